@@ -1,0 +1,156 @@
+// Package backends is the contract between the engine and a platform.
+//
+// A backend reads objects and carries out single calls. It compares nothing and orders nothing: the engine reads
+// an object just before each call and just after, and sends only what differs.
+package backends
+
+import (
+	"context"
+	"time"
+
+	"github.com/invctl/invctl/spec"
+)
+
+// Backend is one platform.
+type Backend interface {
+	// Schema needs no connection, and returns the same value each time.
+	Schema() *spec.Schema
+	// Connect logs in. Its error is one line that says what to do.
+	Connect(context.Context, Site) (Conn, error)
+}
+
+// Site says where to connect.
+type Site struct {
+	Name string
+	// Options follow Schema.Site, with secrets as plain strings. Where they name an endpoint,
+	// no credential may come from the environment.
+	Options spec.Values
+	// Getenv is the only way to the environment. It is never nil.
+	Getenv func(name string) string
+	// Log is told of every request to the platform, from any goroutine. It is never nil.
+	Log func(Request)
+}
+
+// Request describes one finished request, without its arguments, which may be secret.
+type Request struct {
+	Method   string
+	Target   string
+	Write    bool // changes the inventory; a login does not
+	Duration time.Duration
+	Failed   bool
+}
+
+// Conn is a login to one site. It is safe for concurrent use, and renews a login that has lapsed.
+type Conn interface {
+	Endpoint() Endpoint
+	// Read returns the selected objects, or an error: never a part of them. An ID that is gone is left out.
+	// A kind is selected at most once. The engine may change what it is given.
+	Read(context.Context, []Selection) ([]Object, error)
+	// Do returns when the object is ready and readable. Create returns the new ID,
+	// together with the error if the object exists but is unfinished.
+	Do(context.Context, Call) (id string, err error)
+	// Close logs out.
+	Close(context.Context) error
+}
+
+// Endpoint says where a connection leads.
+type Endpoint struct {
+	Address string // for people: the URL, without credentials, and the project if there is one
+	ID      string // equal for two connections that see the same objects, and stable from run to run
+}
+
+// Selection asks for objects of one kind.
+type Selection struct {
+	Kind string
+	IDs  []string // nil means all
+	// Fields are the top-level fields wanted; nil means all. A backend may return more. It always returns
+	// the marker, and with a field the facts that its Effect needs.
+	Fields []string
+	// Optional lets a platform that lacks the kind's whole service return nothing.
+	Optional bool
+}
+
+// Object is one live object.
+type Object struct {
+	Kind   string
+	ID     string
+	Marker string // as it was stored; backends do not look inside
+	// Values leaves out the marker, parts that the platform made for itself, and link fields with a Mirror.
+	Values spec.Values
+	// Partial says that fields outside the Selection, or Contents and Losses, were left out.
+	Partial bool
+
+	// Builtin objects are never deleted or marked.
+	Builtin bool
+	// External objects lie outside the site or are the platform's own. They can only be referred to.
+	External bool
+	// Aliases are other names that references may use, such as a full inventory path.
+	Aliases []string
+
+	// Contents are the objects that a delete would take along or break, but for members of links. Each has Kind,
+	// ID and Name, and may be of a kind that the schema lacks. The engine finds referrers by itself when it plans,
+	// but only Contents are read again before the call, so a read by ID must list all that the platform would not protect.
+	Contents []spec.Ref
+	// Losses describe the data that a delete erases: a line for each disk and snapshot.
+	Losses []string
+	// Undeletable says why the object cannot be deleted, and what to do about it.
+	Undeletable string
+
+	// Native is the backend's own record, handed back in Call.Live. It is needed only in reads by ID.
+	Native any
+}
+
+// Action is what a call does.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Link   Action = "link"
+	Unlink Action = "unlink"
+	Mark   Action = "mark"
+	Delete Action = "delete"
+)
+
+// Call is one write. Its references have Kind and ID, and its secrets are plain strings.
+type Call struct {
+	Action Action
+	// Live is the whole object, read by ID just now. Create has only its Kind.
+	// For Link and Unlink it is the end whose field has no Mirror.
+	Live Object
+
+	// Values, for Create, are all that is declared, with defaults and AtCreate links. The engine follows up
+	// with an Update for what a create leaves undone, and with a Link for each link that is missing. An object that is
+	// given links must not stay in the platform's default group.
+	//
+	// For Update they are the top-level fields that change, other than Parts: a Record or Map has only the
+	// keys that change, and nil clears. Where both name and scope change, the backend must not rely on either
+	// name being free in the other scope.
+	Values spec.Values
+	// Parts, for Update, are the parts that change, by field.
+	Parts map[string][]PartChange
+	// Want, for Update, is Live.Values with the changes made, for an API that replaces a whole list or record.
+	Want spec.Values
+	// Restart, for Update, says that the plan announced a restart. Without it the object must not be stopped.
+	// Delete may always stop it.
+	Restart bool
+
+	// Field and Other, for Link and Unlink, are Live's field and the other end. Where a member has
+	// one group, Link moves it, and Unlink sends it to the default.
+	Field string
+	Other spec.Ref
+
+	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
+	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.
+	Marker string
+}
+
+// PartChange adds, changes or removes one part.
+type PartChange struct {
+	Before any // the live part, with its ReadOnly fields; nil adds
+	After  any // the live part with the changes made, or the new one with its defaults; nil removes
+}
+
+// MarkerPrefix starts every marker, so that a backend can tell one from a user's tags or text.
+const MarkerPrefix = "invctl:"

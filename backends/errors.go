@@ -1,0 +1,22 @@
+package backends
+
+import "time"
+
+// TemporaryError is a request that is known to have had no effect and may work later,
+// such as a refused connection, HTTP 503 or a busy load balancer. The engine tries again.
+type TemporaryError struct {
+	Err        error
+	RetryAfter time.Duration // what the server asked for, if it did
+}
+
+func (e *TemporaryError) Error() string { return e.Err.Error() }
+func (e *TemporaryError) Unwrap() error { return e.Err }
+
+// UnknownOutcomeError is a request that was sent and got no clear answer, such as a lost connection or HTTP 502.
+// The engine repeats a read, and looks before it repeats a write.
+type UnknownOutcomeError struct {
+	Err error
+}
+
+func (e *UnknownOutcomeError) Error() string { return e.Err.Error() }
+func (e *UnknownOutcomeError) Unwrap() error { return e.Err }

@@ -1,0 +1,177 @@
+package spec
+
+// Type is the shape of a field. Each comment gives the Go type of its values.
+type Type int
+
+// The types of fields.
+const (
+	Text      Type = iota // string; null, "" and absence are one value
+	Int                   // int64
+	Decimal               // float64
+	Bool                  // bool
+	Size                  // Bytes, written with a unit
+	Password              // Secret, which must be written as {env: NAME} or {file: PATH}
+	Reference             // Ref
+	Record                // Values, with Fields; a field that is omitted is not managed
+	List                  // []any of Of or of Fields, compared and written whole
+	Map                   // Values of Of; each key is a part
+	Parts                 // []any of Of or of Fields, each known by Key or by its content; top level only
+	Link                  // Ref: the one group of this member; top level only
+	Links                 // []any of Ref: this member's groups or, with Members, this group's members; top level only
+	Children              // no value: names, for ownership and absent, the objects of To whose Mirror refers to this one
+)
+
+// Flags are the properties of a field.
+type Flags uint32
+
+// The properties of a field.
+const (
+	// Required fields must be in every document, record or part.
+	Required Flags = 1 << iota
+	// NeededToCreate fields must be there when the object or part is made.
+	NeededToCreate
+	// CreateOnly fields are sent when the object or part is made, and never compared.
+	CreateOnly
+	// Immutable fields are compared, and a difference is an error.
+	Immutable
+	// ReadOnly fields are facts that a backend reports, for Effect, Take and ordering. They cannot be declared.
+	ReadOnly
+	// Nullable fields accept null. Text, List and a Map's keys always do.
+	// On a Link, it says that a member can be in no group.
+	Nullable
+	// Sensitive values are never printed or exported, however they were given.
+	Sensitive
+	// MayBeSecret lets text, or a Map's values, be written as {env: NAME} or {file: PATH}.
+	MayBeSecret
+	// FilePath text is a path on this machine, relative to the file that states it.
+	FilePath
+	// Unordered lists are equal in any order.
+	Unordered
+	// AlwaysShared maps hold keys of the platform's own that cannot be told from the user's.
+	AlwaysShared
+	// Weak live references neither order nor block the deletion of what they refer to.
+	Weak
+	// Deferrable fields may refer in a circle, as security groups' rules do. While what they refer to
+	// does not exist they wait for an update, and the platform drops them when it goes.
+	Deferrable
+	// Members says that these Links list a group's members. Without it they list a member's groups.
+	Members
+	// AtCreate links, from whichever end they were declared, are passed to this end's create.
+	AtCreate
+	// UnlinkFirst links, on the end without Mirror, must be removed before their member is deleted.
+	UnlinkFirst
+	// Dissolves links, on the end without Mirror, go with their group: the plan shows them and sends no call.
+	Dissolves
+)
+
+// Field describes one field of a kind, a record or a part.
+type Field struct {
+	Name  string
+	Doc   string
+	Type  Type
+	Flags Flags
+	Enum  []string // the values of Text, which are accepted in any case
+	// Default is used only to create. On a member's Link or Links it is the Ref, by ID or Name, of the group
+	// that the platform chooses when a create names none, and to which an unlink sends a Link.
+	Default any
+
+	Of     Type     // the elements of a List, Map or Parts that has no Fields
+	Fields []Field  // of a Record, or of each element of a List or Parts
+	Key    []string // the fields that tell Parts apart, of which a document states at least one; none means all
+
+	To     []string // the kinds that a reference or link may name; Kind/name chooses among several
+	Within []string // top-level fields in which a name's object must agree with the referrer, where both have them
+	Where  Values   // text or boolean fields that the object referred to must have
+	Take   *Take    // has a top-level reference fill another field
+
+	// Mirror makes this end of a link only point back, to the field of To that reads and writes it.
+	Mirror string
+	// SharedWith is a path of references, such as "nics.port", to objects whose links of the same field name
+	// are these same memberships on the platform. Neither side removes what the other declares.
+	SharedWith string
+	// Rivalry, on the end without Mirror, names groups that cannot hold one member together.
+	Rivalry *Rivalry
+
+	// Normalize gives a value its one spelling, or refuses it. It runs on declared and live values alike, never
+	// on nil or a Secret, after a record's own fields, and on each element of a List, Map or Parts.
+	Normalize func(value any) (any, error)
+	// NormalizeKey does that for the keys of a Map.
+	NormalizeKey func(key string) (string, error)
+	// PlatformKey tells the keys of a Map that the platform writes for itself. Unless declared, they are invisible.
+	PlatformKey func(key string) bool
+	// SecretKey tells the keys of a Map that hold secrets. They are invisible too, and never printed.
+	SecretKey func(key string) bool
+	// Equal replaces == for a scalar that the platform rounds or hashes. It gets a Secret as its text.
+	Equal func(live, want any) bool
+	// Effect, on a top-level field, says what a change costs, or refuses it. Without it a change is Live.
+	Effect func(Edit) (Effect, error)
+}
+
+// Take has a reference stand for a value of the object that it names. The reference itself is not compared.
+type Take struct {
+	From string // the field of the object referred to
+	Into string // the field of this object
+}
+
+// Rivalry marks groups as rivals if their Via refers to one object that has the values in Where,
+// as tags of a category with single cardinality do. A member leaves one before it joins another.
+type Rivalry struct {
+	Via   string
+	Where Values
+}
+
+// Effect is what a change costs.
+type Effect string
+
+// The effects, from mildest to worst.
+const (
+	Live     Effect = "live"
+	Restart  Effect = "restart"
+	DataLoss Effect = "data-loss"
+)
+
+// Edit is one change to an object that exists: to a field, a part, a map key or a link.
+type Edit struct {
+	Before any    // nil where a part, key or link is added
+	After  any    // nil where it is removed; a changed part or record is whole
+	Live   Values // the object now; for a link, the member
+	Want   Values // the object after all its changes
+}
+
+// Has reports whether the field has any of the flags.
+func (f *Field) Has(flags Flags) bool { return f.Flags&flags != 0 }
+
+// Field returns the field of that name in a record or part, or nil.
+func (f *Field) Field(name string) *Field { return findField(f.Fields, name) }
+
+// IsLink reports whether the field is one end of a membership.
+func (f *Field) IsLink() bool { return f.Type == Link || f.Type == Links }
+
+// HasOwnership reports whether the field is a collection that can be shared or exclusive.
+func (f *Field) HasOwnership() bool {
+	return f.Type == Map || f.Type == Parts || f.Type == Links || f.Type == Children
+}
+
+// Element describes one element of a List, Map, Parts, Links or Children.
+func (f *Field) Element() Field {
+	element := *f
+	switch {
+	case len(f.Fields) > 0:
+		element.Type = Record
+	case f.Type == Links || f.Type == Children:
+		element.Type = Reference
+	default:
+		element.Type = f.Of
+	}
+	element.Default = nil
+	return element
+}
+
+func findField(fields []Field, name string) *Field {
+	for i := range fields {
+		if fields[i].Name == name {
+			return &fields[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package spec turns YAML into checked documents and back, and holds the schema types that describe each kind.
+//
+// Every function in a schema is pure: it does no I/O and changes none of its arguments.
+package spec
+
+// NameField is the field that holds an object's name on its platform. It defaults to metadata.name.
+const NameField = "name"
+
+// Schema describes one platform.
+type Schema struct {
+	Name  string  // as in apiVersion, before "/v1"
+	Kinds []*Kind // in the order that export lists them
+	Site  []Field // what an entry of the Inventory's sites may say, besides backend
+}
+
+// Kind returns the kind of that name, or nil.
+func (s *Schema) Kind(name string) *Kind {
+	for _, kind := range s.Kinds {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return nil
+}
+
+// Kind describes one kind of object. It drives decoding, comparison, ordering, export and the reference docs.
+type Kind struct {
+	Name       string
+	Doc        string
+	ShortNames []string // for the command line, such as "vm"; plurals are derived
+	Fields     []Field
+
+	// Scope lists the fields that narrow a name, outermost first: datacenter, type, parent.
+	// A document is matched by name within those that it states.
+	Scope []string
+	// Parent is the reference, among Scope, that paths follow; nil is the root.
+	// Where it refers to the kind itself, a document that omits it is sought only in the root.
+	Parent string
+	// Unique says that the platform refuses a second object with the same name and Scope.
+	Unique bool
+	// Distinct lists other sets of fields that no two objects may share, such as pool, address and port.
+	// A kind without a name is matched by them.
+	Distinct [][]string
+
+	// MarkerLimit is the number of bytes that the platform has for a marker; 0 means that it has no room.
+	MarkerLimit int
+	// HoldsData makes deleting an object data-loss.
+	HoldsData bool
+	// ReferenceOnly kinds can be referred to and listed, but not declared or exported.
+	ReferenceOnly bool
+	// OnDemand kinds cost another login, so they are not read merely to report orphans.
+	OnDemand bool
+
+	// Lock lists references that lead to the object that the platform locks during a write.
+	// The first that is set is followed, to the top: member, pool, load balancer.
+	Lock []string
+	// Needs lists neighbours that must be in place first, and stay until this object has gone.
+	Needs []Need
+
+	// Expand rewrites shorthand in a decoded spec, such as a path into a parent and a name, and refuses
+	// fields that do not go together. References are unresolved, and the name has no default yet.
+	// A *FieldError gives the error its position.
+	Expand func(declared Values) (Values, error)
+	// CheckCreate refuses, at plan time, a document that says too little to create an object.
+	CheckCreate func(want Values) error
+	// Unexported names the fields to leave out of one object's export, such as a host that a scheduler chose.
+	Unexported func(live Values) []string
+	// Terraform maps each of the provider's resource types for this kind to the attribute that holds the live ID.
+	Terraform map[string]string
+}
+
+// Need is an order that no reference states. An object needs those of Kind whose Field refers to the same
+// object as its own Via: a server (Via "nics.network") needs each Subnet with that network.
+type Need struct {
+	Via   string
+	Kind  string
+	Field string
+}
+
+// Field returns the field of that name, or nil.
+func (k *Kind) Field(name string) *Field { return findField(k.Fields, name) }
+
+// FieldError is a fault in one field of a spec.
+type FieldError struct {
+	Field   string
+	Message string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
