@@ -1,0 +1,133 @@
+package simulator
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"slices"
+	"time"
+)
+
+// inventory is all that a server knows. The server's lock guards it.
+type inventory struct {
+	Options
+	methods map[string]method
+
+	clusters   *pool[*cluster]
+	hosts      *pool[*host]
+	datastores *pool[*datastore]
+	networks   *pool[*network]
+	secgroups  *pool[*secgroup]
+	templates  *pool[*vmTemplate]
+	images     *pool[*image]
+	vms        *pool[*vm]
+	users      *pool[*user]
+	groups     *pool[*group]
+	vdcs       *pool[*vdc]
+
+	driver  Driver
+	jobs    []job
+	reads   int
+	pending idSet // VMs that wait for the scheduler
+
+	key        string
+	plaintexts map[string]string // by ciphertext
+}
+
+// job is background work, which is due after a number of reads.
+type job struct {
+	due    int
+	finish func(failed bool)
+}
+
+const (
+	// firstFreeID is where IDs start for the kinds that have built-in objects.
+	firstFreeID   = 100
+	driverFailure = "simulated driver failure"
+)
+
+func newInventory(options Options) *inventory {
+	inv := &inventory{
+		Options: options, methods: map[string]method{}, pending: idSet{}, key: rand.Text(), plaintexts: map[string]string{},
+	}
+	inv.reader("system.version", "", func(*call) (any, error) { return choose(inv.Version610, "6.10.5", "7.4.0"), nil })
+	inv.reader("system.config", "", inv.configuration)
+	// Each of these also makes its built-in objects, which need those before them.
+	inv.installVDCs()
+	inv.installGroups()
+	inv.installUsers()
+	inv.installClusters()
+	inv.installHosts()
+	inv.installDatastores()
+	inv.installSecgroups()
+	inv.installNetworks()
+	inv.installImages()
+	inv.installVMs()
+	inv.installTemplates()
+	inv.settle()
+	return inv
+}
+
+func (inv *inventory) configuration(c *call) (any, error) {
+	settings := template{}
+	settings.setAll(vector{"DEFAULT_DEVICE_PREFIX": devicePrefix, "ONE_KEY": choose(c.user.isAdmin(), inv.key, "***")})
+	var d document
+	d.template("OPENNEBULA_CONFIGURATION", settings)
+	return d.String(), nil
+}
+
+func (inv *inventory) later(finish func(failed bool)) {
+	inv.jobs = append(inv.jobs, job{inv.reads + inv.Lag, finish})
+}
+
+func (inv *inventory) finishDue() {
+	for inv.driver != Held && len(inv.jobs) > 0 && inv.jobs[0].due <= inv.reads {
+		next := inv.jobs[0]
+		inv.jobs = inv.jobs[1:]
+		next.finish(inv.driver == Failing)
+	}
+}
+
+// advance follows every call.
+func (inv *inventory) advance(wrote bool) {
+	if wrote {
+		inv.schedule()
+	} else {
+		inv.reads++
+	}
+	inv.finishDue()
+}
+
+func (inv *inventory) settle() {
+	for inv.driver != Held && len(inv.jobs) > 0 {
+		inv.reads += inv.Lag
+		inv.finishDue()
+	}
+}
+
+// encrypt gives equal text equal ciphertext, and leaves ciphertext as it is.
+func (inv *inventory) encrypt(text string) string {
+	if _, encrypted := inv.plaintexts[text]; encrypted || text == "" {
+		return text
+	}
+	mac := hmac.New(sha256.New, []byte(inv.key))
+	mac.Write([]byte(text))
+	ciphertext := base64.StdEncoding.EncodeToString(mac.Sum(nil)[:16])
+	inv.plaintexts[ciphertext] = text
+	return ciphertext
+}
+
+func (inv *inventory) decrypt(text string) string {
+	plaintext, encrypted := inv.plaintexts[text]
+	return choose(encrypted, plaintext, text)
+}
+
+// on7 returns the names and values of fields that 6.10 lacks.
+func (inv *inventory) on7(pairs ...any) []any {
+	return choose(inv.Version610, nil, slices.Clip(pairs))
+}
+
+func (o *object) recordError(message string) {
+	o.tpl.set("ERROR", time.Now().Format(time.ANSIC)+" : "+message)
+}

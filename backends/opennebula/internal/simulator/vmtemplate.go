@@ -1,0 +1,116 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+)
+
+type vmTemplate struct{ object }
+
+func (inv *inventory) installTemplates() {
+	p := install(inv, &pool[*vmTemplate]{
+		kind: kind{
+			api: "template", tag: "VMTEMPLATE", noun: "virtual machine template", aclName: "TEMPLATE", unique: perOwner,
+			owned: true, lockable: true, filtered: true, creatableByUsers: true, encrypted: vmEncrypted, restricted: vmRestricted,
+		},
+		render: inv.renderTemplate, destroy: inv.deleteTemplate,
+	})
+	inv.templates = p
+	inv.reader("template.info", "#?bb", func(c *call) (any, error) { return p.info(c, c.number(0), c.flag(1), c.flag(2)) })
+	p.allocator("t", func(c *call) (any, error) {
+		o, err := p.admitTemplate(c)
+		if err != nil {
+			return nil, err
+		}
+		return p.add(&vmTemplate{o}), nil
+	})
+	p.deriver("clone", "n?b", &p.nextID, func(c *call, t *vmTemplate) (any, error) {
+		copied, err := inv.cloneTemplate(c, t, c.text(1), c.flag(2))
+		if err != nil {
+			return nil, err
+		}
+		return copied.id, nil
+	})
+	p.deriver("instantiate", "n?btb", &inv.vms.nextID, inv.instantiate)
+}
+
+// eachImage visits the disks whose image can be found.
+func (inv *inventory) eachImage(tpl template, owner int, visit func(index int, disk vector, img *image) error) error {
+	for i, disk := range tpl.vectors("DISK") {
+		if img, err := inv.findImage(disk, owner); err == nil {
+			if err := visit(i, disk, img); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (inv *inventory) cloneTemplate(c *call, t *vmTemplate, name string, withImages bool) (*vmTemplate, error) {
+	if err := inv.templates.admit(c, name); err != nil {
+		return nil, err
+	}
+	copied := &vmTemplate{newObject(c.user, name, t.tpl.clone())}
+	if withImages {
+		err := inv.eachImage(copied.tpl, t.uid, func(i int, disk vector, img *image) error {
+			id, err := inv.cloneImage(c, img, fmt.Sprintf("%s-disk-%d", name, i), img.datastore)
+			delete(disk, "IMAGE")
+			disk["IMAGE_ID"] = fmt.Sprint(id)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	inv.templates.add(copied)
+	return copied, nil
+}
+
+func (inv *inventory) instantiate(c *call, t *vmTemplate) (any, error) {
+	if c.flag(4) {
+		return nil, refuse("The simulator does not instantiate to persistent.")
+	}
+	extra, err := inv.parse(c.text(3))
+	if err != nil {
+		return nil, err
+	}
+	if err := inv.vms.checkRestricted(c.user, extra); err != nil {
+		return nil, err
+	}
+	tpl := t.tpl.merged(extra)
+	tpl.set("TEMPLATE_ID", strconv.Itoa(t.id))
+	tpl.set("NAME", cmp.Or(c.text(1), extra.get("NAME"), fmt.Sprintf("%s-%d", t.name, inv.vms.nextID)))
+	return inv.createVM(c, tpl, c.flag(2), func(cause error) error {
+		return fail(codeAllocate, "Error allocating a new %s. %s", inv.templates.noun, cause)
+	})
+}
+
+func (inv *inventory) deleteTemplate(c *call, t *vmTemplate) error {
+	inv.templates.remove(t)
+	if !c.flag(1) {
+		return nil
+	}
+	return inv.eachImage(t.tpl, t.uid, func(_ int, _ vector, img *image) error {
+		if err := inv.images.authorize(c.user, &img.object, manage); err != nil {
+			return err
+		}
+		return inv.deleteImage(img, false)
+	})
+}
+
+func (inv *inventory) renderTemplate(d *document, t *vmTemplate) {
+	d.ownership(&t.object)
+	d.fields("REGTIME", t.created)
+	tpl := t.tpl
+	if d.extended {
+		tpl = tpl.clone()
+		for i, disk := range tpl.vectors("DISK") {
+			if img, err := inv.findImage(disk, d.call.user.id); err == nil {
+				img.describe(disk)
+				disk["DISK_ID"] = strconv.Itoa(i)
+			}
+		}
+	}
+	d.template("TEMPLATE", tpl)
+}
