@@ -19,7 +19,7 @@ func TestServesItsEnvironmentUntilTheContextEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer stop()
-	conn, _, err := websocket.Dial(ctx, env["XOA_URL"]+"/api/", nil) //nolint:bodyclose // Dial closes it
+	conn, _, err := websocket.Dial(ctx, env["XOA_URL"]+"/api/", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -122,19 +122,20 @@ func (c *client) id(method string, p params) string {
 	return result.(string)
 }
 
-func (c *client) fails(code int, method string, p params) *simulator.Error {
+// fails requires an error with that code, and returns its data.
+func (c *client) fails(code int, method string, p params) any {
 	c.t.Helper()
 	_, err := c.call(method, p)
 	refusal, ok := errors.AsType[*simulator.Error](err)
 	if !ok || refusal.Code != code {
 		c.t.Fatalf("%s %v: got %v, want code %d", method, p, err, code)
 	}
-	return refusal
+	return refusal.Data
 }
 
 func (c *client) failsInXAPI(code, method string, p params) {
 	c.t.Helper()
-	equal(c.t, at(c.fails(-32000, method, p).Data, "code"), code)
+	equal(c.t, at(c.fails(-32000, method, p), "code"), code)
 }
 
 // loses requires the socket to close in place of a reply.

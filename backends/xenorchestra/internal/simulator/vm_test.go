@@ -15,7 +15,7 @@ func TestCreateVM(t *testing.T) {
 	extra := params{"SR": f.Lab.SharedSR, "size": "1 GiB", "type": "user", "name_label": "data"}
 	id := f.newVM(params{
 		"CPUs": 2, "memory": 2 * gib, "autoPoweron": true, "tags": list{"a"}, "blockedOperations": params{"destroy": true},
-		"descripton": "ignored", "networkConfig": "ignored alone",
+		"description": "ignored", "networkConfig": "ignored alone",
 		"existingDisks": params{"0": params{"size": 10*gib + 1, "name_label": "root"}, "7": params{"size": 1}},
 		"VDIs":          list{extra, extra, extra},
 	})
@@ -153,7 +153,7 @@ func TestPower(t *testing.T) {
 		f.has(f.links(id, "VIFs")[0], params{"attached": step[1] != "Halted"})
 	}
 	equal(t, f.Boots(id), 2)
-	equal(t, f.fails(13, "vm.stop", vm).Data, params{"objectId": id, "expected": "running", "actual": "halted"})
+	equal(t, f.fails(13, "vm.stop", vm), params{"objectId": id, "expected": "running", "actual": "halted"})
 	f.fails(7, "vm.start", params{"id": id, "host": f.Lab.Hosts[1]}) // its disk is on the other host
 	f.patch(f.Lab.Hosts[1], params{"power_state": "Halted"})
 	f.fails(18, "vm.start", params{"id": id, "host": f.Lab.Hosts[1]})
