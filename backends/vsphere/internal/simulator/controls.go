@@ -1,0 +1,97 @@
+package simulator
+
+import (
+	"fmt"
+
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// control runs a test's own change. There is nothing for it to act on in the stock simulator.
+func (s *Server) control(do func(*vcenter)) {
+	if s.vcenter == nil {
+		panic("this control needs the corrected simulator, not Options.Stock")
+	}
+	s.locked(func() {
+		do(s.vcenter)
+		s.vcenter.notify()
+	})
+}
+
+// Find returns the one object of a type, such as VirtualMachine, that has the name as vCenter reports it.
+func (s *Server) Find(kind, name string) (types.ManagedObjectReference, error) {
+	var found []reference
+	s.locked(func() {
+		for _, object := range s.model.Map().All("") {
+			if entity := object.Entity(); isA(entity.Self.Type, kind) && entity.Name == name {
+				found = append(found, entity.Self)
+			}
+		}
+	})
+	if len(found) != 1 {
+		return reference{}, fmt.Errorf("%d objects of type %s are named %q", len(found), kind, name)
+	}
+	return found[0], nil
+}
+
+// DenyProperty makes a property unreadable until allow is called: it comes back in missingSet with NoPermission, and
+// so does any path above or below it. object is a type, such as VirtualMachine, or one object's ID.
+func (s *Server) DenyProperty(object, path string) (allow func()) {
+	denied := &denial{object, path}
+	s.control(func(v *vcenter) { v.denials = append(v.denials, denied) })
+	return func() { s.control(func(v *vcenter) { v.denials = without(v.denials, denied) }) }
+}
+
+// Tools is how a VM's guest tools behave while it runs.
+type Tools int
+
+const (
+	// ToolsRunning shut the guest down on request. This is the default.
+	ToolsRunning Tools = iota
+	// ToolsMissing make a guest shutdown fail with ToolsUnavailable.
+	ToolsMissing
+	// ToolsHung accept a guest shutdown, which then never happens.
+	ToolsHung
+)
+
+// SetTools changes how a VM's guest tools behave.
+func (s *Server) SetTools(vm types.ManagedObjectReference, tools Tools) {
+	s.control(func(v *vcenter) {
+		v.guests[vm].tools = tools
+		v.reportGuest(get[mo.VirtualMachine](v, vm))
+	})
+}
+
+// Customization returns the last customization that a VM was given, or nil.
+func (s *Server) Customization(vm types.ManagedObjectReference) (spec *types.CustomizationSpec) {
+	s.control(func(v *vcenter) { spec = deepCopy(v.guests[vm].customization) })
+	return spec
+}
+
+// DiskExists says whether a virtual disk, such as "[LocalDS_0] web/web.vmdk", is on its datastore.
+func (s *Server) DiskExists(path string) (exists bool) {
+	s.control(func(v *vcenter) {
+		for file := range v.disks {
+			exists = exists || v.pathOf(file) == path
+		}
+	})
+	return exists
+}
+
+// HostLogin is what an ESXi host demands of whoever adds it.
+type HostLogin struct{ Username, Password, Thumbprint string }
+
+// ExpectHost sets what adding the named host takes. Any other host takes any login and thumbprint that are not empty.
+func (s *Server) ExpectHost(name string, login HostLogin) {
+	s.control(func(v *vcenter) { v.esxi[name] = login })
+}
+
+// AddNetwork gives every host of a datacenter a standard network.
+func (s *Server) AddNetwork(datacenter types.ManagedObjectReference, name string) (network types.ManagedObjectReference) {
+	s.control(func(v *vcenter) {
+		dc := get[mo.Datacenter](v, datacenter)
+		network = v.connectHosts(dc, name, all[mo.HostSystem](v, v.descendants(dc.HostFolder))...)
+		v.reindex(dc)
+	})
+	return network
+}

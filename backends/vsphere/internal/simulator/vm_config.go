@@ -1,0 +1,182 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	vcsim "github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+func (v *vcenter) handleReconfigure() {
+	handle(v, (*call).reconfigureVM)
+}
+
+// draft is a VM's configuration while a call changes it. Nothing else changes before commit, so a call is all or nothing.
+type draft struct {
+	*vcenter
+	config     *types.VirtualMachineConfigInfo
+	datacenter *mo.Datacenter
+	home       datastoreFile
+	power      types.VirtualMachinePowerState
+	snapshots  bool
+	written    map[datastoreFile]int64 // disks that are new or have grown
+	erased     []datastoreFile
+}
+
+func (v *vcenter) draftOf(vm *mo.VirtualMachine) *draft {
+	return &draft{
+		vcenter: v, config: deepCopy(vm.Config), datacenter: v.datacenterOf(vm.Self), home: v.homeOf(vm),
+		power: vm.Runtime.PowerState, snapshots: vm.Snapshot != nil, written: map[datastoreFile]int64{},
+	}
+}
+
+func (c *call) reconfigureVM(vm *mo.VirtualMachine, request *types.ReconfigVM_Task) error {
+	spec, name := &request.Spec, vm.Name
+	if spec.ChangeVersion != "" && spec.ChangeVersion != vm.Config.ChangeVersion {
+		return concurrentAccess()
+	}
+	for _, field := range setFields(spec) {
+		if vm.Config.Template && field != "name" && field != "annotation" && field != "changeVersion" {
+			return notSupported("a template's " + field + " cannot change")
+		}
+	}
+	if spec.Name != "" {
+		var err error
+		if name, err = c.freeName(vm.Self, vm.Parent, spec.Name); err != nil {
+			return err
+		}
+	}
+	d := c.draftOf(vm)
+	if err := d.apply(spec, c.sent("spec", "annotation")); err != nil {
+		return err
+	}
+	if err := d.checkAccess(get[mo.HostSystem](c.vcenter, *vm.Runtime.Host)); err != nil {
+		return err
+	}
+	c.unlist(vm)
+	d.commit(vm)
+	c.setName(&vm.ManagedEntity, name)
+	return nil
+}
+
+// apply makes the changes of a spec, but for its name and files.
+func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) error {
+	config, before := d.config, *d.config
+	boot := deepCopy(config.BootOptions)
+	overlay(config, spec, "Name", "ChangeVersion", "ExtraConfig")
+	overlay(&config.Hardware, spec)
+	overlay(boot, spec.BootOptions)
+	config.BootOptions = boot
+	config.Hardware.NumCPU = cmp.Or(spec.NumCPUs, config.Hardware.NumCPU)
+	config.Hardware.MemoryMB = cmp.Or(int32(spec.MemoryMB), config.Hardware.MemoryMB)
+	config.GuestFullName = config.GuestId
+	if hasAnnotation {
+		config.Annotation = spec.Annotation
+	}
+	for _, option := range spec.ExtraConfig {
+		config.ExtraConfig = setOption(config.ExtraConfig, option.GetOptionValue())
+	}
+	if err := checkSettings(config); err != nil {
+		return err
+	}
+	if err := checkHotChanges(d.power, &before, config); err != nil {
+		return err
+	}
+	return d.changeDevices(spec.DeviceChange)
+}
+
+// setOption stores a value as text, as a VM's configuration file does. An empty one removes the key.
+func setOption(options []types.BaseOptionValue, option *types.OptionValue) []types.BaseOptionValue {
+	options = slices.DeleteFunc(options, func(other types.BaseOptionValue) bool { return other.GetOptionValue().Key == option.Key })
+	if option.Value == nil || option.Value == "" {
+		return options
+	}
+	return append(options, &types.OptionValue{Key: option.Key, Value: fmt.Sprint(option.Value)})
+}
+
+func checkSettings(config *types.VirtualMachineConfigInfo) error {
+	hardware := config.Hardware
+	switch cores := *hardware.NumCoresPerSocket; {
+	case hardware.NumCPU < 1:
+		return invalidArgument("configSpec.numCPUs")
+	case cores < 0 || cores > 0 && hardware.NumCPU%cores != 0:
+		return invalidArgument("configSpec.numCoresPerSocket")
+	case hardware.MemoryMB < 4 || hardware.MemoryMB%4 != 0:
+		return invalidArgument("configSpec.memoryMB")
+	case !slices.Contains(vcsim.GuestID, types.VirtualMachineGuestOsIdentifier(config.GuestId)):
+		return invalidArgument("configSpec.guestId")
+	case config.Firmware != "bios" && config.Firmware != "efi":
+		return invalidArgument("configSpec.firmware")
+	case isTrue(config.BootOptions.EfiSecureBootEnabled) && config.Firmware != "efi":
+		return refuse(&types.InvalidVmConfig{Property: "configSpec.bootOptions"}, "Secure boot needs EFI firmware.")
+	}
+	return nil
+}
+
+// coldSettings are those that change only while a VM is off.
+type coldSettings struct {
+	guest, firmware, version                                   string
+	cores                                                      int32
+	cpuAdd, cpuRemove, memoryAdd, nestedHypervisor, secureBoot bool
+}
+
+func coldSettingsOf(config *types.VirtualMachineConfigInfo) coldSettings {
+	return coldSettings{
+		config.GuestId, config.Firmware, config.Version, *config.Hardware.NumCoresPerSocket,
+		isTrue(config.CpuHotAddEnabled), isTrue(config.CpuHotRemoveEnabled), isTrue(config.MemoryHotAddEnabled),
+		isTrue(config.NestedHVEnabled), isTrue(config.BootOptions.EfiSecureBootEnabled),
+	}
+}
+
+func checkHotChanges(power types.VirtualMachinePowerState, before, after *types.VirtualMachineConfigInfo) error {
+	cpus, memory := after.Hardware.NumCPU-before.Hardware.NumCPU, after.Hardware.MemoryMB-before.Hardware.MemoryMB
+	switch {
+	case power == poweredOff:
+		return nil
+	case coldSettingsOf(before) != coldSettingsOf(after), memory < 0, power == suspended && (cpus != 0 || memory != 0):
+		return wrongPowerState(power, poweredOff)
+	case cpus > 0 && !isTrue(before.CpuHotAddEnabled), cpus < 0 && !isTrue(before.CpuHotRemoveEnabled):
+		return refuse(&types.CpuHotPlugNotSupported{}, "CPU hot plug is not supported for this virtual machine.")
+	case memory > 0 && !isTrue(before.MemoryHotAddEnabled):
+		return refuse(&types.MemoryHotPlugNotSupported{}, "Memory hot plug is not supported for this virtual machine.")
+	}
+	return nil
+}
+
+// commit makes the draft the configuration of a VM that is placed, but on no list of VMs yet.
+func (d *draft) commit(vm *mo.VirtualMachine) {
+	for _, file := range d.erased {
+		delete(d.disks, file)
+	}
+	for file, size := range d.written {
+		d.disks[file] = size
+	}
+	d.homes[d.home] = true
+	vm.Config = d.config
+	vm.Config.ChangeVersion, vm.Config.Modified = d.nextVersion(), time.Now()
+	vm.Datastore, vm.Network = d.datastores(), d.networks()
+	d.list(vm)
+	d.reportGuest(vm)
+}
+
+// summarize refreshes the copies that a VM's summary holds.
+func summarize(vm *mo.VirtualMachine) {
+	config := vm.Config
+	vm.Summary.Vm, vm.Summary.Runtime, vm.Summary.OverallStatus = &vm.Self, vm.Runtime, vm.OverallStatus
+	vm.Summary.Config = types.VirtualMachineConfigSummary{
+		Name: config.Name, Template: config.Template, VmPathName: config.Files.VmPathName, Annotation: config.Annotation,
+		MemorySizeMB: config.Hardware.MemoryMB, NumCpu: config.Hardware.NumCPU, HwVersion: config.Version,
+		NumEthernetCards: int32(len(devicesOf[types.BaseVirtualEthernetCard](config))),
+		NumVirtualDisks:  int32(len(devicesOf[*types.VirtualDisk](config))),
+		Uuid:             config.Uuid, InstanceUuid: config.InstanceUuid, GuestId: config.GuestId, GuestFullName: config.GuestFullName,
+		ManagedBy: config.ManagedBy,
+	}
+	vm.Summary.Guest = &types.VirtualMachineGuestSummary{
+		ToolsStatus: vm.Guest.ToolsStatus, ToolsRunningStatus: vm.Guest.ToolsRunningStatus,
+		HostName: vm.Guest.HostName, IpAddress: vm.Guest.IpAddress,
+	}
+}
