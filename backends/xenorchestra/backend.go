@@ -1,0 +1,112 @@
+// Package xenorchestra is the backend for Xen Orchestra, over its JSON-RPC API.
+package xenorchestra
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// The names of the kinds.
+const (
+	kindPool        = "Pool"
+	kindHost        = "Host"
+	kindStorage     = "StorageRepository"
+	kindTemplate    = "Template"
+	kindNetwork     = "Network"
+	kindUser        = "User"
+	kindGroup       = "Group"
+	kindResourceSet = "ResourceSet"
+	kindCloudConfig = "CloudConfig"
+	kindVM          = "VirtualMachine"
+	kindACL         = "ACL"
+)
+
+var kinds = []*kind{
+	&poolKind, &hostKind, &storageKind, &templateKind, &networkKind,
+	&userKind, &groupKind, &resourceSetKind, &cloudConfigKind, &vmKind, &aclKind,
+}
+
+var schema = func() *spec.Schema {
+	s := &spec.Schema{Name: "xenorchestra", Site: siteFields}
+	for _, k := range kinds {
+		s.Kinds = append(s.Kinds, &k.Kind)
+	}
+	return s
+}()
+
+// patience bounds the waits for things that Xen Orchestra does not report the end of.
+type patience struct {
+	cache time.Duration // for a write to show in the server's cache
+	boot  time.Duration // for a guest's drivers to appear after it has started
+}
+
+type backend struct {
+	patience patience
+}
+
+// New returns the Xen Orchestra backend.
+func New() backends.Backend {
+	return backend{patience{cache: 20 * time.Second, boot: 90 * time.Second}}
+}
+
+func (backend) Schema() *spec.Schema { return schema }
+
+func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, error) {
+	config, err := configure(site)
+	if err != nil {
+		return nil, err
+	}
+	api, self, err := signIn(ctx, config, site.Log)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{api: api, config: config, self: self, patience: b.patience, kinds: map[string]*kind{}}
+	for _, k := range kinds {
+		c.kinds[k.Name] = k
+	}
+	return c, nil
+}
+
+// conn is a login to one Xen Orchestra.
+type conn struct {
+	api      api
+	config   config
+	self     string // the ID of the user that is signed in
+	patience patience
+	kinds    map[string]*kind
+}
+
+func (c *conn) Endpoint() backends.Endpoint {
+	return backends.Endpoint{Address: c.config.address(), ID: c.config.identity()}
+}
+
+func (c *conn) Close(context.Context) error {
+	c.api.close()
+	return nil
+}
+
+func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
+	k, err := c.kind(call.Live.Kind)
+	if err != nil {
+		return "", err
+	}
+	if k.ReferenceOnly {
+		return "", fmt.Errorf("a %s can only be referred to", k.Name)
+	}
+	if call.Action == backends.Create {
+		return k.create(ctx, c, call)
+	}
+	return call.Live.ID, k.change(ctx, c, call)
+}
+
+func (c *conn) kind(name string) (*kind, error) {
+	k, ok := c.kinds[name]
+	if !ok {
+		return nil, fmt.Errorf("the xenorchestra backend has no kind %q", name)
+	}
+	return k, nil
+}

@@ -1,0 +1,113 @@
+package xenorchestra
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/transport"
+	"github.com/invctl/invctl/spec"
+)
+
+var siteFields = []spec.Field{
+	{Name: "url", Doc: "Address of Xen Orchestra, such as https://xo.example.com. Without it XOA_URL applies, with the credentials in the environment."},
+	{Name: "token", Type: spec.Password, Doc: "Authentication token of an administrator."},
+	{Name: "username", Doc: "Administrator to sign in as, if there is no token."},
+	{Name: "password", Type: spec.Password, Doc: "That administrator's password."},
+	transport.CAFileField,
+	transport.InsecureField,
+	{Name: "ignoreServers", Type: spec.List, Of: spec.Text,
+		Doc: "Servers, by label, address or ID, that may be disconnected. While one is, its pool's objects count as absent."},
+}
+
+// config says where to connect, and as whom.
+type config struct {
+	url           *url.URL // http or https, without the API's own path
+	credentials   params   // of session.signIn
+	caFile        string
+	insecure      bool
+	ignoreServers []string
+}
+
+func configure(site backends.Site) (config, error) {
+	options, getenv := site.Options, site.Getenv
+	if options.Text("url") != "" {
+		getenv = func(string) string { return "" } // the environment describes another endpoint
+	}
+	address, err := parseURL(cmp.Or(options.Text("url"), getenv("XOA_URL")))
+	if err != nil {
+		return config{}, err
+	}
+	c := config{url: address, caFile: options.Text("caFile"), insecure: options.Bool("insecure"), ignoreServers: options.Texts("ignoreServers")}
+	if text := getenv("XOA_INSECURE"); text != "" && !options.Has("insecure") {
+		if c.insecure, err = strconv.ParseBool(text); err != nil {
+			return config{}, fmt.Errorf("XOA_INSECURE is %q: set it to true or false", text)
+		}
+	}
+	for name := range strings.SplitSeq(getenv("INVCTL_XOA_IGNORE_SERVERS"), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			c.ignoreServers = append(c.ignoreServers, name)
+		}
+	}
+	c.credentials, err = credentials(options, getenv)
+	return c, err
+}
+
+func credentials(options spec.Values, getenv func(string) string) (params, error) {
+	token := options.Text("token")
+	if options.Text("username") == "" && options.Text("password") == "" {
+		token = cmp.Or(token, getenv("XOA_TOKEN"))
+	}
+	username := cmp.Or(options.Text("username"), getenv("XOA_USER"))
+	password := cmp.Or(options.Text("password"), getenv("XOA_PASSWORD"))
+	switch {
+	case token != "":
+		return params{"token": strings.TrimSpace(token)}, nil
+	case username != "" && password != "":
+		return params{"email": username, "password": password}, nil
+	case options.Text("url") != "":
+		return nil, errors.New("a site with a url takes no credentials from the environment: give it a token, such as {env: XOA_TOKEN}, or a username and a password")
+	default:
+		return nil, errors.New("no credentials for Xen Orchestra: set XOA_TOKEN, or XOA_USER and XOA_PASSWORD")
+	}
+}
+
+// parseURL accepts what a browser shows and what the Terraform provider takes. Its errors never repeat the text,
+// which may hold a password.
+func parseURL(text string) (*url.URL, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, errors.New("no address for Xen Orchestra: set XOA_URL, or give the site a url")
+	}
+	if !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" {
+		return nil, errors.New("the address of Xen Orchestra is not a URL: write it as https://xo.example.com")
+	}
+	if parsed.User != nil {
+		return nil, errors.New("the address of Xen Orchestra holds credentials: give them as a token, or as a username and a password")
+	}
+	scheme, known := map[string]string{"http": "http", "ws": "http", "https": "https", "wss": "https"}[parsed.Scheme]
+	if !known {
+		return nil, errors.New("the address of Xen Orchestra must start with https://, http://, wss:// or ws://")
+	}
+	path := strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/api")
+	return &url.URL{Scheme: scheme, Host: strings.ToLower(parsed.Host), Path: path}, nil
+}
+
+func (c config) address() string { return c.url.String() }
+
+// identity is the same for every spelling of one address.
+func (c config) identity() string {
+	host := c.url.Hostname()
+	if port := c.url.Port(); port != "" && port != "80" && port != "443" {
+		host = net.JoinHostPort(host, port)
+	}
+	return host + c.url.Path
+}

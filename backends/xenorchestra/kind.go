@@ -1,0 +1,181 @@
+package xenorchestra
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// kind is a schema and the way to read and write it. Most kinds need only some of its functions.
+type kind struct {
+	spec.Kind
+	api string // the namespace of its methods
+
+	// A kind in a pool has a recordType and decode. One that Xen Orchestra stores itself has list.
+	recordType string
+	decode     func(*view, *record) backends.Object
+	list       func(v *view, ids []string) []backends.Object
+	related    []string // the types of the records that its decoder asks for, to get in the same bulk read
+
+	settings settings // the fields that API.set takes as they are
+
+	create func(context.Context, *conn, backends.Call) (string, error)
+	update func(context.Context, *conn, backends.Call) error // replaces API.set
+	link   func(context.Context, *conn, backends.Call) error // links and unlinks
+	mark   func(context.Context, *conn, backends.Call) error
+	remove func(context.Context, *conn, backends.Call) error // replaces API.delete
+}
+
+func (k *kind) bulkTypes() []string {
+	if k.recordType == "" {
+		return k.related
+	}
+	return append([]string{k.recordType}, k.related...)
+}
+
+// objects decodes those with the IDs, or with nil all, in a stable order.
+func (k *kind) objects(v *view, ids []string) []backends.Object {
+	var objects []backends.Object
+	if k.list != nil {
+		objects = k.list(v, ids)
+	} else {
+		for _, r := range v.ofType(k.recordType, ids) {
+			object := k.decode(v, r)
+			object.ID, object.Values[spec.NameField] = r.ID, r.Name
+			if k.Parent != "" {
+				object.Values[k.Parent] = spec.Ref{Kind: kindPool, ID: r.Pool}
+			}
+			objects = append(objects, object)
+		}
+	}
+	for i := range objects {
+		objects[i].Kind = k.Name
+		slices.SortFunc(objects[i].Contents, func(a, b spec.Ref) int { return cmp.Compare(a.ID, b.ID) })
+		objects[i].Contents = slices.Compact(objects[i].Contents)
+		if ids == nil {
+			objects[i].Native = nil // it would keep the whole reply in memory
+		}
+	}
+	slices.SortFunc(objects, func(a, b backends.Object) int { return cmp.Compare(a.ID, b.ID) })
+	return objects
+}
+
+// change carries out any call on an object that exists.
+func (k *kind) change(ctx context.Context, c *conn, call backends.Call) error {
+	switch action := call.Action; {
+	case action == backends.Update && k.update != nil:
+		return k.update(ctx, c, call)
+	case action == backends.Update && k.settings != nil:
+		return c.api.write(ctx, k.api+".set", k.settings.params(call.Values).with("id", call.Live.ID), nil)
+	case (action == backends.Link || action == backends.Unlink) && k.link != nil:
+		return k.link(ctx, c, call)
+	case action == backends.Mark && k.mark != nil:
+		return k.mark(ctx, c, call)
+	case action == backends.Delete && k.remove != nil:
+		return k.remove(ctx, c, call)
+	case action == backends.Delete:
+		return k.delete(ctx, c, call.Live)
+	default:
+		return fmt.Errorf("a %s has no %s", k.Name, action)
+	}
+}
+
+func (k *kind) delete(ctx context.Context, c *conn, live backends.Object) error {
+	// The server drops a VM's ACLs, and a network's VLANs, before it finds that it must refuse.
+	if live.Undeletable != "" {
+		return fmt.Errorf("cannot delete it: %s", live.Undeletable)
+	}
+	if len(live.Contents) > 0 {
+		return fmt.Errorf("cannot delete it: the %s %q uses it", live.Contents[0].Kind, live.Contents[0].Name)
+	}
+	err := c.api.write(ctx, k.api+".delete", params{"id": live.ID}, nil)
+	if err != nil || k.recordType == "" {
+		return err
+	}
+	return c.await(ctx, k.Name, live.ID, "the delete", func(object *backends.Object) bool { return object == nil })
+}
+
+// settings maps fields to the parameters that take their values.
+type settings map[string]string
+
+func (s settings) params(values spec.Values) params {
+	args := params{}
+	for field, name := range s {
+		switch value := values[field].(type) {
+		case nil:
+			if values.Has(field) {
+				args[name] = "" // only text can be cleared
+			}
+		default:
+			args[name] = value
+		}
+	}
+	return args
+}
+
+func (p params) with(name string, value any) params {
+	p[name] = value
+	return p
+}
+
+// withText adds text unless it is empty, which the server refuses.
+func (p params) withText(name, text string) params {
+	if text != "" {
+		p[name] = text
+	}
+	return p
+}
+
+func nameField(doc string) spec.Field { return spec.Field{Name: spec.NameField, Doc: doc} }
+
+func poolField(flags spec.Flags) spec.Field {
+	return spec.Field{Name: "pool", Type: spec.Reference, To: []string{kindPool}, Flags: flags, Doc: "The pool that it is in."}
+}
+
+var (
+	inPool           = []string{"pool"}
+	descriptionField = spec.Field{Name: "description", Doc: "Free text."}
+)
+
+// between refuses a whole number outside the bounds.
+func between(least, most int64) func(any) (any, error) {
+	return func(value any) (any, error) {
+		if n, ok := value.(int64); ok && (n < least || n > most) {
+			return nil, fmt.Errorf("must be from %d to %d, not %d", least, most, n)
+		}
+		return value, nil
+	}
+}
+
+func idsOf(refs []spec.Ref) []string {
+	ids := make([]string, len(refs))
+	for i, ref := range refs {
+		ids[i] = ref.ID
+	}
+	return ids
+}
+
+// refsTo resolves IDs, without those that lead nowhere: the server keeps the IDs of deleted objects in its lists.
+func refsTo(ids []string, resolve func(id string) (spec.Ref, bool)) []any {
+	refs := []any{}
+	for _, id := range sortedSet(ids) {
+		if ref, ok := resolve(id); ok {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+// poolObject resolves the ID of anything in a pool that has a kind.
+func (v *view) poolObject(id string) (spec.Ref, bool) {
+	if r := v.find(id); r != nil && kindOfType[r.Type] != "" {
+		return spec.Ref{Kind: kindOfType[r.Type], ID: id}, true
+	}
+	return spec.Ref{}, false
+}

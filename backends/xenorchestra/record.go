@@ -1,0 +1,106 @@
+package xenorchestra
+
+// The types of records in the server's cache.
+const (
+	typePool       = "pool"
+	typeHost       = "host"
+	typeStorage    = "SR"
+	typeNetwork    = "network"
+	typePIF        = "PIF"
+	typeVM         = "VM"
+	typeTemplate   = "VM-template"
+	typeSnapshot   = "VM-snapshot"
+	typeController = "VM-controller"
+	typeVBD        = "VBD"
+	typeVDI        = "VDI"
+	typeVIF        = "VIF"
+)
+
+// kindOfType names the kind that stands for a type of record, where there is one.
+var kindOfType = map[string]string{
+	typePool: kindPool, typeHost: kindHost, typeStorage: kindStorage,
+	typeNetwork: kindNetwork, typeVM: kindVM, typeTemplate: kindTemplate,
+}
+
+// record is an object of a pool, as the server caches it. One type serves for all, so a reply is decoded in one pass.
+type record struct {
+	ID          string   `json:"id"`
+	Type        string   `json:"type"`
+	Pool        string   `json:"$pool"`
+	Name        string   `json:"name_label"`
+	Description string   `json:"name_description"`
+	Tags        []string `json:"tags"`
+	VBDs        []string `json:"$VBDs"` // of a VM or a VDI
+	VIFs        []string `json:"VIFs"`  // of a VM or a network
+	PIFs        []string `json:"PIFs"`  // of a host or a network
+
+	machineFields
+	storageFields
+	networkFields
+
+	Master    string `json:"master"`     // of a pool
+	DefaultSR string `json:"default_SR"` // of a pool
+}
+
+// machineFields belong to VMs, templates and snapshots.
+type machineFields struct {
+	PowerState string `json:"power_state"`
+	CPUs       struct {
+		Number int64 `json:"number"`
+		Max    int64 `json:"max"`
+	} `json:"CPUs"`
+	CoresPerSocket    int64             `json:"coresPerSocket"`
+	Memory            memoryLimits      `json:"memory"`
+	AutoPowerOn       bool              `json:"auto_poweron"`
+	HighAvailability  string            `json:"high_availability"`
+	AffinityHost      string            `json:"affinityHost"`
+	ResourceSet       string            `json:"resourceSet"`
+	BlockedOperations map[string]string `json:"blockedOperations"`
+	Operations        map[string]string `json:"current_operations"`
+	GuestDrivers      bool              `json:"pvDriversDetected"`
+	StartTime         float64           `json:"startTime"`
+	Address           string            `json:"mainIpAddress"`
+	Snapshots         []string          `json:"snapshots"`
+	SnapshotOf        string            `json:"$snapshot_of"`
+	Creation          *struct{}         `json:"creation"` // kept under the VM's own ID, so a copy has none
+	Other             struct {
+		ReplicaStorage string `json:"xo:backup:sr"`
+	} `json:"other"`
+}
+
+// memoryLimits are the lower and upper bounds of a VM's memory, in bytes.
+type memoryLimits struct {
+	Static  [2]int64 `json:"static"`
+	Dynamic [2]int64 `json:"dynamic"`
+}
+
+// storageFields belong to storage repositories, disks (VDI) and their attachments (VBD).
+type storageFields struct {
+	Container   string `json:"$container"`
+	StorageType string `json:"SR_type"`
+	Shared      bool   `json:"shared"`
+	Size        int64  `json:"size"`
+	Storage     string `json:"$SR"`
+	DiskOwner   string `json:"VM"`
+	VDI         string `json:"VDI"`
+	Position    string `json:"position"`
+	IsCD        bool   `json:"is_cd_drive"`
+	Attached    bool   `json:"attached"` // of a VIF and a PIF too
+}
+
+// networkFields belong to networks and the interfaces of hosts (PIF) and VMs (VIF).
+type networkFields struct {
+	MTU         int64    `json:"MTU"`
+	Network     string   `json:"$network"`
+	Device      string   `json:"device"`
+	VLAN        int64    `json:"vlan"`
+	Management  bool     `json:"management"`
+	NICOwner    string   `json:"$VM"`
+	MAC         string   `json:"MAC"`
+	LockingMode string   `json:"lockingMode"`
+	AllowedIPv4 []string `json:"allowedIpv4Addresses"`
+	AllowedIPv6 []string `json:"allowedIpv6Addresses"`
+	OtherConfig struct {
+		HostInternal string `json:"is_host_internal_management_network"`
+	} `json:"other_config"`
+}

@@ -1,0 +1,156 @@
+package xenorchestra
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/transport"
+)
+
+const (
+	maxMessage  = 1 << 30 // a whole inventory is one message
+	sendTimeout = time.Minute
+)
+
+// socket is one WebSocket, on which JSON-RPC calls run side by side.
+type socket struct {
+	ws     *websocket.Conn
+	closed chan struct{}
+	cause  error // why it closed; set before closed is
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[int64]chan message
+}
+
+// message is a reply or, with no ID, a notification.
+type message struct {
+	ID     int64           `json:"id"`
+	Result json.RawMessage `json:"result"`
+	Error  *apiError       `json:"error"`
+}
+
+func dial(ctx context.Context, client *http.Client, address string) (*socket, error) {
+	//nolint:bodyclose // Dial owns the body
+	ws, response, err := websocket.Dial(ctx, address+"/api/", &websocket.DialOptions{HTTPClient: client})
+	if err != nil && response != nil {
+		err = fmt.Errorf("%s/api/ answered HTTP %d, not with a WebSocket: check the address, and that any proxy passes WebSockets", address, response.StatusCode)
+		return nil, transport.ClassifyStatus(err, response.StatusCode, response.Header)
+	}
+	if err != nil {
+		return nil, transport.Classify(err)
+	}
+	ws.SetReadLimit(maxMessage)
+	s := &socket{ws: ws, closed: make(chan struct{}), waiting: map[int64]chan message{}}
+	go func() {
+		s.cause = s.receive()
+		_ = ws.CloseNow() // the cause is already known
+		close(s.closed)
+	}()
+	return s, nil
+}
+
+// receive hands out replies until the socket fails. It drops the notifications, which the server sends unasked.
+func (s *socket) receive() error {
+	for {
+		_, data, err := s.ws.Read(context.Background())
+		if err != nil {
+			return err
+		}
+		var reply message
+		if err := json.Unmarshal(data, &reply); err != nil {
+			return fmt.Errorf("the server does not speak JSON-RPC: %w", err)
+		}
+		if waiter := s.forget(reply.ID); waiter != nil {
+			waiter <- reply
+		}
+	}
+}
+
+func (s *socket) expect() (int64, chan message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	s.waiting[s.lastID] = make(chan message, 1)
+	return s.lastID, s.waiting[s.lastID]
+}
+
+func (s *socket) forget(id int64) chan message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	waiter := s.waiting[id]
+	delete(s.waiting, id)
+	return waiter
+}
+
+func (s *socket) call(ctx context.Context, method string, args params) (json.RawMessage, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	id, waiter := s.expect()
+	defer s.forget(id)
+	if args == nil {
+		args = params{}
+	}
+	request, err := json.Marshal(params{"jsonrpc": "2.0", "id": id, "method": method, "params": args})
+	if err != nil {
+		return nil, err
+	}
+	// A cancelled write closes the socket, and other calls are waiting on it.
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	defer cancel()
+	if err := s.ws.Write(sending, websocket.MessageText, request); err != nil {
+		s.close()
+		return nil, lost(err)
+	}
+	select {
+	case reply := <-waiter:
+		return reply.outcome()
+	case <-ctx.Done():
+		return nil, transport.Classify(ctx.Err())
+	case <-s.closed:
+		if len(waiter) > 0 {
+			return (<-waiter).outcome()
+		}
+		return nil, lost(s.cause)
+	}
+}
+
+func lost(cause error) error {
+	return &backends.UnknownOutcomeError{Err: fmt.Errorf("the connection to Xen Orchestra was lost: %w", cause)}
+}
+
+func (m message) outcome() (json.RawMessage, error) {
+	switch {
+	case m.Error != nil:
+		return nil, m.Error.classified()
+	case len(m.Result) == 0 || string(m.Result) == "null":
+		// Taken for an empty list, this would read as absence.
+		return nil, &backends.UnknownOutcomeError{Err: errors.New("the reply has no result")}
+	default:
+		return m.Result, nil
+	}
+}
+
+func (s *socket) isOpen() bool {
+	select {
+	case <-s.closed:
+		return false
+	default:
+		return true
+	}
+}
+
+// close ends the login too, which lives only as long as its socket.
+func (s *socket) close() {
+	_ = s.ws.Close(websocket.StatusNormalClosure, "") // the socket is closed even if the server does not answer
+	<-s.closed
+}

@@ -1,0 +1,176 @@
+package xenorchestra
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+func isSet(value any) bool { return value != nil && value != "" }
+
+// removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
+func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
+
+// checkNewVM refuses what vm.create would silently ignore.
+func checkNewVM(want spec.Values) error {
+	_, laterNICs := splitNICs(want)
+	switch {
+	case isSet(want["networkConfig"]) && !isSet(want["cloudConfig"]):
+		return &spec.FieldError{Field: "networkConfig", Message: "needs cloudConfig, without which Xen Orchestra ignores it"}
+	case removesDrive(want) && cmp.Or(powerOf(want), running) != running:
+		return &spec.FieldError{Field: destroyDriveField, Message: "needs powerState running, as Xen Orchestra removes the drive only after a boot of its own"}
+	case removesDrive(want) && len(laterNICs) > 0:
+		return &spec.FieldError{Field: destroyDriveField, Message: "needs the NICs in slots 0, 1, 2 and so on, as others cannot be added before the first boot"}
+	default:
+		return nil
+	}
+}
+
+// splitNICs separates the NICs that vm.create can make, which numbers them from 0, from those after a gap.
+func splitNICs(vm spec.Values) (first, later []spec.Values) {
+	nics := bySlot(vm.Records("nics"))
+	n := 0
+	for n < len(nics) && nics[n].Int("slot") == int64(n) {
+		n++
+	}
+	return nics[:n], nics[n:]
+}
+
+func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) {
+	source, err := c.require(ctx, kindTemplate, call.Values.Ref("template").ID)
+	if err != nil {
+		return "", err
+	}
+	template := machineOf(*source)
+	if pool := call.Values.Ref("pool").ID; pool != template.Pool {
+		return "", fmt.Errorf("the template %q is in another pool, where the VM would be made too", template.Name)
+	}
+	args := newVMParams(call, template)
+	if err := c.addDiskParams(ctx, args, call.Values, template); err != nil {
+		return "", err
+	}
+	var id string
+	if err := c.api.write(ctx, "vm.create", args, &id); err != nil {
+		return "", err
+	}
+	e := &editor{c, backends.Object{Kind: kindVM, ID: id}}
+	return id, e.finishVM(ctx, call.Values, template)
+}
+
+func newVMParams(call backends.Call, template *machine) params {
+	values := call.Values
+	args := vmSettings.params(values).with("template", template.ID).with("clone", !values.Bool("fullCopy")).
+		withText("cloudConfig", values.Text("cloudConfig")).withText("networkConfig", values.Text("networkConfig")).
+		withText("affinityHost", values.Ref("affinityHost").ID)
+
+	// Tags replace the template's, which must not hand on a marker of its own.
+	tags := values.Texts("tags")
+	if !values.Has("tags") {
+		tags = append(tags, userTags(template.Tags)...)
+	}
+	if call.Marker != "" {
+		tags = append(tags, call.Marker)
+	}
+	args["tags"] = tags
+
+	if most := cmp.Or(values.Int("maxCpus"), values.Int("cpus")); most > 0 {
+		args["CPUs"] = cmp.Or(values.Int("cpus"), min(template.CPUs.Number, most))
+		args["cpusMax"], args["coresPerSocket"] = most, template.coresFor(most)
+	}
+	if size := values.Size("memory"); size > 0 {
+		args[template.Memory.param(size)] = size
+	}
+	if values.Has("highAvailability") {
+		args["high_availability"] = restartPriority(values)
+	}
+	if removesDrive(values) {
+		args["bootAfterCreate"], args[destroyDriveField] = true, true
+	}
+	nics, _ := splitNICs(values)
+	vifs := make([]params, len(nics))
+	for i, nic := range nics {
+		vifs[i] = nicParams(nic)
+	}
+	return args.with("VIFs", vifs)
+}
+
+// addDiskParams edits the template's disks and adds the others.
+func (c *conn) addDiskParams(ctx context.Context, args params, vm spec.Values, template *machine) error {
+	edited, added := params{}, []params{}
+	for _, disk := range bySlot(vm.Records("disks")) {
+		position := strconv.FormatInt(disk.Int("slot"), 10)
+		if own, inherited := template.disk(disk.Int("slot")); inherited {
+			edit, err := inheritedDiskParams(disk, own)
+			if err != nil {
+				return err
+			}
+			edited[own.vbd.Position] = edit
+			continue
+		}
+		if err := checkNewDisk(disk, template.reservedSlots()); err != nil {
+			return err
+		}
+		storage, err := c.storageFor(ctx, disk, template.Pool)
+		if err != nil {
+			return err
+		}
+		added = append(added, params{"userdevice": position, "SR": storage, "size": disk.Size("size"), "type": "user", "name_label": diskName(disk, vm.Text("name"))})
+	}
+	args["existingDisks"], args["VDIs"] = edited, added
+	return nil
+}
+
+func inheritedDiskParams(disk spec.Values, own drive) (params, error) {
+	edit := params{}.withText("name_label", disk.Text("name")).withText("$SR", disk.Ref("storage").ID)
+	switch size, has := disk.Size("size"), spec.Bytes(own.vdi.Size); {
+	case size > has:
+		edit["size"] = size
+	case disk.Has("size") && !sameDiskSize(has, size):
+		return nil, fmt.Errorf("the template's disk in slot %d has %s, and cannot shrink to %s", own.slot, has, size)
+	}
+	return edit, nil
+}
+
+// finishVM does before the first boot what vm.create cannot. The resource set is among that, because vm.create
+// would add the set's tags and an ACL for our own user; and blocks are, because one could stop the boot.
+func (e *editor) finishVM(ctx context.Context, want spec.Values, template *machine) error {
+	if err := e.awaitChange(ctx, "the new VM", func(backends.Object) bool { return true }); err != nil {
+		return err
+	}
+	if err := e.prepareBoot(ctx, want, template); err != nil {
+		return err
+	}
+	if set := want.Ref("resourceSet"); set.ID != "" {
+		if err := e.setReference(ctx, "resourceSet", want); err != nil {
+			return err
+		}
+	}
+	if err := e.power(ctx, cmp.Or(powerOf(want), running)); err != nil {
+		return err
+	}
+	return e.block(ctx, slices.DeleteFunc(want.Texts("blockedOperations"), machineOf(e.live).blocks), true)
+}
+
+func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *machine) error {
+	if removesDrive(want) {
+		// The server only logs the failure of its own boot. Starting the VM again brings out the reason.
+		err := e.awaitChange(ctx, "the boot", inState(running))
+		if _, failed := errors.AsType[*notShownError](err); failed {
+			return nil
+		}
+		return err
+	}
+	_, later := splitNICs(want)
+	for _, nic := range later {
+		if err := e.changeNIC(ctx, nil, nic); err != nil {
+			return err
+		}
+	}
+	return e.keepMemoryFixed(ctx, template.Memory)
+}

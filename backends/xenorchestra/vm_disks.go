@@ -1,0 +1,260 @@
+package xenorchestra
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	cloudDriveName    = "XO CloudConfigDrive"
+	cloudDriveMaxSize = 16 * spec.MiB // it is about 10 MiB; a large disk of that name is somebody's data
+	diskBlock         = 2 * spec.MiB  // storage rounds sizes up to this
+	noSlot            = -1
+)
+
+var disksField = spec.Field{
+	Name: "disks", Type: spec.Parts, Key: []string{"slot"}, Effect: diskEffect,
+	Doc: "Disks by slot. A slot that the template fills is that disk. Removing a disk erases it, unless another VM has it too.",
+	Fields: []spec.Field{
+		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: between(0, 255), Doc: "Its position: 0 is xvda. The CD drive usually has 3."},
+		{Name: "size", Type: spec.Size, Equal: sameDiskSize, Doc: "It can only grow, which needs a restart. A new disk needs it."},
+		{Name: "storage", Type: spec.Reference, To: []string{kindStorage}, Within: inPool,
+			Doc: "Where it is kept; by default where the template's is, or in the pool's default. invctl does not move a disk that exists."},
+		{Name: "name", Doc: "The disk's name."},
+		{Name: "attached", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest has it now."},
+		{Name: "shared", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether another VM has it too."},
+	},
+}
+
+func sameDiskSize(live, want any) bool {
+	have, _ := live.(spec.Bytes)
+	need, _ := want.(spec.Bytes)
+	return have >= need && have-need < diskBlock
+}
+
+func grows(before, after spec.Values) bool { return after.Size("size") > before.Size("size") }
+
+func diskEffect(edit spec.Edit) (spec.Effect, error) {
+	before, _ := edit.Before.(spec.Values)
+	after, _ := edit.After.(spec.Values)
+	switch {
+	case before == nil:
+		if err := checkNewDisk(after, edit.Live.List("reservedSlots")); err != nil {
+			return "", err
+		}
+		return hotPlugEffect(edit)
+	case after == nil:
+		return diskRemovalEffect(edit, before)
+	case after["storage"] != before["storage"]:
+		return "", fmt.Errorf("the disk in slot %d is on other storage: migrate it in Xen Orchestra, or state the storage that it is on", before.Int("slot"))
+	case grows(before, after):
+		return hardwareEffect(edit, powerOf(edit.Live) == running && !before.Bool("attached"))
+	case !sameDiskSize(before["size"], after["size"]):
+		return "", fmt.Errorf("the disk in slot %d cannot shrink from %s to %s", before.Int("slot"), before.Size("size"), after.Size("size"))
+	default:
+		return spec.Live, nil
+	}
+}
+
+func checkNewDisk(disk spec.Values, reservedSlots []any) error {
+	switch slot := disk.Int("slot"); {
+	case slices.Contains(reservedSlots, any(slot)):
+		return fmt.Errorf("slot %d holds the CD drive or the cloud-init drive: choose another", slot)
+	case disk.Size("size") <= 0:
+		return fmt.Errorf("the new disk in slot %d needs a size", slot)
+	default:
+		return nil
+	}
+}
+
+func diskRemovalEffect(edit spec.Edit, disk spec.Values) (spec.Effect, error) {
+	effect, err := hardwareEffect(edit, edit.Live.Bool("guestDrivers") || powerOf(edit.Live) == running && !disk.Bool("attached"))
+	switch {
+	case err != nil || disk.Bool("shared"):
+		return effect, err
+	case effect == spec.Restart && powerOf(edit.Want) != halted:
+		// One change has one effect, and data-loss would hide the restart.
+		return "", fmt.Errorf("the guest has no drivers to give up the disk in slot %d: set powerState to halted", disk.Int("slot"))
+	default:
+		return spec.DataLoss, nil
+	}
+}
+
+// drive is a disk, the cloud-init drive or a CD drive in a machine.
+type drive struct {
+	slot   int64
+	vbd    *record
+	vdi    *record // nil for a CD drive or an empty one
+	shared bool
+}
+
+func (d drive) holdsData() bool {
+	return d.vdi != nil && (d.vdi.Name != cloudDriveName || spec.Bytes(d.vdi.Size) > cloudDriveMaxSize)
+}
+
+func (v *view) drivesOf(m *record) []drive {
+	var drives []drive
+	for _, vbd := range v.parts(m.VBDs...) {
+		d := drive{slot: slotOf(vbd.Position), vbd: vbd}
+		if !vbd.IsCD {
+			for _, vdi := range v.parts(vbd.VDI) {
+				d.vdi, d.shared = vdi, v.usedElsewhere(vdi, vbd)
+			}
+		}
+		drives = append(drives, d)
+	}
+	slices.SortFunc(drives, func(a, b drive) int { return cmp.Or(cmp.Compare(a.slot, b.slot), cmp.Compare(a.vbd.ID, b.vbd.ID)) })
+	return drives
+}
+
+// usedElsewhere reports whether another VM has the disk. A host's control domain, which has it during a backup, is none.
+func (v *view) usedElsewhere(vdi, own *record) bool {
+	return slices.ContainsFunc(v.parts(vdi.VBDs...), func(vbd *record) bool {
+		if vbd.DiskOwner == own.DiskOwner {
+			return false
+		}
+		other := v.find(vbd.DiskOwner)
+		return other != nil && other.Type != typeController
+	})
+}
+
+// slotOf reads a position, which other tools also write as the name of a device.
+func slotOf(position string) int64 {
+	if slot, err := strconv.ParseInt(position, 10, 64); err == nil {
+		return slot
+	}
+	for _, prefix := range []string{"xvd", "hd", "sd"} {
+		if letter, ok := strings.CutPrefix(position, prefix); ok && len(letter) == 1 && letter >= "a" && letter <= "z" {
+			return int64(letter[0] - 'a')
+		}
+	}
+	return noSlot
+}
+
+// disk returns the data disk in a slot.
+func (m *machine) disk(slot int64) (drive, bool) {
+	i := slices.IndexFunc(m.drives, func(d drive) bool { return d.slot == slot && d.holdsData() })
+	if i < 0 {
+		return drive{}, false
+	}
+	return m.drives[i], true
+}
+
+func (m *machine) diskValues() []any {
+	disks := []any{}
+	for _, d := range m.drives {
+		if d.holdsData() && d.slot != noSlot {
+			disks = append(disks, spec.Values{
+				"slot": d.slot, "size": spec.Bytes(d.vdi.Size), "storage": spec.Ref{Kind: kindStorage, ID: d.vdi.Storage},
+				"name": d.vdi.Name, "attached": d.vbd.Attached, "shared": d.shared,
+			})
+		}
+	}
+	return disks
+}
+
+func (m *machine) reservedSlots() []any {
+	slots := []any{}
+	for _, d := range m.drives {
+		if !d.holdsData() {
+			slots = append(slots, d.slot)
+		}
+	}
+	return slots
+}
+
+// diskShows tests the disk in a slot, which must be there.
+func diskShows(slot int64, test func(drive) bool) func(backends.Object) bool {
+	return func(vm backends.Object) bool {
+		d, present := machineOf(vm).disk(slot)
+		return present && test(d)
+	}
+}
+
+func (e *editor) changeDisk(ctx context.Context, before, after spec.Values) error {
+	if before == nil {
+		return e.addDisk(ctx, after)
+	}
+	d, present := machineOf(e.live).disk(before.Int("slot"))
+	switch {
+	case !present:
+		return fmt.Errorf("the disk in slot %d has gone: plan again", before.Int("slot"))
+	case after == nil:
+		return e.removeDisk(ctx, d)
+	}
+	args := params{"id": d.vdi.ID}
+	if grows(before, after) {
+		args["size"] = after.Size("size")
+	}
+	if after.Text("name") != before.Text("name") {
+		args["name_label"] = after.Text("name")
+	}
+	return e.do(ctx, step{"disks", "vdi.set", args, diskShows(d.slot, func(now drive) bool {
+		return spec.Bytes(now.vdi.Size) >= after.Size("size") && now.vdi.Name == after.Text("name")
+	})})
+}
+
+func (e *editor) addDisk(ctx context.Context, disk spec.Values) error {
+	m, slot := machineOf(e.live), disk.Int("slot")
+	storage, err := e.storageFor(ctx, disk, m.Pool)
+	if err != nil {
+		return err
+	}
+	args := params{"vm": m.ID, "position": strconv.FormatInt(slot, 10), "name": diskName(disk, m.Name), "size": disk.Size("size"), "sr": storage}
+	if err := e.do(ctx, step{"disks", "disk.create", args, diskShows(slot, func(drive) bool { return true })}); err != nil {
+		return err
+	}
+	if powerOf(e.live.Values) != running {
+		return nil
+	}
+	// The server only logs a failed hot-plug.
+	err = e.awaitChange(ctx, "the new disk", diskShows(slot, func(d drive) bool { return d.vbd.Attached }))
+	if _, unplugged := errors.AsType[*notShownError](err); unplugged {
+		return fmt.Errorf("the disk in slot %d was made, but the guest did not take it: it appears at the next start", slot)
+	}
+	return err
+}
+
+// removeDisk erases a disk while the VM still lists it, so that an interruption cannot leave it behind unseen.
+func (e *editor) removeDisk(ctx context.Context, d drive) error {
+	gone := func(vm backends.Object) bool {
+		_, present := machineOf(vm).disk(d.slot)
+		return !present
+	}
+	if d.shared {
+		return e.do(ctx, step{"disks", "vbd.delete", params{"id": d.vbd.ID}, gone})
+	}
+	if d.vbd.Attached {
+		unplugged := diskShows(d.slot, func(now drive) bool { return !now.vbd.Attached })
+		if err := e.do(ctx, step{"disks", "vbd.disconnect", params{"id": d.vbd.ID}, unplugged}); err != nil {
+			return err
+		}
+	}
+	return e.do(ctx, step{"disks", "vdi.delete", params{"id": d.vdi.ID}, gone})
+}
+
+func diskName(disk spec.Values, vmName string) string {
+	return cmp.Or(disk.Text("name"), fmt.Sprintf("%s disk %d", vmName, disk.Int("slot")))
+}
+
+func (c *conn) storageFor(ctx context.Context, disk spec.Values, poolID string) (string, error) {
+	if id := disk.Ref("storage").ID; id != "" {
+		return id, nil
+	}
+	pool, err := c.require(ctx, kindPool, poolID)
+	if err != nil {
+		return "", err
+	}
+	if id := recordOf(*pool).DefaultSR; id != "" {
+		return id, nil
+	}
+	return "", fmt.Errorf("the new disk in slot %d needs a storage, as its pool has no default", disk.Int("slot"))
+}

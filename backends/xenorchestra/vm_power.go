@@ -1,0 +1,136 @@
+package xenorchestra
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// The power states.
+const (
+	running   = "running"
+	halted    = "halted"
+	paused    = "paused"
+	suspended = "suspended"
+)
+
+var powerMethods = map[string]string{running: "vm.start", halted: "vm.stop", paused: "vm.pause", suspended: "vm.suspend"}
+
+var powerField = spec.Field{
+	Name: "powerState", Enum: []string{running, halted, paused, suspended}, Default: running,
+	Doc: "Halting is a clean shutdown, and never turns into a power-off.",
+	Effect: func(edit spec.Edit) (spec.Effect, error) {
+		from, to := powerOf(edit.Live), powerOf(edit.Want)
+		if err := refuseBlocked(edit, from == halted, to == halted); err != nil {
+			return "", err
+		}
+		if from == halted || to == running {
+			return spec.Live, nil
+		}
+		return spec.Restart, nil
+	},
+}
+
+func powerOf(vm spec.Values) string { return vm.Text("powerState") }
+
+// hardwareEffect is the effect of a change that can, or cannot, be made to a running VM.
+func hardwareEffect(edit spec.Edit, whileRunning bool) (spec.Effect, error) {
+	from, to := powerOf(edit.Live), powerOf(edit.Want)
+	switch {
+	case from == halted:
+		return spec.Live, nil
+	case from != running && to != running && to != halted:
+		return "", fmt.Errorf("cannot change while the VM is %s: set powerState to running or halted", from)
+	case whileRunning:
+		return spec.Live, nil
+	default:
+		return spec.Restart, refuseBlocked(edit, to != halted, true)
+	}
+}
+
+// hotPlugEffect is the effect of a change that a running guest can take only through its drivers.
+func hotPlugEffect(edit spec.Edit) (spec.Effect, error) {
+	return hardwareEffect(edit, edit.Live.Bool("guestDrivers"))
+}
+
+// refuseBlocked finds a block at plan time, so that no VM is halted and then cannot start. An update
+// lifts blocks first and adds them last, so only one that stays is in the way.
+func refuseBlocked(edit spec.Edit, starts, stops bool) error {
+	for _, operation := range edit.Live.Texts("blockedOperations") {
+		inTheWay := starts && operation == "start" || stops && operation == "clean_shutdown"
+		if inTheWay && slices.Contains(edit.Want.Texts("blockedOperations"), operation) {
+			return fmt.Errorf("needs the VM's %s operation, which is blocked: remove that from blockedOperations", operation)
+		}
+	}
+	return nil
+}
+
+// power takes the VM to a state. Every way leads through running.
+func (e *editor) power(ctx context.Context, state string) error {
+	if powerOf(e.live.Values) == state {
+		return nil
+	}
+	if state != running {
+		if err := e.power(ctx, running); err != nil {
+			return err
+		}
+	}
+	needsGuest := state == halted || state == suspended
+	if needsGuest {
+		if err := e.awaitBoot(ctx); err != nil {
+			return err
+		}
+	}
+	err := e.do(ctx, step{"powerState", powerMethods[state], params{"id": e.live.ID}, inState(state)})
+	if err != nil && needsGuest && !machineOf(e.live).GuestDrivers {
+		return fmt.Errorf("%w (the guest has no drivers, and invctl never forces a VM off: shut it down from inside)", err)
+	}
+	return err
+}
+
+func inState(state string) func(backends.Object) bool {
+	return func(vm backends.Object) bool { return powerOf(vm.Values) == state }
+}
+
+// awaitBoot gives a guest that has just started the time to load its drivers, without which it cannot be shut down.
+func (e *editor) awaitBoot(ctx context.Context) error {
+	m := machineOf(e.live)
+	left := min(e.patience.boot, e.patience.boot-time.Since(time.Unix(int64(m.StartTime), 0)))
+	if m.GuestDrivers || left <= 0 {
+		return nil
+	}
+	err := poll(ctx, left, func() (bool, error) {
+		err := e.refresh(ctx)
+		return machineOf(e.live).GuestDrivers, err
+	})
+	if errors.Is(err, errOutOfPatience) {
+		return nil // the server has the last word
+	}
+	return err
+}
+
+func (e *editor) refresh(ctx context.Context) error {
+	live, err := e.require(ctx, e.live.Kind, e.live.ID)
+	if err == nil {
+		e.live = *live
+	}
+	return err
+}
+
+// changingPower reports whether a VM is starting or stopping, which takes as long as its guest does.
+func changingPower(object *backends.Object) bool {
+	if object == nil || object.Kind != kindVM {
+		return false
+	}
+	for _, operation := range machineOf(*object).Operations {
+		if slices.Contains([]string{"start", "start_on", "clean_shutdown", "suspend", "resume"}, operation) {
+			return true
+		}
+	}
+	return false
+}
