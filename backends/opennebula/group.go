@@ -1,0 +1,48 @@
+package opennebula
+
+import (
+	"context"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+func group() *kind {
+	users := listedLink("USERS/ID", "group")
+	users.write = func(ctx context.Context, h handle, _ *node, user objectID, add bool) error {
+		return h.send(ctx, "one.user."+linkVerb(add, "group"), user, h.id)
+	}
+	admins := members("admins", "User", "Those of its users who manage it.")
+	admins.Flags |= spec.Dissolves
+	return &kind{
+		Kind: spec.Kind{
+			Name: "Group", Doc: "Users who share resources and quotas. OpenNebula cannot rename one, and gives a new one no right to create anything.",
+			Unique: true, Terraform: terraform("group"),
+			Fields: append([]spec.Field{
+				// An administrator must be a user first, and links are made in this order.
+				members("users", "User", "Its users. Those whose primary group it is need not be listed."),
+				admins,
+				{
+					Name: "vdcs", Type: spec.Links, Flags: spec.AtCreate, To: []string{"VDC"}, Mirror: "groups",
+					Default: spec.Ref{Kind: "VDC", ID: defaultID},
+					Doc:     "The VDCs whose resources it can use. A new group that is given none joins VDC 0, which has every cluster.",
+				},
+			}, quotaFields()...),
+		},
+		api: "group", element: "GROUP", builtin: []string{adminGroupID, "1"}, bare: true, fixedName: true,
+		nameRule: noSpaces, unguarded: ownedKinds,
+		links:    map[string]link{"users": users, "admins": listedLink("ADMINS/ID", "admin")},
+		read:     func(_ *conn, element *node, object *backends.Object) { readQuotas(element, object.Values) },
+		allocate: allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
+	}
+}
+
+// leaveDefaultVDC undoes what allocate does unasked.
+func leaveDefaultVDC(ctx context.Context, h handle, values spec.Values) error {
+	vdcs := idsOf(values.Refs("vdcs"))
+	if len(vdcs) == 0 || slices.Contains(vdcs, defaultID) {
+		return nil
+	}
+	return h.send(ctx, "one.vdc.delgroup", objectID(defaultID), h.id)
+}

@@ -1,0 +1,114 @@
+package opennebula
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const imageDisabled = "3"
+
+var (
+	imageTypes     = []string{"os", "cdrom", "datablock", "kernel", "ramdisk", "context", "backup", "filesystem"} // numbered as oned has them
+	imageLifecycle = lifecycle{making: []string{"0", "4", "9", "10"}, deleting: "7", failed: "5"}
+)
+
+// imageSource is given among the attributes at allocate, and read from the image's own elements.
+var imageSource = bindings{
+	bind("PATH", spec.Field{Name: "path", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "The URL, or path on the front-end, to copy it from."}),
+	bind("SIZE", spec.Field{Name: "size", Type: spec.Size, Flags: spec.Immutable, Doc: "The size of an empty image. OpenNebula cannot resize one."}),
+	bind("FORMAT", spec.Field{Name: "format", Flags: spec.CreateOnly, Doc: "The format of an empty image, such as raw or qcow2."}),
+	bind("FS", spec.Field{Name: "filesystem", Flags: spec.CreateOnly, Doc: "The file system to make on an empty image, such as ext4."}),
+}
+
+func image() *kind {
+	k := &kind{
+		Kind: spec.Kind{
+			Name: "Image", Doc: "A disk image or a file in a datastore.", ShortNames: []string{"img"},
+			Scope: []string{"owner"}, Unique: true, HoldsData: true, Terraform: terraform("image"),
+			Fields: append(imageSource.fields(),
+				spec.Field{Name: "datastore", Type: spec.Reference, Flags: spec.NeededToCreate | spec.Immutable, To: []string{"Datastore"}, Doc: "Where it is kept."},
+				spec.Field{Name: "type", Enum: imageTypes, Doc: "What it holds. A new image without one is os if it has a path, and otherwise datablock."},
+				spec.Field{Name: "persistent", Type: spec.Bool, Doc: "A persistent image is used by one VM at a time, and keeps what that writes."},
+				spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether new VMs can use it."},
+			),
+			CheckCreate: func(want spec.Values) error {
+				if (want["path"] == nil) == (want["size"] == nil) {
+					return &spec.FieldError{Field: "path", Message: "to create an image give either path, to copy one, or size, for an empty one"}
+				}
+				return nil
+			},
+			Unexported: func(live spec.Values) []string {
+				if live.Text("path") != "" {
+					return []string{"size", "format", "filesystem"}
+				}
+				return nil
+			},
+		},
+		api: "image", element: "IMAGE", filter: everything, owned: true, unguarded: []string{"Template"},
+		attributes: attributeMap{platform: keys("DEV_PREFIX DRIVER ERROR FROM_APP(_MD5|_NAME)? SAVED_(DISK|IMAGE|VM)_ID SAVE_AS_HOT")},
+		setters: map[string]setter{
+			"type": func(ctx context.Context, h handle, holds any) error {
+				return h.do(ctx, "chtype", strings.ToUpper(format(holds)))
+			},
+			"persistent": sendAs("persistent"),
+			"enabled":    sendAs("enable"),
+		},
+		read: readImage, allocate: allocateImage,
+		finish: imageLifecycle.finish, remove: imageLifecycle.remove, removed: imageLifecycle.removed,
+	}
+	for _, b := range imageSource {
+		k.attributes.reserve(b.key, b.Name)
+	}
+	k.attributes.reserve("TYPE", "type")
+	k.attributes.reserve("PERSISTENT", "persistent")
+	k.attributes.reserve("SOURCE TM_MAD", "")
+	return k
+}
+
+func readImage(_ *conn, element *node, object *backends.Object) {
+	values := imageSource.read(element, object.Values)
+	if strings.ContainsAny(values.Text("path"), "@?") {
+		delete(values, "path") // such a URL may hold a password or a signature
+	}
+	values["datastore"] = spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")}
+	values["type"] = word(imageTypes, element.get("TYPE"))
+	values["persistent"] = element.get("PERSISTENT") == "1"
+	values["enabled"] = element.get("STATE") != imageDisabled
+	object.External = values["type"] == "backup"
+	object.Losses = append(
+		[]string{fmt.Sprintf("%s in datastore %s", values.Size("size"), element.get("DATASTORE"))},
+		snapshotLosses(element.all("SNAPSHOTS/SNAPSHOT"), "")...)
+}
+
+func snapshotLosses(snapshots []*node, of string) []string {
+	var losses []string
+	for _, snapshot := range snapshots {
+		losses = append(losses, fmt.Sprintf("snapshot %q%s", snapshot.get("NAME"), of))
+	}
+	return losses
+}
+
+func allocateImage(ctx context.Context, h handle, values spec.Values, p *patch) (string, error) {
+	document := imageSource.write(p.whole(), values)
+	document.set("PERSISTENT", format(values["persistent"]))
+	switch {
+	case values.Text("type") != "":
+		document.set("TYPE", strings.ToUpper(values.Text("type")))
+	case values.Text("path") != "":
+		document.set("TYPE", "OS")
+	default:
+		document.set("TYPE", "DATABLOCK")
+	}
+	datastoreID := objectID(values.Ref("datastore").ID)
+	store, err := h.fetch(ctx, "DATASTORE", "one.datastore.info", datastoreID)
+	if err != nil {
+		return "", err
+	}
+	// Until it is first monitored a datastore has no room at all, as far as oned knows.
+	skipCapacityCheck := store.get("TOTAL_MB") == "0"
+	return h.allocate(ctx, document, datastoreID, skipCapacityCheck)
+}

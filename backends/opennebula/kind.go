@@ -1,0 +1,222 @@
+package opennebula
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	markerLimit  = 4096
+	adminGroupID = "0"
+	defaultID    = "0" // of the default cluster, security group and VDC
+)
+
+// kind does once what oned does alike for every kind: listing, names, ownership, attributes, the marker and delete.
+// Kind.Fields starts with the kind's own fields only; complete adds the common ones.
+type kind struct {
+	spec.Kind
+	api      string // as in one.API.info
+	element  string // the XML element of one object
+	template string // the element that holds its attributes, if that is not TEMPLATE
+	listing  string // the pool's method, if that is not info
+	filter   []any  // the pool's arguments
+	builtin  []string
+
+	owned      bool // has an owner, a group and permissions
+	fixedName  bool // cannot be renamed
+	bare       bool // allocate takes no attributes
+	privileged bool // an ordinary user gets an empty pool, and no error
+	// unguarded lists the kinds whose references to an object oned does not check when it deletes that.
+	unguarded []string
+
+	nameRule   func(name string) error // on top of what holds for every name
+	bound      bindings
+	attributes attributeMap
+	links      map[string]link
+	// setters are the fields that one call sets. They run in the order of Fields.
+	setters map[string]setter
+
+	// gone tells an object that oned still describes after its end.
+	gone func(element *node) bool
+	// read adds what bindings and links do not cover.
+	read func(c *conn, element *node, object *backends.Object)
+	// patch adds to the attribute document what bindings do not cover.
+	patch func(p *patch, call backends.Call) error
+	// allocate makes the object. The document has its name, attributes and marker.
+	allocate func(ctx context.Context, h handle, values spec.Values, document *patch) (string, error)
+	// finish brings a new object to where it is ready.
+	finish func(ctx context.Context, h handle, values spec.Values) error
+	// update makes the changes that neither attributes nor setters do.
+	update func(ctx context.Context, h handle, call backends.Call) error
+	// remove starts the deletion, if that is not delete(id).
+	remove func(ctx context.Context, h handle, live *node) error
+	// removed, where deletion is asynchronous, fails if an object that is still there will stay.
+	removed func(element *node) error
+}
+
+// link is the end of a membership that reads and writes it.
+type link struct {
+	read  func(c *conn, element *node) []string
+	write func(ctx context.Context, h handle, live *node, other objectID, add bool) error
+}
+
+// listedLink is a list of IDs at path, changed by addNOUN(id, other) and delNOUN(id, other).
+func listedLink(path, noun string) link {
+	return link{
+		read: func(_ *conn, element *node) []string { return element.texts(path) },
+		write: func(ctx context.Context, h handle, _ *node, other objectID, add bool) error {
+			return h.do(ctx, linkVerb(add, noun), other)
+		},
+	}
+}
+
+func linkVerb(add bool, noun string) string {
+	if add {
+		return "add" + noun
+	}
+	return "del" + noun
+}
+
+type setter func(ctx context.Context, h handle, value any) error
+
+// sendAs sets a field with verb(id, value).
+func sendAs(verb string) setter {
+	return func(ctx context.Context, h handle, value any) error { return h.do(ctx, verb, value) }
+}
+
+// everything asks a pool for all that the user may see. Filter -1 would be only the user's own and their groups'.
+var everything = []any{-2, -1, -1}
+
+func terraform(resource string) map[string]string {
+	return map[string]string{"opennebula_" + resource: "id"}
+}
+
+func (k *kind) complete() {
+	k.MarkerLimit = markerLimit
+	k.template = cmp.Or(k.template, "TEMPLATE")
+	k.listing = cmp.Or(k.listing, "info")
+	k.bound = append(bindings{bind("DESCRIPTION", spec.Field{Name: "description", Doc: "Free text."})}, k.bound...)
+
+	k.attributes.name = "attributes"
+	k.attributes.doc = cmp.Or(k.attributes.doc, "Other attributes, by name; VECTOR/KEY is one key of a vector.")
+	k.attributes.reserve("NAME", spec.NameField)
+	for _, b := range k.bound {
+		k.attributes.reserve(b.key, b.Name)
+	}
+
+	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: textRule(k.checkName)}
+	if k.fixedName {
+		name.Flags = spec.Immutable
+	}
+	k.Fields = slices.Concat([]spec.Field{name}, k.bound.fields(), k.Fields)
+	if k.owned {
+		k.Fields = append(k.Fields, ownershipFields...)
+	}
+	k.Fields = append(k.Fields, k.attributes.field())
+}
+
+const forbiddenInNames = `&|:\";/'#{}$<>`
+
+func (k *kind) checkName(name string) (string, error) {
+	stored, err := storable(name)
+	switch {
+	case err != nil:
+		return "", err
+	case len(name) > 128:
+		return "", fmt.Errorf("is %d bytes long, and OpenNebula allows 128", len(name))
+	case stored != name:
+		return "", errors.New("must not start or end with a space")
+	case strings.ContainsAny(name, forbiddenInNames+"\t\n"):
+		return "", fmt.Errorf("%q cannot be a name: OpenNebula allows no tab, line break or any of %s", name, forbiddenInNames)
+	case k.nameRule != nil:
+		return name, k.nameRule(name)
+	}
+	return name, nil
+}
+
+var ownershipFields = []spec.Field{
+	{Name: "owner", Type: spec.Reference, To: []string{"User"}, Doc: "The user who owns it; at first, the one who creates it."},
+	{Name: "group", Type: spec.Reference, To: []string{"Group"}, Doc: "The group that it belongs to."},
+	{
+		Name: "permissions", Normalize: textRule(normalizePermissions),
+		Doc: "Three octal digits for owner, group and others, such as 640: use is 4, manage 2 and admin 1.",
+	},
+}
+
+var (
+	permissionsPattern = regexp.MustCompile(`^0?[0-7]{3}$`)
+	permissionBits     = strings.Fields("OWNER_U OWNER_M OWNER_A GROUP_U GROUP_M GROUP_A OTHER_U OTHER_M OTHER_A")
+)
+
+func normalizePermissions(text string) (string, error) {
+	if !permissionsPattern.MatchString(text) {
+		return "", fmt.Errorf("%q is not three octal digits, such as 640", text)
+	}
+	return text[len(text)-3:], nil
+}
+
+func readPermissions(permissions *node) string {
+	mode := 0
+	for _, bit := range permissionBits {
+		mode <<= 1
+		if permissions.get(bit) == "1" {
+			mode++
+		}
+	}
+	return fmt.Sprintf("%03o", mode)
+}
+
+func (h handle) chmod(ctx context.Context, permissions string) error {
+	mode, err := strconv.ParseInt(permissions, 8, 0)
+	if err != nil {
+		return errors.New("permissions cannot be cleared: give three octal digits, such as 600")
+	}
+	var bits []any
+	for shift := len(permissionBits) - 1; shift >= 0; shift-- {
+		bits = append(bits, mode>>shift&1)
+	}
+	return h.do(ctx, "chmod", bits...)
+}
+
+// decode turns oned's description into an object.
+func (k *kind) decode(c *conn, element *node) backends.Object {
+	attributes := element.first(k.template)
+	values := k.bound.read(attributes, spec.Values{spec.NameField: element.get("NAME"), "attributes": k.attributes.read(attributes)})
+	if k.owned {
+		values["owner"] = spec.Ref{Kind: "User", ID: element.get("UID")}
+		values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
+		values["permissions"] = readPermissions(element.first("PERMISSIONS"))
+	}
+	for name, l := range k.links {
+		values[name] = refs(k.Field(name).To[0], l.read(c, element))
+	}
+	id := element.get("ID")
+	object := backends.Object{
+		Kind: k.Name, ID: id, Marker: attributes.get(markerKey), Values: values, Builtin: slices.Contains(k.builtin, id),
+	}
+	// A lock of level 3 bars only administration.
+	if level := element.get("LOCK/LOCKED"); level == "1" || level == "2" {
+		object.Undeletable = "it is locked: unlock it in OpenNebula first"
+	}
+	if k.read != nil {
+		k.read(c, element, &object)
+	}
+	return object
+}
+
+// word returns the name of a state or type that oned gives as a number.
+func word(words []string, number string) string {
+	if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(words) {
+		return words[i]
+	}
+	return number
+}

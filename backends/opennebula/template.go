@@ -1,0 +1,80 @@
+package opennebula
+
+import (
+	"net/netip"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// What templates and VMs have in common.
+var (
+	capacityFields = bindings{
+		bind("CPU", spec.Field{Name: "cpu", Type: spec.Decimal, Normalize: positive, Doc: "The share of the host's cores set aside for it, such as 0.5."}),
+		bind("VCPU", spec.Field{Name: "vcpus", Type: spec.Int, Normalize: positive, Doc: "The number of CPUs that the guest sees."}),
+		bind("MEMORY", spec.Field{Name: "memory", Type: spec.Size, Doc: "The guest's memory."}),
+	}
+	diskFields = bindings{
+		bind("IMAGE_ID", spec.Field{Name: "image", Type: spec.Reference, To: []string{"Image"}, Doc: "The image that it starts from. Without one the disk is volatile."}),
+		bind("SIZE", spec.Field{Name: "size", Type: spec.Size, Doc: "Its size, if that is not the image's."}),
+		bind("TYPE", spec.Field{Name: "type", Doc: "For a volatile disk: fs or swap."}),
+		bind("FORMAT", spec.Field{Name: "format", Doc: "For a volatile disk: raw or qcow2."}),
+		bind("TARGET", spec.Field{Name: "target", Doc: "The device in the guest, such as vdb."}),
+	}
+	nicFields = bindings{
+		bind("NETWORK_ID", spec.Field{Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Doc: "The network that it leases an address from."}),
+		bind("IP", spec.Field{Name: "ip", Normalize: addressRule("an IPv4", netip.Addr.Is4), Doc: "The address to lease, in place of the next free one."}),
+		bind("MODEL", spec.Field{Name: "model", Doc: "The emulated hardware, such as virtio."}),
+		bind("SECURITY_GROUPS", spec.Field{
+			Name: "securityGroups", Type: spec.List, Of: spec.Reference, Flags: spec.Unordered, To: []string{"SecurityGroup"},
+			Doc: "Its security groups. A template's are added to the network's; a VM's are the whole list.",
+		}),
+	}
+)
+
+func namedDevice(flags spec.Flags, doc string, fields bindings) bindings {
+	return append(bindings{bind("NAME", spec.Field{Name: "name", Flags: flags, Doc: doc})}, fields...)
+}
+
+var (
+	templateDisk    = newVectorType("DISK", namedDevice(0, "The name by which a VirtualMachine knows the disk.", diskFields), 0, "")
+	templateNIC     = newVectorType("NIC", namedDevice(0, "The name by which a VirtualMachine knows the NIC.", nicFields), 0, "")
+	templateContext = &attributeMap{name: "context", vector: "CONTEXT", doc: "What the guest is told at boot. $VARIABLES are expanded when a VM is made."}
+)
+
+func template() *kind {
+	k := &kind{
+		Kind: spec.Kind{
+			Name: "Template", Doc: "A description from which VMs are made. Changing or deleting it leaves its VMs and images alone.",
+			ShortNames: []string{"tpl"}, Scope: []string{"owner"}, Unique: true, Terraform: terraform("template"),
+			Fields: []spec.Field{
+				{Name: "disks", Type: spec.List, Fields: templateDisk.fields(), Doc: "The disks, in order."},
+				{Name: "nics", Type: spec.List, Fields: templateNIC.fields(), Doc: "The NICs, in order."},
+				templateContext.field(),
+			},
+		},
+		api: "template", element: "VMTEMPLATE", filter: everything, owned: true, bound: capacityFields,
+		read: func(_ *conn, element *node, object *backends.Object) {
+			object.Values["disks"] = templateDisk.readAll(element.all("TEMPLATE/DISK"))
+			object.Values["nics"] = templateNIC.readAll(element.all("TEMPLATE/NIC"))
+			object.Values["context"] = templateContext.read(element.first("TEMPLATE"))
+		},
+		patch: func(p *patch, call backends.Call) error {
+			for field, device := range map[string]vectorType{"disks": templateDisk, "nics": templateNIC} {
+				if call.Values.Has(field) {
+					p.replace(device.name, device.writeAll(call.Values.Records(field)))
+				}
+			}
+			return templateContext.write(p, call.Values)
+		},
+		allocate: allocateFromDocument,
+	}
+	reserveDevices(&k.attributes)
+	return k
+}
+
+func reserveDevices(attributes *attributeMap) {
+	attributes.reserve("DISK", "disks")
+	attributes.reserve("NIC", "nics")
+	attributes.reserve("CONTEXT", "context")
+}

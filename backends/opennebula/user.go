@@ -1,0 +1,133 @@
+package opennebula
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const coreDriver = "core"
+
+// ownedKinds are those whose owner and group oned lets go without a check.
+var ownedKinds = []string{"Datastore", "VirtualNetwork", "SecurityGroup", "Image", "Template", "VirtualMachine"}
+
+func user() *kind {
+	k := &kind{
+		Kind: spec.Kind{
+			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"),
+			Fields: append([]spec.Field{
+				{Name: "authDriver", Default: coreDriver, Normalize: normalizeText, Doc: "What checks the password, such as core, ldap or x509."},
+				{
+					Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.Sensitive, Equal: hashOf,
+					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation.",
+				},
+				{Name: "enabled", Type: spec.Bool, Doc: "Whether it can log in."},
+				{
+					Name: "group", Type: spec.Reference, To: []string{"Group"},
+					Doc: "Its primary group, which gets what it creates. A new user without one takes the first of groups, or else group 1.",
+				},
+				{
+					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users",
+					Doc: "The groups that it is in. The primary group need not be listed.",
+				},
+			}, quotaFields()...),
+		},
+		api: "user", element: "USER", builtin: []string{"0", "1"}, bare: true, fixedName: true,
+		nameRule: noSpaces, unguarded: ownedKinds,
+		setters: map[string]setter{
+			"authDriver": func(ctx context.Context, h handle, driver any) error { return h.do(ctx, "chauth", format(driver), "") },
+			"password":   setPassword,
+			"enabled":    sendAs("enable"),
+		},
+		read: readUser, allocate: allocateUser, update: updateUser,
+	}
+	k.attributes.reserve("TOKEN_PASSWORD", "")
+	return k
+}
+
+func noSpaces(name string) error {
+	if strings.Contains(name, " ") {
+		return fmt.Errorf("%q cannot name a user or group: OpenNebula allows no space", name)
+	}
+	return nil
+}
+
+// readUser never looks at LOGIN_TOKEN, which oned shows to administrators.
+func readUser(_ *conn, element *node, object *backends.Object) {
+	values := object.Values
+	values["authDriver"] = element.get("AUTH_DRIVER")
+	values["password"] = spec.Unknown{}
+	if hash := element.get("PASSWORD"); values["authDriver"] == coreDriver && hash != "" {
+		values["password"] = hash
+	}
+	values["enabled"] = element.get("ENABLED") == "1"
+	values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
+	readQuotas(element, values)
+}
+
+// hashOf reports whether oned stores a password as that hash. Accounts from old releases still have SHA-1.
+func hashOf(hash, password any) bool {
+	text := []byte(format(password))
+	current, old := sha256.Sum256(text), sha1.Sum(text)
+	return hash == hex.EncodeToString(current[:]) || hash == hex.EncodeToString(old[:])
+}
+
+// checkPassword comes before oned's check, whose message would give a character of the password away.
+func checkPassword(password string) error {
+	if stored, err := storable(password); err != nil || stored == "" || strings.ContainsAny(password, " \t\r\n") {
+		return errors.New("the password is empty, or holds a space or another character that OpenNebula does not allow")
+	}
+	return nil
+}
+
+func setPassword(ctx context.Context, h handle, value any) error {
+	password := format(value)
+	if err := checkPassword(password); err != nil {
+		return err
+	}
+	if err := h.do(ctx, "passwd", password); err != nil {
+		return err
+	}
+	if string(h.id) == h.userID {
+		h.usePassword(password)
+	}
+	return nil
+}
+
+func allocateUser(ctx context.Context, h handle, values spec.Values, _ *patch) (string, error) {
+	if err := checkPassword(values.Text("password")); err != nil {
+		return "", err
+	}
+	groups := []int{} // the first is the primary
+	for _, ref := range append([]spec.Ref{values.Ref("group")}, values.Refs("groups")...) {
+		if id, err := strconv.Atoi(ref.ID); err == nil && !slices.Contains(groups, id) {
+			groups = append(groups, id)
+		}
+	}
+	return h.allocate(ctx, values.Text(spec.NameField), values.Text("password"), values.Text("authDriver"), groups)
+}
+
+func updateUser(ctx context.Context, h handle, call backends.Call) error {
+	if primary := call.Values.Ref("group").ID; primary != "" {
+		// By itself chgrp would drop the old primary group or keep it, by whether the user is in the new one.
+		// Joining first always keeps it, and leaves that membership to the plan.
+		if !slices.Contains(native(call).texts("GROUPS/ID"), primary) {
+			if err := h.do(ctx, "addgroup", objectID(primary)); err != nil {
+				return err
+			}
+		}
+		if err := h.do(ctx, "chgrp", objectID(primary)); err != nil {
+			return err
+		}
+	}
+	return updateQuotas(ctx, h, call)
+}

@@ -1,0 +1,215 @@
+package opennebula
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var (
+	vmDisk = newVectorType("DISK", append(
+		namedDevice(spec.Required, "Its key. A disk that was made without a name is disk0, disk1 and so on, by its ID.", diskFields),
+		bind("DISK_ID", spec.Field{Name: "id", Flags: spec.ReadOnly, Doc: "OpenNebula's number for the disk."}),
+		bind("PERSISTENT", spec.Field{Name: "persistent", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether its image keeps what the VM writes."}),
+	), spec.CreateOnly, "")
+	vmNIC = newVectorType("NIC", append(
+		namedDevice(spec.Required, "Its key. A NIC that was made without a name is NIC0, NIC1 and so on, by its ID.", nicFields),
+		bind("NIC_ID", spec.Field{Name: "id", Flags: spec.ReadOnly, Doc: "OpenNebula's number for the NIC."}),
+		bind("MAC", spec.Field{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."}),
+	), spec.CreateOnly, "")
+)
+
+// deviceName returns the key of a disk or NIC that has, or will get, that ID.
+func deviceName(device *node, id string) string {
+	if device.name == "DISK" {
+		return cmp.Or(device.get("NAME"), "disk"+id)
+	}
+	return cmp.Or(device.get("NAME"), device.name+id)
+}
+
+func readDevices(hardware *node, device vectorType) []any {
+	var list []any
+	for _, vector := range hardware.all(device.name) {
+		values := device.read(vector)
+		name := deviceName(vector, values.Text("id"))
+		if slices.ContainsFunc(list, func(other any) bool { return record(other).Text("name") == name }) {
+			name += "-" + values.Text("id") // oned does not keep names apart
+		}
+		values["name"] = name
+		if values.Has("image") {
+			// oned copies these from the image and its datastore.
+			delete(values, "type")
+			delete(values, "format")
+		}
+		list = append(list, values)
+	}
+	return list
+}
+
+func persistent(disk *node) bool { return strings.EqualFold(disk.get("PERSISTENT"), "YES") }
+
+func vmLosses(vm *node) []string {
+	var losses []string
+	for _, disk := range vm.all("TEMPLATE/DISK") {
+		if persistent(disk) {
+			continue
+		}
+		id := disk.get("DISK_ID")
+		name := deviceName(disk, id)
+		losses = append(losses, fmt.Sprintf("disk %s (%s)", name, vmDisk.read(disk).Size("size")))
+		for _, tree := range vm.all("SNAPSHOTS") {
+			if tree.get("DISK_ID") == id {
+				losses = append(losses, snapshotLosses(tree.all("SNAPSHOT"), " of disk "+name)...)
+			}
+		}
+	}
+	return append(losses, snapshotLosses(vm.all("TEMPLATE/SNAPSHOT"), "")...)
+}
+
+// overlayDevices lays each declared device over the template's of that name, or adds it after them.
+func overlayDevices(p *patch, device vectorType, declared []spec.Values) {
+	if len(declared) == 0 {
+		return
+	}
+	vectors := p.live.all(device.name)
+	names := make([]string, len(vectors))
+	for i, vector := range vectors {
+		names[i] = deviceName(vector, strconv.Itoa(i))
+	}
+	for _, values := range declared {
+		if i := slices.Index(names, values.Text("name")); i >= 0 {
+			vectors[i] = writeDevice(device, vectors[i], values)
+		} else {
+			vectors = append(vectors, writeDevice(device, nil, values))
+		}
+	}
+	p.replace(device.name, vectors)
+}
+
+func writeDevice(device vectorType, base *node, values spec.Values) *node {
+	vector := device.write(base, values)
+	// oned prefers a name, which the template may have, to an ID.
+	for field, key := range map[string]string{"image": "IMAGE", "network": "NETWORK"} {
+		if values[field] != nil {
+			vector.put(key)
+		}
+	}
+	if device.name == "DISK" && vector.get("IMAGE_ID")+vector.get("IMAGE") == "" {
+		vector.set("TYPE", cmp.Or(vector.get("TYPE"), "fs"))
+		vector.set("FORMAT", cmp.Or(vector.get("FORMAT"), "raw"))
+	}
+	return vector
+}
+
+// checkPluggable refuses a change of hardware to a VM that is on no host, and is not about to be.
+func checkPluggable(edit spec.Edit) error {
+	if state := edit.Live.Text("powerState"); !pluggable(state) && !pluggable(edit.Want.Text("powerState")) {
+		return fmt.Errorf("OpenNebula cannot change the devices of a VM that is %s: set powerState to running or poweroff", state)
+	}
+	return nil
+}
+
+func diskEffect(edit spec.Edit) (spec.Effect, error) {
+	before, after := record(edit.Before), record(edit.After)
+	if field := firstDifference(before, after, "image", "type", "format", "target"); field != "" {
+		return "", fmt.Errorf("the %s of a disk cannot change: add a disk under another name and remove this one, or use --replace", field)
+	}
+	switch {
+	case before == nil && after["image"] == nil && after["size"] == nil && after["attributes"] == nil:
+		return "", errors.New("a new disk needs an image or a size")
+	case after != nil && after.Size("size") < before.Size("size"):
+		return "", fmt.Errorf("a disk cannot shrink from %s to %s", before.Size("size"), after.Size("size"))
+	case after == nil && !before.Bool("persistent"):
+		return spec.DataLoss, checkPluggable(edit)
+	}
+	return spec.Live, checkPluggable(edit)
+}
+
+func nicEffect(edit spec.Edit) (spec.Effect, error) {
+	before, after := record(edit.Before), record(edit.After)
+	if field := firstDifference(before, after, "network", "ip", "model"); field != "" {
+		return "", fmt.Errorf("the %s of a NIC cannot change: add a NIC under another name and remove this one", field)
+	}
+	if before != nil && after != nil {
+		return spec.Live, nil
+	}
+	return spec.Live, checkPluggable(edit)
+}
+
+func updateDisks(ctx context.Context, h handle, changes []backends.PartChange) error {
+	for _, change := range removalsFirst(changes) {
+		before, after := record(change.Before), record(change.After)
+		var err error
+		switch id := objectID(before.Text("id")); {
+		case after == nil:
+			err = h.change(ctx, "detach", id)
+		case before == nil:
+			err = h.change(ctx, "attach", newDocument(writeDevice(vmDisk, nil, after)))
+		default:
+			err = h.change(ctx, "diskresize", id, format(after["size"]))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func updateNICs(ctx context.Context, h handle, changes []backends.PartChange) error {
+	for _, change := range removalsFirst(changes) {
+		before, after := record(change.Before), record(change.After)
+		var err error
+		switch {
+		case after == nil:
+			err = h.change(ctx, "detachnic", objectID(before.Text("id")))
+		case before == nil:
+			err = attachNIC(ctx, h, after)
+		default:
+			err = changeSecurityGroups(ctx, h, before, after)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attachNIC also takes away the security groups that the NIC inherits from its network, if it lists its own.
+func attachNIC(ctx context.Context, h handle, nic spec.Values) error {
+	if err := h.change(ctx, "attachnic", newDocument(writeDevice(vmNIC, nil, nic))); err != nil || !nic.Has("securityGroups") {
+		return err
+	}
+	vm, _, err := h.settle(ctx, false)
+	for _, attached := range readDevices(vm.first("TEMPLATE"), vmNIC) {
+		if record(attached).Text("name") == nic.Text("name") {
+			return changeSecurityGroups(ctx, h, record(attached), nic)
+		}
+	}
+	return err
+}
+
+// changeSecurityGroups leaves the NIC attached, with its addresses. It joins the new groups before it leaves the old.
+func changeSecurityGroups(ctx context.Context, h handle, before, after spec.Values) error {
+	apply := func(verb string, these, unless spec.Values) error {
+		for _, id := range idsOf(these.Refs("securityGroups")) {
+			if slices.Contains(idsOf(unless.Refs("securityGroups")), id) {
+				continue
+			}
+			if err := h.change(ctx, verb, objectID(before.Text("id")), objectID(id)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := apply("attachsg", after, before); err != nil {
+		return err
+	}
+	return apply("detachsg", before, after)
+}

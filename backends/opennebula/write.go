@@ -1,0 +1,229 @@
+package opennebula
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
+	k, err := kindNamed(call.Live.Kind)
+	if err != nil {
+		return "", err
+	}
+	h := handle{c, k, objectID(call.Live.ID)}
+	switch call.Action {
+	case backends.Create:
+		return h.create(ctx, call)
+	case backends.Update:
+		err = h.update(ctx, call)
+	case backends.Link, backends.Unlink:
+		err = k.links[call.Field].write(ctx, h, native(call), objectID(call.Other.ID), call.Action == backends.Link)
+	case backends.Mark:
+		err = h.merge(ctx, newDocument(&node{name: markerKey, text: call.Marker}))
+	case backends.Delete:
+		err = h.remove(ctx, native(call))
+	default:
+		err = fmt.Errorf("OpenNebula has no action %q", call.Action)
+	}
+	return call.Live.ID, err
+}
+
+// native returns oned's description of the object that a call changes; nil for a create.
+func native(call backends.Call) *node {
+	element, _ := call.Live.Native.(*node)
+	return element
+}
+
+// document returns the attributes that a create or update sets.
+func (k *kind) document(call backends.Call) (*patch, error) {
+	p := newPatch(native(call).first(k.template))
+	errs := []error{k.attributes.write(p, call.Values)}
+	for _, b := range k.bound {
+		if call.Values.Has(b.Name) {
+			errs = append(errs, p.set(b.key, format(call.Values[b.Name])))
+		}
+	}
+	if k.patch != nil {
+		errs = append(errs, k.patch(p, call))
+	}
+	return p, errors.Join(errs...)
+}
+
+func (h handle) create(ctx context.Context, call backends.Call) (string, error) {
+	document, err := h.kind.document(call)
+	if err != nil {
+		return "", err
+	}
+	// Even without a marker, this removes the one that a VM would inherit from its template.
+	document.changes.put(markerKey, &node{name: markerKey, text: call.Marker})
+	if _, err := document.changes.encode(); err != nil {
+		return "", err
+	}
+	h.id, err = h.allocateForOwner(ctx, call.Values, document)
+	if err == nil && h.kind.bare {
+		err = h.merge(ctx, document.whole())
+	}
+	if err == nil && h.kind.finish != nil {
+		err = h.kind.finish(ctx, h, call.Values)
+	}
+	// What its driver could not make is of no use, and the next run would take it for finished.
+	if _, failed := errors.AsType[*driverFailure](err); failed && h.remove(ctx, nil) == nil {
+		return "", err
+	}
+	return string(h.id), err
+}
+
+// driverFailure is an image or network that oned accepted and then could not make.
+type driverFailure struct{ message string }
+
+func (f *driverFailure) Error() string { return "OpenNebula could not make it: " + f.message }
+
+// allocateForOwner makes the object and gives it away. If the caller has one of that name, it starts under another.
+func (h handle) allocateForOwner(ctx context.Context, values spec.Values, document *patch) (objectID, error) {
+	if h.kind.Unique {
+		h.naming.Lock()
+		defer h.naming.Unlock()
+	}
+	allocate := func(name string) error {
+		if !h.kind.bare {
+			document.changes.set("NAME", name)
+		}
+		id, err := h.kind.allocate(ctx, h, values, document)
+		h.id = objectID(id)
+		return err
+	}
+	name := values.Text(spec.NameField)
+	err := allocate(name)
+	forAnother := h.kind.namedPerOwner() && cmp.Or(values.Ref("owner").ID, h.userID) != h.userID
+	borrowed := forAnother && err != nil && strings.Contains(err.Error(), "already taken")
+	if borrowed {
+		err = allocate(temporaryName())
+	}
+	if err == nil {
+		err = h.chown(ctx, values)
+	}
+	if err == nil && borrowed {
+		err = h.do(ctx, "rename", name)
+	}
+	return h.id, err
+}
+
+func (k *kind) namedPerOwner() bool { return k.Unique && len(k.Scope) > 0 }
+
+func temporaryName() string { return "invctl-" + strings.ToLower(rand.Text()) }
+
+func (h handle) chown(ctx context.Context, values spec.Values) error {
+	const keep = "-1"
+	owner, group := cmp.Or(values.Ref("owner").ID, keep), cmp.Or(values.Ref("group").ID, keep)
+	if !h.kind.owned || owner == keep && group == keep {
+		return nil
+	}
+	return h.do(ctx, "chown", objectID(owner), objectID(group))
+}
+
+func (h handle) update(ctx context.Context, call backends.Call) error {
+	document, err := h.kind.document(call)
+	if err != nil {
+		return err
+	}
+	if err := h.merge(ctx, document.changes); err != nil {
+		return err
+	}
+	for _, field := range h.kind.Fields {
+		if set := h.kind.setters[field.Name]; set != nil && call.Values.Has(field.Name) {
+			if err := set(ctx, h, call.Values[field.Name]); err != nil {
+				return err
+			}
+		}
+	}
+	if h.kind.update != nil {
+		if err := h.kind.update(ctx, h, call); err != nil {
+			return err
+		}
+	}
+	if call.Values.Has("permissions") {
+		if err := h.chmod(ctx, call.Values.Text("permissions")); err != nil {
+			return err
+		}
+	}
+	return h.move(ctx, call.Values)
+}
+
+// move changes owner and name. The old name may be taken at the new owner, and the new name at the old one.
+func (h handle) move(ctx context.Context, values spec.Values) error {
+	rename := values.Has(spec.NameField)
+	if rename && values.Has("owner") && h.kind.namedPerOwner() {
+		if err := h.do(ctx, "rename", temporaryName()); err != nil {
+			return err
+		}
+	}
+	if err := h.chown(ctx, values); err != nil || !rename {
+		return err
+	}
+	return h.do(ctx, "rename", values.Text(spec.NameField))
+}
+
+func (h handle) remove(ctx context.Context, live *node) error {
+	var err error
+	if h.kind.remove != nil {
+		err = h.kind.remove(ctx, h, live)
+	} else {
+		err = h.do(ctx, "delete")
+	}
+	if err == nil && h.kind.removed != nil {
+		_, err = h.await(ctx, func(element *node) (string, error) { return "the deletion to end", h.kind.removed(element) })
+	}
+	if errors.Is(err, errGone) {
+		return nil
+	}
+	return err
+}
+
+// lifecycle holds the states of a kind that a driver makes and deletes in the background.
+type lifecycle struct {
+	making   []string
+	deleting string
+	failed   string
+}
+
+func (l lifecycle) awaitReady(ctx context.Context, h handle) (*node, error) {
+	return h.await(ctx, func(element *node) (string, error) {
+		for _, state := range l.making {
+			if element.get("STATE") == state {
+				return "its driver to make it", nil
+			}
+		}
+		return "", nil
+	})
+}
+
+func (l lifecycle) finish(ctx context.Context, h handle, _ spec.Values) error {
+	element, err := l.awaitReady(ctx, h)
+	if err == nil && element.get("STATE") == l.failed {
+		return &driverFailure{element.get("TEMPLATE/ERROR")}
+	}
+	return err
+}
+
+// remove allows for an earlier run that stopped half-way: oned refuses to delete what it is making or deleting.
+func (l lifecycle) remove(ctx context.Context, h handle, _ *node) error {
+	element, err := l.awaitReady(ctx, h)
+	if err != nil || element.get("STATE") == l.deleting {
+		return err
+	}
+	return h.do(ctx, "delete")
+}
+
+func (l lifecycle) removed(element *node) error {
+	if element.get("STATE") == l.deleting {
+		return nil
+	}
+	return fmt.Errorf("OpenNebula did not delete it: %s", cmp.Or(element.get("TEMPLATE/ERROR"), "see oned.log"))
+}
