@@ -1,0 +1,168 @@
+package openstack
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var floatingIPs = &resource{service: neutron, path: "floatingips", one: "floatingip", many: "floatingips"}
+
+// floatingTargets are the ways to say where a floating IP leads.
+var floatingTargets = []string{"server", "loadBalancer", "port"}
+
+var floatingIP = kind{
+	Kind: spec.Kind{
+		Name: "FloatingIP", ShortNames: []string{"fip"}, MarkerLimit: markerLimit,
+		Doc:      "An address on an external network that leads to a server, a load balancer or a port. It has no name: without a marker it is known by its address, or by where it leads.",
+		Distinct: [][]string{{"address"}, {"network", "server"}, {"network", "loadBalancer"}, {"network", "port"}},
+		Needs: []spec.Need{
+			{Via: "network", Kind: "Router", Field: "externalNetwork"},
+			{Via: "network", Kind: "Subnet", Field: "network"},
+		},
+		Fields: []spec.Field{
+			descriptionField,
+			{Name: "network", Type: spec.Reference, To: []string{"Network"}, Where: spec.Values{"external": true}, Flags: fixed, Doc: "The external network that it is from."},
+			addressField("address", spec.Immutable, "The address itself. Only an administrator can choose it for a new one."),
+			reference("server", "Server", spec.Nullable|spec.Weak, "The server that it leads to, through the first NIC that a router joins to the network; null for nowhere."),
+			reference("loadBalancer", "LoadBalancer", spec.Nullable, "The load balancer that it leads to; null for nowhere."),
+			reference("port", "Port", spec.Nullable, "The port that it leads to; null for nowhere."),
+			addressField("fixedAddress", 0, "Which address of the server or port it leads to, if there are several."),
+			{Name: "target", Flags: spec.ReadOnly, Doc: "Which of server, loadBalancer and port says best where it leads."},
+			tagsField,
+		},
+		Expand: expandFloatingIP,
+		Unexported: func(live spec.Values) []string {
+			return slices.DeleteFunc(slices.Clone(floatingTargets), func(field string) bool { return field == live.Text("target") })
+		},
+		Terraform: map[string]string{"openstack_networking_floatingip_v2": "id"},
+	},
+	api: floatingIPs, markers: inDescriptionThenTags{},
+	attrs:   map[string]string{"network": "floating_network_id", "address": "floating_ip_address", "port": "port_id", "fixedAddress": "fixed_ip_address"},
+	read:    readFloatingIP,
+	prepare: prepareFloatingIP,
+}
+
+// expandFloatingIP drops the nulls beside a target: a server's address is also that of a port.
+func expandFloatingIP(declared spec.Values) (spec.Values, error) {
+	expanded := maps.Clone(declared)
+	if len(stated(declared, floatingTargets...)) > 0 {
+		maps.DeleteFunc(expanded, func(field string, value any) bool { return value == nil && slices.Contains(floatingTargets, field) })
+	}
+	return expanded, atMostOne(declared, floatingTargets...)
+}
+
+func readFloatingIP(r *reader, found record, object *backends.Object) error {
+	target, err := r.one(ports, found.text("port_id"))
+	if target == nil {
+		return err
+	}
+	setRef(object.Values, "server", "Server", serverOf(target))
+	setRef(object.Values, "loadBalancer", "LoadBalancer", balancerOf(target))
+	object.Values["target"] = "port"
+	switch {
+	case balancerOf(target) != "" && r.has(octavia):
+		object.Values["target"] = "loadBalancer"
+	case serverOf(target) != "" && isPlatformPort(target):
+		siblings, err := r.where(ports, "device_id", serverOf(target))
+		if len(siblings) == 1 {
+			object.Values["target"] = "server"
+		}
+		return err
+	}
+	return nil
+}
+
+// keepAssociation repeats where a floating IP leads, since older releases take an update without it for a disassociation.
+func keepAssociation(native, body record) record {
+	if native.text("port_id") != "" {
+		body["port_id"], body["fixed_ip_address"] = native["port_id"], native["fixed_ip_address"]
+	}
+	return body
+}
+
+func prepareFloatingIP(w *writer, body record) (err error) {
+	serverID := w.Values.Ref("server").ID
+	if !slices.ContainsFunc(floatingTargets, w.changes) {
+		if !w.changes("fixedAddress") {
+			if len(body) > 0 {
+				keepAssociation(w.native, body)
+			}
+			return nil
+		}
+		if serverID = w.ref("server"); serverID == "" {
+			body["port_id"] = w.native["port_id"]
+			return nil
+		}
+	}
+	switch {
+	case serverID != "":
+		body["port_id"], err = routedPort(w, serverID)
+	case w.Values.Ref("loadBalancer").ID != "":
+		var balancer record
+		balancer, err = w.fetch(loadBalancers, w.Values.Ref("loadBalancer").ID)
+		body["port_id"] = balancer["vip_port_id"]
+	case w.Values.Ref("port").ID == "":
+		body["port_id"] = nil
+	}
+	return err
+}
+
+// routedPort chooses the port of a server that the floating IP can reach.
+func routedPort(w *writer, serverID string) (string, error) {
+	r := w.newReader(w.ctx)
+	target, err := w.fetch(servers, serverID)
+	if err != nil {
+		return "", err
+	}
+	candidates, err := serverPorts(r, target)
+	if err != nil {
+		return "", err
+	}
+	if wanted := w.Values.Text("fixedAddress"); wanted != "" {
+		candidates = slices.DeleteFunc(candidates, func(port record) bool { return !slices.Contains(addressesOf(port), wanted) })
+	}
+	if len(candidates) == 0 {
+		return "", fmt.Errorf("the server %s has no NIC that the floating IP could lead to", target.text("name"))
+	}
+	if len(candidates) > 1 {
+		routed, err := routedSubnets(r, w.ref("network"))
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(candidates, func(port record) bool { return routed[firstAddress(port).text("subnet_id")] }); i >= 0 {
+			return candidates[i].id(), nil
+		}
+	}
+	return candidates[0].id(), nil
+}
+
+// routedSubnets returns the subnets that the project's routers join to an external network.
+func routedSubnets(r *reader, external string) (map[string]bool, error) {
+	all, err := r.own(routers)
+	routed := map[string]bool{}
+	for _, found := range all {
+		if found.record("external_gateway_info").text("network_id") != external {
+			continue
+		}
+		interfaces, err := r.where(ports, "device_id", found.id())
+		if err != nil {
+			return nil, err
+		}
+		for _, port := range interfaces {
+			routed[firstAddress(port).text("subnet_id")] = true
+		}
+	}
+	return routed, err
+}
+
+func addressesOf(port record) []string {
+	var addresses []string
+	for _, ip := range port.records("fixed_ips") {
+		addresses = append(addresses, ip.text("ip_address"))
+	}
+	return addresses
+}

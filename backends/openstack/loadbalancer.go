@@ -1,0 +1,61 @@
+package openstack
+
+import (
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var loadBalancers = &resource{service: octavia, path: "lbaas/loadbalancers", one: "loadbalancer", many: "loadbalancers"}
+
+// provisioning is the lifecycle of a load balancer and of each of its children.
+var provisioning = &lifecycle{
+	state:  "provisioning_status",
+	busy:   func(r record) bool { return strings.HasPrefix(r.text("provisioning_status"), "PENDING_") },
+	failed: func(r record) bool { return r.text("provisioning_status") == "ERROR" },
+}
+
+var loadBalancer = kind{
+	Kind: spec.Kind{
+		Name: "LoadBalancer", ShortNames: []string{"lb"}, Doc: "An address that spreads connections over servers.", MarkerLimit: markerLimit,
+		Needs:    []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
+		Distinct: [][]string{{"subnet", "address"}},
+		Fields: []spec.Field{
+			nameField, descriptionField, enabledField,
+			{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Flags: spec.Immutable, Doc: "The subnet that its address is from."},
+			reference("network", "Network", spec.Immutable, "In place of subnet: the network that its address is on."),
+			addressField("address", spec.Immutable, "Its address. Without it, a free one."),
+			{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."},
+			{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."},
+			tagsField,
+			{Name: "status", Flags: spec.ReadOnly, Doc: "Its provisioning status."},
+		},
+		CheckCreate: needsOneOf("subnet", "network"),
+		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
+		Terraform:   map[string]string{"openstack_lb_loadbalancer_v2": "id"},
+	},
+	api: loadBalancers, markers: inTags{}, life: provisioning,
+	attrs: map[string]string{
+		"subnet": "vip_subnet_id", "network": "vip_network_id", "address": "vip_address", "provider": "provider", "flavorId": "flavor_id",
+		"status": "provisioning_status",
+	},
+	read: func(r *reader, found record, object *backends.Object) error {
+		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)
+		if !r.has(neutron) || found.text("vip_port_id") == "" {
+			return nil
+		}
+		associated, err := r.where(floatingIPs, "port_id", found.text("vip_port_id"))
+		contain(object, "FloatingIP", associated)
+		return err
+	},
+}
+
+// ownBalancer finds the load balancer of a listener or a pool.
+func ownBalancer(w *writer) (string, error) { return w.ref("loadBalancer"), nil }
+
+// poolBalancer finds the load balancer of a member or a monitor.
+func poolBalancer(w *writer) (string, error) {
+	found, err := w.fetch(pools, w.ref("pool"))
+	return found.firstID("loadbalancers"), err
+}

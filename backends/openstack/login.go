@@ -1,0 +1,209 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	gopherstack "github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/transport"
+)
+
+const (
+	responseTimeout = 5 * time.Minute
+	trustHint       = "name its authority with OS_CACERT, cacert in clouds.yaml or the site's caFile"
+)
+
+// conn is a login to one project in one region.
+type conn struct {
+	provider  *gophercloud.ProviderClient
+	transport *http.Transport
+	services  map[*service]*gophercloud.ServiceClient // those that the cloud has
+	project   string
+	endpoint  backends.Endpoint
+	// keepToken is set if the token is the user's own, or if work that runs under it may still be going on.
+	keepToken atomic.Bool
+	// memberPools remembers the pool of each member's ID, since a member can be addressed only through its pool.
+	memberPools sync.Map
+}
+
+// tokenResult is what a new token and one that was handed in have in common.
+type tokenResult interface {
+	ExtractProject() (*tokens.Project, error)
+	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+}
+
+func logIn(ctx context.Context, config settings, log func(backends.Request)) (*conn, error) {
+	auth, err := config.authOptions()
+	if err != nil {
+		return nil, err
+	}
+	c, err := newConn(config, log)
+	if err != nil {
+		return nil, err
+	}
+	address := c.provider.IdentityBase + "v3"
+	if err := gopherstack.AuthenticateV3(ctx, c.provider, &auth, gophercloud.EndpointOpts{}); err != nil {
+		c.transport.CloseIdleConnections()
+		return nil, explainLogin(err, address)
+	}
+	c.keepToken.Store(auth.TokenID != "")
+	if err := c.readToken(config, address); err != nil {
+		return nil, errors.Join(err, c.Close(ctx))
+	}
+	return c, nil
+}
+
+func newConn(config settings, log func(backends.Request)) (*conn, error) {
+	address, err := url.Parse(config["auth_url"])
+	if err != nil || address.Host == "" || address.User != nil || (address.Scheme != "https" && address.Scheme != "http") {
+		return nil, errors.New("the address of Keystone must look like https://cloud.example.com:5000/v3, with no user or password in it")
+	}
+	base, err := transport.New(config["cacert"], config.is("insecure", true) || config.is("verify", false))
+	if err != nil {
+		return nil, err
+	}
+	base.ResponseHeaderTimeout = responseTimeout
+	if cert := config["cert"]; cert != "" {
+		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(config["key"], cert))
+		if err != nil {
+			return nil, fmt.Errorf("read the client certificate: %w", err)
+		}
+		base.TLSClientConfig.Certificates = []tls.Certificate{pair}
+	}
+	provider, err := gopherstack.NewClient(address.String())
+	if err != nil {
+		return nil, err
+	}
+	provider.UserAgent.Prepend("invctl")
+	provider.HTTPClient = http.Client{
+		Transport: loggedTransport{next: base, log: log},
+		// A redirect would carry the password elsewhere, or turn a write into a read that looks like success.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return &conn{provider: provider, transport: base, services: map[*service]*gophercloud.ServiceClient{}}, nil
+}
+
+func explainLogin(err error, address string) error {
+	refusal, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	switch {
+	case !answered:
+		return transport.ExplainConnect(err, address, trustHint)
+	case refusal.Actual == http.StatusUnauthorized:
+		return fmt.Errorf("%s refused the login: check the credentials, their domain, and that the user has a role in the project", address)
+	default:
+		return transport.ClassifyStatus(
+			fmt.Errorf("%s answered the login with HTTP %d: check that it is the address of Keystone's API, version 3", address, refusal.Actual),
+			refusal.Actual, refusal.ResponseHeader)
+	}
+}
+
+// readToken learns the project, and the services' addresses from the catalog.
+func (c *conn) readToken(config settings, address string) error {
+	token, ok := c.provider.GetAuthResult().(tokenResult)
+	if !ok {
+		return fmt.Errorf("%s gave no version 3 token", address)
+	}
+	project, err := token.ExtractProject()
+	if err != nil || project == nil || project.ID == "" {
+		return errors.New("the OpenStack login names no project: set OS_PROJECT_NAME, auth.project_name in clouds.yaml, or the site's project")
+	}
+	// An application credential is bound to its project, whatever the login asks for.
+	id, name := config["project_id"], config["project_name"]
+	if (id != "" && id != project.ID) || (id == "" && name != "" && !strings.EqualFold(name, project.Name)) {
+		return fmt.Errorf("the credentials are for the project %q, not for %q", project.Name, cmp.Or(id, name))
+	}
+	catalog, err := token.ExtractServiceCatalog()
+	if err != nil {
+		return fmt.Errorf("read the catalog of %s: %w", address, err)
+	}
+	access := strings.TrimSuffix(cmp.Or(config["interface"], config["endpoint_type"], "public"), "URL")
+	region, err := chooseRegion(catalog, access, config["region_name"])
+	if err != nil {
+		return err
+	}
+	for _, s := range []*service{neutron, octavia, nova, cinder, glance} {
+		if root := s.locate(catalog, access, region); root != "" && (s != octavia || !config.is("has_load_balancer", false)) {
+			c.services[s] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: root, Type: s.types[0], Microversion: s.microversion}
+		}
+	}
+	c.project = project.ID
+	c.endpoint = backends.Endpoint{
+		Address: fmt.Sprintf("%s (project %s, region %s)", address, project.Name, region),
+		ID:      project.ID + "@" + region,
+	}
+	return nil
+}
+
+// chooseRegion never guesses: in the wrong region everything would look absent.
+func chooseRegion(catalog *tokens.ServiceCatalog, access, stated string) (string, error) {
+	var regions []string
+	for _, entry := range catalog.Entries {
+		for _, endpoint := range entry.Endpoints {
+			if slices.Contains([]string{"network", "compute"}, entry.Type) && endpoint.Interface == access {
+				regions = append(regions, cmp.Or(endpoint.RegionID, endpoint.Region))
+			}
+		}
+	}
+	slices.Sort(regions)
+	regions = slices.Compact(regions)
+	switch {
+	case len(regions) == 0:
+		return "", fmt.Errorf("the catalog has no %s endpoint for Neutron or Nova: check OS_INTERFACE or the site's interface", access)
+	case stated == "" && len(regions) == 1:
+		return regions[0], nil
+	case stated != "" && slices.Contains(regions, stated):
+		return stated, nil
+	default:
+		return "", fmt.Errorf("choose one of the cloud's regions (%s) with OS_REGION_NAME or the site's region", strings.Join(regions, ", "))
+	}
+}
+
+func (c *conn) Endpoint() backends.Endpoint { return c.endpoint }
+
+// Close revokes the token. A cloud that does not allow this lets it expire.
+func (c *conn) Close(ctx context.Context) error {
+	defer c.transport.CloseIdleConnections()
+	if c.keepToken.Load() {
+		return nil
+	}
+	token := c.provider.Token()
+	once := &gophercloud.ProviderClient{HTTPClient: c.provider.HTTPClient, TokenID: token} // it must not log in again
+	err := tokens.Revoke(ctx, &gophercloud.ServiceClient{ProviderClient: once, Endpoint: c.provider.IdentityBase + "v3/"}, token).Err
+	if _, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); err == nil || answered {
+		return nil
+	}
+	return fmt.Errorf("log out of Keystone: %w", err)
+}
+
+// loggedTransport reports every request, Gophercloud's own logins among them.
+type loggedTransport struct {
+	next http.RoundTripper
+	log  func(backends.Request)
+}
+
+func (t loggedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	start := time.Now()
+	response, err := t.next.RoundTrip(request)
+	t.log(backends.Request{
+		Method:   request.Method,
+		Target:   request.URL.EscapedPath(),
+		Write:    request.Method != http.MethodGet && !strings.HasSuffix(request.URL.Path, "/v3/auth/tokens"),
+		Duration: time.Since(start),
+		Failed:   err != nil || response.StatusCode >= http.StatusMultipleChoices,
+	})
+	return response, err
+}

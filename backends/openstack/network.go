@@ -1,0 +1,45 @@
+package openstack
+
+import (
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var networks = &resource{service: neutron, path: "networks", one: "network", many: "networks"}
+
+var network = kind{
+	Kind: spec.Kind{
+		Name: "Network", ShortNames: []string{"net"}, MarkerLimit: markerLimit,
+		Doc: "A layer 2 network. Shared and external networks of other projects can be referred to.",
+		Fields: []spec.Field{
+			nameField, descriptionField, enabledField,
+			numberField("mtu", 0, 0, 65535, "The largest packet, in bytes."),
+			{Name: "portSecurity", Type: spec.Bool, Doc: "Whether new ports get security groups and protection from spoofing."},
+			{Name: "shared", Type: spec.Bool, Doc: "Whether every project can use it. For administrators."},
+			{Name: "external", Type: spec.Bool, Doc: "Whether routers and floating IPs can use it as their way out. For administrators."},
+			{Name: "networkType", Flags: spec.Immutable, Doc: "The provider's type, such as flat or vlan. For administrators."},
+			{Name: "physicalNetwork", Flags: spec.Immutable, Doc: "The provider's physical network. For administrators."},
+			{Name: "segmentationId", Type: spec.Int, Flags: spec.Immutable, Doc: "The VLAN or tunnel number. For administrators."},
+			tagsField,
+		},
+		Unexported: func(live spec.Values) []string {
+			allotted := slices.Contains([]string{"vxlan", "geneve", "gre"}, live.Text("networkType"))
+			return omitWhere(map[string]bool{
+				"networkType": allotted, "segmentationId": allotted, "shared": !live.Bool("shared"), "external": !live.Bool("external"),
+			})
+		},
+		Terraform: map[string]string{"openstack_networking_network_v2": "id"},
+	},
+	api: networks, markers: inDescriptionThenTags{},
+	attrs: map[string]string{
+		"mtu": "mtu", "portSecurity": "port_security_enabled", "shared": "shared", "external": "router:external",
+		"networkType": "provider:network_type", "physicalNetwork": "provider:physical_network", "segmentationId": "provider:segmentation_id",
+	},
+	list: func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
+	read: func(_ *reader, found record, object *backends.Object) error {
+		object.Contents = refs("Subnet", found.texts("subnets"))
+		return nil
+	},
+}

@@ -1,0 +1,183 @@
+package openstack
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var ports = &resource{service: neutron, path: "ports", one: "port", many: "ports"}
+
+// revision is the attribute that Neutron raises with every change.
+const revision = "revision_number"
+
+var port = kind{
+	Kind: spec.Kind{
+		Name: "Port", MarkerLimit: markerLimit,
+		Doc:   "A network interface that outlives the server it is plugged into. Those that OpenStack made for itself can only be referred to.",
+		Scope: []string{"network"}, Distinct: [][]string{{"network", "mac"}},
+		Needs: []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
+		Fields: []spec.Field{
+			nameField, descriptionField, enabledField,
+			reference("network", "Network", fixed, "The network that it is on."),
+			{Name: "mac", Flags: spec.Immutable, Normalize: onText(macAddress), Doc: "Its MAC address. Without it, Neutron chooses."},
+			{
+				Name: "addresses", Type: spec.Parts, Key: []string{"address", "subnet"},
+				Doc: "Its fixed IP addresses. Without them, it gets one for each IP version that the network has.",
+				Fields: []spec.Field{
+					addressField("address", 0, "The address. Without it, a free one of the subnet."),
+					{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Doc: "The subnet that it is from."},
+				},
+			},
+			{
+				Name: "allowedAddresses", Type: spec.Parts, Normalize: onText(allowedAddress),
+				Doc: "Further addresses or networks that it may send from, such as a virtual IP.",
+			},
+			{Name: "portSecurity", Type: spec.Bool, Doc: "Whether security groups and protection from spoofing apply."},
+			{Name: "vnicType", Flags: spec.Immutable, Doc: "How it is plugged in, such as normal or direct."},
+			securityGroupsField("", "The groups that filter its traffic."),
+			tagsField,
+		},
+		Terraform: map[string]string{"openstack_networking_port_v2": "id"},
+	},
+	api: ports, markers: inDescriptionThenTags{},
+	attrs: map[string]string{
+		"network": "network_id", "mac": "mac_address", "portSecurity": "port_security_enabled", "vnicType": "binding:vnic_type",
+		"addresses": "fixed_ips", "addresses.address": "ip_address", "addresses.subnet": "subnet_id", "securityGroups": "security_groups",
+	},
+	read:    readPort,
+	prepare: preparePort,
+	links: map[string]func(*writer, bool) error{
+		"securityGroups": func(w *writer, join bool) error { return w.setPortGroups(w.native, join, w.Other.ID) },
+	},
+}
+
+func securityGroupsField(sharedWith, doc string) spec.Field {
+	return spec.Field{
+		Name: "securityGroups", Type: spec.Links, To: []string{"SecurityGroup"}, Flags: spec.AtCreate, SharedWith: sharedWith,
+		Default: spec.Ref{Kind: "SecurityGroup", Name: defaultGroup}, Doc: doc + " Created without any, it gets the project's default group.",
+	}
+}
+
+// allowedAddress writes a network of one as its address.
+func allowedAddress(text string) (string, error) {
+	network, err := prefix(text)
+	if single, _ := prefix(strings.Split(network, "/")[0]); single == network {
+		return strings.Split(network, "/")[0], err
+	}
+	return network, err
+}
+
+// serverOf returns the ID of the server that a port is plugged into, or "".
+func serverOf(port record) string {
+	if strings.HasPrefix(port.text("device_owner"), "compute:") {
+		return port.text("device_id")
+	}
+	return ""
+}
+
+// balancerOf returns the ID of the load balancer whose address a port holds, or "".
+func balancerOf(port record) string {
+	if id, found := strings.CutPrefix(port.text("device_id"), "lb-"); found {
+		return id
+	}
+	return ""
+}
+
+// isPlatformPort tells the ports that a service made for itself. Nova leaves no sign on its own,
+// so a plugged port with no name, description or tag is taken for one.
+func isPlatformPort(port record) bool {
+	owner, unlabelled := port.text("device_owner"), port.text("name")+port.text("description") == "" && len(port.texts("tags")) == 0
+	switch {
+	case slices.ContainsFunc(port.texts("tags"), isMarker):
+		return false
+	case serverOf(port) != "":
+		return unlabelled
+	default:
+		return balancerOf(port) != "" || (owner != "" && !strings.HasPrefix(owner, "compute:") && !strings.HasPrefix(owner, "trunk:"))
+	}
+}
+
+// firstAddress returns a port's first fixed IP, an IPv4 one if there is any.
+func firstAddress(port record) record {
+	addresses := port.records("fixed_ips")
+	if i := slices.IndexFunc(addresses, func(ip record) bool { return !isIPv6(ip.text("ip_address")) }); i >= 0 {
+		return addresses[i]
+	}
+	if len(addresses) == 0 {
+		return nil
+	}
+	return addresses[0]
+}
+
+func readPort(r *reader, found record, object *backends.Object) error {
+	if isPlatformPort(found) {
+		object.External = true
+		object.Values = spec.Values{"name": found.text("name")}
+		return nil
+	}
+	var allowed []string
+	for _, pair := range found.records("allowed_address_pairs") {
+		allowed = append(allowed, pairAddress(pair))
+	}
+	slices.Sort(allowed)
+	object.Values["allowedAddresses"] = spec.ListOf(slices.Compact(allowed))
+	if id := serverOf(found); id != "" {
+		object.Contents = append(object.Contents, spec.Ref{Kind: "Server", ID: id}) // Neutron would pull it out of a running server
+	}
+	associated, err := r.where(floatingIPs, "port_id", found.id())
+	contain(object, "FloatingIP", associated)
+	return err
+}
+
+func pairAddress(pair record) string {
+	normal, _ := allowedAddress(pair.text("ip_address"))
+	return cmp.Or(normal, pair.text("ip_address"))
+}
+
+// preparePort keeps the allowed pairs that stay as they are, with any MAC address of their own.
+func preparePort(w *writer, body record) error {
+	if !w.changes("allowedAddresses") {
+		return nil
+	}
+	wanted := w.Want.Texts("allowedAddresses")
+	if w.Action == backends.Create {
+		wanted = w.Values.Texts("allowedAddresses")
+	}
+	pairs := slices.DeleteFunc(w.native.records("allowed_address_pairs"), func(pair record) bool { return !slices.Contains(wanted, pairAddress(pair)) })
+	for _, allowed := range wanted {
+		if !slices.ContainsFunc(pairs, func(pair record) bool { return pairAddress(pair) == allowed }) {
+			pairs = append(pairs, record{"ip_address": allowed})
+		}
+	}
+	body["allowed_address_pairs"] = pairs
+	return nil
+}
+
+// putPort changes a port only if it is still as it was read, since its lists are replaced whole.
+func (w *writer) putPort(port, attrs record) error {
+	put := request{service: neutron, method: http.MethodPut, path: ports.itemPath(port.id()), body: record{"port": attrs}}
+	if number, known := port.number(revision); known {
+		put.headers = map[string]string{"If-Match": fmt.Sprintf("%s=%d", revision, number)}
+	}
+	_, err := w.send(w.ctx, put)
+	return err
+}
+
+// setPortGroups adds a port to the groups, or takes it out of them.
+func (w *writer) setPortGroups(port record, join bool, groups ...string) error {
+	before := port.texts("security_groups")
+	after := slices.DeleteFunc(slices.Clone(before), func(id string) bool { return slices.Contains(groups, id) })
+	if join {
+		after = append(after, groups...)
+	}
+	if len(after) == len(before) {
+		return nil
+	}
+	return w.putPort(port, record{"security_groups": after})
+}

@@ -1,0 +1,230 @@
+package openstack
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// parallelReads bounds the requests that one selection has in flight.
+const parallelReads = 8
+
+// reader serves one selection. The readers of one Read share what they fetch, so nothing is asked for twice.
+type reader struct {
+	*conn
+	ctx   context.Context
+	cache *sync.Map
+	// whole says that a whole kind is being read, so its neighbours are listed once and not asked for one by one.
+	whole bool
+}
+
+func (c *conn) newReader(ctx context.Context) *reader {
+	return &reader{conn: c, ctx: ctx, cache: &sync.Map{}}
+}
+
+func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
+	cache := &sync.Map{}
+	found, err := inParallel(selections, len(selections), func(selection backends.Selection) ([]backends.Object, error) {
+		r := &reader{conn: c, ctx: ctx, cache: cache, whole: selection.IDs == nil}
+		return r.selection(selection)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return append(found, lostSources(selections, found)...), nil
+}
+
+func (r *reader) selection(selection backends.Selection) ([]backends.Object, error) {
+	k, err := kindNamed(selection.Kind)
+	if err != nil || (selection.Optional && !r.has(k.api.service)) {
+		return nil, err
+	}
+	var records []record
+	switch {
+	case !r.whole:
+		records, err = inParallel(selection.IDs, parallelReads, func(id string) ([]record, error) { return r.byID(k, id) })
+	case k.list != nil:
+		records, err = k.list(r)
+	default:
+		records, err = r.own(k.api)
+	}
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]backends.Object, len(records))
+	for i, found := range records {
+		if objects[i], err = r.object(k, found); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+func (r *reader) byID(k *kind, id string) (records []record, err error) {
+	var found record
+	if k.get != nil {
+		found, err = k.get(r, id)
+	} else {
+		found, err = r.one(k.api, id)
+	}
+	if found == nil {
+		return nil, err
+	}
+	return []record{found}, err
+}
+
+func (r *reader) object(k *kind, found record) (backends.Object, error) {
+	object := backends.Object{Kind: k.Name, ID: found.id(), Values: k.fromAPI("", k.Fields, found), External: r.isForeign(found)}
+	if !r.whole {
+		object.Native = found
+	}
+	if k.markers != nil {
+		object.Marker = k.markers.extract(object.Values)
+	}
+	if k.read != nil {
+		if err := k.read(r, found, &object); err != nil {
+			return object, err
+		}
+	}
+	if object.External {
+		object.Marker, object.Contents = "", nil
+	}
+	return object, nil
+}
+
+func (c *conn) has(s *service) bool { return c.services[s] != nil }
+
+func (c *conn) isForeign(r record) bool { return r.project() != "" && r.project() != c.project }
+
+// listed returns the records that match a filter. Callers must not change them.
+func (r *reader) listed(res *resource, filter url.Values) ([]record, error) {
+	return cached(r, "list "+res.path+"?"+filter.Encode(), func() ([]record, error) { return r.list(r.ctx, res, filter) })
+}
+
+// own returns the project's records, narrowed by pairs of attribute and value.
+// An administrator's lists in Neutron and Octavia would cover every project.
+func (r *reader) own(res *resource, pairs ...string) ([]record, error) {
+	filter := url.Values{}
+	if res.service == neutron || res.service == octavia {
+		filter.Set("project_id", r.project)
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		filter.Set(pair[0], pair[1])
+	}
+	records, err := r.listed(res, filter)
+	return slices.DeleteFunc(slices.Clone(records), r.isForeign), err
+}
+
+// ownAndOffered adds, to the project's records, those of other projects that have one of the flags.
+func (r *reader) ownAndOffered(res *resource, flags ...string) ([]record, error) {
+	all, err := inParallel(append([]string{""}, flags...), parallelReads, func(flag string) ([]record, error) {
+		if flag == "" {
+			return r.own(res)
+		}
+		offered, err := r.listed(res, url.Values{flag: {"true"}})
+		return slices.DeleteFunc(slices.Clone(offered), func(found record) bool { return !r.isForeign(found) }), err
+	})
+	seen := map[string]bool{}
+	return slices.DeleteFunc(all, func(found record) bool {
+		repeated := seen[found.id()]
+		seen[found.id()] = true
+		return repeated
+	}), err
+}
+
+// where returns the project's records whose attribute has that value.
+func (r *reader) where(res *resource, attr, value string) ([]record, error) {
+	if !r.whole {
+		return r.own(res, attr, value)
+	}
+	index, err := r.index(res, attr, func(found record) []string { return []string{found.text(attr)} })
+	return index[value], err
+}
+
+// index groups all the project's records by their keys. name tells it from the resource's other indexes.
+func (r *reader) index(res *resource, name string, keys func(record) []string) (map[string][]record, error) {
+	return cached(r, "index "+res.path+" "+name, func() (map[string][]record, error) {
+		records, err := r.own(res)
+		index := map[string][]record{}
+		for _, found := range records {
+			for _, key := range keys(found) {
+				index[key] = append(index[key], found)
+			}
+		}
+		return index, err
+	})
+}
+
+// one returns the record with that ID, or nil. While a whole kind is read, it knows only the project's own.
+func (r *reader) one(res *resource, id string) (record, error) {
+	if id == "" {
+		return nil, nil
+	}
+	if !r.whole {
+		return cached(r, "get "+res.itemPath(id), func() (record, error) { return r.get(r.ctx, res, id) })
+	}
+	records, err := r.where(res, "id", id)
+	if len(records) == 0 {
+		return nil, err
+	}
+	return records[0], err
+}
+
+// contain lists records among what a delete of the object would take along.
+func contain(object *backends.Object, kind string, records []record) {
+	for _, found := range records {
+		object.Contents = append(object.Contents, found.ref(kind))
+	}
+}
+
+// lostSources stands in for the images and flavors that servers were made from and that the lists lack:
+// deleted or hidden ones. Without them an export of those servers would refer to nothing.
+func lostSources(selections []backends.Selection, objects []backends.Object) []backends.Object {
+	known := map[spec.Ref]bool{}
+	for _, object := range objects {
+		known[spec.Ref{Kind: object.Kind, ID: object.ID}] = true
+	}
+	var lost []backends.Object
+	for _, object := range objects {
+		for _, field := range []string{"image", "flavor"} {
+			source := object.Values.Ref(field)
+			wanted := func(s backends.Selection) bool { return s.Kind == source.Kind && s.IDs == nil }
+			if !known[source] && slices.ContainsFunc(selections, wanted) {
+				known[source] = true
+				lost = append(lost, backends.Object{Kind: source.Kind, ID: source.ID, External: true, Values: lostValues(source)})
+			}
+		}
+	}
+	return lost
+}
+
+func cached[T any](r *reader, key string, fetch func() (T, error)) (T, error) {
+	entry, found := r.cache.Load(key)
+	if !found {
+		entry, _ = r.cache.LoadOrStore(key, sync.OnceValues(fetch))
+	}
+	return entry.(func() (T, error))()
+}
+
+// inParallel joins the results of fetch for each item, in the items' order.
+func inParallel[I, T any](items []I, limit int, fetch func(I) ([]T, error)) ([]T, error) {
+	results := make([][]T, len(items))
+	var group errgroup.Group
+	group.SetLimit(max(limit, 1))
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = fetch(item)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(results...), nil
+}

@@ -1,0 +1,192 @@
+package openstack
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var routers = &resource{service: neutron, path: "routers", one: "router", many: "routers"}
+
+var router = kind{
+	Kind: spec.Kind{
+		Name: "Router", Doc: "Joins subnets to each other and to an external network.", MarkerLimit: markerLimit,
+		Needs: []spec.Need{{Via: "externalNetwork", Kind: "Subnet", Field: "network"}},
+		Fields: []spec.Field{
+			nameField, descriptionField, enabledField,
+			{
+				Name: "externalNetwork", Type: spec.Reference, To: []string{"Network"}, Where: spec.Values{"external": true},
+				Flags: spec.Nullable, Doc: "The network that its gateway is on; null for no gateway.",
+			},
+			{Name: "snat", Type: spec.Bool, Doc: "Whether traffic leaves under the gateway's address. For administrators."},
+			{
+				Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
+				Doc: "The subnets whose gateway address it holds.",
+			},
+			{Name: "routes", Type: spec.Parts, Fields: routeFields, Doc: "Static routes. Each next hop must be on one of its subnets."},
+			tagsField,
+		},
+		Unexported: func(live spec.Values) []string { return omitWhere(map[string]bool{"snat": live.Bool("snat")}) },
+		Terraform:  map[string]string{"openstack_networking_router_v2": "id"},
+	},
+	api: routers, markers: inDescriptionThenTags{},
+	attrs:   map[string]string{"routes": "routes", "routes.destination": "destination", "routes.nextHop": "nexthop"},
+	read:    readRouter,
+	prepare: prepareRouter,
+	update:  updateRoutes,
+	clear:   clearRouter,
+	links:   map[string]func(*writer, bool) error{"subnets": linkSubnet},
+}
+
+func isRouterInterface(port record) bool {
+	return slices.Contains([]string{
+		"network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface",
+	}, port.text("device_owner"))
+}
+
+func readRouter(r *reader, found record, object *backends.Object) error {
+	if gateway := found.record("external_gateway_info"); gateway != nil {
+		setRef(object.Values, "externalNetwork", "Network", gateway.text("network_id"))
+		object.Values["snat"] = gateway["enable_snat"] != false
+	}
+	interfaces, err := r.where(ports, "device_id", found.id())
+	if err != nil {
+		return err
+	}
+	var linked []string
+	for _, port := range interfaces {
+		if !isRouterInterface(port) {
+			continue
+		}
+		served, err := gatewaySubnets(r, port)
+		if err != nil {
+			return err
+		}
+		if linked = append(linked, served...); len(served) == 0 {
+			object.Contents = append(object.Contents, port.ref("RouterInterface"))
+		}
+	}
+	slices.Sort(linked)
+	object.Values["subnets"] = spec.ListOf(refs("Subnet", linked))
+	translated, err := r.where(floatingIPs, "router_id", found.id())
+	contain(object, "FloatingIP", translated)
+	return err
+}
+
+// gatewaySubnets returns the subnets whose gateway address a port holds. A subnet has one such port at most,
+// which makes it the member of one router; other routers can be on it only through ports made by hand.
+func gatewaySubnets(r *reader, port record) ([]string, error) {
+	gateways, err := cached(r, "gateways", func() (map[string]string, error) {
+		visible, err := subnet.list(r)
+		gateways := map[string]string{}
+		for _, found := range visible {
+			gateways[found.id()] = found.text("gateway_ip")
+		}
+		return gateways, err
+	})
+	var served []string
+	for _, ip := range port.records("fixed_ips") {
+		if gateways[ip.text("subnet_id")] == ip.text("ip_address") {
+			served = append(served, ip.text("subnet_id"))
+		}
+	}
+	return served, err
+}
+
+func prepareRouter(w *writer, body record) error {
+	delete(body, "routes")
+	if !w.changes("externalNetwork") && !w.changes("snat") {
+		return nil
+	}
+	network := w.ref("externalNetwork")
+	if w.changes("externalNetwork") {
+		network = w.Values.Ref("externalNetwork").ID
+	}
+	gateway := record{}
+	if network != "" {
+		gateway["network_id"] = network
+		// Neutron turns SNAT on unless told otherwise, and only an administrator may mention it at all.
+		if w.Values["snat"] == false || w.Live.Values["snat"] == false {
+			gateway["enable_snat"] = w.Values.Bool("snat")
+		}
+	}
+	body["external_gateway_info"] = gateway
+	return nil
+}
+
+// updateRoutes adds and removes single routes, so that those of another writer stay.
+func updateRoutes(w *writer) error {
+	added, removed := splitParts(w.Parts["routes"])
+	if err := w.sendRoutes("/add_extraroutes", added); err != nil {
+		return err
+	}
+	return w.sendRoutes("/remove_extraroutes", removed)
+}
+
+func (w *writer) sendRoutes(action string, routes []spec.Values) error {
+	if len(routes) == 0 {
+		return nil
+	}
+	body := w.kind.toAPI("", w.kind.Fields, spec.Values{"routes": spec.ListOf(routes)})
+	return w.call(http.MethodPut, action, record{"router": body})
+}
+
+// splitParts returns the records to add and those to remove, for parts that cannot be changed in place.
+func splitParts(changes []backends.PartChange) (added, removed []spec.Values) {
+	for _, change := range changes {
+		if part, ok := change.After.(spec.Values); ok {
+			added = append(added, part)
+		}
+		if part, ok := change.Before.(spec.Values); ok {
+			removed = append(removed, part)
+		}
+	}
+	return added, removed
+}
+
+// clearRouter removes the routes first, since they hold on to the interfaces.
+func clearRouter(w *writer) error {
+	if len(w.native.records("routes")) > 0 {
+		if err := w.put(record{"routes": []any{}}); err != nil {
+			return err
+		}
+	}
+	for _, linked := range w.Live.Values.Refs("subnets") {
+		if err := w.removeInterface(w.id, linked.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) removeInterface(routerID, subnetID string) error {
+	return ignoreAbsence(w.callOn(routers, routerID, http.MethodPut, "/remove_router_interface", record{"subnet_id": subnetID}))
+}
+
+func linkSubnet(w *writer, join bool) error {
+	if !join {
+		return w.removeInterface(w.id, w.Other.ID)
+	}
+	linked, err := w.fetch(subnets, w.Other.ID)
+	if err != nil {
+		return err
+	}
+	if gateway := linked.text("gateway_ip"); gateway != "" {
+		holders, err := w.newReader(w.ctx).own(ports, "network_id", linked.text("network_id"), "fixed_ips", "ip_address="+gateway)
+		if err != nil {
+			return err
+		}
+		// A move: the address must be given up before it can be taken.
+		if i := slices.IndexFunc(holders, isRouterInterface); i >= 0 {
+			if holders[i].text("device_id") == w.id {
+				return nil
+			}
+			if err := w.removeInterface(holders[i].text("device_id"), w.Other.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return w.call(http.MethodPut, "/add_router_interface", record{"subnet_id": w.Other.ID})
+}

@@ -1,0 +1,173 @@
+package openstack
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var servers = &resource{service: nova, path: "servers", listPath: "servers/detail", one: "server", many: "servers", amend: amendServer}
+
+var serverLife = &lifecycle{
+	state:  "status",
+	busy:   func(r record) bool { return r.text("status") == "BUILD" || r.text("OS-EXT-STS:task_state") != "" },
+	failed: func(r record) bool { return r.text("status") == "ERROR" },
+}
+
+const (
+	serverTagLimit = 60
+	userDataLimit  = 65535 // after base64
+)
+
+var server = kind{
+	Kind: spec.Kind{
+		Name: "Server", ShortNames: []string{"vm", "instance"}, Doc: "A virtual machine.", MarkerLimit: markerLimit, HoldsData: true,
+		Needs:    []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
+		Distinct: [][]string{{"bootVolume"}},
+		Fields: []spec.Field{
+			trimmedNameField,
+			{Name: "description", Normalize: onText(shortText), Doc: descriptionField.Doc},
+			reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt."),
+			reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server."),
+			{
+				Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
+				Doc: "Its size. A change resizes it, which restarts it.",
+			},
+			zoneField,
+			nicsField,
+			securityGroupsField("nics.port", "The groups that filter its traffic, on every NIC that has port security."),
+			{
+				Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst, Where: spec.Values{"multiattach": false},
+				Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
+			},
+			reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given."),
+			{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."},
+			{Name: "configDrive", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Whether it gets its metadata on a drive too."},
+			{Name: "powerState", Enum: []string{running, stopped}, Effect: powerEffect, Doc: "Whether it runs. Stopping it counts as a restart."},
+			metadataField(nil),
+			{Name: "tags", Type: spec.Parts, Normalize: onText(serverTag), Doc: "Plain tags, of up to 60 characters, with no comma or slash."},
+			{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."},
+			{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."},
+		},
+		Expand: func(declared spec.Values) (spec.Values, error) {
+			return declared, atMostOne(declared, "image", "bootVolume")
+		},
+		CheckCreate: needsOneOf("image", "bootVolume"),
+		Unexported: func(live spec.Values) []string {
+			return omitWhere(map[string]bool{"powerState": live.Text("powerState") != running && live.Text("powerState") != stopped})
+		},
+		Terraform: map[string]string{"openstack_compute_instance_v2": "id"},
+	},
+	api: servers, markers: inMetadata{}, life: serverLife,
+	attrs:   map[string]string{"status": "status"},
+	read:    readServer,
+	prepare: prepareServer,
+	created: func(w *writer) error {
+		if w.Values.Text("powerState") == stopped {
+			return w.act("os-stop", nil)
+		}
+		return nil
+	},
+	update: updateServer,
+	clear:  keepMarkedVolumes,
+	links:  map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
+}
+
+func serverTag(text string) (string, error) {
+	if utf8.RuneCountInString(text) > serverTagLimit || strings.ContainsAny(text, ",/") {
+		return "", fmt.Errorf("a server's tag has at most %d characters, and no comma or slash", serverTagLimit)
+	}
+	return text, nil
+}
+
+func amendServer(r record, raw []byte) error {
+	if _, whole := r["metadata"]; r.text("status") == "UNKNOWN" && !whole {
+		return fmt.Errorf("the server %s is in a cell that Nova cannot reach, so it cannot be read", r.id())
+	}
+	r[macOrder] = spec.ListOf(macsInOrder(raw))
+	return nil
+}
+
+func readServer(r *reader, found record, object *backends.Object) error {
+	values := object.Values
+	values["availabilityZone"] = found.text("OS-EXT-AZ:availability_zone")
+	values["powerState"] = powerState(found)
+	if imageID := found.record("image").id(); imageID != "" {
+		setRef(values, "image", "Image", imageID)
+		object.Losses = append(object.Losses, localDisk("root", "disk", found))
+	}
+	if size, _ := found.record("flavor").number("ephemeral"); size > 0 {
+		object.Losses = append(object.Losses, localDisk("ephemeral", "ephemeral", found))
+	}
+	flavorID, err := flavorOf(r, found)
+	if !awaitsConfirmation(found.text("status")) { // until then it has no flavor, so that the next apply finishes the resize
+		setRef(values, "flavor", "Flavor", flavorID)
+	}
+	return errors.Join(err, readNICs(r, found, values), readAttachments(r, found, object))
+}
+
+func localDisk(name, attr string, found record) string {
+	if size, _ := found.record("flavor").number(attr); size > 0 {
+		return fmt.Sprintf("%s disk (%s)", name, spec.Bytes(size)*spec.GiB)
+	}
+	return name + " disk"
+}
+
+func prepareServer(w *writer, body record) error {
+	if w.Action == backends.Update {
+		delete(body, "tags")
+		return nil
+	}
+	body["flavorRef"] = w.ref("flavor")
+	for attr, value := range map[string]string{
+		"imageRef": w.ref("image"), "key_name": w.ref("keyPair"), "availability_zone": w.Values.Text("availabilityZone"),
+		"user_data": base64.StdEncoding.EncodeToString([]byte(w.Values.Text("userData"))),
+	} {
+		if value != "" {
+			body[attr] = value
+		}
+	}
+	if len(body.text("user_data")) > userDataLimit { // Nova's own refusal would quote it
+		return fmt.Errorf("userData has %d bytes, and Nova takes %d", len(w.Values.Text("userData")), userDataLimit/4*3)
+	}
+	if w.Values.Bool("configDrive") {
+		body["config_drive"] = true
+	}
+	if id := w.ref("bootVolume"); id != "" {
+		body["block_device_mapping_v2"] = []record{{
+			"boot_index": 0, "uuid": id, "source_type": "volume", "destination_type": "volume", "delete_on_termination": false,
+		}}
+	}
+	return prepareNICs(w, body)
+}
+
+// updateServer stops a server before it resizes it, and starts it after, so that it never boots twice.
+func updateServer(w *writer) error {
+	steps := []struct {
+		due bool
+		run func(*writer) error
+	}{
+		{w.changes("tags"), func(w *writer) error {
+			return w.call(http.MethodPut, "/tags", record{"tags": w.Want.Texts("tags")})
+		}},
+		{w.changes("flavor") && awaitsConfirmation(w.native.text("status")), resize},
+		{w.Values.Text("powerState") == stopped, stop},
+		{w.changes("nics"), updateNICs},
+		{w.changes("flavor") && !awaitsConfirmation(w.native.text("status")), resize},
+		{w.Values.Text("powerState") == running, start},
+	}
+	for _, step := range steps {
+		if step.due {
+			if err := step.run(w); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

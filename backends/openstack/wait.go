@@ -1,0 +1,135 @@
+package openstack
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/invctl/invctl/backends"
+)
+
+const (
+	firstPause   = 200 * time.Millisecond
+	longestPause = 3 * time.Second
+	// patience is the number of failed polls in a row that a wait outlasts.
+	patience = 5
+)
+
+// lifecycle reads the state of an object whose changes go on after their call has returned.
+type lifecycle struct {
+	state  string // the attribute that holds it
+	busy   func(record) bool
+	failed func(record) bool
+}
+
+// failure explains a failed object.
+func (l *lifecycle) failure(res *resource, r record) error {
+	message := fmt.Sprintf("%s left the %s in the state %s", res.service.name, res.one, r.text(l.state))
+	if fault := r.record("fault").text("message"); fault != "" {
+		message += ": " + fault
+	}
+	return errors.New(message)
+}
+
+// poll reads an object until done says so. done gets nil for one that is gone.
+func (w *writer) poll(res *resource, id string, done func(record) bool) (record, error) {
+	failures := 0
+	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
+		found, err := w.get(w.ctx, res, id)
+		switch {
+		case err == nil && done(found):
+			return found, nil
+		case err == nil:
+			failures = 0
+		case !mayPass(err):
+			return nil, err
+		case failures == patience:
+			// The write before this wait may have had its effect, so the error must not say that nothing happened.
+			return nil, &backends.UnknownOutcomeError{Err: errors.New(err.Error())}
+		default:
+			failures++
+		}
+		select {
+		case <-w.ctx.Done():
+			return nil, fmt.Errorf("waiting for the %s %s: %w", res.one, id, w.ctx.Err())
+		case <-time.After(pause):
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	_, temporary := errors.AsType[*backends.TemporaryError](err)
+	_, unknown := errors.AsType[*backends.UnknownOutcomeError](err)
+	return temporary || unknown
+}
+
+// awaitIdle returns the object once nothing is being done to it, or nil once it is gone.
+func (w *writer) awaitIdle(res *resource, id string, life *lifecycle) (record, error) {
+	return w.poll(res, id, func(found record) bool { return found == nil || !life.busy(found) })
+}
+
+// awaitTurn waits for work that somebody else, or an interrupted run, has left going on.
+func (w *writer) awaitTurn() (err error) {
+	if w.kind.balancer != nil {
+		if w.balancerID, err = w.kind.balancer(w); err != nil {
+			return err
+		}
+	}
+	if err := w.awaitBalancer(); err != nil {
+		return err
+	}
+	life := w.kind.life
+	if life == nil || w.native == nil || !life.busy(w.native) {
+		return nil
+	}
+	if w.Action == backends.Delete && w.api == servers {
+		return nil // Nova deletes a server in any state, which is the way out of one that is stuck
+	}
+	if _, err := w.awaitIdle(w.api, w.id, life); err != nil || w.Action == backends.Mark || w.Action == backends.Delete {
+		return err
+	}
+	// The call was worked out from a half-made object: a server that is building has no NICs yet.
+	return &backends.TemporaryError{Err: fmt.Errorf("the %s was busy, and has changed since it was read", w.api.one)}
+}
+
+func (w *writer) awaitBalancer() error {
+	if w.balancerID == "" {
+		return nil
+	}
+	_, err := w.awaitIdle(loadBalancers, w.balancerID, provisioning)
+	return err
+}
+
+// awaitReady waits for the call's own work. An object that had failed before it is not the call's failure.
+func (w *writer) awaitReady() error {
+	life := w.kind.life
+	if err := w.awaitBalancer(); err != nil || life == nil {
+		return err
+	}
+	found, err := w.awaitIdle(w.api, w.id, life)
+	switch {
+	case err != nil:
+		return err
+	case found == nil:
+		return fmt.Errorf("the %s %s has been deleted", w.api.one, w.id)
+	case life.failed(found) && !life.failed(w.native):
+		return life.failure(w.api, found)
+	default:
+		return nil
+	}
+}
+
+func (w *writer) awaitGone() error {
+	life := w.kind.life
+	if life == nil {
+		return nil
+	}
+	found, err := w.poll(w.api, w.id, func(found record) bool { return found == nil || (life.failed(found) && !life.busy(found)) })
+	if err != nil {
+		return err
+	}
+	if found != nil {
+		return life.failure(w.api, found)
+	}
+	return w.awaitBalancer()
+}

@@ -1,0 +1,208 @@
+package openstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// writer carries out one call.
+type writer struct {
+	*conn
+	backends.Call
+	ctx    context.Context
+	kind   *kind
+	api    *resource
+	id     string // empty until a create has returned
+	native record // the object as it was read; nil in a create
+	// balancerID is the load balancer that the call keeps busy, if it is about one of its children.
+	balancerID string
+}
+
+func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
+	k, err := kindNamed(call.Live.Kind)
+	if err != nil {
+		return "", err
+	}
+	if k.ReferenceOnly || call.Live.External {
+		return "", fmt.Errorf("%s %s is not this project's to change", k.Name, call.Live.ID)
+	}
+	w := &writer{conn: c, Call: call, ctx: ctx, kind: k, api: k.api, id: call.Live.ID}
+	w.native, _ = call.Live.Native.(record)
+	if k.locate != nil {
+		w.api = k.locate(w)
+	}
+	err = w.run()
+	if _, unknown := errors.AsType[*backends.UnknownOutcomeError](err); unknown || ctx.Err() != nil {
+		c.keepToken.Store(true) // Nova and Cinder may still be working under it
+	}
+	return w.id, err
+}
+
+func (w *writer) run() error {
+	if err := w.awaitTurn(); err != nil {
+		return err
+	}
+	var err error
+	switch w.Action {
+	case backends.Create:
+		return w.create()
+	case backends.Delete:
+		return w.delete()
+	case backends.Update:
+		err = w.update()
+	case backends.Mark:
+		err = w.mark()
+	case backends.Link, backends.Unlink:
+		err = w.link()
+	default:
+		err = fmt.Errorf("unknown action %q", w.Action)
+	}
+	if err != nil {
+		return err
+	}
+	return w.awaitReady()
+}
+
+func (w *writer) create() error {
+	body := w.kind.toAPI("", w.kind.Fields, w.Values)
+	// An empty value asks for the default, but for a subnet's gateway, where null means none.
+	maps.DeleteFunc(body, func(attr string, value any) bool { return value == nil && attr != "gateway_ip" })
+	if err := checkTags(w.Values.Texts("tags")); err != nil {
+		return err
+	}
+	if w.kind.markers != nil {
+		w.kind.markers.embed(body, w.Marker)
+	}
+	if err := w.prepare(body); err != nil {
+		return err
+	}
+	reply, err := w.send(w.ctx, request{service: w.api.service, method: http.MethodPost, path: w.api.path, body: record{w.api.one: body}})
+	if err != nil {
+		return err
+	}
+	created, err := w.api.unwrap(reply)
+	if err != nil {
+		return err
+	}
+	w.id = created.id()
+	if err := w.awaitReady(); err != nil || w.kind.created == nil {
+		return err
+	}
+	return w.kind.created(w)
+}
+
+func (w *writer) update() error {
+	if err := checkTags(w.Want.Texts("tags")); err != nil {
+		return err
+	}
+	// Every API replaces a list or a record whole.
+	changed := spec.Values{}
+	for _, field := range w.kind.Fields {
+		if w.changes(field.Name) {
+			changed[field.Name] = w.Want[field.Name]
+		}
+	}
+	body := w.kind.toAPI("", w.kind.Fields, changed)
+	if w.kind.markers != nil {
+		if err := w.kind.markers.preserve(w, body); err != nil {
+			return err
+		}
+	}
+	if err := w.prepare(body); err != nil {
+		return err
+	}
+	if len(body) > 0 {
+		if err := w.put(body); err != nil {
+			return err
+		}
+	}
+	if w.kind.update == nil {
+		return nil
+	}
+	return w.kind.update(w)
+}
+
+func (w *writer) prepare(body record) error {
+	if w.kind.prepare == nil {
+		return nil
+	}
+	return w.kind.prepare(w, body)
+}
+
+func (w *writer) mark() error {
+	if w.kind.markers == nil {
+		return fmt.Errorf("a %s has no room for a marker", w.kind.Name)
+	}
+	return w.kind.markers.store(w)
+}
+
+func (w *writer) link() error {
+	set, found := w.kind.links[w.Field]
+	if !found {
+		return fmt.Errorf("a %s has no links called %q", w.kind.Name, w.Field)
+	}
+	return set(w, w.Action == backends.Link)
+}
+
+func (w *writer) delete() error {
+	if w.kind.clear != nil {
+		if err := w.kind.clear(w); err != nil {
+			return err
+		}
+	}
+	if err := ignoreAbsence(w.call(http.MethodDelete, "", nil)); err != nil {
+		return err
+	}
+	return w.awaitGone()
+}
+
+// changes reports whether the call sets the field.
+func (w *writer) changes(field string) bool { return w.Values.Has(field) || len(w.Parts[field]) > 0 }
+
+// ref returns the ID that a field refers to: now or, in a create, as declared.
+func (w *writer) ref(field string) string {
+	if w.Action == backends.Create {
+		return w.Values.Ref(field).ID
+	}
+	return w.Live.Values.Ref(field).ID
+}
+
+// call sends a request about the object, to its own path and a suffix.
+func (w *writer) call(method, suffix string, body any) error {
+	return w.callOn(w.api, w.id, method, suffix, body)
+}
+
+func (w *writer) callOn(res *resource, id, method, suffix string, body any) error {
+	_, err := w.send(w.ctx, request{service: res.service, method: method, path: res.itemPath(id) + suffix, body: body})
+	return err
+}
+
+// put changes attributes of the object.
+func (w *writer) put(attrs record) error {
+	if w.api == ports {
+		return w.putPort(w.native, attrs)
+	}
+	return w.call(http.MethodPut, "", record{w.api.one: attrs})
+}
+
+// fetch reads another object that the call needs.
+func (w *writer) fetch(res *resource, id string) (record, error) {
+	found, err := w.get(w.ctx, res, id)
+	if err == nil && found == nil {
+		err = fmt.Errorf("%s has no %s %s", res.service.name, res.one, id)
+	}
+	return found, err
+}
+
+func ignoreAbsence(err error) error {
+	if hasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	return err
+}
