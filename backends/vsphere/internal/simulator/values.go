@@ -35,10 +35,10 @@ func managedType(name string) reflect.Type {
 	if known, ok := managedTypes.Load(name); ok {
 		return known.(reflect.Type)
 	}
-	object, ok := mo.Value(reference{Type: name})
-	if !ok {
+	if !mo.IsManagedObjectType(name) {
 		return nil
 	}
+	object, _ := mo.ObjectContentToType(types.ObjectContent{Obj: reference{Type: name}}) // without properties it cannot fail
 	kind := reflect.TypeOf(object)
 	managedTypes.Store(name, kind)
 	return kind
