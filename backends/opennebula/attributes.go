@@ -32,6 +32,8 @@ type attributeMap struct {
 	vector string
 	// flat says that the element is itself a vector, and so can hold none.
 	flat bool
+	// equal replaces sameText.
+	equal func(live, want any) bool
 	// platform matches the keys that oned writes by itself.
 	platform *regexp.Regexp
 	// reserved maps each key that the map leaves out to the field to use instead, or to "".
@@ -54,9 +56,13 @@ func (m *attributeMap) reserve(names, field string) {
 }
 
 func (m *attributeMap) field() spec.Field {
+	equal := sameText
+	if m.equal != nil {
+		equal = m.equal
+	}
 	return spec.Field{
 		Name: m.name, Doc: m.doc, Type: spec.Map, Of: spec.Text, Flags: m.flags | spec.MayBeSecret,
-		Normalize: normalizeText, NormalizeKey: m.normalizeKey, Equal: sameText,
+		Normalize: normalizeText, NormalizeKey: m.normalizeKey, Equal: equal,
 		PlatformKey: func(key string) bool { return m.platform != nil && m.platform.MatchString(key) },
 		SecretKey:   secretPattern.MatchString,
 	}

@@ -160,6 +160,10 @@ func decodeAnswer(method string, response xmlrpc.Response) (string, error) {
 	value := fmt.Sprint(fields[1])
 	if succeeded, _ := fields[0].(bool); !succeeded {
 		code, _ := fields[2].(int64)
+		// This message goes on to quote a VM's whole context, secrets included.
+		if head, _, quotes := strings.Cut(value, "Error parsing: "); quotes {
+			value = head + "Error parsing the $VARIABLES of the VM's context or requirements."
+		}
 		return "", &refusal{code: code, message: value}
 	}
 	return value, nil

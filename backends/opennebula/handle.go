@@ -9,8 +9,11 @@ import (
 	"github.com/invctl/invctl/backends"
 )
 
-// mergeMode makes update keep the attributes that are not sent. Its default is to drop them.
-const mergeMode = 1
+// The modes of update. Its default is to replace, which drops the attributes that are not sent.
+const (
+	replaceMode = 0
+	mergeMode   = 1
+)
 
 const (
 	firstPoll = 10 * time.Millisecond

@@ -2,6 +2,7 @@ package opennebula
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -62,7 +63,7 @@ func template() *kind {
 		patch: func(p *patch, call backends.Call) error {
 			for field, device := range map[string]vectorType{"disks": templateDisk, "nics": templateNIC} {
 				if call.Values.Has(field) {
-					p.replace(device.name, device.writeAll(call.Values.Records(field)))
+					p.replace(device.name, rewriteDevices(device, p.live.all(device.name), call.Values.Records(field)))
 				}
 			}
 			return templateContext.write(p, call.Values)
@@ -71,6 +72,39 @@ func template() *kind {
 	}
 	reserveDevices(&k.attributes)
 	return k
+}
+
+// rewriteDevices makes the declared list. A device that is already there keeps the keys that its entry does not state.
+func rewriteDevices(device vectorType, live []*node, declared []spec.Values) []*node {
+	vectors := make([]*node, len(declared))
+	for i, values := range declared {
+		vectors[i] = device.write(nil, values)
+		if at := slices.IndexFunc(live, func(old *node) bool { return sameDevice(old, vectors[i]) }); at >= 0 {
+			vectors[i] = layOver(device, live[at], values)
+			live = slices.Delete(live, at, at+1)
+		}
+	}
+	return vectors
+}
+
+// sameDevice goes by the name if both have one, and otherwise by what they are made from.
+func sameDevice(a, b *node) bool {
+	if a.get("NAME") != "" && b.get("NAME") != "" {
+		return a.get("NAME") == b.get("NAME")
+	}
+	return !slices.ContainsFunc([]string{"IMAGE_ID", "IMAGE", "NETWORK_ID", "NETWORK"}, func(key string) bool { return a.get(key) != b.get(key) })
+}
+
+// layOver writes a device on top of base, which may be nil.
+func layOver(device vectorType, base *node, values spec.Values) *node {
+	vector := device.write(base, values)
+	// oned prefers a name, which base may have, to an ID.
+	for field, key := range map[string]string{"image": "IMAGE", "network": "NETWORK"} {
+		if values[field] != nil {
+			vector.put(key)
+		}
+	}
+	return vector
 }
 
 func reserveDevices(attributes *attributeMap) {

@@ -62,6 +62,7 @@ func virtualMachine() *kind {
 		attributes: attributeMap{
 			doc: "Its user attributes, by name; VECTOR/KEY is one key of a vector. Keys of OS, FEATURES, GRAPHICS, INPUT, VIDEO, " +
 				"RAW and CPU_MODEL are its configuration, which applies from the next boot.",
+			equal:    sameSetting,
 			platform: keys("ERROR SCHED_MESSAGE OS/UUID GRAPHICS/PORT SERVICE_ID ROLE_NAME READY"),
 		},
 		gone: func(element *node) bool { return powerState(element) == terminated },
@@ -176,36 +177,22 @@ func resizeEffect(edit spec.Edit) (spec.Effect, error) {
 
 // updateVM makes each change in a state that allows it, and ends in the state that is wanted.
 func updateVM(ctx context.Context, h handle, call backends.Call) error {
-	resize := capacityFields.write(newDocument(), call.Values)
-	configuration := configurationChanges(call.Values)
-	devices := len(call.Parts["disks"])+len(call.Parts["nics"]) > 0
+	if err := errors.Join(updateConfiguration(ctx, h, call), updateContext(ctx, h, call)); err != nil {
+		return err
+	}
 	want := call.Values.Text("powerState")
-
-	if !resize.empty() {
-		if err := h.resize(ctx, resize, call.Restart, want); err != nil {
+	if capacity := capacityFields.write(newDocument(), call.Values); !capacity.empty() {
+		if err := h.resize(ctx, capacity, call.Restart, want); err != nil {
 			return err
 		}
 	}
-	if live := call.Live.Values.Text("powerState"); want != "" && !pluggable(live) && pluggable(want) {
+	if pluggable(want) && !pluggable(call.Live.Values.Text("powerState")) {
 		if err := h.reach(ctx, want); err != nil {
 			return err
 		}
 	}
-	if !configuration.empty() {
-		if err := h.change(ctx, "updateconf", configuration, mergeMode); err != nil {
-			return err
-		}
-		if err := h.merge(ctx, contextSources(call)); err != nil {
-			return err
-		}
-	}
-	if devices {
-		if err := errors.Join(updateDisks(ctx, h, call.Parts["disks"]), updateNICs(ctx, h, call.Parts["nics"])); err != nil {
-			return err
-		}
-	}
-	if want == "" {
-		return nil
+	if err := errors.Join(updateDisks(ctx, h, call.Parts["disks"]), updateNICs(ctx, h, call.Parts["nics"])); err != nil || want == "" {
+		return err
 	}
 	return h.reach(ctx, want)
 }

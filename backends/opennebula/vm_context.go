@@ -1,7 +1,9 @@
 package opennebula
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -22,18 +24,13 @@ var (
 	}
 	// configurationKeys belong to the vectors that updateconf changes, which lie outside the user attributes.
 	configurationKeys = keys("OS FEATURES INPUT GRAPHICS VIDEO RAW CPU_MODEL")
-	variablePattern   = regexp.MustCompile(`\$\w+(\[[^\]]*\])?`)
+	variablePattern   = regexp.MustCompile(`\$[A-Za-z_]\w*(\[[^\]]*\])?`)
+	escapePattern     = regexp.MustCompile(`\\.`)
 )
 
 func vmContextField() spec.Field {
 	field := vmContext.field()
-	field.Normalize = textRule(func(text string) (string, error) {
-		text, err := storable(text)
-		if strings.HasSuffix(text, "$") && !strings.HasSuffix(text, `\$`) {
-			return "", errors.New("ends in $, which OpenNebula cannot store in a context: encode the text as base64")
-		}
-		return text, err
-	})
+	field.Normalize = textRule(storableInContext)
 	field.Effect = func(edit spec.Edit) (spec.Effect, error) {
 		if !edit.Live.Bool("hasContext") {
 			return "", errors.New("OpenNebula cannot give a context to a VM that was created without one: use --replace")
@@ -41,6 +38,29 @@ func vmContextField() spec.Field {
 		return spec.Live, nil
 	}
 	return field
+}
+
+// storableInContext is storable for a value in which oned expands variables.
+func storableInContext(text string) (string, error) {
+	const advice = ": encode the text as base64, under a key such as START_SCRIPT_BASE64"
+	// oned joins a context's keys with this mark, expands the whole, and splits it again.
+	if strings.Contains(text, "@^_^@") {
+		return "", errors.New(`holds "@^_^@", at which OpenNebula would split it` + advice)
+	}
+	if strings.Contains(variablePattern.ReplaceAllString(escapePattern.ReplaceAllString(text, " "), ""), "$") {
+		return "", errors.New("holds a $ that starts no variable, which OpenNebula cannot store in a context" + advice)
+	}
+	return storable(text)
+}
+
+// checkContext is for secrets, which have not been through validation, and which oned's own error would quote.
+func checkContext(values spec.Values) error {
+	for key, value := range values.Record("context") {
+		if _, err := storableInContext(format(value)); err != nil {
+			return fmt.Errorf("context[%s] %w", key, err)
+		}
+	}
+	return nil
 }
 
 // readContext gives an expanded value as it was written, for as long as that can still be its source.
@@ -87,7 +107,7 @@ func patchVM(p *patch, call backends.Call) error {
 		p.changes.children = append(p.changes.children, contextSources(call).children...)
 	}
 	p.changes.children = slices.DeleteFunc(p.changes.children, isConfiguration)
-	return nil
+	return checkContext(call.Values)
 }
 
 func isConfiguration(attribute *node) bool { return configurationKeys.MatchString(attribute.name) }
@@ -102,23 +122,48 @@ func configurationOf(hardware *node) *node {
 	return configuration
 }
 
-// configurationChanges returns the document for updateconf. Unlike update, that merges inside vectors,
-// so it gets only the keys that change, and an empty value stands for a removal.
-func configurationChanges(values spec.Values) *node {
-	document := newDocument()
-	add := func(name, key, text string) {
-		if document.first(name) == nil {
-			document.put(name, &node{name: name})
+// sameSetting allows for oned writing the flags of FEATURES in capitals.
+func sameSetting(live, want any) bool {
+	return sameText(live, want) || (live == "YES" || live == "NO") && strings.EqualFold(format(live), format(want))
+}
+
+// updateContext sends only the keys that change: unlike update, updateconf merges inside vectors. An empty value stands for a removal.
+func updateContext(ctx context.Context, h handle, call backends.Call) error {
+	vector := &node{name: vmContext.vector}
+	for key, value := range call.Values.Record("context") {
+		vector.put(key, &node{name: key, text: format(value)})
+	}
+	if vector.empty() {
+		return nil
+	}
+	if err := h.change(ctx, "updateconf", newDocument(vector), mergeMode); err != nil {
+		return err
+	}
+	return h.merge(ctx, contextSources(call))
+}
+
+// updateConfiguration merges if it can. Only replacing removes a key, and that drops the vectors that it is not sent.
+func updateConfiguration(ctx context.Context, h handle, call backends.Call) error {
+	hardware := native(call).first("TEMPLATE")
+	p, mode := newPatch(hardware), mergeMode
+	for path, value := range call.Values.Record("attributes") {
+		if !configurationKeys.MatchString(path) {
+			continue
 		}
-		document.first(name).put(key, &node{name: key, text: text})
-	}
-	for key, value := range values.Record("context") {
-		add("CONTEXT", key, format(value))
-	}
-	for path, value := range values.Record("attributes") {
-		if name, key, inVector := strings.Cut(path, "/"); inVector && configurationKeys.MatchString(name) {
-			add(name, key, format(value))
+		if err := p.set(path, format(value)); err != nil {
+			return err
+		}
+		if format(value) == "" {
+			mode = replaceMode
 		}
 	}
-	return document
+	if p.changes.empty() {
+		return nil
+	}
+	for _, vector := range hardware.children {
+		if mode == replaceMode && isConfiguration(vector) && p.changes.first(vector.name) == nil {
+			p.changes.put(vector.name, vector)
+		}
+	}
+	return h.change(ctx, "updateconf", p.whole(), mode)
 }

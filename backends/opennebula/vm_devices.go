@@ -94,13 +94,7 @@ func overlayDevices(p *patch, device vectorType, declared []spec.Values) {
 }
 
 func writeDevice(device vectorType, base *node, values spec.Values) *node {
-	vector := device.write(base, values)
-	// oned prefers a name, which the template may have, to an ID.
-	for field, key := range map[string]string{"image": "IMAGE", "network": "NETWORK"} {
-		if values[field] != nil {
-			vector.put(key)
-		}
-	}
+	vector := layOver(device, base, values)
 	if device.name == "DISK" && vector.get("IMAGE_ID")+vector.get("IMAGE") == "" {
 		vector.set("TYPE", cmp.Or(vector.get("TYPE"), "fs"))
 		vector.set("FORMAT", cmp.Or(vector.get("FORMAT"), "raw"))
