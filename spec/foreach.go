@@ -1,0 +1,93 @@
+package spec
+
+import (
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/invctl/invctl/spec/internal/tree"
+)
+
+func (l *loader) scope() tree.Scope {
+	return tree.Scope{Vars: l.vars, Report: l.report, Hint: l.hint}
+}
+
+// instances yields a document once for each item of its forEach, substituted. With no items it yields one that
+// does not count, so that a mistake does not lie in wait for the day that there are some.
+func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
+	return func(yield func(*tree.Node, bool) bool) {
+		scope, forEach := l.scope(), root.Get("forEach")
+		if forEach == nil {
+			if instance := scope.Apply(root); l.spend(root, 1, instance.Weight) {
+				yield(instance, true)
+			}
+			return
+		}
+		over := scope.Apply(forEach)
+		template := root.With("forEach", nil)
+		count, item := l.items(over)
+		scope.Keyed = over.Kind == tree.Map
+		instance := func(i int) *tree.Node {
+			l.round = i
+			scope.Each = item(i)
+			return scope.Apply(template)
+		}
+		if count == 0 {
+			scope.Each = tree.Unknown()
+			if instance := scope.Apply(template); l.spend(forEach, 0, over.Weight+instance.Weight) {
+				yield(instance, false)
+			}
+			return
+		}
+		// Weighing comes first, so that too much is refused before any of it is decoded and kept.
+		for i, ok := 0, l.spend(forEach, count, 0); ok && i < count; i++ {
+			ok = l.spend(forEach, 0, max(instance(i).Weight, template.Weight))
+		}
+		for i := 0; i < count && !l.stopped && yield(instance(i), true); i++ {
+		}
+		l.round = 0
+	}
+}
+
+// spend counts objects and their weight against the limits.
+func (l *loader) spend(at *tree.Node, objects int, weight int64) bool {
+	l.objects += objects
+	l.weight += weight
+	if l.objects > maxObjects {
+		l.stop(Position(at.Position), tooManyObjects, maxObjects)
+	} else if l.weight > maxInputWeight {
+		l.stop(Position(at.Position), "with aliases, variables and forEach expanded, the input is larger than the limit of %d MiB", maxInputWeight>>20)
+	}
+	return !l.stopped
+}
+
+// items returns the number of items in a forEach, and what ${each} is for each.
+func (l *loader) items(over *tree.Node) (int, func(int) *tree.Node) {
+	switch over.Kind {
+	case tree.Invalid:
+		return 0, nil
+	case tree.List:
+		return len(over.Items), func(i int) *tree.Node { return over.Items[i] }
+	case tree.Map:
+		key, value := tree.NewScalar(over.Position, "key"), tree.NewScalar(over.Position, "value")
+		return len(over.Items) / 2, func(i int) *tree.Node {
+			return tree.NewMap(over.Position, key, over.Items[2*i], value, over.Items[2*i+1])
+		}
+	}
+	from, to, _ := strings.Cut(over.Text, "..")
+	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
+	first, firstErr := strconv.ParseUint(from, 10, 62)
+	last, lastErr := strconv.ParseUint(to, 10, 62)
+	switch {
+	case firstErr != nil || lastErr != nil:
+		l.decoder.fail(over, "forEach takes a list, a map or a range of whole numbers such as 1..3, not %s", l.decoder.describe(over))
+		return 0, nil
+	case last+1 < first:
+		l.decoder.fail(over, "forEach: the range %d..%d runs backwards; an empty one is %d..%d", first, last, first, first-1)
+		return 0, nil
+	}
+	return int(min(last+1-first, maxObjects+1)), func(i int) *tree.Node {
+		return tree.NewScalar(tree.Position{}, fmt.Sprintf("%0*d", min(len(from), 20), first+uint64(i)))
+	}
+}

@@ -1,0 +1,196 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/spec/internal/tree"
+)
+
+// Input says what to read.
+type Input struct {
+	// Paths are files, directories and "-" for Stdin. A directory gives its .yaml, .yml and .json files at any
+	// depth, sorted, without hidden entries and VarFiles. A file that is named twice is read once.
+	Paths     []string
+	Stdin     io.Reader
+	StdinName string // names Stdin in positions; "<stdin>" by default
+	VarFiles  []string
+	Vars      []string // name=value
+}
+
+// The limits on input, which docs/file-format.md states.
+const (
+	maxInputBytes    = 64 << 20
+	maxObjects       = 200_000
+	maxDocumentMarks = 1_000_000
+	maxInputMarks    = 10_000_000
+	maxInputWeight   = 512 << 20
+)
+
+// source is a document's text and the directory that its relative paths start from.
+type source struct {
+	tree.Chunk
+	dir string
+}
+
+// reader reads files and cuts them into documents, within the limits.
+type reader struct {
+	*faults
+	seen                 map[string]bool
+	varFiles             map[string]bool
+	bytes, marks, chunks int
+	incomplete           bool // something could not be read, and may have held the Inventory
+}
+
+func (r *reader) fail(path string, err error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	r.noteFile(path)
+	r.incomplete = true
+	r.addf(Position{File: path}, "cannot be read: %v", err)
+}
+
+// documents reads the Paths.
+func (r *reader) documents(in Input) []source {
+	r.seen, r.varFiles = map[string]bool{}, map[string]bool{}
+	for _, path := range in.VarFiles {
+		r.varFiles[realPath(path)] = true
+	}
+	var sources []source
+	for _, path := range in.Paths {
+		info, err := os.Stat(path)
+		switch {
+		case path == "-" && in.Stdin == nil:
+			r.fail(path, errors.New("there is no standard input"))
+		case path == "-":
+			if r.first(path) {
+				sources = append(sources, r.split(cmp.Or(in.StdinName, "<stdin>"), ".", in.Stdin)...)
+			}
+		case err != nil:
+			r.fail(path, err)
+		case info.IsDir():
+			if !r.walk(path, &sources) {
+				r.fail(path, errors.New("the directory has no .yaml, .yml or .json file"))
+			}
+		case r.first(realPath(path)):
+			sources = append(sources, r.file(path)...)
+		}
+	}
+	return sources
+}
+
+func (r *reader) first(identity string) bool {
+	seen := r.seen[identity]
+	r.seen[identity] = true
+	return !seen
+}
+
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// walk reads a directory, following symbolic links, and reports whether there was anything in it to read.
+func (r *reader) walk(dir string, sources *[]source) (found bool) {
+	if !r.first(realPath(dir)) {
+		return true
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		r.fail(dir, err)
+		return true
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			// A broken link may have led to documents, and what is not read would be pruned.
+			r.fail(path, err)
+			found = true
+		case info.IsDir():
+			found = r.walk(path, sources) || found
+		case info.Mode().IsRegular() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			if identity := realPath(path); !r.varFiles[identity] && r.first(identity) {
+				*sources = append(*sources, r.file(path)...)
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+func (r *reader) file(path string) []source {
+	file, err := os.Open(path)
+	if err != nil {
+		r.fail(path, err)
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	return r.split(path, filepath.Dir(path), file)
+}
+
+func (r *reader) split(name, dir string, from io.Reader) []source {
+	if r.stopped {
+		return nil
+	}
+	r.noteFile(name)
+	data, err := io.ReadAll(io.LimitReader(from, int64(maxInputBytes-r.bytes+1)))
+	if r.bytes += len(data); r.bytes > maxInputBytes {
+		line := 1 + bytes.Count(data[:len(data)-1], []byte("\n"))
+		r.stop(Position{File: name, Line: line, Column: 1}, "the input is larger than the limit of %d MiB", maxInputBytes>>20)
+		return nil
+	}
+	if err == nil {
+		data, err = tree.Clean(data)
+	}
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		r.fail(name, err)
+		return nil
+	}
+	var sources []source
+	for chunk := range tree.Split(name, data) {
+		if !r.admit(chunk) {
+			return nil
+		}
+		sources = append(sources, source{Chunk: chunk, dir: dir})
+	}
+	return sources
+}
+
+// admit refuses, before it is parsed, what would take the parser too much time or memory.
+func (r *reader) admit(chunk tree.Chunk) bool {
+	marks := chunk.Marks()
+	r.marks += marks
+	r.chunks++
+	switch at := Position(chunk.Start); {
+	case marks > maxDocumentMarks:
+		r.stop(at, "this document has more than the limit of %d values; split it with ---", maxDocumentMarks)
+	case r.marks > maxInputMarks:
+		r.stop(at, "the input has more than the limit of %d values", maxInputMarks)
+	case r.chunks > maxObjects+1: // one is the Inventory
+		r.stop(at, tooManyObjects, maxObjects)
+	}
+	return !r.stopped
+}
+
+const tooManyObjects = "the input has more than the limit of %d objects"

@@ -1,0 +1,148 @@
+// Package tree reads YAML and JSON into small trees with positions, and substitutes variables in them.
+// It knows no schema: a scalar is its source text.
+package tree
+
+import (
+	"iter"
+	"slices"
+)
+
+// Position is a place in a file.
+type Position struct {
+	File   string
+	Line   int
+	Column int
+}
+
+// Report receives each fault. A message never quotes a value, which may be a secret.
+type Report func(at Position, message string)
+
+// Kind is the shape of a node.
+type Kind uint8
+
+// The shapes of nodes.
+const (
+	Invalid Kind = iota // stands in for something whose fault has been reported
+	Null
+	Scalar
+	List
+	Map
+)
+
+func (k Kind) String() string {
+	return [...]string{"an invalid value", "null", "a single value", "a list", "a map"}[k]
+}
+
+// Weights estimate the bytes that a value takes once it is decoded. They bound what aliases and variables can make.
+const (
+	nodeWeight = 16
+	mapWeight  = 320
+	// MaxWeight is the most that one document may weigh.
+	MaxWeight = 128 << 20
+	// MaxDepth is the deepest that a document may nest.
+	MaxDepth = 64
+)
+
+// Node is a value, with aliases and merges resolved. Nodes are shared, so they are not changed once made.
+type Node struct {
+	Position Position
+	Origin   *Position // where the variable that stands here got its value
+	Text     string
+	Items    []*Node // of a Map: key, value, key, value
+	Weight   int64
+	Kind     Kind
+
+	dynamic  bool // "${" occurs at or below this node
+	anchored bool
+	depth    int32
+	index    map[string]*Node // of a large Map, made at the first Get
+}
+
+// NewScalar returns a node of literal text.
+func NewScalar(at Position, text string) *Node {
+	return &Node{Position: at, Kind: Scalar, Text: text, Weight: nodeWeight + int64(len(text))}
+}
+
+func newEmpty(at Position, kind Kind) *Node {
+	return &Node{Position: at, Kind: kind, Weight: nodeWeight}
+}
+
+func newCollection(at Position, kind Kind, items []*Node) *Node {
+	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight}
+	if kind == Map {
+		n.Weight = mapWeight
+	}
+	for _, item := range items {
+		n.Weight += item.Weight
+		n.depth = max(n.depth, item.depth+1)
+		n.dynamic = n.dynamic || item.dynamic
+	}
+	return n
+}
+
+// Entries yields the keys and values of a Map, and nothing for any other node or for nil.
+func (n *Node) Entries() iter.Seq2[*Node, *Node] {
+	return func(yield func(key, value *Node) bool) {
+		if n == nil || n.Kind != Map {
+			return
+		}
+		for i := 0; i < len(n.Items); i += 2 {
+			if !yield(n.Items[i], n.Items[i+1]) {
+				return
+			}
+		}
+	}
+}
+
+// Keys returns the keys of a Map.
+func (n *Node) Keys() []string {
+	var keys []string
+	for key := range n.Entries() {
+		keys = append(keys, key.Text)
+	}
+	return keys
+}
+
+// smallMap is the number of items up to which searching beats hashing.
+const smallMap = 64
+
+// Get returns the value of a key in a Map, or nil.
+func (n *Node) Get(name string) *Node {
+	if n != nil && len(n.Items) > smallMap {
+		if n.index == nil {
+			n.index = map[string]*Node{}
+			for key, value := range n.Entries() {
+				n.index[key.Text] = value
+			}
+		}
+		return n.index[name]
+	}
+	for key, value := range n.Entries() {
+		if key.Text == name {
+			return value
+		}
+	}
+	return nil
+}
+
+// With returns a copy of a Map in which the key has that value or, for nil, is left out.
+func (n *Node) With(name string, value *Node) *Node {
+	items := slices.Clone(n.Items)
+	for i := 0; i < len(items); i += 2 {
+		if items[i].Text != name {
+			continue
+		}
+		if value == nil {
+			return newCollection(n.Position, Map, slices.Delete(items, i, i+2))
+		}
+		items[i+1] = value
+		return newCollection(n.Position, Map, items)
+	}
+	if value != nil {
+		items = append(items, NewScalar(value.Position, name), value)
+	}
+	return newCollection(n.Position, Map, items)
+}
+
+// NewMap returns a Map of alternating keys and values.
+func NewMap(at Position, items ...*Node) *Node { return newCollection(at, Map, items) }

@@ -1,0 +1,79 @@
+package tree
+
+import (
+	"bytes"
+	"reflect"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// explain turns the parser's error into a place and a message that names the likely cause.
+func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, ok := strings.CutPrefix(problem, "line "); ok {
+		_, problem, _ = strings.Cut(rest, ": ")
+	}
+	has := func(part string) bool { return strings.Contains(problem, part) }
+	// yaml.v3's errors have no column, and a line that is often that of the enclosing map. Its state has both.
+	state := func(path ...string) int {
+		return intField(reflect.ValueOf(decoder), append([]string{"parser"}, path...))
+	}
+	if has("UTF-8") || has("control characters") || has("invalid Unicode character") && !has("escape") {
+		offset := min(state("parser", "problem_offset"), len(c.Text))
+		return c.Start.After(c.Text[:offset]), "this is not UTF-8 text, or is a control character; save the file as UTF-8"
+	}
+	mark := func(holder, name string) (line, column int) {
+		return state(holder, name, "line") + 1, state(holder, name, "column") + 1
+	}
+	if has("unknown anchor") {
+		return c.at(mark("event", "start_mark")),
+			"this alias names no earlier anchor of the same document; put text that starts with * in quotes"
+	}
+	line, column := mark("parser", "problem_mark")
+	text := c.line(line)
+	indent := text[:len(text)-len(bytes.TrimLeft(text, " \t"))]
+	if tab := bytes.IndexByte(indent, '\t'); tab >= 0 && (has("tab") || has("any token")) {
+		return c.at(line, tab+1), "this line is indented with a tab; YAML needs spaces"
+	}
+	hint := ""
+	switch {
+	case has("expected ',' or") && bytes.Contains(text, []byte("${")):
+		hint = `; inside [ ] or { }, put "${…}" in quotes`
+	case has("expected ',' or"):
+		line, column = mark("parser", "context_mark")
+		hint = "; check the commas and the closing bracket of what starts here"
+	case has("end of stream"), has("could not find expected ':'"):
+		line, column = mark("parser", "context_mark")
+	case has("mapping values"):
+		hint = `; check the indentation, and put text that holds ": " in quotes`
+	case has("expected key"), has("expected '-'"), has("document start"):
+		hint = "; check the indentation"
+	case has("escape"):
+		hint = "; put text with backslashes in single quotes"
+	}
+	return c.at(line, column), "invalid YAML: " + problem + hint
+}
+
+func (c Chunk) line(number int) []byte {
+	for line := range bytes.Lines(c.Text) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
+}
+
+// intField reads a nested field, or gives 0 if there is none.
+func intField(value reflect.Value, path []string) int {
+	for _, name := range path {
+		if value = reflect.Indirect(value); value.Kind() != reflect.Struct {
+			return 0
+		}
+		value = value.FieldByName(name)
+	}
+	if !value.CanInt() {
+		return 0
+	}
+	return int(value.Int())
+}

@@ -1,0 +1,222 @@
+package spec
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/spec/internal/tree"
+)
+
+const (
+	inventoryVersion = "invctl/v1"
+	inventoryKind    = "Inventory"
+	versionSuffix    = "/v1"
+)
+
+// Load reads, expands and checks documents. It opens no connection and reads no secret.
+// Its error is a multierror of every *Error, in the order of the files, and prints one on each line.
+func Load(in Input, schemas []*Schema) (*Files, error) {
+	l := &loader{
+		reader:    reader{faults: newFaults()},
+		schemas:   schemas,
+		sites:     map[string]Site{},
+		siteNames: map[string][]string{},
+	}
+	l.decoder.faults = l.reader.faults
+	sources := l.documents(in)
+	l.readInventory(sources, in)
+	for i, source := range sources {
+		if l.stopped {
+			break
+		}
+		l.decoder.dir = source.dir
+		for _, root := range roots(source.Parse(l.report)) {
+			l.declare(root)
+		}
+		sources[i].Text = nil
+	}
+	l.checkIdentities()
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	files := &Files{Inventory: l.inventory, Documents: l.declared}
+	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
+		files.Sites = append(files.Sites, l.sites[name])
+	}
+	return files, nil
+}
+
+type loader struct {
+	reader
+	decoder decoder
+	schemas []*Schema
+
+	inventory   string
+	inventoryAt *tree.Position // nil without an Inventory document
+	vars        *tree.Node
+	sites       map[string]Site
+	siteNames   map[string][]string // those that the Inventory declares, by backend
+	sitesBroken bool
+
+	declared []*Document
+	objects  int
+	weight   int64
+}
+
+// roots returns the documents in a parsed chunk, which may be a list of them.
+func roots(n *tree.Node) []*tree.Node {
+	if n.Kind == tree.List {
+		return n.Items
+	}
+	return []*tree.Node{n}
+}
+
+func isInventory(root *tree.Node) bool {
+	kind := root.Get("kind")
+	return kind != nil && kind.Text == inventoryKind
+}
+
+// readInventory goes ahead of the other documents, which need its variables and sites.
+func (l *loader) readInventory(sources []source, in Input) {
+	for _, source := range sources {
+		if l.stopped || !bytes.Contains(source.Text, []byte(inventoryKind)) {
+			continue
+		}
+		for _, root := range roots(source.Parse(l.report)) {
+			if isInventory(root) {
+				l.decoder.dir = source.dir
+				l.decodeInventory(root, in)
+				return
+			}
+			l.incomplete = l.incomplete || root.Kind == tree.Invalid && bytes.Contains(source.Text, []byte(inventoryVersion))
+		}
+	}
+	if l.incomplete {
+		l.vars, l.sitesBroken = tree.Unknown(), true
+	}
+	l.setVars(in)
+}
+
+// declare decodes one document as it was written, which forEach may make many.
+func (l *loader) declare(root *tree.Node) {
+	d := &l.decoder
+	switch {
+	case l.stopped || root.Kind == tree.Null || !d.expect(root, tree.Map, "a document with apiVersion and kind"):
+		return
+	case isInventory(root) && l.inventoryAt == nil:
+		d.fail(root, "write `kind: Inventory` without escapes")
+		return
+	case isInventory(root):
+		if root.Position != *l.inventoryAt {
+			d.fail(root, "a second Inventory: the first is at %s, and a run takes one", Position(*l.inventoryAt))
+		}
+		return
+	}
+	schema, kind := l.kindOf(root)
+	if kind == nil {
+		return
+	}
+	d.only(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent")
+	for instance, counts := range l.instances(root) {
+		if doc := l.decodeDocument(instance, schema, kind); doc != nil && counts {
+			l.declared = append(l.declared, doc)
+		}
+	}
+}
+
+func (l *loader) schema(name string) *Schema {
+	for _, schema := range l.schemas {
+		if schema.Name == name {
+			return schema
+		}
+	}
+	return nil
+}
+
+func (l *loader) backends(suffix string) []string {
+	return namesOf(l.schemas, func(s *Schema) string { return s.Name + suffix })
+}
+
+func namesOf[T any](items []T, name func(T) string) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = name(item)
+	}
+	return names
+}
+
+func (l *loader) kindOf(root *tree.Node) (*Schema, *Kind) {
+	d := &l.decoder
+	version, name := d.requiredText(root, "apiVersion"), d.requiredText(root, "kind")
+	if version == nil || name == nil {
+		return nil, nil
+	}
+	backend, versioned := strings.CutSuffix(version.Text, versionSuffix)
+	schema := l.schema(backend)
+	if version.Text == inventoryVersion {
+		d.fail(name, "%s has no kind %.80q, only Inventory; other kinds take their platform's apiVersion: %s",
+			inventoryVersion, name.Text, strings.Join(l.backends(versionSuffix), ", "))
+		return nil, nil
+	}
+	if schema == nil || !versioned {
+		d.fail(version, "unknown apiVersion %.80q%s", version.Text, choices(version.Text, l.backends(versionSuffix)))
+		return nil, nil
+	}
+	kind := schema.Kind(name.Text)
+	switch {
+	case kind == nil:
+		d.fail(name, "%s has no kind %.80q%s", version.Text, name.Text, kindHint(schema, name.Text))
+	case kind.ReferenceOnly:
+		d.fail(name, "a %s cannot be declared; other documents can refer to one by its name", kind.Name)
+		return nil, nil
+	}
+	return schema, kind
+}
+
+func kindHint(schema *Schema, word string) string {
+	for _, kind := range schema.Kinds {
+		if slices.Contains(kind.ShortNames, strings.ToLower(word)) {
+			word = kind.Name
+		}
+	}
+	return choices(word, namesOf(schema.Kinds, func(k *Kind) string { return k.Name }))
+}
+
+// checkIdentities finds two documents that claim one key, one former key or one live object.
+func (l *loader) checkIdentities() {
+	type claim struct {
+		kind       *Kind
+		site, name string
+	}
+	keys, renames, pins := make(map[claim]*Document, len(l.declared)), map[claim]*Document{}, map[claim]*Document{}
+	stake := func(claims map[claim]*Document, doc *Document, name string) *Document {
+		l.round++
+		key := claim{doc.Kind, doc.Site, name}
+		first := claims[key]
+		if first == nil && name != "" {
+			claims[key] = doc
+		}
+		return first
+	}
+	for _, doc := range l.declared {
+		if first := stake(keys, doc, doc.Name); first != nil && first.Position == doc.Position {
+			l.addf(doc.At("metadata.name"), "forEach declares %s %.80q twice; metadata.name must differ for each item", doc.Kind.Name, doc.Name)
+		} else if first != nil {
+			l.addf(doc.At("metadata.name"), "%s %.80q is declared twice (first at %s)", doc.Kind.Name, doc.Name, first.At("metadata.name"))
+		}
+		if first := stake(pins, doc, doc.ID); first != nil {
+			l.addf(doc.At("metadata.id"), "metadata.id: %.80q is already pinned by %s %.80q (%s)", doc.ID, doc.Kind.Name, first.Name, first.At("metadata.id"))
+		}
+	}
+	for _, doc := range l.declared {
+		const field = "metadata.renamedFrom"
+		first := stake(renames, doc, doc.RenamedFrom)
+		if current := keys[claim{doc.Kind, doc.Site, doc.RenamedFrom}]; current != nil {
+			l.addf(doc.At(field), "%s: %.80q is still the key of a %s (%s)", field, doc.RenamedFrom, doc.Kind.Name, current.At("metadata.name"))
+		} else if first != nil {
+			l.addf(doc.At(field), "%s: %.80q is already claimed by %s %.80q (%s)", field, doc.RenamedFrom, doc.Kind.Name, first.Name, first.At(field))
+		}
+	}
+}
