@@ -1,0 +1,232 @@
+package spec
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+)
+
+// rule is a JSON Schema, or the named properties of one.
+type rule map[string]any
+
+// JSONSchema describes documents to editors, in draft 7. It accepts what Load accepts, and leaves to Load what
+// depends on variables, on other documents or on a platform's own rules.
+func JSONSchema(schemas []*Schema) ([]byte, error) {
+	versions := []string{inventoryVersion}
+	cases := []rule{when("apiVersion", inventoryVersion, inventoryRule(schemas))}
+	for _, schema := range schemas {
+		var names []string
+		var kinds []rule
+		for _, kind := range schema.Kinds {
+			if !kind.ReferenceOnly {
+				names, kinds = append(names, kind.Name), append(kinds, when("kind", kind.Name, kindRule(kind)))
+			}
+		}
+		if len(kinds) > 0 {
+			versions = append(versions, schema.Name+versionSuffix)
+			cases = append(cases, when("apiVersion", schema.Name+versionSuffix, rule{"properties": rule{"kind": rule{"enum": names}}, "allOf": kinds}))
+		}
+	}
+	document := rule{
+		"type":       []string{"object", "null"},
+		"required":   []string{"apiVersion", "kind", "metadata"},
+		"properties": rule{"apiVersion": rule{"description": "The platform, or invctl/v1 for the Inventory.", "enum": versions}},
+		"allOf":      cases,
+	}
+	text, err := json.MarshalIndent(rule{
+		"$schema": "http://json-schema.org/draft-07/schema#",
+		"title":   "invctl documents",
+		"if":      rule{"type": "array"},
+		"then":    rule{"items": defined("document")},
+		"else":    defined("document"),
+		"definitions": rule{
+			"document": document,
+			"metadata": metadataRule(),
+			"variable": rule{"type": "string", "pattern": `\$\{(var\.|each[.}:])`},
+			"secret": rule{"minProperties": 1, "maxProperties": 1, "allOf": []rule{closed(rule{
+				"env":  described(textRule(), "The environment variable that holds the secret."),
+				"file": described(textRule(), "The file that holds the secret, relative to this one."),
+			})}},
+		},
+	}, "", "  ")
+	return append(text, '\n'), err
+}
+
+func when(property, value string, then rule) rule {
+	return rule{"if": rule{"type": "object", "required": []string{property}, "properties": rule{property: rule{"const": value}}}, "then": then}
+}
+
+func defined(name string) rule { return rule{"$ref": "#/definitions/" + name} }
+
+func anyOf(rules ...rule) rule { return rule{"anyOf": rules} }
+
+func orVariable(rules ...rule) rule { return anyOf(append(rules, defined("variable"))...) }
+
+func optional(r rule) rule { return orVariable(r, rule{"type": "null"}) }
+
+func described(r rule, text string) rule {
+	r["description"] = text
+	return r
+}
+
+func closed(properties rule, required ...string) rule {
+	r := rule{"type": "object", "properties": properties, "additionalProperties": false}
+	if len(required) > 0 {
+		r["required"] = required
+	}
+	return r
+}
+
+// textRule allows whatever YAML makes of a scalar, since Load takes its source text.
+func textRule() rule { return rule{"type": []string{"string", "number", "boolean"}} }
+
+func matching(pattern string) rule { return rule{"type": "string", "pattern": "^(" + pattern + ")$"} }
+
+// anyCase matches words in any case, for which JSON Schema has no flag.
+func anyCase(words ...string) rule {
+	var pattern strings.Builder
+	for _, word := range words {
+		pattern.WriteByte('|')
+		for _, r := range word {
+			if lower, upper := strings.ToLower(string(r)), strings.ToUpper(string(r)); lower != upper {
+				pattern.WriteString("[" + lower + upper + "]")
+			} else {
+				pattern.WriteString(regexp.QuoteMeta(lower))
+			}
+		}
+	}
+	return matching(pattern.String()[1:])
+}
+
+func enumRule(words []string) rule {
+	values := ListOf(words)
+	for _, word := range words {
+		var unquoted any // 4 and true are choices too, where "4" and "true" are
+		if json.Unmarshal([]byte(word), &unquoted) == nil && unquoted != nil {
+			values = append(values, unquoted)
+		}
+	}
+	return orVariable(rule{"enum": values}, anyCase(words...))
+}
+
+func metadataRule() rule {
+	return closed(rule{
+		"name":        described(textRule(), "The key: unique per site and kind, and what other documents refer to."),
+		"site":        described(optional(textRule()), "The site, where the platform has several."),
+		"id":          described(optional(textRule()), "Pins the live object with this ID."),
+		"renamedFrom": described(optional(textRule()), "The former metadata.name."),
+		"protect":     described(optional(elementRule(&Field{Type: Bool})), "Never delete the object, even after this document is gone. Only false lifts it."),
+		"labels":      described(optional(rule{"type": "object", "additionalProperties": textRule()}), "For -l. Not sent to the platform."),
+	}, "name")
+}
+
+func inventoryRule(schemas []*Schema) rule {
+	backends := namesOf(schemas, func(s *Schema) string { return s.Name })
+	cases := []rule{{"type": "object", "required": []string{"backend"}, "properties": rule{"backend": orVariable(rule{"enum": backends})}}}
+	for _, schema := range schemas {
+		site := recordRule(schema.Site, true)
+		site["properties"].(rule)["backend"] = rule{"description": "The site's platform."}
+		cases = append(cases, when("backend", schema.Name, site))
+	}
+	return closed(rule{
+		"apiVersion": true,
+		"kind":       rule{"const": inventoryKind, "description": "Names the owner of what invctl creates, and holds variables and sites."},
+		"metadata":   orVariable(closed(rule{"name": described(textRule(), "The owner written on what invctl creates: one name per environment.")}, "name")),
+		"spec": anyOf(rule{"type": "null"}, closed(rule{
+			"vars":  rule{"type": []string{"object", "null"}, "description": "Values for ${var.NAME}, which --var-file and --var override."},
+			"sites": described(optional(rule{"type": "object", "additionalProperties": orVariable(rule{"allOf": cases})}), "Endpoints, by name."),
+		})),
+	})
+}
+
+func kindRule(kind *Kind) rule {
+	ownership, absent := rule{}, rule{}
+	for i := range kind.Fields {
+		field := &kind.Fields[i]
+		if allowed := field.ownerships(); len(allowed) > 0 && !field.Has(ReadOnly) {
+			ownership[field.Name] = described(enumRule(allowed), field.Doc)
+		}
+		if field.HasOwnership() && !field.Has(ReadOnly) {
+			absent[field.Name] = described(orVariable(rule{"type": "array", "items": absentRule(field)}), field.Doc)
+		}
+	}
+	spec := recordRule(kind.Fields, true)
+	document := closed(rule{
+		"apiVersion": true,
+		"kind":       rule{"description": kind.Doc},
+		"forEach": described(orVariable(rule{"type": []string{"array", "object"}}, matching(`[0-9]+ *\.\. *[0-9]+`)),
+			"Repeats the document for each item of a list, a map or a range such as 1..3."),
+		"metadata":  orVariable(defined("metadata")),
+		"spec":      described(optional(spec), kind.Doc),
+		"ownership": described(optional(closed(ownership)), "Who decides each field: shared, exclusive or initial."),
+		"absent":    described(optional(closed(absent)), "The keys, parts and links to remove."),
+	})
+	if spec["required"] != nil {
+		document["required"] = []string{"spec"}
+	}
+	return document
+}
+
+func absentRule(field *Field) rule {
+	element := field.Element()
+	switch {
+	case field.Type == Map:
+		return textRule()
+	case len(field.Key) > 0:
+		return anyOf(textRule(), recordRule(field.Fields, false))
+	default:
+		return elementRule(&element)
+	}
+}
+
+func recordRule(fields []Field, whole bool) rule {
+	properties := rule{}
+	for i := range fields {
+		if field := &fields[i]; field.declarable() {
+			properties[field.Name] = described(fieldRule(field), field.Doc)
+		}
+	}
+	required := fieldNames(fields, func(f *Field) bool { return whole && f.Has(Required) && f.Name != NameField })
+	return closed(properties, required...)
+}
+
+func fieldRule(field *Field) rule {
+	var r rule
+	switch element := field.Element(); field.Type {
+	case List, Parts, Links:
+		r = orVariable(rule{"type": "array", "items": elementRule(&element)})
+	case Map:
+		r = orVariable(rule{"type": "object", "additionalProperties": anyOf(elementRule(&element), rule{"type": "null"})})
+	default:
+		r = elementRule(field)
+	}
+	if field.nullable() && !field.Has(Required) {
+		return anyOf(r, rule{"type": "null"})
+	}
+	return r
+}
+
+func elementRule(field *Field) rule {
+	switch field.Type {
+	case Int:
+		return orVariable(rule{"type": "integer"}, matching(`[-+]?[0-9]+(\.0)?`))
+	case Decimal:
+		return orVariable(rule{"type": "number"}, matching(`[-+]?[0-9.]+([eE][-+]?[0-9]+)?`))
+	case Bool:
+		return orVariable(rule{"type": "boolean"}, anyCase("true", "false", "yes", "no", "on", "off"))
+	case Size:
+		return orVariable(matching(`0|[0-9.]+ *([bB]|[kKmMgGtTpP][iI][bB]?)`), rule{"const": 0})
+	case Password:
+		return orVariable(defined("secret"))
+	case Record:
+		return orVariable(recordRule(field.Fields, true))
+	}
+	r := textRule()
+	if len(field.Enum) > 0 {
+		r = enumRule(field.Enum)
+	}
+	if field.Type == Text && field.Has(MayBeSecret) {
+		return anyOf(r, defined("secret"))
+	}
+	return r
+}
