@@ -1,0 +1,98 @@
+package openstack
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/invctl/invctl/spec"
+)
+
+func parseRecord(t *testing.T, text string) record {
+	t.Helper()
+	var r record
+	if err := json.Unmarshal([]byte(text), &r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
+}
+
+func TestRulesAreKnownByMeaning(t *testing.T) {
+	// Each declared rule means the same as the live rules beside it, and as no other row's.
+	rows := []struct {
+		declared spec.Values
+		live     []string
+	}{
+		{spec.Values{"protocol": "TCP", "ports": "22"}, []string{
+			`"protocol": "tcp", "port_range_min": 22, "port_range_max": 22, "remote_ip_prefix": null`,
+			`"protocol": "6", "port_range_min": 22, "port_range_max": 22, "remote_ip_prefix": "0.0.0.0/0", "description": "ssh"`,
+		}},
+		{spec.Values{"protocol": "6", "ports": "1-65535"}, []string{`"protocol": "tcp"`, `"protocol": "tcp", "port_range_min": 1, "port_range_max": 65535`}},
+		{spec.Values{"protocol": "tcp", "ports": "22 - 23"}, []string{`"protocol": "tcp", "port_range_min": 22, "port_range_max": 23`}},
+		{spec.Values{}, []string{`"protocol": null`}},
+		{spec.Values{"protocol": "hopopt"}, []string{`"protocol": "0"`}},
+		{spec.Values{"protocol": "253"}, []string{`"protocol": "253"`}},
+		{spec.Values{"remote": "10.0.0.0/24"}, []string{`"remote_ip_prefix": "10.0.0.5/24"`, `"remote_ip_prefix": "10.0.0.0/24"`}},
+		{spec.Values{"direction": "egress", "remote": "::/0"}, []string{`"direction": "egress", "ethertype": "IPv6"`}},
+		{spec.Values{"protocol": "icmp"}, []string{`"protocol": "1"`}},
+		{spec.Values{"protocol": "icmp", "icmp": "0"}, []string{`"protocol": "icmp", "port_range_min": 0, "port_range_max": null`}},
+		{spec.Values{"protocol": "icmp", "icmp": "0/0"}, []string{`"protocol": "icmp", "port_range_min": 0, "port_range_max": 0`}},
+		{spec.Values{"protocol": "icmpv6"}, []string{`"protocol": "icmp", "ethertype": "IPv6"`, `"protocol": "58", "ethertype": "IPv6"`}},
+		{spec.Values{"remoteGroup": spec.Ref{ID: "g"}}, []string{`"remote_group_id": "g"`}},
+		{spec.Values{"remoteGroup": spec.Ref{ID: "g"}, "ipVersion": int64(6)}, []string{`"remote_group_id": "g", "ethertype": "IPv6"`}},
+		{spec.Values{"remoteAddressGroup": "a"}, []string{`"remote_address_group_id": "a"`}},
+	}
+	seen := map[ruleKey]bool{}
+	for _, row := range rows {
+		normal, err := normalizeRule(row.declared)
+		if err != nil {
+			t.Fatalf("%v: %v", row.declared, err)
+		}
+		if again, _ := normalizeRule(normal); !cmp.Equal(again, normal) {
+			t.Errorf("%v is normalised again to %v", normal, again)
+		}
+		key := keyOfRule(normal.(spec.Values))
+		if seen[key] {
+			t.Errorf("%v has the key of another rule", row.declared)
+		}
+		seen[key] = true
+		sent, err := json.Marshal(ruleToAPI(normal.(spec.Values)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, live := range append(row.live, strings.Trim(string(sent), "{}")) {
+			if got := keyOfRule(ruleFromAPI(parseRecord(t, `{"direction": "ingress", "ethertype": "IPv4", `+live+`}`))); got != key {
+				t.Errorf("{%s} has the key %+v, want %+v", live, got, key)
+			}
+		}
+	}
+}
+
+func TestBadRules(t *testing.T) {
+	for message, rule := range map[string]spec.Values{
+		"ports does not go with the protocol any": {"ports": "22"},
+		"icmp does not go with the protocol tcp":  {"protocol": "tcp", "icmp": "8"},
+		`"http" is not a protocol`:                {"protocol": "http"},
+		`"256" is not a protocol`:                 {"protocol": "256"},
+		`"0" is not a port`:                       {"protocol": "tcp", "ports": "0"},
+		`"90-80" is not a port`:                   {"protocol": "tcp", "ports": "90-80"},
+		`"80,443" is not a port`:                  {"protocol": "tcp", "ports": "80,443"},
+		`"65536" is not a port`:                   {"protocol": "udp", "ports": "65536"},
+		`"8/256" is not an ICMP type`:             {"protocol": "icmp", "icmp": "8/256"},
+		"remote or remoteGroup, not both":         {"remote": "10.0.0.0/8", "remoteGroup": spec.Ref{Name: "web"}},
+		"is not of ipVersion 4":                   {"remote": "::/0", "ipVersion": int64(4)},
+		"ipVersion is 4 or 6":                     {"ipVersion": int64(5)},
+	} {
+		_, err := normalizeRule(rule)
+		wantError(t, err, message)
+	}
+}
