@@ -1,0 +1,49 @@
+package diff
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// Describe lists a new object's values as changes: one for each field, part and map key.
+func Describe(kind *spec.Kind, want spec.Values, name values.Namer) []Change {
+	var changes []Change
+	for i := range kind.Fields {
+		field := &kind.Fields[i]
+		add := func(path string, value any, secret bool) {
+			if !values.Empty(value) {
+				changes = append(changes, Change{Top: field.Name, Path: path, Field: field, After: value, Secret: secret, Effect: spec.Live})
+			}
+		}
+		switch field.Type {
+		case spec.Link, spec.Links: // shown as operations of their own
+		case spec.Parts:
+			for _, part := range inMatchingOrder(field, want.List(field.Name)) {
+				add(partPath(field, part, name), part, false)
+			}
+		case spec.Map:
+			entries := want.Record(field.Name)
+			for _, key := range slices.Sorted(maps.Keys(entries)) {
+				add(field.Name+"["+key+"]", entries[key], values.IsSecretKey(field, key))
+			}
+		default:
+			add(field.Name, want[field.Name], false)
+		}
+	}
+	return changes
+}
+
+// Missing names the fields that a new object or part needs and lacks. The parts of a new object are
+// not checked: it may get them from what it is made of, as a clone gets its disks.
+func Missing(fields []spec.Field, want spec.Values) []string {
+	var missing []string
+	for i := range fields {
+		if fields[i].Has(spec.NeededToCreate) && values.Empty(want[fields[i].Name]) {
+			missing = append(missing, fields[i].Name)
+		}
+	}
+	return missing
+}

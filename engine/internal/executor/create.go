@@ -1,0 +1,173 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/planner"
+	"github.com/invctl/invctl/engine/internal/retry"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// create makes the object, finishes what the platform's create left undone, and only then adds the ID to
+// its marker: a marker without one tells the next run that there is work to complete.
+func (j *job) create(ctx context.Context) error {
+	call := backends.Call{Action: backends.Create, Live: backends.Object{Kind: j.subject.Kind}}
+	call.Values = values.TransformAll(j.work.Values, j.concrete)
+	if err := j.takeValues(ctx, call.Values); err != nil {
+		return err
+	}
+	if j.work.Mark != nil {
+		call.Marker = j.work.Mark.String()
+	}
+	id, createErr := j.createOnce(ctx, call)
+	if id == "" {
+		return createErr
+	}
+	j.created.ids.Store(siteRef{j.op.Site, j.subject}, id)
+	j.subject = spec.Ref{Kind: j.subject.Kind, ID: id}
+
+	current, err := j.awaitNew(ctx)
+	if err != nil {
+		return errors.Join(createErr, err)
+	}
+	goal := j.concreteGoal(call.Values)
+	if createErr != nil || j.unmet(goal)(current) != "" {
+		if current, err = j.writeMarker(ctx, current, call.Marker); err != nil || createErr != nil {
+			return errors.Join(createErr, err)
+		}
+		if current, err = j.reach(ctx, j.subject, current, aim{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
+		}
+	}
+	if j.work.Mark != nil {
+		_, err = j.writeMarker(ctx, current, j.work.Mark.WithID(id).String())
+	}
+	return err
+}
+
+// createOnce returns the new object's ID, if there is one, and an error if it cannot be finished.
+func (j *job) createOnce(ctx context.Context, call backends.Call) (string, error) {
+	kind := j.work.Schema.Kind(j.subject.Kind)
+	pauses, lost := retry.NewPauses(), 0
+	for attempt := 1; ; attempt++ {
+		id, err := j.conn.Do(ctx, call)
+		switch {
+		case err == nil && id == "":
+			return "", errors.New("the platform accepted the create, but it did not take: no ID came back")
+		case id != "" && (retry.Temporary(err) || retry.Unknown(err)):
+			return id, nil // what is missing will show in the comparison
+		case id != "":
+			return id, err
+		case retry.Temporary(err) && attempt < mostAttempts:
+			if err := j.pause(ctx, pauses, err); err != nil {
+				return "", err
+			}
+		case !retry.Unknown(err):
+			return "", err
+		default:
+			id, searchErr := j.searchForLost(ctx, kind, call)
+			if id != "" {
+				return id, nil
+			}
+			// Only a platform that refuses a duplicate makes a second create safe while the first may still be running.
+			if lost++; searchErr != nil || lost >= mostLostAttempts || !kind.Unique {
+				return "", errors.Join(fmt.Errorf("the outcome is unknown (%w), so it was not created again. "+
+					"When the platform is idle, run invctl apply again: it finds the object if it was made", err), searchErr)
+			}
+		}
+	}
+}
+
+// searchForLost looks for the object of a create whose reply was lost: by its marker or, if it has none, by its name.
+func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.Call) (string, error) {
+	identity := planner.IdentityFields(kind, call.Values)
+	var found []string
+	_, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
+		objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: kind.Name, Fields: live.SurveyFields(j.work.Schema, kind)}})
+		var marked, named []string
+		for i := range objects {
+			object := &objects[i]
+			if object.Kind != kind.Name || object.External || slices.Contains(j.work.Namesakes, object.ID) {
+				continue
+			}
+			live.Normalize(kind, object)
+			if call.Marker != "" && object.Marker == call.Marker {
+				marked = append(marked, object.ID)
+			} else if object.Marker == "" && identity != nil && values.Tuple(object.Values, identity) == values.Tuple(call.Values, identity) {
+				named = append(named, object.ID)
+			}
+		}
+		// Where names may repeat, a namesake could be anybody's, and marking it would expose it to --prune.
+		if found = marked; len(found) == 0 && (kind.Unique || call.Marker == "") {
+			found = named
+		}
+		return len(found) > 0, err
+	})
+	if err != nil || len(found) == 0 {
+		return "", err
+	}
+	if len(found) > 1 {
+		return "", fmt.Errorf("there are now several, with ids %s: set metadata.id to the one to keep", values.Enumerate(found))
+	}
+	return found[0], nil
+}
+
+func (j *job) awaitNew(ctx context.Context) (*backends.Object, error) {
+	var current *backends.Object
+	shows, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
+		var err error
+		current, err = j.read(ctx, j.subject)
+		return current != nil, err
+	})
+	if err == nil && !shows {
+		err = fmt.Errorf("the platform accepted the create, but it did not take: id %s cannot be read", j.subject.ID)
+	}
+	return current, err
+}
+
+// finishingCall needs no consent: the object is new, so nothing of the user's can be stopped or lost.
+func (j *job) finishingCall(goal diff.Goal) func(*backends.Object, bool) (backends.Call, error) {
+	return func(current *backends.Object, _ bool) (backends.Call, error) {
+		if current == nil {
+			return backends.Call{}, errors.New("it has gone again")
+		}
+		result := diff.Compare(goal, current.Values, refName)
+		if len(result.Problems) > 0 {
+			return backends.Call{}, errors.New(result.Problems[0].Message)
+		}
+		return updateCall(current, result, true), nil
+	}
+}
+
+// takeValues fills in what was known only after apply, from the objects that give it.
+func (j *job) takeValues(ctx context.Context, record spec.Values) error {
+	kind := j.work.Schema.Kind(j.subject.Kind)
+	for i := range kind.Fields {
+		field := &kind.Fields[i]
+		if field.Take == nil || !values.IsUnknown(record[field.Take.Into]) {
+			continue
+		}
+		ref := j.resolve(j.work.Values.Ref(field.Name))
+		given, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
+			giver, err := j.read(ctx, ref)
+			if giver != nil {
+				record[field.Take.Into] = giver.Values[field.Take.From]
+			}
+			return giver != nil && !values.Empty(giver.Values[field.Take.From]), err
+		})
+		if err != nil {
+			return err
+		}
+		if !given {
+			return fmt.Errorf("%s %s has no %s to give", ref.Kind, ref.ID, field.Take.From)
+		}
+	}
+	return nil
+}

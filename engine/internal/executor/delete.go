@@ -1,0 +1,93 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/retry"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// delete removes an object, once a fresh read shows that nothing goes with it that the plan did not list.
+func (j *job) delete(ctx context.Context) error {
+	leaving := refSet(j.work.Leaving)
+	var current *backends.Object
+	// What has just left may still be listed for a moment; anything else is reason to stop at once.
+	_, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
+		var err error
+		current, err = j.read(ctx, j.subject)
+		contents := j.contents(current)
+		return len(contents) == 0 || slices.ContainsFunc(contents, func(ref spec.Ref) bool { return !leaving[bare(ref)] }), err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = j.reach(ctx, j.subject, current, aim{
+		lacks: func(object *backends.Object) string {
+			if object != nil {
+				return "the object is still there"
+			}
+			return ""
+		},
+		call: func(object *backends.Object, _ bool) (backends.Call, error) {
+			return backends.Call{Action: backends.Delete, Live: *object}, j.checkDeletable(object, leaving)
+		},
+	})
+	return err
+}
+
+func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool) error {
+	if err := j.checkIdentity(current); err != nil {
+		return err
+	}
+	if current.Undeletable != "" {
+		return errors.New(current.Undeletable)
+	}
+	var held []string
+	for _, ref := range j.contents(current) {
+		held = append(held, fmt.Sprintf("%s/%s (id %s)", ref.Kind, ref.Name, ref.ID))
+	}
+	if len(held) > 0 {
+		return fmt.Errorf("it holds or is used by %s, so it was not deleted: plan again", values.Enumerate(held))
+	}
+	kind := j.work.Schema.Kind(current.Kind)
+	for i := range kind.Fields {
+		if field := &kind.Fields[i]; field.Has(spec.Members) && field.Mirror == "" {
+			for _, member := range live.Linked(current.Values, field.Name) {
+				if !leaving[member] {
+					return changedSincePlan("%s %s has joined it", member.Kind, member.ID)
+				}
+			}
+		}
+	}
+	for _, loss := range current.Losses {
+		if !slices.Contains(j.op.Losses, loss) {
+			return changedSincePlan("it has gained %s", loss)
+		}
+	}
+	return nil
+}
+
+func (j *job) contents(current *backends.Object) []spec.Ref {
+	if current == nil {
+		return nil
+	}
+	harmless := refSet(j.work.Tolerated)
+	harmless[j.subject] = true
+	return slices.DeleteFunc(slices.Clone(current.Contents), func(ref spec.Ref) bool { return harmless[bare(ref)] })
+}
+
+func bare(ref spec.Ref) spec.Ref { return spec.Ref{Kind: ref.Kind, ID: ref.ID} }
+
+func refSet(refs []spec.Ref) map[spec.Ref]bool {
+	set := make(map[spec.Ref]bool, len(refs))
+	for _, ref := range refs {
+		set[ref] = true
+	}
+	return set
+}

@@ -1,0 +1,97 @@
+// Package executor carries out a plan: in parallel where its graph allows, reading each object before and after.
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/plan"
+)
+
+const (
+	defaultParallelism = 10
+	defaultTimeout     = 30 * time.Minute
+	defaultPatience    = 5 * time.Second
+)
+
+// Options control a run. The zero value has sensible defaults and consents to nothing.
+type Options struct {
+	Consent     plan.Consent
+	Parallelism int           // operations at once; 10
+	Timeout     time.Duration // for each operation; 30 minutes
+	Patience    time.Duration // how long a write may take to show in a read; 5 seconds
+	// Stop, once closed, lets running operations end and starts no more. Cancelling the context aborts them too.
+	Stop <-chan struct{}
+	// OnEvent is told, from one goroutine, when each operation starts and how it ends.
+	OnEvent func(Event)
+}
+
+// Status is how far an operation has come.
+type Status string
+
+// The statuses.
+const (
+	Started Status = "started"
+	Done    Status = "done"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+)
+
+// Event is a change in an operation's status.
+type Event struct {
+	Operation *plan.Operation
+	Status    Status
+	LiveID    string // for a create, the new object's
+	Err       error  // why it failed, or was not tried
+	Elapsed   time.Duration
+}
+
+// Report holds the last event of each operation, in the plan's order.
+type Report []Event
+
+// ErrInterrupted says that Options.Stop ended a run early.
+var ErrInterrupted = errors.New("interrupted")
+
+// Run checks every guard, then carries out the plan. The report is nil only if a guard refused it.
+func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, options Options) (Report, error) {
+	for i := range p.Operations {
+		if op := &p.Operations[i]; plan.WorkOf(op) == nil || op.ID != i+1 || conns[op.Site] == nil {
+			return nil, fmt.Errorf("cannot %s: only a plan that was just made for these sites can be applied", op)
+		}
+	}
+	if err := p.Check(options.Consent); err != nil {
+		return nil, err
+	}
+	options.Parallelism = cmp.Or(max(options.Parallelism, 0), defaultParallelism)
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
+	options.Patience = cmp.Or(options.Patience, defaultPatience)
+	created := &createdIDs{}
+	report := newScheduler(p, options).run(ctx, func(op *plan.Operation) (string, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
+			fmt.Errorf("no end after %s: it may still be running on the platform; --timeout allows longer", options.Timeout))
+		defer cancel()
+		return newJob(op, conns[op.Site], created, options).run(ctx)
+	})
+	return report, report.err()
+}
+
+func (r Report) err() error {
+	all := &multierror.Error{ErrorFormat: plan.OnePerLine}
+	interrupted := false
+	for _, event := range r {
+		if event.Status == Failed {
+			all = multierror.Append(all, fmt.Errorf("%s: %w", event.Operation, event.Err))
+		}
+		interrupted = interrupted || event.Status == Skipped && errors.Is(event.Err, ErrInterrupted)
+	}
+	if interrupted {
+		all = multierror.Append(all, ErrInterrupted)
+	}
+	return all.ErrorOrNil()
+}

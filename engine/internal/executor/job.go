@@ -1,0 +1,187 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/retry"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	// Attempts at one write: after refusals that are known to be harmless, and after lost replies.
+	mostAttempts     = 10
+	mostLostAttempts = 3
+)
+
+// createdIDs maps the objects that this run has created to their IDs.
+type createdIDs struct{ ids sync.Map }
+
+// job is one operation being carried out.
+type job struct {
+	op      *plan.Operation
+	work    *plan.Work
+	conn    backends.Conn
+	created *createdIDs
+	options Options
+	subject spec.Ref
+	secrets []string
+}
+
+func newJob(op *plan.Operation, conn backends.Conn, created *createdIDs, options Options) *job {
+	j := &job{op: op, work: plan.WorkOf(op), conn: conn, created: created, options: options}
+	j.subject = j.resolve(j.work.Subject)
+	return j
+}
+
+func (j *job) run(ctx context.Context) (string, error) {
+	var err error
+	switch j.op.Action {
+	case plan.Create:
+		err = j.create(ctx)
+	case plan.Update, plan.Adopt, plan.Release:
+		err = j.update(ctx)
+	case plan.Link, plan.Unlink:
+		err = j.link(ctx)
+	case plan.Delete:
+		err = j.delete(ctx)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, context.Cause(ctx)) {
+		err = fmt.Errorf("%w (%w)", context.Cause(ctx), err)
+	}
+	return j.subject.ID, j.withoutSecrets(err)
+}
+
+// resolve gives a reference to an object that this run has created its ID.
+func (j *job) resolve(ref spec.Ref) spec.Ref {
+	if values.Pending(ref) {
+		if id, ok := j.created.ids.Load(siteRef{j.op.Site, ref}); ok {
+			return spec.Ref{Kind: ref.Kind, ID: id.(string)}
+		}
+	}
+	return ref
+}
+
+// concrete is a leaf for values.Transform that makes a planned value fit for a backend.
+func (j *job) concrete(value any) any {
+	switch v := value.(type) {
+	case spec.Ref:
+		return j.resolve(v)
+	case spec.Secret:
+		j.secrets = append(j.secrets, v.Reveal())
+		return v.Reveal()
+	}
+	return value
+}
+
+// withoutSecrets guards against a platform that quotes a request in its error.
+// A very short secret is left, since hiding it would garble the message and so give it away.
+func (j *job) withoutSecrets(err error) error {
+	const shortest = 4
+	if err == nil {
+		return nil
+	}
+	message := err.Error()
+	for _, secret := range j.secrets {
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= shortest {
+				message = strings.ReplaceAll(message, line, values.Hidden)
+			}
+		}
+	}
+	if message == err.Error() {
+		return err
+	}
+	return errors.New(message)
+}
+
+// read returns one whole object, or nil if it has gone.
+func (j *job) read(ctx context.Context, ref spec.Ref) (*backends.Object, error) {
+	objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: ref.Kind, IDs: []string{ref.ID}}})
+	if err != nil {
+		return nil, fmt.Errorf("read %s %s: %w", ref.Kind, ref.ID, err)
+	}
+	for i := range objects {
+		if object := &objects[i]; live.RefTo(object) == ref {
+			live.Normalize(j.work.Schema.Kind(ref.Kind), object)
+			return object, nil
+		}
+	}
+	return nil, nil
+}
+
+// aim is a state that one write should bring an object to.
+type aim struct {
+	// lacks says what is still missing from the object, which is nil if it has gone; "" means nothing.
+	lacks func(*backends.Object) string
+	// call makes the write, or refuses an object that is not as the plan saw it.
+	call func(current *backends.Object, again bool) (backends.Call, error)
+}
+
+// reach writes until a read shows the aim, starting from a fresh read, and returns the object as it then is.
+// Every retry starts from a new read, so no write is repeated blindly.
+func (j *job) reach(ctx context.Context, ref spec.Ref, current *backends.Object, a aim) (*backends.Object, error) {
+	pauses, lost := retry.NewPauses(), 0
+	reached := func() (bool, error) {
+		var err error
+		current, err = j.read(ctx, ref)
+		return err == nil && a.lacks(current) == "", err
+	}
+	for attempt := 1; a.lacks(current) != ""; attempt++ {
+		call, err := a.call(current, attempt > 1)
+		if err != nil {
+			return nil, err
+		}
+		_, err = j.conn.Do(ctx, call)
+		if retry.Unknown(err) {
+			lost++
+		}
+		switch {
+		case retry.Temporary(err) && attempt < mostAttempts:
+			if err := j.pause(ctx, pauses, err); err != nil {
+				return nil, err
+			}
+			if _, err := reached(); err != nil {
+				return nil, err
+			}
+		case err != nil && !retry.Unknown(err):
+			return nil, err
+		default:
+			shows, readErr := retry.Poll(ctx, j.options.Patience, reached)
+			switch {
+			case readErr != nil:
+				return nil, errors.Join(err, readErr)
+			case !shows && err == nil:
+				return nil, fmt.Errorf("the platform accepted the write, but it did not take: %s", a.lacks(current))
+			case !shows && lost >= mostLostAttempts:
+				return nil, fmt.Errorf("the outcome is unknown (%w): run invctl plan to see where things stand", err)
+			}
+		}
+	}
+	return current, nil
+}
+
+// pause waits before a retry. After an interrupt there is none.
+func (j *job) pause(ctx context.Context, pauses *retry.Pauses, cause error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-j.options.Stop:
+			cancel(ErrInterrupted)
+		case <-ctx.Done():
+		}
+	}()
+	return pauses.After(ctx, cause)
+}
+
+func changedSincePlan(format string, args ...any) error {
+	return fmt.Errorf("%s since the plan was made, so nothing was written: plan again", fmt.Sprintf(format, args...))
+}

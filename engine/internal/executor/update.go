@@ -1,0 +1,150 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// update changes an object's fields, its marker, or both.
+func (j *job) update(ctx context.Context) error {
+	current, err := j.read(ctx, j.subject)
+	if err != nil {
+		return err
+	}
+	marker, remark := "", j.work.Mark != nil || j.op.Action == plan.Release
+	if j.work.Mark != nil {
+		marker = j.work.Mark.WithID(j.subject.ID).String()
+	}
+	if current == nil || !remark || current.Marker != marker {
+		if err := j.checkIdentity(current); err != nil {
+			return err
+		}
+	}
+	if j.work.Goal.Kind != nil {
+		goal := j.concreteGoal(nil)
+		if err := j.takeValues(ctx, goal.Values); err != nil {
+			return err
+		}
+		if current, err = j.reach(ctx, j.subject, current, aim{j.unmet(goal), j.approvedCall(goal)}); err != nil {
+			return err
+		}
+	}
+	if remark {
+		_, err = j.writeMarker(ctx, current, marker)
+	}
+	return err
+}
+
+// checkIdentity refuses an object that has gone or changed hands.
+func (j *job) checkIdentity(current *backends.Object) error {
+	switch {
+	case current == nil:
+		return changedSincePlan("the object has gone")
+	case j.work.Markers != nil && !slices.Contains(j.work.Markers, current.Marker):
+		return changedSincePlan("its marker has changed")
+	}
+	return nil
+}
+
+// concreteGoal resolves the planned goal. What was known only after apply comes from known, if it is there.
+func (j *job) concreteGoal(known spec.Values) diff.Goal {
+	goal := j.work.Goal
+	goal.Values = values.TransformAll(goal.Values, j.concrete)
+	for name, value := range goal.Values {
+		if values.IsUnknown(value) && known.Has(name) {
+			goal.Values[name] = known[name]
+		}
+	}
+	goal.Absent = make(map[string][]any, len(goal.Absent))
+	for name, items := range j.work.Goal.Absent {
+		goal.Absent[name] = values.Transform(items, j.concrete).([]any)
+	}
+	return goal
+}
+
+func refName(ref spec.Ref) string { return "id:" + ref.ID }
+
+// unmet names the fields in which an object falls short of a goal.
+func (j *job) unmet(goal diff.Goal) func(*backends.Object) string {
+	return func(current *backends.Object) string {
+		if current == nil {
+			return "the object has gone"
+		}
+		result := diff.Compare(goal, current.Values, refName)
+		var paths []string
+		for _, change := range result.Changes {
+			paths = append(paths, change.Path)
+		}
+		if len(paths) > 0 {
+			return values.Enumerate(slices.Compact(paths)) + " is not as declared"
+		}
+		return ""
+	}
+}
+
+// approvedCall sends the difference that a fresh read shows, provided that the plan showed it too.
+func (j *job) approvedCall(goal diff.Goal) func(*backends.Object, bool) (backends.Call, error) {
+	if j.work.Seen == nil {
+		return j.finishingCall(goal)
+	}
+	planned := map[string]bool{}
+	for _, change := range diff.Compare(goal, j.work.Seen, refName).Changes {
+		planned[identify(change)] = true
+	}
+	restart := plan.Costs(j.op, spec.Restart)
+	return func(current *backends.Object, again bool) (backends.Call, error) {
+		if current == nil {
+			return backends.Call{}, changedSincePlan("the object has gone")
+		}
+		result := diff.Compare(goal, current.Values, refName)
+		if len(result.Problems) > 0 {
+			return backends.Call{}, errors.New(result.Problems[0].Message)
+		}
+		for _, change := range result.Changes {
+			// Our own first attempt may have got half way, as by stopping a VM. It cannot have added anything to remove.
+			ours := again && change.After != nil
+			if !planned[identify(change)] && !ours {
+				return backends.Call{}, changedSincePlan("%s has changed", change.Path)
+			}
+			if change.Effect != spec.Live && !plan.Costs(j.op, change.Effect) {
+				return backends.Call{}, changedSincePlan("changing %s has come to mean %s", change.Path, change.Effect)
+			}
+		}
+		return updateCall(current, result, restart), nil
+	}
+}
+
+func identify(change diff.Change) string {
+	return values.Fingerprint([]any{change.Path, change.Before, change.After})
+}
+
+func updateCall(current *backends.Object, result *diff.Result, restart bool) backends.Call {
+	return backends.Call{Action: backends.Update, Live: *current, Values: result.Values, Parts: result.Parts, Want: result.Want, Restart: restart}
+}
+
+func (j *job) writeMarker(ctx context.Context, current *backends.Object, marker string) (*backends.Object, error) {
+	if marker == "" && j.op.Action != plan.Release {
+		return current, nil
+	}
+	return j.reach(ctx, j.subject, current, aim{
+		lacks: func(object *backends.Object) string {
+			if object == nil || object.Marker != marker {
+				return "the marker is not as written"
+			}
+			return ""
+		},
+		call: func(object *backends.Object, _ bool) (backends.Call, error) {
+			if object == nil {
+				return backends.Call{}, changedSincePlan("the object has gone")
+			}
+			return backends.Call{Action: backends.Mark, Live: *object, Marker: marker}, nil
+		},
+	})
+}

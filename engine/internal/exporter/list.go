@@ -1,0 +1,81 @@
+package exporter
+
+import (
+	"cmp"
+
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// Item describes one live object to people. It holds no secret.
+type Item struct {
+	Site      string         `json:"site"`
+	Backend   string         `json:"backend"`
+	Kind      string         `json:"kind"`
+	Name      string         `json:"name"` // the key that an export gives it
+	LiveID    string         `json:"liveId"`
+	LiveName  string         `json:"liveName,omitempty"`
+	Path      string         `json:"path,omitempty"`  // for kinds that lie in a tree
+	Owner     string         `json:"owner,omitempty"` // the inventory in its marker, unless that is a copy
+	Copy      bool           `json:"copy,omitempty"`
+	Protected bool           `json:"protected,omitempty"`
+	Spec      map[string]any `json:"spec"` // plain JSON data, with references by live name
+	// Container is the Kind and ID of the object that it lies in, if any.
+	Container spec.Ref `json:"-"`
+}
+
+// List describes the chosen objects, including those that can only be referred to, in the order of an export.
+func List(sites []*live.Site, query Query) ([]Item, error) {
+	views, err := newViews(sites, query)
+	items := []Item{}
+	for _, v := range views {
+		for _, e := range v.entries {
+			if e.chosen {
+				items = append(items, v.item(e))
+			}
+		}
+	}
+	return items, err
+}
+
+func (v *view) item(e *entry) Item {
+	item := Item{Site: v.site.Name, Backend: v.site.Schema.Name, Kind: e.Kind, Name: e.key, LiveID: e.ID, LiveName: e.name(),
+		Copy: e.standing == marker.Copy, Spec: map[string]any{}, Container: v.container(e)}
+	if !item.Copy {
+		item.Owner, item.Protected = e.marker.Inventory, e.marker.Protect
+	}
+	if e.kind.Parent != "" {
+		item.Path = v.site.Path(e.ref())
+	}
+	for i := range e.kind.Fields {
+		field := &e.kind.Fields[i]
+		value := e.Values[field.Name]
+		if field.IsLink() {
+			value = v.linked(e, field)
+		} else if field.Type == spec.Map {
+			value, _ = declarable(field, value)
+		}
+		if isExportable(field) && !values.Empty(value) && !values.IsUnknown(value) {
+			item.Spec[field.Name] = values.Namer(v.liveName).Display(field, value)
+		}
+	}
+	return item
+}
+
+func (v *view) linked(e *entry, field *spec.Field) any {
+	var others []any
+	for _, link := range v.links[linkEnd{e.ref(), field}] {
+		others = append(others, link.Opposite(e.ref()))
+	}
+	if field.Type == spec.Link && len(others) == 1 {
+		return others[0]
+	}
+	return others
+}
+
+func (v *view) liveName(ref spec.Ref) string {
+	name, _ := v.site.Value(ref, spec.NameField).(string)
+	return cmp.Or(name, "id:"+ref.ID)
+}

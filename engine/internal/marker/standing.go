@@ -1,0 +1,35 @@
+package marker
+
+import "github.com/invctl/invctl/backends"
+
+// Standing is what an object is to one inventory.
+type Standing string
+
+// The standings.
+const (
+	Owned   Standing = "owned"
+	Unowned Standing = "unowned"
+	Foreign Standing = "foreign"
+	Copy    Standing = "copy" // carries another object's marker, and counts as unowned
+)
+
+// unreadableOwner stands for whoever wrote a marker that this release cannot read.
+const unreadableOwner = "(unknown: the marker is damaged, or from a newer invctl)"
+
+// Judge reads an object's marker on behalf of an inventory.
+func Judge(object *backends.Object, inventory string) (Marker, Standing) {
+	if object.Marker == "" {
+		return Marker{}, Unowned
+	}
+	m, ok := Parse(object.Marker)
+	switch {
+	case !ok:
+		return Marker{Inventory: unreadableOwner}, Foreign
+	case m.Kind != object.Kind, m.ID != "" && m.ID != object.ID:
+		return m, Copy
+	case m.Inventory != inventory, object.External:
+		return m, Foreign
+	default:
+		return m, Owned
+	}
+}

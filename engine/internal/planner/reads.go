@@ -1,0 +1,148 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// Survey says what to read first from a site: every object of each kind that can matter, with the
+// fields that identify it. Details then asks for more of the few that do matter.
+func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Options) []backends.Selection {
+	required := live.KindSet{}
+	mayDelete := options.Prune || options.Mode == Delete || len(options.Replace) > 0
+	for kind, fields := range fieldsInUse(files, siteName) {
+		required.Add(schema, kind.Name)
+		for name := range fields {
+			required.AddTargets(schema, kind.Field(name))
+			mayDelete = mayDelete || kind.Field(name).Type == spec.Children
+		}
+		for _, need := range kind.Needs {
+			required.Add(schema, need.Kind)
+		}
+	}
+	for _, pattern := range options.Only {
+		if pattern.Backend == "" || pattern.Backend == schema.Name {
+			required.Add(schema, pattern.Kind)
+		}
+	}
+	optional := live.KindSet{}
+	for _, kind := range schema.Kinds {
+		mayBeOrphaned := files.Inventory != "" && kind.MarkerLimit > 0
+		if (mayBeOrphaned || mayDelete) && (!kind.OnDemand || options.Prune || options.Unowned) {
+			optional.Add(schema, kind.Name)
+		}
+	}
+	var selections []backends.Selection
+	for _, kind := range schema.Kinds {
+		if required[kind.Name] || optional[kind.Name] {
+			selections = append(selections, backends.Selection{Kind: kind.Name, Fields: live.SurveyFields(schema, kind), Optional: !required[kind.Name]})
+		}
+	}
+	return selections
+}
+
+func fieldsInUse(files *spec.Files, siteName string) map[*spec.Kind]map[string]bool {
+	used := map[*spec.Kind]map[string]bool{}
+	for _, doc := range files.Documents {
+		if doc.Site != siteName {
+			continue
+		}
+		if used[doc.Kind] == nil {
+			used[doc.Kind] = map[string]bool{}
+		}
+		for i := range doc.Kind.Fields {
+			field := &doc.Kind.Fields[i]
+			if doc.Spec.Has(field.Name) || len(doc.Absent[field.Name]) > 0 || field.Type == spec.Children && doc.Ownership[field.Name] == spec.Exclusive {
+				used[doc.Kind][field.Name] = true
+			}
+		}
+	}
+	return used
+}
+
+// Details says what a plan needs to know beyond the survey, as rounds of reads in which no kind repeats.
+// It leaves out the objects in done, and adds to done those that it asks for.
+func Details(files *spec.Files, inventory *live.Site, options Options, done map[spec.Ref]bool) [][]backends.Selection {
+	if !inventory.HasPartial() {
+		return nil
+	}
+	s := newSite(newRun(files, options), inventory) // its faults will be found again, by planning
+	s.matchAll()
+	s.chooseDeletes()
+	doomedKinds := map[string]bool{}
+	for _, o := range s.existing {
+		doomedKinds[o.ref.Kind] = doomedKinds[o.ref.Kind] || o.isDoomed()
+	}
+	used := fieldsInUse(files, inventory.Name)
+	var whole, declared, referring []backends.Selection
+	for _, kind := range s.schema.Kinds {
+		referrers := referringFields(s.schema, kind, doomedKinds)
+		all := backends.Selection{Kind: kind.Name}
+		some := backends.Selection{Kind: kind.Name, Fields: detailFields(s.schema, kind, slices.Collect(maps.Keys(used[kind])), referrers)}
+		few := backends.Selection{Kind: kind.Name, Fields: detailFields(s.schema, kind, nil, referrers)}
+		for _, o := range s.existing {
+			var selection *backends.Selection
+			switch {
+			case o.kind != kind || !o.live.Partial || done[o.ref]:
+				continue
+			case o.isDoomed():
+				selection = &all
+			case o.declaration != nil && options.Mode == Converge:
+				selection = &some
+			case len(referrers) > 0:
+				selection = &few
+			default:
+				continue
+			}
+			selection.IDs, done[o.ref] = append(selection.IDs, o.ref.ID), true
+		}
+		whole, declared, referring = append(whole, all), append(declared, some), append(referring, few)
+	}
+	var rounds [][]backends.Selection
+	for _, round := range [][]backends.Selection{whole, declared, referring} {
+		if round = slices.DeleteFunc(round, func(s backends.Selection) bool { return s.IDs == nil }); len(round) > 0 {
+			rounds = append(rounds, round)
+		}
+	}
+	return rounds
+}
+
+// referringFields lists the fields, beyond the survey's, through which a kind can block a delete.
+func referringFields(schema *spec.Schema, kind *spec.Kind, doomedKinds map[string]bool) []string {
+	surveyed := live.SurveyFields(schema, kind)
+	var names []string
+	for i := range kind.Fields {
+		top := &kind.Fields[i]
+		if top.IsLink() || top.Type == spec.Children || top.Has(spec.CreateOnly) || slices.Contains(surveyed, top.Name) {
+			continue
+		}
+		values.EachField(top, func(field *spec.Field) {
+			if !field.Has(spec.Weak) && slices.ContainsFunc(field.To, func(to string) bool { return doomedKinds[to] }) {
+				names = append(names, top.Name)
+			}
+		})
+	}
+	return names
+}
+
+func detailFields(schema *spec.Schema, kind *spec.Kind, declared, referring []string) []string {
+	names := slices.Concat(live.SurveyFields(schema, kind), declared, referring)
+	for _, name := range declared {
+		field := kind.Field(name)
+		values.EachField(field, func(inner *spec.Field) { names = append(names, inner.Within...) })
+		if field.Take != nil {
+			names = append(names, field.Take.Into)
+		}
+		if through, _, _ := strings.Cut(field.SharedWith, "."); through != "" {
+			names = append(names, through)
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return kind.Field(name) == nil })
+}
