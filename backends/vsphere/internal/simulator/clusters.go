@@ -52,7 +52,7 @@ func (v *vcenter) createCluster(folder *mo.Folder, sent string, spec *types.Clus
 	cluster := &vcsim.ClusterComputeResource{}
 	cluster.ConfigurationEx, cluster.Summary = config, &types.ClusterComputeResourceSummary{}
 	v.add(folder.Self, cluster, name)
-	v.addRootPool(&cluster.ComputeResource)
+	v.equip(&cluster.ComputeResource)
 	return cluster.Self, nil
 }
 

@@ -105,7 +105,7 @@ func (v *vcenter) addComputeResource(folder *mo.Folder, hostName string) (*mo.Co
 	}
 	compute := &mo.ComputeResource{Summary: &types.ComputeResourceSummary{}, ConfigurationEx: &types.ComputeResourceConfigInfo{VmSwapPlacement: "vmDirectory"}}
 	v.add(folder.Self, compute, name)
-	v.addRootPool(compute)
+	v.equip(compute)
 	return compute, nil
 }
 

@@ -57,8 +57,8 @@ func TestTagDefinitions(t *testing.T) {
 	tag := must(manager.CreateTag(f.ctx, &tags.Tag{Name: "dev", Description: "first", CategoryID: id}))
 	must(manager.CreateTag(f.ctx, &tags.Tag{Name: "taken", CategoryID: id}))
 	f.failsWith("already_exists", manager.UpdateTag(f.ctx, &tags.Tag{ID: tag, Name: "taken"}))
-	clear := map[string]map[string]string{"update_spec": {"description": ""}}
-	f.ok(manager.Do(f.ctx, manager.Resource("/com/vmware/cis/tagging/tag").WithID(tag).Request(http.MethodPatch, clear), nil))
+	cleared := map[string]map[string]string{"update_spec": {"description": ""}}
+	f.ok(manager.Do(f.ctx, manager.Resource("/com/vmware/cis/tagging/tag").WithID(tag).Request(http.MethodPatch, cleared), nil))
 	f.equal(must(manager.GetTag(f.ctx, tag)), &tags.Tag{ID: tag, Name: "dev", CategoryID: id})
 }
 

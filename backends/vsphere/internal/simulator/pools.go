@@ -27,7 +27,9 @@ func (v *vcenter) addPool(parent, owner reference, name string, config types.Res
 	return pool.Self
 }
 
-func (v *vcenter) addRootPool(compute *mo.ComputeResource) {
+// equip gives a new compute resource its root pool and its environment browser.
+func (v *vcenter) equip(compute *mo.ComputeResource) {
+	compute.EnvironmentBrowser = new(v.registry.Put(&vcsim.EnvironmentBrowser{}).Reference())
 	compute.ResourcePool = new(v.addPool(compute.Self, compute.Self, "Resources", types.DefaultResourceConfigSpec()))
 }
 

@@ -121,3 +121,15 @@ func TestDelayHoldsOnlyPublicRequests(t *testing.T) {
 		t.Errorf("got %v, want the deadline to pass", err)
 	}
 }
+
+func TestOtherCallsFallThroughToGovmomi(t *testing.T) {
+	f := setUp(t)
+	vm, index := f.vm("web"), object.NewSearchIndex(f.client)
+	f.equal(must(index.FindByInventoryPath(f.ctx, "DC0/vm/web")).Reference(), vm.Reference())
+	f.equal(must(index.FindByUuid(f.ctx, nil, f.config(vm).InstanceUuid, true, new(true))).Reference(), vm.Reference())
+	f.equal(must(must(f.cluster.EnvironmentBrowser(f.ctx)).QueryConfigOption(f.ctx, nil)).Version, f.config(vm).Version)
+	pod, datastore := must(f.folders.DatastoreFolder.CreateStoragePod(f.ctx, "pod")), f.find("Datastore", "LocalDS_0")
+	f.ok(f.move(pod.Folder, datastore))
+	f.fails(&types.ResourceInUse{}, f.destroy(pod))
+	f.fails(&types.NotImplemented{}, f.wait(f.folders.VmFolder.RegisterVM(f.ctx, "[LocalDS_0] a/a.vmx", "a", false, f.pool, nil)))
+}

@@ -15,7 +15,7 @@ func (v *vcenter) content() *types.ServiceContent {
 
 func (v *vcenter) entity(ref reference) *mo.ManagedEntity { return get[mo.ManagedEntity](v, ref) }
 
-// compareReferences orders by age: IDs end in a counter.
+// compareReferences orders by type and then by age: IDs end in a counter.
 func compareReferences(a, b reference) int {
 	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(len(a.Value), len(b.Value)), cmp.Compare(a.Value, b.Value))
 }

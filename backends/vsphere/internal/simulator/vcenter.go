@@ -89,10 +89,12 @@ func handle[T, R any](v *vcenter, serve func(*call, *T, *R) error) {
 	returning(v, func(c *call, this *T, request *R) (any, error) { return nil, serve(c, this, request) })
 }
 
-// handleLeftOut refuses what govmomi would get wrong here: VMs made from files, and logins without the password.
+// handleLeftOut refuses what govmomi would get wrong here: VMs made from files, calls that expect its own kind of
+// switch, and logins without the password.
 func (v *vcenter) handleLeftOut() {
 	for _, request := range []any{
 		(*types.RegisterVM_Task)(nil), (*types.ImportVApp)(nil), (*types.CloneVApp_Task)(nil),
+		(*types.QueryConfigTarget)(nil), (*types.DVSManagerLookupDvPortGroup)(nil),
 		(*types.LoginByToken)(nil), (*types.LoginExtensionByCertificate)(nil),
 	} {
 		v.handlers[reflect.TypeOf(request)] = func(c *call, _ mo.Reference) (work, error) {

@@ -57,6 +57,7 @@ func (v *vcenter) place(vm *mo.VirtualMachine, pool *mo.ResourcePool, host *mo.H
 		v.leaveGroups(v.computeOf(vm), vm.Self)
 	}
 	vm.Runtime.Host, vm.ResourcePool, vm.ParentVApp = &host.Self, nil, nil
+	vm.EnvironmentBrowser = *get[mo.ComputeResource](v, *host.Parent).EnvironmentBrowser
 	if pool != nil {
 		vm.ResourcePool = &pool.Self
 	}

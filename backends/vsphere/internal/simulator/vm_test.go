@@ -257,3 +257,40 @@ func TestTemplateAndBack(t *testing.T) {
 	f.equal(read[mo.ResourcePool](f, f.pool).Vm, refs(vm))
 	f.equal([]any{f.config(vm).Template, f.config(vm).Name}, []any{false, "image"})
 }
+
+func TestSuspendedVMKeepsItsHardware(t *testing.T) {
+	f := setUp(t)
+	vm := f.vm("web")
+	f.fails(&types.InvalidPowerState{}, f.wait(vm.Suspend(f.ctx)))
+	f.done(vm.PowerOn(f.ctx))
+	f.fails(&types.InvalidPowerState{}, vm.Unregister(f.ctx))
+	f.done(vm.Suspend(f.ctx))
+	f.fails(&types.InvalidPowerState{}, f.reconfigure(vm, vmChange{NumCPUs: 4}))
+	f.fails(&types.InvalidPowerState{}, f.changeDevice(vm, "add", "create", newDisk(1, "")))
+	f.ok(vm.Unregister(f.ctx))
+	f.equal([]bool{f.exists(vm), f.DiskExists("[LocalDS_0] web/web.vmdk")}, []bool{false, true})
+}
+
+func TestInvalidSettingsAreRefused(t *testing.T) {
+	f := setUp(t)
+	vm := f.vm("web")
+	for _, change := range []vmChange{{NumCPUs: -1}, {NumCoresPerSocket: new(int32(3))}, {MemoryMB: 1025}, {GuestId: "none"}, {Firmware: "uefi"}} {
+		f.fails(&types.InvalidArgument{}, f.reconfigure(vm, change))
+	}
+	f.fails(&types.InvalidVmConfig{}, f.reconfigure(vm, vmChange{BootOptions: &types.VirtualMachineBootOptions{EfiSecureBootEnabled: new(true)}}))
+}
+
+func TestRelocateToAnotherDatacenter(t *testing.T) {
+	f := setUp(t)
+	vm := f.vm("web")
+	folders := must(must(object.NewRootFolder(f.client).CreateDatacenter(f.ctx, "DC1")).Folders(f.ctx))
+	compute := f.result(folders.HostFolder.AddStandaloneHost(f.ctx, hostSpec("esx"), true, nil, nil))
+	spec := types.VirtualMachineRelocateSpec{
+		Pool: read[mo.ComputeResource](f, compute).ResourcePool, Datastore: new(must(f.mountNFS("esx", "nfs", "/export")).Reference()),
+	}
+	f.fails(&types.CannotAccessNetwork{}, f.wait(vm.Relocate(f.ctx, spec, "")))
+	spec.DeviceChange = deviceChange("edit", "", f.adapter(vm)) // by name, so the other datacenter's "VM Network"
+	f.done(vm.Relocate(f.ctx, spec, ""))
+	f.equal(read[mo.Folder](f, folders.VmFolder).ChildEntity, refs(vm))
+	f.equal(read[mo.VirtualMachine](f, vm).Network, read[mo.HostSystem](f, f.host("esx")).Network)
+}
