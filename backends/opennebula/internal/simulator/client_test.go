@@ -59,3 +59,25 @@ func postXML(server *Server, body string) ([]any, error) {
 	}
 	return decodeAll(reply.Values), nil
 }
+
+// must makes a call that has to succeed. Methods have no "one." here.
+func must(t testing.TB, server *Server, method string, params ...any) any {
+	t.Helper()
+	result, err := server.Call("one."+method, params...)
+	if err != nil {
+		t.Fatalf("%s: %v", method, err)
+	}
+	return result
+}
+
+// expect reads an object over HTTP, and checks the text at a path in it.
+func expect(t *testing.T, server *Server, kind string, id int, path, want string) {
+	t.Helper()
+	response, err := post(server, "one."+kind+".info", Auth, id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Trim(facts(t, response)[path], `"`); got != want {
+		t.Errorf("%s %d: %s is %q, want %q", kind, id, path, got, want)
+	}
+}

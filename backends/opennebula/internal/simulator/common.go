@@ -88,17 +88,16 @@ func (p *pool[T]) list(c *call, extended bool, keep func(T) bool) (any, error) {
 		return nil, fail(codeArgument, "Incorrect filter_flag")
 	}
 	paged := end < -1
-	items := slices.DeleteFunc(p.sorted(), func(item T) bool {
+	items := p.visible(c, func(item T) bool {
 		o := item.base()
 		inRange := paged || start == -1 || o.id >= start && (end == -1 || o.id <= end)
-		return !inRange || !passes(filter, c.user, o) || keep != nil && !keep(item)
+		return inRange && passes(filter, c.user, o) && (keep == nil || keep(item))
 	})
 	if paged {
-		items = p.visible(c, items)
 		items = items[min(max(start, 0), len(items)):]
-		return p.listing(c, extended, items[:min(-end, len(items))]), nil
+		items = items[:min(-end, len(items))]
 	}
-	return p.listing(c, extended, p.visible(c, items)), nil
+	return p.listing(c, extended, items), nil
 }
 
 func passes(filter int, u *user, o *object) bool {
@@ -115,9 +114,9 @@ func passes(filter int, u *user, o *object) bool {
 	return o.uid == filter
 }
 
-// visible leaves out what the caller may not see, and puts the rest in the caller's order.
-func (p *pool[T]) visible(c *call, ascending []T) []T {
-	items := slices.DeleteFunc(ascending, func(item T) bool { return !p.allows(c.user, item.base(), use) })
+// visible returns those of the wanted objects that the caller may see, in the caller's order.
+func (p *pool[T]) visible(c *call, wanted func(T) bool) []T {
+	items := slices.DeleteFunc(p.sorted(), func(item T) bool { return !wanted(item) || !p.allows(c.user, item.base(), use) })
 	if c.user.tpl.vector("OPENNEBULA")["API_LIST_ORDER"] != "ASC" {
 		slices.Reverse(items)
 	}

@@ -93,7 +93,6 @@ func (inv *inventory) allocateDatastore(c *call) (any, error) {
 		return nil, invalid("No DS_MAD in template.")
 	case s.role == backupDatastore:
 		s.tmDriver = noDriver
-		o.tpl.set("TM_MAD", noDriver)
 	case s.tmDriver == "":
 		return nil, invalid("No TM_MAD in template.")
 	}
@@ -103,8 +102,9 @@ func (inv *inventory) allocateDatastore(c *call) (any, error) {
 	if err := s.useDiskType(o.tpl, cmp.Or(o.tpl.take("DISK_TYPE"), "FILE")); err != nil {
 		return nil, err
 	}
-	o.tpl.setDefault("RESTRICTED_DIRS", "/")
-	o.tpl.setDefault("SAFE_DIRS", "/var/tmp")
+	if o.tpl.get("RESTRICTED_DIRS") == "" && o.tpl.get("SAFE_DIRS") == "" {
+		o.tpl.setAll(vector{"RESTRICTED_DIRS": "/", "SAFE_DIRS": "/var/tmp"})
+	}
 	o.permissions[3] = true
 	ds := &datastore{object: o, storage: s, clusters: idSet{}, images: idSet{}}
 	inv.datastores.add(ds)

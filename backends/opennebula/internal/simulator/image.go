@@ -98,7 +98,9 @@ func (inv *inventory) allocateImage(c *call) (any, error) {
 		return nil, err
 	}
 	size := choose(tpl.get("PATH") != "", pathSize, number(tpl.get("SIZE")))
-	switch {
+	switch role := slices.Index(imageTypes, strings.ToUpper(tpl.get("TYPE"))); {
+	case (role == imageCDROM || isFile(role)) && tpl.get("PATH") == "" && tpl.get("SOURCE") == "":
+		return nil, invalid("Cannot parse image SIZE: Either PATH or SOURCE are required for %s", imageTypes[role])
 	case size <= 0 && tpl.get("SOURCE") == "":
 		return nil, invalid("Cannot parse image SIZE: Wrong number or missing SIZE attribute.")
 	case size > ds.space.free && !c.flag(2):
@@ -136,8 +138,6 @@ func (img *image) takeFields() error {
 	case img.source != "":
 	case img.path != "":
 		img.format = "" // the driver finds it out
-	case !writable:
-		return invalid("No PATH nor SOURCE in template.")
 	case driver != "":
 		img.format = driver
 		tpl.set("DRIVER", driver)
@@ -232,7 +232,7 @@ func (img *image) describe(disk vector) {
 		"ORIGINAL_SIZE": strconv.Itoa(img.size), "SIZE": cmp.Or(disk["SIZE"], strconv.Itoa(img.size)), "DISK_SNAPSHOT_TOTAL_SIZE": "0",
 		"FORMAT": img.format, "DRIVER": img.format, "TYPE": choose(cdrom, "CDROM", diskTypes[ds.diskType]),
 		"CLONE": yesNo(!img.persistent && !cdrom), "SAVE": yesNo(img.persistent), "READONLY": yesNo(cdrom || isYes(disk["READONLY"])),
-		"DEV_PREFIX": cmp.Or(disk["DEV_PREFIX"], img.tpl.get("DEV_PREFIX"), choose(cdrom, "hd", devicePrefix)),
+		"DEV_PREFIX": cmp.Or(disk["DEV_PREFIX"], img.tpl.get("DEV_PREFIX"), choose(cdrom, "", devicePrefix)),
 	}) {
 		if text != "" {
 			disk[key] = text

@@ -96,7 +96,7 @@ func parseXML(text string, clean func(string) string) (template, error) {
 		}
 		if node.isText() {
 			tpl[key] = append(tpl[key], value{text: clean(node.text)})
-		} else if len(fields) > 0 {
+		} else if len(node.children) > 0 {
 			tpl.add(key, fields)
 		}
 	}

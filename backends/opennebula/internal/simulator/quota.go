@@ -197,9 +197,14 @@ func (inv *inventory) quotaEntry(key quotaKey, limits, used map[string]float64) 
 	}
 	for _, metric := range inv.metrics(key.section) {
 		limit, limited := limits[metric]
-		entry[metric], entry[metric+"_USED"] = formatDecimal(choose(limited, limit, defaultLimit)), formatDecimal(used[metric])
+		entry[metric], entry[metric+"_USED"] = formatAmount(choose(limited, limit, defaultLimit)), formatAmount(used[metric])
 	}
 	return entry
+}
+
+// formatAmount writes a fraction with two decimals: 1.5 reads back as 1.50.
+func formatAmount(amount float64) string {
+	return strings.TrimSuffix(fmt.Sprintf("%.2f", amount), ".00")
 }
 
 // renderListedQuotas is for pools, where quotas follow their user or group as a sibling.

@@ -48,10 +48,11 @@ func checkRange(fields vector) error {
 	ip, _ := netip.ParseAddr(fields["IP"])
 	ip6, _ := netip.ParseAddr(fields["IP6"])
 	mac, _ := net.ParseMAC(fields["MAC"])
+	size, badSize := strconv.Atoi(fields["SIZE"])
 	switch {
 	case !known:
 		return invalid("Unknown or missing TYPE for address range")
-	case number(fields["SIZE"]) <= 0:
+	case badSize != nil || size < 0:
 		return invalid("Wrong SIZE for address range")
 	case f.ip4 && !ip.Is4():
 		return invalid("Wrong or empty IP attribute")
@@ -137,7 +138,8 @@ func (inv *inventory) removeRange(c *call, n *network) error {
 // plus adds to a big-endian address, wrapping around.
 func plus(address []byte, offset int) []byte {
 	sum := new(big.Int).SetBytes(address)
-	return sum.Add(sum, big.NewInt(int64(offset))).FillBytes(make([]byte, len(address)+8))[8:]
+	sum.Add(sum, big.NewInt(int64(offset)))
+	return sum.Mod(sum, new(big.Int).Lsh(big.NewInt(1), uint(8*len(address)))).FillBytes(make([]byte, len(address)))
 }
 
 func formatIP(address []byte) string {
@@ -252,6 +254,7 @@ func (r *addressRange) carve(first, size, reservation int) *addressRange {
 	for i := range size {
 		r.leases[first+i] = lease{"VNET", reservation}
 	}
+	r.next = (first + size) % r.size()
 	fields := maps.Clone(r.fields)
 	fields.inherit(r.addresses(first).get, "IP", "IP6", "MAC")
 	fields["SIZE"], fields["PARENT_NETWORK_AR_ID"] = strconv.Itoa(size), strconv.Itoa(r.id)

@@ -44,6 +44,9 @@ const recordedCiphertext = "C6rLfL6ffEImFWcH1n4wnw=="
 // wording matches the end of a message from where the simulator uses its own words.
 var wording = regexp.MustCompile(`(Parse error|Error parsing|; Not authorized| = \[ UID| \d{10}$).*|[. ]+$`)
 
+// ownWordsFrom is the first scenario of those in which the simulator words every error itself. Codes are still compared.
+const ownWordsFrom = "22"
+
 type recordedCall struct {
 	Method   string
 	Params   []any
@@ -55,7 +58,7 @@ type recordedCall struct {
 
 func TestReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/recordings/*.jsonl.gz")
-	if err != nil || len(files) < 21 {
+	if err != nil || len(files) != 25 {
 		t.Fatalf("found %d recordings: %v", len(files), err)
 	}
 	for _, file := range files {
@@ -72,7 +75,7 @@ func TestReplay(t *testing.T) {
 				if leftOut[place] != "" {
 					continue
 				}
-				if differences := replay(t, server, recorded); len(differences) > 0 {
+				if differences := replay(t, server, recorded, name < ownWordsFrom); len(differences) > 0 {
 					t.Errorf("%s %s:\n%s", place, recorded.Method, strings.Join(differences, "\n"))
 				}
 			}
@@ -97,7 +100,7 @@ func readGzip(t *testing.T, path string) string {
 	return string(text)
 }
 
-func replay(t *testing.T, server *Server, recorded recordedCall) (differences []string) {
+func replay(t *testing.T, server *Server, recorded recordedCall, sameWords bool) (differences []string) {
 	t.Helper()
 	server.SetDriver(map[string]Driver{"held": Held, "failing": Failing}[recorded.Driver])
 	auth := Auth
@@ -114,6 +117,9 @@ func replay(t *testing.T, server *Server, recorded recordedCall) (differences []
 	have, want := facts(t, got), facts(t, fromJSON(recorded.Response))
 	if recorded.Method == "one.user.login" {
 		have["value"] = choose(len(have["value"]) == len(want["value"]), want["value"], have["value"])
+	}
+	if !sameWords {
+		have["message"] = want["message"]
 	}
 	all := maps.Clone(have)
 	maps.Copy(all, want)

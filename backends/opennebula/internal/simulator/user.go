@@ -85,7 +85,7 @@ func (inv *inventory) installUsers() {
 		}
 		return inv.setLimits(u.limits, c.text(1))
 	})
-	for verb, change := range map[string]func(*user, *group) error{"chgrp": inv.changeGroup, "addgroup": addGroup, "delgroup": removeGroup} {
+	for verb, change := range map[string]func(*user, *group) error{"chgrp": inv.changeGroup, "addgroup": joinGroup, "delgroup": leaveGroup} {
 		p.method(verb, "i", administer, func(c *call, u *user) error {
 			g, err := inv.groups.get(c.number(1))
 			if err != nil {
@@ -165,7 +165,7 @@ func (inv *inventory) changeGroup(u *user, g *group) error {
 	return nil
 }
 
-func addGroup(u *user, g *group) error {
+func joinGroup(u *user, g *group) error {
 	if u.groups[g.id] {
 		return refuse("User is already in this group")
 	}
@@ -173,7 +173,7 @@ func addGroup(u *user, g *group) error {
 	return nil
 }
 
-func removeGroup(u *user, g *group) error {
+func leaveGroup(u *user, g *group) error {
 	if u.gid == g.id {
 		return refuse("Cannot remove user from the primary group")
 	}

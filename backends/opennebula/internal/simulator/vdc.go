@@ -102,7 +102,7 @@ func (inv *inventory) assignResource(v *vdc, r resource, member bool) error {
 	if err := inv.checkResource(r); err != nil && member && r.id != allResources {
 		return err
 	}
-	if member == (v.resources[r] || member && v.resources[resource{r.kind, r.zone, allResources}]) {
+	if member == v.resources[r] {
 		return invalid("%s %d from Zone %d is %s assigned to the VDC",
 			strings.TrimPrefix(r.kind, "V"), r.id, r.zone, choose(member, "already", "not"))
 	}

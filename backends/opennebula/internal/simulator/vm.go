@@ -89,7 +89,7 @@ func (inv *inventory) installVMs() {
 	inv.reader("vmpool.infoextended", "iiii?s", func(c *call) (any, error) { return inv.listVMs(c, true) })
 	inv.reader("vmpool.infoset", "sb", func(c *call) (any, error) {
 		wanted := parseIDs(c.text(0))
-		return p.listing(c, c.flag(1), p.visible(c, slices.DeleteFunc(p.sorted(), func(v *vm) bool { return !wanted[v.id] }))), nil
+		return p.listing(c, c.flag(1), p.visible(c, func(v *vm) bool { return wanted[v.id] })), nil
 	})
 	inv.writer("vm.action", "n#", inv.act)
 	p.method("deploy", "i?bit", administer, inv.deployAsked)
@@ -168,9 +168,10 @@ func (inv *inventory) assemble(c *call, v *vm) error {
 	if v.hardware.vector("OS") == nil {
 		v.hardware.add("OS", vector{"UUID": newUUID()})
 	}
+	inv.normalizeFeatures(v.hardware)
 	os := v.hardware.vector("OS")
 	os["UUID"] = cmp.Or(os["UUID"], newUUID())
-	if err := cmp.Or(v.orderBoot(), inv.requireClusters(v)); err != nil {
+	if err := cmp.Or(v.orderBoot(), v.requireClusters()); err != nil {
 		return err
 	}
 	return inv.createContext(v)
@@ -202,6 +203,16 @@ func setCapacity(hardware template, cpu, vcpu, memory string) error {
 	return nil
 }
 
+// normalizeFeatures spells each switch as YES or NO.
+func (inv *inventory) normalizeFeatures(hardware template) {
+	if inv.Version610 {
+		return
+	}
+	for _, name := range []string{"PAE", "ACPI", "APIC", "HYPERV", "LOCALTIME", "GUEST_AGENT"} {
+		hardware.rewrite("FEATURES/"+name, func(text string) string { return choose(text == "", "", yesNo(isYes(text))) })
+	}
+}
+
 func newUUID() string {
 	hex := randomHex()
 	return strings.Join([]string{hex[:8], hex[8:12], hex[12:16], hex[16:20], hex[20:32]}, "-")
@@ -209,12 +220,8 @@ func newUUID() string {
 
 // orderBoot numbers the devices that OS/BOOT lists, such as "disk0,nic0".
 func (v *vm) orderBoot() error {
-	boot := v.hardware.vector("OS")["BOOT"]
-	if boot == "" {
-		return nil
-	}
 	var devices []vector
-	for name := range strings.SplitSeq(strings.ToUpper(boot), ",") {
+	for name := range strings.FieldsFuncSeq(strings.ToUpper(v.hardware.vector("OS")["BOOT"]), func(r rune) bool { return r == ',' }) {
 		key := strings.TrimRight(name, "0123456789")
 		device := v.hardware.find(key, key+"_ID", number(name[len(key):]))
 		if device == nil {
@@ -258,13 +265,17 @@ func (v *vm) clusters() (common idSet, err error) {
 	return common, nil
 }
 
-func (inv *inventory) requireClusters(v *vm) error {
+func (v *vm) requireClusters() error {
 	clusters, err := v.clusters()
 	hosts := "!(PIN_POLICY = PINNED)"
 	if clusters != nil {
 		hosts = "(" + clusters.join("CLUSTER_ID = ", " | ") + ") & " + hosts
 		members := "(" + clusters.join(`"CLUSTERS/ID" @> `, " | ") + ")"
-		v.hardware.setAll(vector{"AUTOMATIC_DS_REQUIREMENTS": members, "AUTOMATIC_NIC_REQUIREMENTS": members})
+		v.hardware.set("AUTOMATIC_NIC_REQUIREMENTS", members)
+		if driver := v.hardware.get("TM_MAD_SYSTEM"); driver != "" {
+			members += ` & (TM_MAD = "` + driver + `")`
+		}
+		v.hardware.set("AUTOMATIC_DS_REQUIREMENTS", members)
 	}
 	v.hardware.set("AUTOMATIC_REQUIREMENTS", hosts)
 	return err

@@ -69,6 +69,9 @@ func (inv *inventory) act(c *call) (any, error) {
 			inv.boot(v, t.via)
 		case t.via != 0:
 			inv.pass(v, t.via, t.to)
+		case t.to == vmPending && len(v.history) > 0:
+			inv.enter(v, t.to)
+			return v.id, v.requireClusters()
 		case t.to != v.state:
 			inv.enter(v, t.to)
 		}
@@ -121,7 +124,9 @@ func (inv *inventory) deployAsked(c *call, v *vm) error {
 	switch {
 	case h.state == hostOffline:
 		return refuse("Host is offline, cannot use it to deploy VM")
-	case ds == nil || ds.role != systemDatastore || !ds.clusters[h.cluster.id]:
+	case ds != nil && ds.role != systemDatastore:
+		return invalid("Datastore %d is not a system datastore.", ds.id)
+	case ds == nil || !ds.clusters[h.cluster.id]:
 		return refuse("The cluster of host %d has no such system datastore.", h.id)
 	case !v.in(vmPending, vmHold, vmStopped, vmUndeployed):
 		return refuse("Deploy action is not available for state %s", v.state)
@@ -234,6 +239,7 @@ func (inv *inventory) updateConfiguration(c *call, v *vm) error {
 	if err := cmp.Or(updated.orderBoot(), inv.updateContext(&updated, asked.vector("CONTEXT"), merge)); err != nil {
 		return err
 	}
+	inv.normalizeFeatures(updated.hardware)
 	inv.vms.seal(updated.hardware)
 	v.hardware = updated.hardware
 	return nil

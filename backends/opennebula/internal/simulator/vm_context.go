@@ -29,7 +29,7 @@ func (inv *inventory) createContext(v *vm) error {
 		return nil
 	}
 	disks := v.hardware.vectors("DISK")
-	context["DISK_ID"], context["TARGET"] = nextDeviceID(disks, "DISK_ID"), cmp.Or(context["TARGET"], freeTarget(disks, "hd"))
+	context["DISK_ID"], context["TARGET"] = nextDeviceID(disks, "DISK_ID"), cmp.Or(context["TARGET"], freeTarget(disks, cdromPrefix))
 	if err := inv.expand(v, context); err != nil {
 		return err
 	}

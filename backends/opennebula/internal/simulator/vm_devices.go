@@ -46,6 +46,8 @@ func nextDeviceID(devices []vector, idKey string) string {
 	return strconv.Itoa(next)
 }
 
+const cdromPrefix = "hd"
+
 // drives are the disks and the context CD, which share IDs and targets.
 func (v *vm) drives() []vector {
 	return append(v.hardware.vectors("DISK"), v.hardware.vectors("CONTEXT")...)
@@ -67,7 +69,7 @@ func (inv *inventory) addDisk(c *call, v *vm, disk vector) error {
 	if err := choose(isVolatile(disk), prepareVolatile, inv.acquireImage)(c, v, disk); err != nil {
 		return choose(isForbidden(err), err, invalid("DISK %s: %s", disk["DISK_ID"], err))
 	}
-	disk["TARGET"] = cmp.Or(disk["TARGET"], freeTarget(v.drives(), disk["DEV_PREFIX"]))
+	disk["TARGET"] = cmp.Or(disk["TARGET"], freeTarget(v.drives(), cmp.Or(disk["DEV_PREFIX"], cdromPrefix)))
 	v.hardware.add("DISK", disk)
 	return nil
 }
