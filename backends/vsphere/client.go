@@ -1,0 +1,177 @@
+package vsphere
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/vim25"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/transport"
+)
+
+type moRef = types.ManagedObjectReference
+
+// harmless lists the methods in use that leave the inventory as it is.
+var harmless = map[string]bool{
+	"RetrieveServiceContent": true, "Login": true, "Logout": true, "CreateContainerView": true, "DestroyView": true,
+	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true,
+}
+
+// client speaks SOAP. It logs each request, gives each error its class, and renews a login that has lapsed.
+type client struct {
+	settings *settings
+	soap     *soap.Client
+	content  types.ServiceContent
+	log      func(backends.Request)
+
+	renewing sync.Mutex
+	logins   atomic.Int64
+}
+
+func dial(ctx context.Context, s *settings, log func(backends.Request)) (*client, error) {
+	c := &client{settings: s, soap: soap.NewClient(s.url, false), log: log}
+	c.soap.Namespace, c.soap.Version, c.soap.UserAgent = "urn:"+vim25.Namespace, vim25.Version, "invctl"
+	c.soap.Transport = wire{s.transport}
+	// A redirect would take the password to an address that nobody named.
+	c.soap.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+	var err error
+	if c.content, err = methods.GetServiceContent(ctx, sender(c.send)); err != nil {
+		return nil, transport.ExplainConnect(fmt.Errorf("%s does not answer as a vCenter: %w", s.url, err), s.url.String(), trustHint)
+	}
+	if c.content.CustomFieldsManager == nil {
+		return nil, fmt.Errorf("%s is not a vCenter: connect to the vCenter that manages this host", s.url)
+	}
+	return c, c.login(ctx)
+}
+
+func (c *client) login(ctx context.Context) error {
+	s := c.settings
+	_, err := methods.Login(ctx, sender(c.send), &types.Login{This: *c.content.SessionManager, UserName: s.username, Password: s.password})
+	switch {
+	case fault.Is(err, &types.InvalidLogin{}):
+		return fmt.Errorf("%s refused the login: check the user name and the password", s.url)
+	case err != nil:
+		return fmt.Errorf("log in to %s: %w", s.url, err)
+	}
+	c.logins.Add(1)
+	return nil
+}
+
+func (c *client) logout(ctx context.Context) error {
+	_, err := methods.Logout(ctx, sender(c.send), &types.Logout{This: *c.content.SessionManager})
+	if fault.Is(err, &types.NotAuthenticated{}) {
+		return nil
+	}
+	return err
+}
+
+// renew logs in again, unless another request has done so since the login numbered lapsed.
+func (c *client) renew(ctx context.Context, lapsed int64) error {
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
+	if c.logins.Load() != lapsed {
+		return nil
+	}
+	return c.login(ctx)
+}
+
+// RoundTrip implements soap.RoundTripper.
+func (c *client) RoundTrip(ctx context.Context, request, response soap.HasFault) error {
+	login := c.logins.Load()
+	err := c.send(ctx, request, response)
+	if !fault.Is(err, &types.NotAuthenticated{}) && !deniedForLapse(response) {
+		return err
+	}
+	if err := c.renew(ctx, login); err != nil {
+		return err
+	}
+	return c.send(ctx, request, response)
+}
+
+// deniedForLapse spots a read without a login, which succeeds and has the fault in place of each property.
+func deniedForLapse(response soap.HasFault) bool {
+	body, ok := response.(*methods.RetrievePropertiesExBody)
+	if !ok || body.Res == nil || body.Res.Returnval == nil {
+		return false
+	}
+	for _, object := range body.Res.Returnval.Objects {
+		for _, missing := range object.MissingSet {
+			if _, lapsed := missing.Fault.Fault.(*types.NotAuthenticated); lapsed {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *client) send(ctx context.Context, request, response soap.HasFault) error {
+	method, target := describeRequest(request)
+	reflect.ValueOf(response).Elem().SetZero() // it may hold an earlier try's fault
+	start := time.Now()
+	err := c.soap.RoundTrip(ctx, request, response)
+	c.log(backends.Request{Method: method, Target: target, Write: !harmless[method], Duration: time.Since(start), Failed: err != nil})
+	return classify(method, err)
+}
+
+// describeRequest relies on the shape that all of govmomi's generated request bodies have.
+func describeRequest(request soap.HasFault) (method, target string) {
+	arguments := reflect.ValueOf(request).Elem().FieldByName("Req").Elem()
+	return arguments.Type().Name(), arguments.FieldByName("This").FieldByName("Value").String()
+}
+
+// sender makes a soap.RoundTripper of a function.
+type sender func(ctx context.Context, request, response soap.HasFault) error
+
+func (s sender) RoundTrip(ctx context.Context, request, response soap.HasFault) error {
+	return s(ctx, request, response)
+}
+
+// emptyText stands for "" in a request. The API clears a text only when sent an empty element, which govmomi
+// leaves out; wire removes this word from the encoded request instead.
+var emptyText = "empty-" + rand.Text()
+
+// textToSend is the text for a field of a request that is meant to be set, even to nothing.
+func textToSend(text string) string {
+	if text == "" {
+		return emptyText
+	}
+	return text
+}
+
+// wire does at the level of HTTP what govmomi gives no access to.
+type wire struct{ next http.RoundTripper }
+
+func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !strings.HasPrefix(request.Header.Get("Content-Type"), "text/xml") {
+		return w.next.RoundTrip(request)
+	}
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	body = bytes.ReplaceAll(body, []byte(emptyText), nil)
+	request = request.Clone(request.Context())
+	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+
+	response, err := w.next.RoundTrip(request)
+	if err != nil || response.StatusCode == http.StatusOK || response.StatusCode == http.StatusInternalServerError {
+		return response, err
+	}
+	_ = response.Body.Close() // the status is the error
+	return nil, &statusError{code: response.StatusCode, header: response.Header}
+}

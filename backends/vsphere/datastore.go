@@ -1,0 +1,164 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var (
+	nfsVersions = vocabulary[string]{{"3", "NFS"}, {"4.1", "NFS41"}}
+
+	errNotNFS = errors.New("only NFS datastores are mounted and unmounted by invctl: do it in vCenter, or release the datastore")
+)
+
+func datastoreKind() *kind {
+	name := nameField(`The datastore's name, which cannot hold /, \ or %.`)
+	name.Normalize = normalizer(func(text string) (string, error) {
+		if strings.ContainsAny(text, `/\%`) {
+			return "", errors.New(`a datastore's name cannot hold /, \ or %`)
+		}
+		return text, nil
+	})
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindDatastore, ShortNames: []string{"ds"},
+			Doc:   "Storage for VMs. One on NFS can be made and deleted, which mounts and unmounts it; any other can be referred to, renamed and moved.",
+			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit, HoldsData: true,
+			CheckCreate: needsOneOf("only an NFS datastore can be created", "nfs"),
+			Unexported: func(live spec.Values) []string {
+				if live["nfs"] == nil {
+					return []string{"hosts"}
+				}
+				return nil
+			},
+			Terraform: map[string]string{"vsphere_nas_datastore": "id", "vsphere_vmfs_datastore": "id"},
+		},
+		moType: moDatastore, folderType: folderOfDatastores,
+		fields: entityFields(name, datacenterField(), folderField(folderOfDatastores),
+			from(spec.Field{Name: "nfs", Type: spec.Record, Flags: spec.Immutable, Doc: "The export to mount.", Fields: []spec.Field{
+				{Name: "server", Flags: spec.Required, Doc: "The NFS server's address."},
+				{Name: "path", Flags: spec.Required, Doc: "The exported path."},
+				{Name: "version", Enum: nfsVersions.words(), Default: "3", Doc: "The version of NFS."},
+				{Name: "readOnly", Type: spec.Bool, Doc: "Whether it is mounted read-only."},
+			}}, readNFS, "info", "host"),
+			from(links("hosts", kindHost, spec.Members|spec.AtCreate|spec.Dissolves, "The hosts that mount it; there is always at least one."),
+				func(r *record) any { return r.tree.values(mountingHosts(r.entity)) }, "host"),
+		),
+		wholePaths: []string{"vm"},
+		contents:   datastoreContents,
+		create:     createDatastore,
+		link:       linkDatastore,
+		remove: func(ctx context.Context, op *operation) error {
+			for _, host := range mountingHosts(op.native()) {
+				if err := op.unmount(ctx, host); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+func mounts(e entity) []types.DatastoreHostMount {
+	return prop[types.ArrayOfDatastoreHostMount](e, "host").DatastoreHostMount
+}
+
+func mountingHosts(e entity) []moRef {
+	var hosts []moRef
+	for _, mount := range mounts(e) {
+		hosts = append(hosts, mount.Key)
+	}
+	return hosts
+}
+
+func readNFS(r *record) any {
+	volume := prop[types.NasDatastoreInfo](r.entity, "info").Nas
+	if volume == nil {
+		return nil
+	}
+	all := mounts(r.entity)
+	return spec.Values{
+		"server": volume.RemoteHost, "path": volume.RemotePath, "version": nfsVersions.word(volume.Type),
+		"readOnly": len(all) > 0 && all[0].MountInfo.AccessMode == string(types.HostMountModeReadOnly),
+	}
+}
+
+func datastoreContents(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+	object.Contents = r.contents(r.refs("vm"))
+	if nfs := object.Values.Record("nfs"); nfs != nil {
+		object.Losses = []string{fmt.Sprintf("access to the files in %s:%s, which stay on that server", nfs.Text("server"), nfs.Text("path"))}
+	} else {
+		object.Undeletable = errNotNFS.Error()
+	}
+	return nil
+}
+
+// createDatastore mounts it on one host. The engine links the others.
+func createDatastore(ctx context.Context, op *operation) (string, error) {
+	hosts := op.Values.Refs("hosts")
+	if len(hosts) == 0 {
+		return "", errors.New("a new datastore needs at least one host in hosts")
+	}
+	id, err := op.createdID(op.mount(ctx, op.moRef(hosts[0])))
+	if err == nil && op.Values["folder"] != nil {
+		err = op.moveToParent(ctx)
+	}
+	return id, err
+}
+
+func linkDatastore(ctx context.Context, op *operation, join bool) error {
+	switch {
+	case op.Live.Values["nfs"] == nil:
+		return errNotNFS
+	case join:
+		_, err := op.mount(ctx, op.moRef(op.Other))
+		return err
+	case len(mounts(op.native())) == 1:
+		return errors.New("the datastore would vanish with its last host: delete the datastore instead")
+	default:
+		return op.unmount(ctx, op.moRef(op.Other))
+	}
+}
+
+func (op *operation) datastoreSystem(ctx context.Context, host moRef) (moRef, error) {
+	const path = "configManager.datastoreSystem"
+	found, err := op.fetchOne(ctx, host, path)
+	system, ok := lookup[moRef](found, path)
+	if err == nil && !ok {
+		err = fmt.Errorf("host %s is not connected", host.Value)
+	}
+	return system, err
+}
+
+func (op *operation) mount(ctx context.Context, host moRef) (moRef, error) {
+	system, err := op.datastoreSystem(ctx, host)
+	if err != nil {
+		return moRef{}, err
+	}
+	nfs := op.after().Record("nfs")
+	volume := types.HostNasVolumeSpec{
+		RemoteHost: nfs.Text("server"), RemoteHostNames: []string{nfs.Text("server")}, RemotePath: nfs.Text("path"),
+		LocalPath: op.name(), Type: nfsVersions.value(nfs.Text("version")), AccessMode: string(types.HostMountModeReadWrite),
+	}
+	if nfs.Bool("readOnly") {
+		volume.AccessMode = string(types.HostMountModeReadOnly)
+	}
+	created, err := send(ctx, op, methods.CreateNasDatastore, &types.CreateNasDatastore{This: system, Spec: volume})
+	return orZero(created).Returnval, err
+}
+
+func (op *operation) unmount(ctx context.Context, host moRef) error {
+	system, err := op.datastoreSystem(ctx, host)
+	if err == nil {
+		_, err = send(ctx, op, methods.RemoveDatastore, &types.RemoveDatastore{This: system, Datastore: op.self})
+	}
+	return err
+}

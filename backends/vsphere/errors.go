@@ -1,0 +1,106 @@
+package vsphere
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/transport"
+)
+
+// statusError is an HTTP response that is not a success.
+type statusError struct {
+	code   int
+	header http.Header
+	detail string
+}
+
+func (e *statusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.code, http.StatusText(e.code), e.detail), ": ")
+}
+
+func hasStatus(err error, code int) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && status.code == code
+}
+
+// faultError is a refusal by vCenter, of a request or in a task.
+type faultError struct {
+	message string
+	fault   types.BaseMethodFault
+}
+
+// Fault lets govmomi's fault package look inside.
+func (e *faultError) Fault() types.BaseMethodFault { return e.fault }
+
+func (e *faultError) Error() string {
+	if e.fault == nil {
+		return cmp.Or(e.message, "vCenter gave no reason")
+	}
+	name := reflect.TypeOf(e.fault).Elem().Name()
+	text := name
+	if message := strings.Join(strings.Fields(e.message), " "); message != "" && !strings.HasPrefix(message, "*types.") {
+		text = fmt.Sprintf("%s (%s)", strings.TrimSuffix(message, "."), name)
+	}
+	switch f := e.fault.(type) {
+	case *types.NoPermission:
+		return fmt.Sprintf("%s: the user needs the privilege %s", text, cmp.Or(f.PrivilegeId, "for it"))
+	case *types.InvalidArgument:
+		return strings.TrimSuffix(text+": "+f.InvalidProperty, ": ")
+	case *types.SSLVerifyFault:
+		return fmt.Sprintf("%s: if %s is this host's thumbprint, state it as thumbprint", text, f.Thumbprint)
+	case *types.ToolsUnavailable:
+		return text + ": start VMware Tools in the guest, stop the VM yourself, or give the site stop: powerOff"
+	}
+	return text
+}
+
+// refusal gives a fault its class: a few say only that now is a bad time.
+func refusal(what, message string, f types.BaseMethodFault) error {
+	err := fmt.Errorf("%s: %w", what, &faultError{message: message, fault: f})
+	switch f.(type) {
+	case *types.ConcurrentAccess, types.BaseTaskInProgress:
+		return &backends.TemporaryError{Err: err}
+	}
+	return err
+}
+
+func classify(method string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if soap.IsSoapFault(err) {
+		var detail types.BaseMethodFault
+		if carrier, ok := err.(interface{ Fault() types.BaseMethodFault }); ok {
+			detail = carrier.Fault()
+		}
+		return refusal(method, soap.ToSoapFault(err).String, detail)
+	}
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return transport.ClassifyStatus(fmt.Errorf("%s: %w", method, status), status.code, status.header)
+	}
+	return transport.Classify(fmt.Errorf("%s: %w", method, err))
+}
+
+func isTemporary(err error) bool {
+	_, ok := errors.AsType[*backends.TemporaryError](err)
+	return ok
+}
+
+func isUnknownOutcome(err error) bool {
+	_, ok := errors.AsType[*backends.UnknownOutcomeError](err)
+	return ok
+}
+
+// final drops an error's class, so that it is reported and not tried again.
+func final(err error) error { return errors.New(err.Error()) }
+
+// errUnlisted is the outcome of a create whose object cannot be found afterwards.
+var errUnlisted error = &backends.UnknownOutcomeError{Err: errors.New("vCenter accepted the new object, but does not list it")}

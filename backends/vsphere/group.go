@@ -1,0 +1,187 @@
+package vsphere
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// memberFields names the field that lists the members of each kind of group.
+var memberFields = map[string]string{kindVMGroup: "vms", kindHostGroup: "hosts"}
+
+func vmGroupKind() *kind {
+	return groupKind(kindVMGroup, kindVM, "VMs", "vsphere_compute_cluster_vm_group")
+}
+
+func hostGroupKind() *kind {
+	return groupKind(kindHostGroup, kindHost, "hosts", "vsphere_compute_cluster_host_group")
+}
+
+func groupKind(name, memberKind, members, terraform string) *kind {
+	groupName := nameField("The group's name. It is all that vCenter knows a group by, so it cannot change.")
+	groupName.Flags = spec.Immutable
+	return &kind{
+		Kind:   clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform),
+		fields: clusterPartFields(groupName, links(memberFields[name], memberKind, spec.Members|spec.AtCreate|spec.Dissolves, "Its "+members+".")),
+		list:   listClusterParts(groupsOf),
+		create: func(ctx context.Context, op *operation) (string, error) {
+			if err := op.writeGroup(ctx, types.ArrayUpdateOperationAdd, op.Values.Refs(memberFields[name])); err != nil {
+				return "", err
+			}
+			return partID(op.Values.Ref("cluster").ID, op.Values.Text(spec.NameField)), nil
+		},
+		link: func(ctx context.Context, op *operation, join bool) error {
+			return op.writeGroup(ctx, types.ArrayUpdateOperationEdit, op.membersAfter(join))
+		},
+		remove: func(ctx context.Context, op *operation) error {
+			removal := types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationRemove, RemoveKey: op.Live.Values.Text(spec.NameField)}
+			return op.writeClusterPart(ctx, &types.ClusterConfigSpecEx{GroupSpec: []types.ClusterGroupSpec{{ArrayUpdateSpec: removal}}})
+		},
+	}
+}
+
+// clusterPart is the schema of a group or a rule, which lives in the configuration of a cluster.
+func clusterPart(name, doc string, terraform ...string) spec.Kind {
+	k := spec.Kind{
+		Name: name, Doc: doc, Scope: []string{"datacenter", "cluster"}, Parent: "cluster", Unique: true, Lock: []string{"cluster"},
+		Terraform: map[string]string{},
+	}
+	for _, resource := range terraform {
+		k.Terraform[resource] = "id"
+	}
+	return k
+}
+
+func clusterPartFields(name spec.Field, own ...spec.Field) []field {
+	return unread(append([]spec.Field{
+		name, datacenterField().Field, reference("cluster", kindCluster, spec.Immutable|spec.NeededToCreate, "The cluster it belongs to."),
+	}, own...)...)
+}
+
+func partID(cluster, key string) string { return cluster + ":" + key }
+
+func newClusterPart(kind, cluster, key, name string) backends.Object {
+	return backends.Object{
+		Kind: kind, ID: partID(cluster, key), Values: spec.Values{spec.NameField: name, "cluster": spec.Ref{Kind: kindCluster, ID: cluster}},
+	}
+}
+
+func memberValues(kind string, members []moRef) []any {
+	list := make([]any, len(members))
+	for i, member := range members {
+		list[i] = spec.Ref{Kind: kind, ID: member.Value}
+	}
+	return list
+}
+
+func groupsOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Object {
+	var groups []backends.Object
+	rules := rulesOf(cluster, config)
+	for _, info := range config.Group {
+		var group backends.Object
+		switch g := info.(type) {
+		case *types.ClusterVmGroup:
+			group = newClusterPart(kindVMGroup, cluster, g.Name, g.Name)
+			group.Values["vms"] = memberValues(kindVM, g.Vm)
+		case *types.ClusterHostGroup:
+			group = newClusterPart(kindHostGroup, cluster, g.Name, g.Name)
+			group.Values["hosts"] = memberValues(kindHost, g.Host)
+		default:
+			continue
+		}
+		for _, rule := range rules {
+			if slices.Contains(appendRefs(nil, rule.Values), spec.Ref{Kind: group.Kind, ID: group.ID}) {
+				group.Contents = append(group.Contents, refTo(rule))
+			}
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+func listClusterParts(partsOf func(string, *types.ClusterConfigInfoEx) []backends.Object) func(context.Context, *reading, backends.Selection) ([]backends.Object, error) {
+	return func(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {
+		clusters, err := r.readClusters(ctx, selection.IDs)
+		if err != nil {
+			return nil, err
+		}
+		var objects []backends.Object
+		for _, cluster := range clusters {
+			for _, object := range partsOf(cluster, orEmpty(r.configs[cluster])) {
+				if object.Kind == selection.Kind {
+					object.Values["datacenter"] = r.tree.value(r.tree.datacenter(cluster).ref)
+					objects = append(objects, object)
+				}
+			}
+		}
+		return selected(objects, selection), nil
+	}
+}
+
+func orEmpty(config *types.ClusterConfigInfoEx) *types.ClusterConfigInfoEx {
+	if config == nil {
+		return &types.ClusterConfigInfoEx{} // the cluster is gone
+	}
+	return config
+}
+
+// readClusters reads the configuration of the clusters that hold the parts with these IDs, or of all, once in a read.
+func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string, error) {
+	var clusters []string
+	for _, id := range partIDs {
+		cluster, _, _ := strings.Cut(id, ":")
+		clusters = append(clusters, cluster)
+	}
+	if partIDs == nil || slices.ContainsFunc(clusters, func(id string) bool { return r.tree.datacenter(id).name == "" }) {
+		if err := r.refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for id, n := range r.tree.nodes {
+		if partIDs == nil && n.ref.Type == moCluster {
+			clusters = append(clusters, id)
+		}
+	}
+	slices.Sort(clusters)
+	clusters = slices.Compact(clusters)
+	var unread []moRef
+	for _, id := range clusters {
+		if r.configs[id] == nil {
+			unread = append(unread, moRef{Type: moCluster, Value: id})
+		}
+	}
+	found, err := r.fetch(ctx, unread, moCluster, clusterConfigPath)
+	for _, cluster := range found {
+		r.configs[cluster.ref.Value] = clusterConfig(cluster)
+	}
+	return clusters, err
+}
+
+// membersAfter is the whole list of members once the call's one has joined or left.
+func (op *operation) membersAfter(join bool) []spec.Ref {
+	members := slices.DeleteFunc(op.Live.Values.Refs(op.Field), func(member spec.Ref) bool { return member.ID == op.Other.ID })
+	if join {
+		members = append(members, op.Other)
+	}
+	return members
+}
+
+func (op *operation) writeGroup(ctx context.Context, how types.ArrayUpdateOperation, members []spec.Ref) error {
+	info := types.ClusterGroupInfo{Name: op.after().Text(spec.NameField)}
+	change := types.ClusterGroupSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: how}}
+	if op.kind.Name == kindVMGroup {
+		change.Info = &types.ClusterVmGroup{ClusterGroupInfo: info, Vm: op.moRefs(members)}
+	} else {
+		change.Info = &types.ClusterHostGroup{ClusterGroupInfo: info, Host: op.moRefs(members)}
+	}
+	return op.writeClusterPart(ctx, &types.ClusterConfigSpecEx{GroupSpec: []types.ClusterGroupSpec{change}})
+}
+
+func (op *operation) writeClusterPart(ctx context.Context, change *types.ClusterConfigSpecEx) error {
+	return op.reconfigureCluster(ctx, op.moRef(op.after().Ref("cluster")), change)
+}

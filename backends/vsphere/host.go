@@ -1,0 +1,163 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+func hostKind() *kind {
+	name := nameField("The address by which vCenter reaches it: a host name or an IP address.")
+	name.Flags = spec.Immutable
+	cluster := reference("cluster", kindCluster, spec.Nullable|spec.AtCreate,
+		"Its cluster; null is standalone. To leave a cluster it passes through maintenance mode.")
+	cluster.Type, cluster.Effect = spec.Link, hostMoveEffect
+	folder := folderField(folderOfHosts)
+	folder.Doc, folder.read = "The host folder that a standalone host is in; null is the top.", readHostFolder
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindHost, Doc: "An ESXi host. Deleting it takes it out of the inventory, and is refused while it has VMs.",
+			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
+			Terraform: map[string]string{"vsphere_host": "id"},
+		},
+		moType: moHost,
+		fields: entityFields(name, datacenterField(), folder,
+			from(cluster, parentValue).needing("maintenance", "vms"),
+			scalar[bool](spec.Field{Name: "maintenance", Type: spec.Bool,
+				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, "runtime.inMaintenanceMode"),
+			field{Field: spec.Field{Name: "username", Flags: spec.CreateOnly | spec.MayBeSecret, Default: "root", Doc: "The host's administrator."}},
+			field{Field: spec.Field{Name: "password", Type: spec.Password, Flags: spec.CreateOnly | spec.NeededToCreate, Doc: "That user's password."}},
+			field{Field: spec.Field{Name: "thumbprint", Flags: spec.CreateOnly, Normalize: normalizeThumbprint,
+				Doc: "SHA-1 thumbprint of its certificate, if vCenter does not trust that already."}},
+			mirror(links("groups", kindHostGroup, 0, "The host groups it is in."), "hosts"),
+			from(spec.Field{Name: "vms", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many VMs are registered on it."},
+				func(r *record) any { return int64(len(r.refs("vm"))) }, "vm"),
+		),
+		contents: hostContents,
+		create:   createHost,
+		update: func(ctx context.Context, op *operation) error {
+			if !op.changes("maintenance") {
+				return nil
+			}
+			return op.setMaintenance(ctx, op.Values.Bool("maintenance"))
+		},
+		link: moveHost,
+		move: func(ctx context.Context, op *operation) error {
+			if op.Live.Values["cluster"] != nil {
+				return errors.New("a host in a cluster is in no folder: move the cluster")
+			}
+			return op.moveInto(ctx, op.folder("folder", folderOfHosts), prop[moRef](op.native(), "parent"))
+		},
+		remove: removeHost,
+	}
+}
+
+func readHostFolder(r *record) any {
+	if wrapper := r.tree.nodes[r.container()]; wrapper.ref.Type == moCompute {
+		return r.tree.value(r.tree.nodes[wrapper.parent].ref)
+	}
+	return nil
+}
+
+func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {
+	if edit.Live["cluster"] != nil && edit.Live.Int("vms") > 0 && !edit.Live.Bool("maintenance") {
+		return "", errors.New("the host has VMs, and can leave its cluster only in maintenance mode: apply maintenance: true first")
+	}
+	return spec.Live, nil
+}
+
+func hostContents(ctx context.Context, c *conn, r *record, object *backends.Object) error {
+	object.Contents = r.contents(r.refs("vm"))
+	if wrapper := r.tree.nodes[r.container()]; wrapper.ref.Type == moCompute {
+		return rootPoolContents(ctx, c, r, moRef{Type: moPool, Value: wrapper.rootPool}, object, "resourcePool")
+	}
+	return nil
+}
+
+func createHost(ctx context.Context, op *operation) (id string, err error) {
+	values := op.Values
+	// Force stays off: it would take the host away from another vCenter.
+	connect := types.HostConnectSpec{
+		HostName: values.Text(spec.NameField), UserName: values.Text("username"), Password: values.Text("password"), SslThumbprint: values.Text("thumbprint"),
+	}
+	switch {
+	case values["cluster"] != nil:
+		id, err = op.createdID(await(ctx, op, methods.AddHost_Task, &types.AddHost_Task{This: op.moRef(values.Ref("cluster")), Spec: connect, AsConnected: true}))
+	case op.datacenter().name == "":
+		err = errors.New("a new host needs a cluster, a datacenter or a folder")
+	default:
+		id, err = addStandaloneHost(ctx, op, connect)
+	}
+	if err == nil && values.Bool("maintenance") {
+		err = op.setMaintenance(ctx, true)
+	}
+	return id, err
+}
+
+func addStandaloneHost(ctx context.Context, op *operation, connect types.HostConnectSpec) (string, error) {
+	result, err := await(ctx, op, methods.AddStandaloneHost_Task, &types.AddStandaloneHost_Task{
+		This: op.folder("folder", folderOfHosts), Spec: connect, AddConnected: true,
+	})
+	if ref, ok := result.(moRef); ok && ref.Type == moCompute {
+		var wrapper entity
+		wrapper, err = op.fetchOne(ctx, ref, "host")
+		if result = nil; len(wrapper.refs("host")) == 1 {
+			result = wrapper.refs("host")[0]
+		}
+	}
+	return op.createdID(result, err)
+}
+
+func (op *operation) setMaintenance(ctx context.Context, on bool) error {
+	// vCenter gives up when this run does. Without a limit its task would wait for ever.
+	var seconds int32
+	if deadline, ok := ctx.Deadline(); ok {
+		seconds = int32(max(time.Until(deadline)/time.Second, 1))
+	}
+	if on {
+		return run(ctx, op, methods.EnterMaintenanceMode_Task, &types.EnterMaintenanceMode_Task{This: op.self, Timeout: seconds})
+	}
+	return run(ctx, op, methods.ExitMaintenanceMode_Task, &types.ExitMaintenanceMode_Task{This: op.self, Timeout: seconds})
+}
+
+// leavingCluster runs leave in maintenance mode, which a host needs to leave a cluster. It ends a mode that it
+// began, unless the host has gone.
+func (op *operation) leavingCluster(ctx context.Context, leave func() error) error {
+	live := op.Live.Values
+	if live["cluster"] == nil || live.Bool("maintenance") {
+		return leave()
+	}
+	if _, err := hostMoveEffect(spec.Edit{Live: live}); err != nil {
+		return err
+	}
+	if err := op.setMaintenance(ctx, true); err != nil {
+		return err
+	}
+	err := leave()
+	if err == nil && op.Action == backends.Delete {
+		return nil
+	}
+	return errors.Join(err, op.setMaintenance(ctx, false))
+}
+
+func moveHost(ctx context.Context, op *operation, join bool) error {
+	return op.leavingCluster(ctx, func() error {
+		if join {
+			return run(ctx, op, methods.MoveInto_Task, &types.MoveInto_Task{This: op.moRef(op.Other), Host: []moRef{op.self}})
+		}
+		return op.moveInto(ctx, op.folder("folder", folderOfHosts), op.self)
+	})
+}
+
+func removeHost(ctx context.Context, op *operation) error {
+	if parent := prop[moRef](op.native(), "parent"); parent.Type == moCompute {
+		return op.destroy(ctx, parent)
+	}
+	return op.leavingCluster(ctx, func() error { return op.destroy(ctx, op.self) })
+}

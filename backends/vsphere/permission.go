@@ -1,0 +1,102 @@
+package vsphere
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const groupPrefix = "group:"
+
+func permissionsField() field {
+	return from(spec.Field{
+		Name: "permissions", Type: spec.Parts, Key: []string{"principal"},
+		Doc: "The permissions set on this object itself, not those it inherits.",
+		Fields: []spec.Field{
+			{Name: "principal", Flags: spec.Required, Normalize: normalizer(normalizePrincipal),
+				Doc: `A user as DOMAIN\name, or a group as group:DOMAIN\name.`},
+			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Doc: "The role it has here."},
+			{Name: "propagate", Type: spec.Bool, Default: true, Doc: "Whether what is below inherits it."},
+		},
+	}, readPermissions, "permission")
+}
+
+// normalizePrincipal writes the domain in capitals, as vCenter reports it.
+func normalizePrincipal(principal string) (string, error) {
+	name, isGroup := strings.CutPrefix(principal, groupPrefix)
+	if domain, account, ok := strings.Cut(name, `\`); ok {
+		name = strings.ToUpper(domain) + `\` + account
+	} else if account, domain, ok := strings.Cut(name, "@"); ok {
+		return "", fmt.Errorf(`write %s as vCenter reports it, such as %s\%s`, name, strings.ToUpper(domain), account)
+	}
+	if isGroup {
+		name = groupPrefix + name
+	}
+	return name, nil
+}
+
+func readPermissions(r *record) any {
+	var parts []any
+	for _, permission := range prop[types.ArrayOfPermission](r.entity, "permission").Permission {
+		if permission.Entity != nil && permission.Entity.Value != r.ref.Value {
+			continue
+		}
+		principal := permission.Principal
+		if permission.Group {
+			principal = groupPrefix + principal
+		}
+		parts = append(parts, spec.Values{
+			"principal": principal, "role": spec.Ref{Kind: kindRole, ID: formatID(permission.RoleId)}, "propagate": permission.Propagate,
+		})
+	}
+	return parts
+}
+
+// setPermissions grants before it revokes, so that nobody is locked out in between.
+func (op *operation) setPermissions(ctx context.Context, changes []backends.PartChange) error {
+	manager := *op.content.AuthorizationManager
+	grant := &types.SetEntityPermissions{This: manager, Entity: op.self}
+	var revocations []*types.RemoveEntityPermission
+	for _, change := range changes {
+		before, after := records(change.Before, change.After)
+		if after == nil {
+			name, isGroup := strings.CutPrefix(before.Text("principal"), groupPrefix)
+			revocations = append(revocations, &types.RemoveEntityPermission{This: manager, Entity: op.self, User: name, IsGroup: isGroup})
+			continue
+		}
+		role, err := parseID(after.Ref("role").ID)
+		if err != nil {
+			return err
+		}
+		name, isGroup := strings.CutPrefix(after.Text("principal"), groupPrefix)
+		grant.Permission = append(grant.Permission, types.Permission{Principal: name, Group: isGroup, RoleId: role, Propagate: after.Bool("propagate")})
+	}
+	if len(grant.Permission) > 0 {
+		if _, err := send(ctx, op, methods.SetEntityPermissions, grant); err != nil {
+			return err
+		}
+	}
+	for _, revoke := range revocations {
+		if _, err := send(ctx, op, methods.RemoveEntityPermission, revoke); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func formatID(id int32) string { return strconv.Itoa(int(id)) }
+
+func parseID(id string) (int32, error) {
+	number, err := strconv.ParseInt(id, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a numeric ID", id)
+	}
+	return int32(number), nil
+}

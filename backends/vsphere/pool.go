@@ -1,0 +1,152 @@
+package vsphere
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const unlimited = -1
+
+func poolKind() *kind {
+	parent := reference("parent", kindPool, spec.Nullable, "The pool it is in; null is the top. Without it, a pool is sought and made at the top.")
+	parent.Within = []string{"datacenter", "cluster", "host"}
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindPool, ShortNames: []string{"rp"}, Doc: "A share of a cluster with DRS, or of a standalone host. It is deleted only when empty.",
+			Scope: []string{"datacenter", "cluster", "host", "parent"}, Parent: "parent", Unique: true, MarkerLimit: markerLimit,
+			CheckCreate: needsOneOf("a new pool needs a cluster, a host or a parent", "cluster", "host", "parent"),
+			Terraform:   map[string]string{"vsphere_resource_pool": "id"},
+		},
+		moType: moPool,
+		fields: entityFields(nameField("The pool's name."), datacenterField(),
+			from(reference("cluster", kindCluster, spec.Immutable, "The cluster it is in."),
+				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
+			from(reference("host", kindHost, spec.Immutable, "The standalone host it is on."), readPoolHost),
+			from(parent, parentValue),
+			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: between(0, math.MaxInt64)}, func(mhz int64) any { return mhz }),
+			allocationField("memory", "Memory.", spec.Field{Type: spec.Size, Normalize: multipleOf(spec.MiB)}, func(mib int64) any { return spec.Bytes(mib) * spec.MiB }),
+		),
+		inspect: func(r *record, object *backends.Object) error {
+			object.External = r.ref.Type != moPool // a vApp
+			return nil
+		},
+		wholePaths: []string{"vm", "resourcePool", "config.changeVersion"},
+		contents:   contentsAt("vm", "resourcePool"),
+		create: func(ctx context.Context, op *operation) (string, error) {
+			created, err := send(ctx, op, methods.CreateResourcePool, &types.CreateResourcePool{This: op.parentPool(), Name: op.name(), Spec: poolSpec(op.Values)})
+			return op.createdID(orZero(created).Returnval, err)
+		},
+		update: updatePool,
+		rename: func(ctx context.Context, op *operation, name string) error {
+			_, err := send(ctx, op, methods.UpdateConfig, &types.UpdateConfig{This: op.self, Name: name})
+			return err
+		},
+		move: func(ctx context.Context, op *operation) error {
+			_, err := send(ctx, op, methods.MoveIntoResourcePool, &types.MoveIntoResourcePool{This: op.parentPool(), List: []moRef{op.self}})
+			return err
+		},
+	}
+}
+
+func readPoolHost(r *record) any {
+	owner := r.tree.compute(r.container())
+	if owner.ref.Type != moCompute {
+		return nil
+	}
+	if hosts := r.tree.children(owner.ref.Value, moHost); len(hosts) == 1 {
+		return r.tree.value(hosts[0].ref)
+	}
+	return r.unseen()
+}
+
+// allocationField describes the pool's share of one resource. amount is the type of a quantity of it.
+func allocationField(name, doc string, amount spec.Field, convert func(int64) any) field {
+	reservation, limit := amount, amount
+	reservation.Name, reservation.Doc = "reservation", "What it is guaranteed. A new pool has none."
+	limit.Name, limit.Flags, limit.Doc = "limit", spec.Nullable, "The most it may use; null is unlimited."
+	path := "config." + name + "Allocation"
+	return from(spec.Field{Name: name, Type: spec.Record, Doc: doc, Fields: []spec.Field{
+		reservation, limit,
+		{Name: "expandable", Type: spec.Bool, Doc: "Whether it may borrow reservation from its parent, as a new pool may."},
+		{Name: "shares", Normalize: normalizer(normalizeShares), Doc: "Its weight among its siblings: low, normal, high or a number."},
+	}}, func(r *record) any {
+		info := prop[types.ResourceAllocationInfo](r.entity, path)
+		values := spec.Values{"reservation": convert(orZero(info.Reservation)), "expandable": orZero(info.ExpandableReservation)}
+		if info.Limit != nil && *info.Limit != unlimited {
+			values["limit"] = convert(*info.Limit)
+		}
+		if shares := orZero(info.Shares); shares.Level == types.SharesLevelCustom {
+			values["shares"] = formatID(shares.Shares)
+		} else {
+			values["shares"] = string(shares.Level)
+		}
+		return values
+	}, path)
+}
+
+func normalizeShares(shares string) (string, error) {
+	switch level := strings.ToLower(shares); level {
+	case "", "low", "normal", "high":
+		return level, nil
+	}
+	number, err := strconv.ParseUint(shares, 10, 31)
+	if err != nil {
+		return "", fmt.Errorf("%q is not low, normal, high or a number", shares)
+	}
+	return strconv.FormatUint(number, 10), nil
+}
+
+func poolSpec(values spec.Values) types.ResourceConfigSpec {
+	return types.ResourceConfigSpec{CpuAllocation: allocation(values.Record("cpu")), MemoryAllocation: allocation(values.Record("memory"))}
+}
+
+// allocation fills in every setting, as a create requires.
+func allocation(values spec.Values) types.ResourceAllocationInfo {
+	amount := func(name string) *int64 { return new(values.Int(name) + int64(values.Size(name)/spec.MiB)) } // it is one or the other
+	info := types.ResourceAllocationInfo{
+		Reservation: amount("reservation"), Limit: new(int64(unlimited)), ExpandableReservation: new(values["expandable"] != false),
+		Shares: &types.SharesInfo{Level: types.SharesLevelNormal},
+	}
+	if values["limit"] != nil {
+		info.Limit = amount("limit")
+	}
+	if number, err := parseID(values.Text("shares")); err == nil {
+		info.Shares = &types.SharesInfo{Level: types.SharesLevelCustom, Shares: number}
+	} else if level := values.Text("shares"); level != "" {
+		info.Shares.Level = types.SharesLevel(level)
+	}
+	return info
+}
+
+func updatePool(ctx context.Context, op *operation) error {
+	if !op.changes("cpu", "memory") {
+		return nil
+	}
+	config := poolSpec(op.Want)
+	config.ChangeVersion = prop[string](op.native(), "config.changeVersion")
+	_, err := send(ctx, op, methods.UpdateConfig, &types.UpdateConfig{This: op.self, Config: &config})
+	return err
+}
+
+func (op *operation) parentPool() moRef {
+	pool := op.after()
+	if pool["parent"] != nil {
+		return op.moRef(pool.Ref("parent"))
+	}
+	if pool["cluster"] != nil {
+		return op.tree.rootPool(pool.Ref("cluster").ID)
+	}
+	return op.tree.rootPool(pool.Ref("host").ID)
+}
+
+// rootPool is that of the cluster or standalone host that a node is, or is in.
+func (t *tree) rootPool(id string) moRef { return moRef{Type: moPool, Value: t.compute(id).rootPool} }

@@ -1,0 +1,177 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	maxVLAN      = 4094
+	vlanPath     = "config.defaultPortConfig"
+	initialPorts = 8
+)
+
+var bindings = vocabulary[string]{{"static", "earlyBinding"}, {"ephemeral", "ephemeral"}}
+
+func portGroupKind() *kind {
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindPortGroup, ShortNames: []string{"pg"}, Doc: "A network on a distributed switch. Uplink and NSX port groups can only be referred to.",
+			Scope: []string{"datacenter", "switch"}, Parent: "switch", Unique: true, MarkerLimit: markerLimit, Lock: []string{"switch"},
+			Expand:    expandPortGroup,
+			Terraform: map[string]string{"vsphere_distributed_port_group": "id"},
+		},
+		moType: moPortGroup,
+		paths:  []string{"config.backingType"},
+		fields: entityFields(nameField("The port group's name."), datacenterField(),
+			from(reference("switch", kindSwitch, spec.Immutable|spec.NeededToCreate, "The switch it is on."),
+				func(r *record) any { return r.tree.value(prop[moRef](r.entity, "config.distributedVirtualSwitch")) }),
+			scalar[string](spec.Field{Name: "description", Doc: "Free text."}, "config.description"),
+			from(spec.Field{Name: "vlan", Type: spec.Int, Normalize: between(0, maxVLAN), Doc: "The VLAN's ID; 0 is none."}, readVLAN, vlanPath),
+			from(spec.Field{Name: "vlanTrunk", Normalize: normalizer(normalizeTrunk), Doc: "In place of vlan, the VLANs passed to guests, as in 10,100-199."}, readTrunk, vlanPath),
+			from(spec.Field{Name: "binding", Enum: bindings.words(), Flags: spec.Immutable, Default: "static", Doc: "When a NIC gets its port. Static groups grow as needed."},
+				func(r *record) any { return bindings.word(prop[string](r.entity, "config.type")) }, "config.type"),
+		),
+		inspect: func(r *record, object *backends.Object) error {
+			object.Builtin = prop[bool](r.entity, "config.uplink")
+			object.External = object.Builtin || prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
+			return nil
+		},
+		wholePaths: []string{"vm", "config.configVersion"},
+		contents:   contentsAt("vm"),
+		create:     createPortGroup,
+		update:     updatePortGroup,
+	}
+}
+
+func expandPortGroup(declared spec.Values) (spec.Values, error) {
+	if declared["vlan"] != nil && declared.Text("vlanTrunk") != "" {
+		return nil, &spec.FieldError{Field: "vlanTrunk", Message: "a port group has either a vlan or a vlanTrunk"}
+	}
+	return declared, nil
+}
+
+func vlanOf(e entity) types.BaseVmwareDistributedVirtualSwitchVlanSpec {
+	return prop[types.VMwareDVSPortSetting](e, vlanPath).Vlan
+}
+
+func readVLAN(r *record) any {
+	if vlan, ok := vlanOf(r.entity).(*types.VmwareDistributedVirtualSwitchVlanIdSpec); ok {
+		return int64(vlan.VlanId)
+	}
+	return nil
+}
+
+func readTrunk(r *record) any {
+	if trunk, ok := vlanOf(r.entity).(*types.VmwareDistributedVirtualSwitchTrunkVlanSpec); ok {
+		return formatTrunk(trunk.VlanId)
+	}
+	return nil
+}
+
+func normalizeTrunk(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	ranges, err := parseTrunk(text)
+	return formatTrunk(ranges), err
+}
+
+func parseTrunk(text string) ([]types.NumericRange, error) {
+	var ranges []types.NumericRange
+	for item := range strings.SplitSeq(strings.ReplaceAll(text, " ", ""), ",") {
+		first, last, isRange := strings.Cut(item, "-")
+		if !isRange {
+			last = first
+		}
+		start, startErr := strconv.ParseUint(first, 10, 16)
+		end, endErr := strconv.ParseUint(last, 10, 16)
+		if startErr != nil || endErr != nil || start > end || end > maxVLAN {
+			return nil, fmt.Errorf("%q is not a VLAN or a range of them, between 0 and %d", item, maxVLAN)
+		}
+		ranges = append(ranges, types.NumericRange{Start: int32(start), End: int32(end)})
+	}
+	return ranges, nil
+}
+
+// formatTrunk writes ranges in order, with those that touch joined.
+func formatTrunk(ranges []types.NumericRange) string {
+	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b types.NumericRange) int { return cmp.Compare(a.Start, b.Start) })
+	var items []string
+	for i := 0; i < len(ranges); {
+		start, end := ranges[i].Start, ranges[i].End
+		for i++; i < len(ranges) && ranges[i].Start <= end+1; i++ {
+			end = max(end, ranges[i].End)
+		}
+		if start == end {
+			items = append(items, formatID(start))
+		} else {
+			items = append(items, formatID(start)+"-"+formatID(end))
+		}
+	}
+	return strings.Join(items, ",")
+}
+
+func vlanSetting(values spec.Values) (*types.VMwareDVSPortSetting, error) {
+	if trunk := values.Text("vlanTrunk"); trunk != "" {
+		ranges, err := parseTrunk(trunk)
+		return &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchTrunkVlanSpec{VlanId: ranges}}, err
+	}
+	return &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchVlanIdSpec{VlanId: int32(values.Int("vlan"))}}, nil
+}
+
+func createPortGroup(ctx context.Context, op *operation) (string, error) {
+	vlan, err := vlanSetting(op.Values)
+	if err != nil {
+		return "", err
+	}
+	config := types.DVPortgroupConfigSpec{
+		Name: op.name(), Description: op.Values.Text("description"), Type: bindings.value(op.Values.Text("binding")), DefaultPortConfig: vlan,
+	}
+	if config.Type == string(types.DistributedVirtualPortgroupPortgroupTypeEarlyBinding) {
+		config.NumPorts, config.AutoExpand = initialPorts, new(true)
+	}
+	dvs := op.moRef(op.Values.Ref("switch"))
+	if err := run(ctx, op, methods.AddDVPortgroup_Task, &types.AddDVPortgroup_Task{This: dvs, Spec: []types.DVPortgroupConfigSpec{config}}); err != nil {
+		return "", err
+	}
+	// The task has no result.
+	groups, err := op.retrieveAll(ctx, filterVia(dvs, "portgroup", types.PropertySpec{Type: moPortGroup, PathSet: []string{"name"}}))
+	if err != nil {
+		return "", err
+	}
+	for _, group := range groups {
+		if unescapeName(prop[string](group, "name")) == op.Values.Text(spec.NameField) {
+			return op.createdID(group.ref, nil)
+		}
+	}
+	return "", errUnlisted
+}
+
+func updatePortGroup(ctx context.Context, op *operation) error {
+	if !op.changes("description", "vlan", "vlanTrunk") {
+		return nil
+	}
+	change := types.DVPortgroupConfigSpec{ConfigVersion: prop[string](op.native(), "config.configVersion")}
+	if op.changes("description") {
+		change.Description = textToSend(op.Values.Text("description"))
+	}
+	if op.changes("vlan", "vlanTrunk") {
+		vlan, err := vlanSetting(op.Values)
+		if err != nil {
+			return err
+		}
+		change.DefaultPortConfig = vlan
+	}
+	return run(ctx, op, methods.ReconfigureDVPortgroup_Task, &types.ReconfigureDVPortgroup_Task{This: op.self, Spec: change})
+}

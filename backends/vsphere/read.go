@@ -1,0 +1,285 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// errSkip leaves an entity out of a read.
+var errSkip = errors.New("not an object")
+
+// query is a selection of entities, worked out.
+type query struct {
+	kind   *kind
+	ids    []string
+	fields []*field
+	paths  []string
+	whole  bool
+}
+
+func newQuery(k *kind, selection backends.Selection) *query {
+	q := &query{kind: k, ids: selection.IDs, whole: selection.Fields == nil, paths: slices.Clone(k.paths)}
+	wanted := slices.Concat(selection.Fields, k.Scope, []string{spec.NameField})
+	for _, f := range k.fields {
+		if slices.Contains(selection.Fields, f.Name) {
+			wanted = append(wanted, f.facts...)
+		}
+	}
+	for i, f := range k.fields {
+		if f.read != nil && (q.whole || slices.Contains(wanted, f.Name)) {
+			q.fields, q.paths = append(q.fields, &k.fields[i]), append(q.paths, f.paths...)
+		}
+	}
+	if q.whole {
+		q.paths = append(q.paths, k.wholePaths...)
+	}
+	switch {
+	case k.Name != kindVM && k.MarkerLimit > 0:
+		q.paths = append(q.paths, "customValue")
+	case k.Name == kindVM && !slices.Contains(q.paths, extraConfigPath):
+		q.paths = append(q.paths, markerPath)
+	}
+	slices.Sort(q.paths)
+	q.paths = slices.Compact(q.paths)
+	return q
+}
+
+func propsOf(queries []*query) []types.PropertySpec {
+	var props []types.PropertySpec
+	for _, q := range queries {
+		if len(q.paths) > 0 {
+			props = append(props, types.PropertySpec{Type: q.kind.moType, PathSet: q.paths})
+		}
+	}
+	return props
+}
+
+// reading is one call of Read.
+type reading struct {
+	*conn
+	tree    *tree
+	fresh   bool // the tree was loaded during this read
+	objects []backends.Object
+	configs map[string]*types.ClusterConfigInfoEx
+}
+
+func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
+	login := c.logins.Load()
+	objects, err := c.read(ctx, selections)
+	if err != nil && (c.logins.Load() != login || fault.Is(err, &types.ManagedObjectNotFound{})) {
+		return c.read(ctx, selections) // the view and the remaining pages went with a login that lapsed
+	}
+	return objects, err
+}
+
+func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
+	r := &reading{conn: c, tree: c.tree(), configs: map[string]*types.ClusterConfigInfoEx{}}
+	var all, some []*query
+	var others []backends.Selection
+	for _, selection := range selections {
+		k, err := c.kind(selection.Kind)
+		switch {
+		case err != nil:
+			return nil, err
+		case selection.IDs != nil && len(selection.IDs) == 0:
+		case k.list != nil:
+			others = append(others, selection)
+		case selection.IDs == nil:
+			all = append(all, newQuery(k, selection))
+		default:
+			some = append(some, newQuery(k, selection))
+		}
+	}
+	if len(all) > 0 || r.tree == nil {
+		if err := c.withView(ctx, func(view moRef) error { return r.readAll(ctx, view, all) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.readSome(ctx, some); err != nil {
+		return nil, err
+	}
+	for _, selection := range others {
+		objects, err := c.kinds[selection.Kind].list(ctx, r, selection)
+		if err != nil {
+			return nil, err
+		}
+		r.objects = append(r.objects, objects...)
+	}
+	if err := r.nameContents(ctx); err != nil {
+		return nil, err
+	}
+	return r.objects, nil
+}
+
+// readAll reads the tree first, so that each page of VMs can be reduced as it arrives.
+func (r *reading) readAll(ctx context.Context, view moRef, queries []*query) error {
+	isVM := func(q *query) bool { return q.kind.Name == kindVM }
+	t, entities, err := r.loadTree(ctx, view, propsOf(slices.DeleteFunc(slices.Clone(queries), isVM)))
+	if err != nil {
+		return err
+	}
+	r.tree, r.fresh = t, true
+	if err := r.decode(ctx, queries, entities); err != nil {
+		return err
+	}
+	at := slices.IndexFunc(queries, isVM)
+	if at < 0 {
+		return nil
+	}
+	return r.retrieve(ctx, filterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
+		return r.decode(ctx, queries, page)
+	})
+}
+
+func (r *reading) readSome(ctx context.Context, queries []*query) error {
+	var refs []moRef
+	props, framed := propsOf(queries), false
+	for _, q := range queries {
+		for _, id := range q.ids {
+			refs = append(refs, r.tree.ref(q.kind, id))
+		}
+		framed = framed || q.kind.Name != kindVM
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	if framed {
+		props = append(props, treeProps...)
+	}
+	return r.retrieve(ctx, filterOf(refs, props...), func(page []entity) error {
+		r.tree = r.learn(page...)
+		return r.decode(ctx, queries, page)
+	})
+}
+
+// ref gives an ID its type, which may be a subtype of the kind's.
+func (t *tree) ref(k *kind, id string) moRef {
+	if n := t.nodes[id]; kindOfType[n.ref.Type] == k.Name {
+		return n.ref
+	}
+	return moRef{Type: k.moType, Value: id}
+}
+
+func (r *reading) decode(ctx context.Context, queries []*query, page []entity) error {
+	for _, e := range page {
+		at := slices.IndexFunc(queries, func(q *query) bool { return q.kind.Name == kindOfType[e.ref.Type] })
+		if at < 0 || r.tree.value(e.ref) == nil {
+			continue
+		}
+		object, err := r.place(ctx, queries[at], e)
+		if errors.Is(err, errSkip) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		r.objects = append(r.objects, object)
+	}
+	return nil
+}
+
+// place decodes an entity. If it refers to something newer than the tree, the tree is read again.
+func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Object, error) {
+	rec := &record{entity: e, tree: r.tree}
+	object, err := r.object(ctx, q, rec)
+	if !rec.stale || r.fresh {
+		return object, err
+	}
+	if err := r.refresh(ctx); err != nil {
+		return object, err
+	}
+	return r.object(ctx, q, &record{entity: e, tree: r.tree})
+}
+
+func (r *reading) refresh(ctx context.Context) (err error) {
+	if !r.fresh {
+		r.fresh = true
+		r.tree, err = r.reloadTree(ctx)
+	}
+	return err
+}
+
+func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.Object, error) {
+	k := q.kind
+	object := backends.Object{Kind: k.Name, ID: rec.ref.Value, Values: make(spec.Values, len(q.fields)), Partial: !q.whole}
+	for _, f := range q.fields {
+		if value := f.read(rec); value != nil {
+			object.Values[f.Name] = value
+		}
+	}
+	name := object.Values.Text(spec.NameField)
+	path, placed := rec.tree.path(rec.container())
+	if !placed {
+		rec.stale = true
+		return object, &backends.TemporaryError{Err: fmt.Errorf(
+			"%s %q (%s) is in a place that cannot be read: the user needs read-only access to all that is above it", k.Name, name, object.ID)}
+	}
+	object.Aliases = []string{path + pathSegment(name)}
+	if k.Name != kindVM {
+		object.Marker = rec.attributes()[markerKey]
+	}
+	if k.inspect != nil {
+		if err := k.inspect(rec, &object); err != nil {
+			return object, r.unlessSkipped(object.ID, err)
+		}
+	}
+	if q.whole && q.ids != nil {
+		object.Native = rec.entity
+	}
+	if q.whole && k.contents != nil {
+		return object, k.contents(ctx, r.conn, rec, &object)
+	}
+	return object, nil
+}
+
+func (r *reading) unlessSkipped(id string, err error) error {
+	if slices.Contains(r.settings.skipVMs, id) {
+		return errSkip
+	}
+	return err
+}
+
+// nameContents fills in the names of contents, asking only for those that are not at hand.
+func (r *reading) nameContents(ctx context.Context) error {
+	unnamed := map[string][]*spec.Ref{}
+	for _, object := range r.objects {
+		for i, ref := range object.Contents {
+			if ref.Name == "" {
+				unnamed[ref.ID] = append(unnamed[ref.ID], &object.Contents[i])
+			}
+		}
+	}
+	name := func(id, text string) {
+		for _, ref := range unnamed[id] {
+			ref.Name = text
+		}
+		delete(unnamed, id)
+	}
+	for _, object := range r.objects {
+		name(object.ID, object.Values.Text(spec.NameField))
+	}
+	var ask []moRef
+	for id, refs := range unnamed {
+		if n := r.tree.nodes[id]; n.name != "" {
+			name(id, n.name)
+		} else {
+			ask = append(ask, r.tree.ref(r.kinds[refs[0].Kind], id))
+		}
+	}
+	found, err := r.fetch(ctx, ask, "ManagedEntity", "name")
+	for _, e := range found {
+		name(e.ref.Value, unescapeName(prop[string](e, "name")))
+	}
+	for id := range unnamed {
+		name(id, id) // hidden from this user, and no less in the way
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package vsphere
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// basePrivileges are those that vCenter gives to every role.
+var basePrivileges = []string{"System.Anonymous", "System.Read", "System.View"}
+
+func roleKind() *kind {
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindRole, Unique: true, Terraform: map[string]string{"vsphere_role": "id"},
+			Doc: "A set of privileges, for permissions to grant. It has no room for a marker. System roles, such as Admin and ReadOnly, can only be referred to.",
+		},
+		fields: unread(
+			nameField("The role's name."),
+			spec.Field{Name: "privileges", Type: spec.Parts, Normalize: normalizer(refuseBasePrivilege),
+				Doc: "Privilege IDs, such as VirtualMachine.Interact.PowerOn, without the three System ones that every role has."},
+		),
+		list:   listRoles,
+		create: createRole,
+		update: func(ctx context.Context, op *operation) error {
+			id, err := parseID(op.Live.ID)
+			if err == nil {
+				_, err = send(ctx, op, methods.UpdateAuthorizationRole, &types.UpdateAuthorizationRole{
+					This: *op.content.AuthorizationManager, RoleId: id, NewName: op.Want.Text(spec.NameField),
+					PrivIds: slices.Concat(basePrivileges, op.Want.Texts("privileges")), // an empty list would change nothing
+				})
+			}
+			return err
+		},
+		remove: func(ctx context.Context, op *operation) error {
+			id, err := parseID(op.Live.ID)
+			if err == nil {
+				_, err = send(ctx, op, methods.RemoveAuthorizationRole, &types.RemoveAuthorizationRole{
+					This: *op.content.AuthorizationManager, RoleId: id, FailIfUsed: true,
+				})
+			}
+			return err
+		},
+	}
+}
+
+func refuseBasePrivilege(privilege string) (string, error) {
+	if slices.Contains(basePrivileges, privilege) {
+		return "", fmt.Errorf("every role has %s: leave it out", privilege)
+	}
+	return privilege, nil
+}
+
+func (c *conn) roles(ctx context.Context) ([]types.AuthorizationRole, error) {
+	manager, err := c.fetchOne(ctx, *c.content.AuthorizationManager, "roleList")
+	return prop[types.ArrayOfAuthorizationRole](manager, "roleList").AuthorizationRole, err
+}
+
+func listRoles(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {
+	roles, err := r.roles(ctx)
+	var objects []backends.Object
+	for _, role := range roles {
+		privileges := slices.DeleteFunc(role.Privilege, func(id string) bool { return slices.Contains(basePrivileges, id) })
+		slices.Sort(privileges)
+		objects = append(objects, backends.Object{
+			Kind: kindRole, ID: formatID(role.RoleId), Builtin: role.System, External: role.System,
+			Values: spec.Values{spec.NameField: role.Name, "privileges": spec.ListOf(privileges)},
+		})
+	}
+	return selected(objects, selection), err
+}
+
+// selected keeps the objects whose IDs were asked for.
+func selected(objects []backends.Object, selection backends.Selection) []backends.Object {
+	if selection.IDs == nil {
+		return objects
+	}
+	return slices.DeleteFunc(objects, func(object backends.Object) bool { return !slices.Contains(selection.IDs, object.ID) })
+}
+
+func createRole(ctx context.Context, op *operation) (string, error) {
+	name := op.Values.Text(spec.NameField)
+	_, err := send(ctx, op, methods.AddAuthorizationRole, &types.AddAuthorizationRole{
+		This: *op.content.AuthorizationManager, Name: name, PrivIds: op.Values.Texts("privileges"),
+	})
+	if err != nil {
+		return "", err
+	}
+	// A role is readable only once the list has it.
+	roles, err := op.roles(ctx)
+	if err != nil {
+		return "", err
+	}
+	if at := slices.IndexFunc(roles, func(role types.AuthorizationRole) bool { return role.Name == name }); at >= 0 {
+		return formatID(roles[at].RoleId), nil
+	}
+	return "", errUnlisted
+}

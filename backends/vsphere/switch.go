@@ -1,0 +1,99 @@
+package vsphere
+
+import (
+	"context"
+	"slices"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+func switchKind() *kind {
+	fields := entityFields(nameField("The switch's name."), datacenterField(), folderField(folderOfNetworks),
+		from(spec.Field{Name: "description", Doc: "Free text."}, func(r *record) any { return switchConfig(r.entity).Description }, "config"),
+		from(spec.Field{Name: "mtu", Type: spec.Int, Normalize: between(1280, 9190), Doc: "The largest frame, in bytes."}, func(r *record) any {
+			if mtu := switchConfig(r.entity).MaxMtu; mtu != 0 {
+				return int64(mtu)
+			}
+			return nil
+		}, "config"),
+		field{Field: spec.Field{Name: "version", Flags: spec.CreateOnly, Doc: "The switch's version, such as 8.0.0. Without it, the newest."}},
+		from(links("hosts", kindHost, spec.Members|spec.Dissolves|spec.UnlinkFirst, "The hosts it spans. A host joins without physical uplinks."),
+			func(r *record) any { return r.tree.values(r.refs("summary.hostMember")) }, "summary.hostMember"),
+	)
+	return &kind{
+		Kind: spec.Kind{
+			Name: kindSwitch, ShortNames: []string{"dvs"}, Doc: "A distributed switch. It is deleted only when it has no port groups but its uplinks.",
+			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
+			CheckCreate: needsOneOf("a new switch needs a datacenter or a folder", "datacenter", "folder"),
+			Terraform:   map[string]string{"vsphere_distributed_virtual_switch": "id"},
+		},
+		moType: moSwitch, folderType: folderOfNetworks,
+		// A switch takes its permissions from its folder.
+		fields: slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
+		inspect: func(r *record, object *backends.Object) error {
+			object.Aliases = append(object.Aliases, prop[string](r.entity, "uuid"))
+			return nil
+		},
+		wholePaths: []string{"portgroup"},
+		contents:   switchContents,
+		create:     createSwitch,
+		update: func(ctx context.Context, op *operation) error {
+			if !op.changes("description", "mtu") {
+				return nil
+			}
+			change := &types.VMwareDVSConfigSpec{MaxMtu: int32(op.Values.Int("mtu"))}
+			if op.changes("description") {
+				change.Description = textToSend(op.Values.Text("description"))
+			}
+			return op.reconfigureSwitch(ctx, change)
+		},
+		link: func(ctx context.Context, op *operation, join bool) error {
+			member := types.DistributedVirtualSwitchHostMemberConfigSpec{Host: op.moRef(op.Other), Operation: string(types.ConfigSpecOperationRemove)}
+			if join {
+				member.Operation = string(types.ConfigSpecOperationAdd)
+			}
+			change := &types.VMwareDVSConfigSpec{}
+			change.Host = append(change.Host, member)
+			return op.reconfigureSwitch(ctx, change)
+		},
+	}
+}
+
+func switchConfig(e entity) types.VMwareDVSConfigInfo {
+	if config, ok := lookup[types.VMwareDVSConfigInfo](e, "config"); ok {
+		return config
+	}
+	return types.VMwareDVSConfigInfo{DVSConfigInfo: prop[types.DVSConfigInfo](e, "config")}
+}
+
+func switchContents(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+	uplinks := switchConfig(r.entity).UplinkPortgroup
+	for _, group := range r.refs("portgroup") {
+		n, known := r.tree.nodes[group.Value]
+		if n.uplink || slices.Contains(uplinks, group) {
+			continue
+		}
+		r.stale = r.stale || !known
+		object.Contents = append(object.Contents, spec.Ref{Kind: kindPortGroup, ID: group.Value})
+	}
+	return nil
+}
+
+func createSwitch(ctx context.Context, op *operation) (string, error) {
+	config := &types.VMwareDVSConfigSpec{MaxMtu: int32(op.Values.Int("mtu"))}
+	config.Name, config.Description = op.name(), op.Values.Text("description")
+	request := &types.CreateDVS_Task{This: op.folder("folder", folderOfNetworks), Spec: types.DVSCreateSpec{ConfigSpec: config}}
+	if version := op.Values.Text("version"); version != "" {
+		request.Spec.ProductInfo = &types.DistributedVirtualSwitchProductSpec{Version: version}
+	}
+	return op.createdID(await(ctx, op, methods.CreateDVS_Task, request))
+}
+
+func (op *operation) reconfigureSwitch(ctx context.Context, change *types.VMwareDVSConfigSpec) error {
+	change.ConfigVersion = switchConfig(op.native()).ConfigVersion
+	return run(ctx, op, methods.ReconfigureDvs_Task, &types.ReconfigureDvs_Task{This: op.self, Spec: change})
+}

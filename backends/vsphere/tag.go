@@ -1,0 +1,104 @@
+package vsphere
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+// tagsPerRequest bounds a request for attachments.
+const tagsPerRequest = 500
+
+// attached is an object as the tagging service names it.
+type attached struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+func tagKind() *kind {
+	return taggingKind(&kind{
+		Kind: spec.Kind{
+			Name: kindTag, Doc: "A label that can be attached to objects. Where its name is not unique, refer to it as /category/name.",
+			Scope: []string{"category"}, Parent: "category", Terraform: map[string]string{"vsphere_tag": "id"},
+		},
+		fields: unread(nameField("The tag's name."),
+			spec.Field{Name: "category", Type: spec.Reference, To: []string{kindCategory}, Flags: spec.Immutable | spec.NeededToCreate, Doc: "The category it is in."},
+			descriptionField(),
+			spec.Field{
+				Name: "members", Type: spec.Links, Flags: spec.Members | spec.Dissolves,
+				To:      []string{kindVM, kindFolder, kindDatacenter, kindCluster, kindHost, kindPool, kindDatastore, kindNetwork, kindSwitch, kindPortGroup},
+				Rivalry: &spec.Rivalry{Via: "category", Where: spec.Values{"cardinality": "single"}},
+				Doc:     "The objects it is attached to. Where kinds share a name, write it as in Folder/web.",
+			},
+		),
+		list: listTags,
+		create: func(ctx context.Context, op *operation) (string, error) {
+			return op.define(ctx, tagResource, jsonObject{"category_id": op.Values.Ref("category").ID})
+		},
+		update: func(ctx context.Context, op *operation) error { return op.redefine(ctx, tagResource, jsonObject{}) },
+		link: func(ctx context.Context, op *operation, join bool) error {
+			member := op.moRef(op.Other)
+			call := restCall{
+				verb: http.MethodPost, resource: associationResource, id: op.Live.ID, action: "detach",
+				body: jsonObject{"object_id": attached{Type: member.Type, ID: member.Value}},
+			}
+			if join {
+				call.action = "attach"
+			}
+			return op.rest.do(ctx, call, nil)
+		},
+	}, tagResource)
+}
+
+func listTags(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {
+	tags, err := r.definitions(ctx, tagResource, selection)
+	if err != nil {
+		return nil, err
+	}
+	attachments, err := r.attachments(ctx, tags)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]backends.Object, len(tags))
+	for i, tag := range tags {
+		object := tag.object(kindTag)
+		var members []any
+		for _, target := range attachments[tag.ID] {
+			if member := r.tree.value(moRef{Type: target.Type, Value: target.ID}); member != nil {
+				members = append(members, member)
+			} else { // such as an item of a content library
+				object.Contents = append(object.Contents, spec.Ref{Kind: target.Type, ID: target.ID, Name: target.ID})
+			}
+		}
+		object.Values["category"], object.Values["members"] = spec.Ref{Kind: kindCategory, ID: tag.CategoryID}, members
+		objects[i] = object
+	}
+	return objects, nil
+}
+
+// attachments reads, in batches, what each tag is attached to.
+func (r *reading) attachments(ctx context.Context, tags []definition) (map[string][]attached, error) {
+	byTag := map[string][]attached{}
+	for batch := range slices.Chunk(tags, tagsPerRequest) {
+		ids := make([]string, len(batch))
+		for i, tag := range batch {
+			ids[i] = tag.ID
+		}
+		var found []struct {
+			Tag     string     `json:"tag_id"`
+			Objects []attached `json:"object_ids"`
+		}
+		call := restCall{verb: http.MethodPost, resource: associationResource, action: "list-attached-objects-on-tags", body: jsonObject{"tag_ids": ids}}
+		if err := r.rest.do(ctx, call, &found); err != nil {
+			return nil, err
+		}
+		for _, entry := range found {
+			byTag[entry.Tag] = slices.SortedFunc(slices.Values(entry.Objects), func(a, b attached) int { return strings.Compare(a.ID, b.ID) })
+		}
+	}
+	return byTag, nil
+}

@@ -1,0 +1,238 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	extraConfigPath = "config.extraConfig"
+	markerPath      = extraConfigPath + `["` + markerKey + `"]`
+	devicesPath     = "config.hardware.device"
+	versionPath     = "config.changeVersion"
+	templatePath    = "config.template"
+	powerPath       = "runtime.powerState"
+	hostPath        = "runtime.host"
+	homePath        = "config.files.vmPathName"
+
+	vmMarkerLimit = 1024
+)
+
+func vmKind() *kind {
+	k := &kind{
+		Kind: spec.Kind{
+			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
+			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
+			Expand: expandVM, CheckCreate: checkNewVM,
+			Unexported: func(live spec.Values) []string {
+				if live["cluster"] != nil {
+					return []string{"host"} // DRS or HA may move it at any time
+				}
+				return nil
+			},
+			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
+		},
+		moType: moVM, folderType: folderOfVMs,
+		paths: []string{"name", "parent", "parentVApp", templatePath},
+		fields: entityFields(nameField("The VM's name."), slices.Concat(
+			placementFields(), settingFields(),
+			[]field{disksField(), nicsField(), cdromsField(), extraConfigField(), powerField()},
+			unread(reference("template", kindVM, spec.CreateOnly, "The template or VM to clone. Without it the VM starts blank."), customizationField(), cloudInitField()),
+			[]field{
+				mirror(links("groups", kindVMGroup, 0, "The VM groups it is in."), "vms"),
+				mirror(links("rules", kindRule, 0, "The affinity and anti-affinity rules that list it."), "vms"),
+			},
+		)...),
+		inspect:    inspectVM,
+		wholePaths: []string{"snapshot", versionPath},
+		contents:   vmLosses,
+		create:     createVM,
+		update:     updateVM,
+		mark:       markVM,
+		remove:     removeVM,
+	}
+	for i, f := range k.fields {
+		if f.Effect != nil { // what a change costs always depends on whether the VM runs
+			k.fields[i].facts = append(f.facts, "powerState")
+		}
+	}
+	return k
+}
+
+func settingFields() []field {
+	count := between(1, math.MaxInt32)
+	cold := func(f spec.Field) spec.Field {
+		f.Effect = needsStop
+		return f
+	}
+	return []field{
+		scalar[string](cold(spec.Field{Name: "guestId", Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}), "config.guestId"),
+		scalar[string](cold(spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Doc: "What it boots with."}), "config.firmware"),
+		number(spec.Field{Name: "cpus", Normalize: count, Effect: growsWith("cpuHotAdd"), Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."},
+			"config.hardware.numCPU").needing("cpuHotAdd"),
+		from(cold(spec.Field{Name: "coresPerSocket", Type: spec.Int, Normalize: count, Doc: "How its CPUs are grouped."}), func(r *record) any {
+			if cores := prop[int32](r.entity, "config.hardware.numCoresPerSocket"); cores > 0 {
+				return int64(cores)
+			}
+			return nil // chosen at power-on
+		}, "config.hardware.numCoresPerSocket"),
+		from(spec.Field{Name: "memory", Type: spec.Size, Normalize: multipleOf(spec.MiB), Effect: growsWith("memoryHotAdd"),
+			Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."},
+			func(r *record) any { return spec.Bytes(prop[int32](r.entity, "config.hardware.memoryMB")) * spec.MiB },
+			"config.hardware.memoryMB").needing("memoryHotAdd"),
+		scalar[bool](cold(spec.Field{Name: "cpuHotAdd", Type: spec.Bool, Doc: "Whether CPUs can be added while it runs."}), "config.cpuHotAddEnabled"),
+		scalar[bool](cold(spec.Field{Name: "memoryHotAdd", Type: spec.Bool, Doc: "Whether memory can be added while it runs."}), "config.memoryHotAddEnabled"),
+		from(cold(spec.Field{Name: "nestedVirtualization", Type: spec.Bool, Doc: "Whether the guest can run a hypervisor. Not compared where vCenter does not report it."}),
+			func(r *record) any {
+				if enabled, echoed := lookup[bool](r.entity, "config.nestedHVEnabled"); echoed {
+					return enabled
+				}
+				return spec.Unknown{}
+			}, "config.nestedHVEnabled"),
+		scalar[string](spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}, "config.annotation"),
+		scalar[bool](spec.Field{Name: "isTemplate", Type: spec.Bool, Effect: needsStop, Doc: "Whether it is marked as a template, which cannot run."}, templatePath),
+	}
+}
+
+// platformKeys start the keys of extraConfig that ESXi, vCenter and VMware Tools write for themselves.
+var platformKeys = []string{
+	"cpuid.", "ethernet", "govcsim", "guestinfo.appinfo", "guestinfo.detailed.", "guestinfo.gc.", "guestinfo.ovfenv", "guestinfo.vmtools.",
+	"guestos.detailed.", "hpet0.", "ide0:", "ide1:", "migrate.", "monitor.", "numa.autosize", "nvme", "nvram", "pcibridge", "sata", "sched.",
+	"scsi", "softpoweroff", "svga.", "tools.", "toolsinstallmanager.", "usb", "viv.", "virtualhw.", "vm.genid", "vmci0.", "vmotion.",
+	"vmware.tools.", "vmxstats.",
+}
+
+func extraConfigField() field {
+	return from(spec.Field{
+		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey,
+		Doc: "Advanced settings. They are written without a restart, though most take effect only at the next start.",
+		PlatformKey: func(key string) bool {
+			key = strings.ToLower(key)
+			return slices.ContainsFunc(platformKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		},
+		SecretKey: func(key string) bool {
+			key = strings.ToLower(key)
+			return slices.ContainsFunc([]string{"userdata", "metadata", "vendordata", "ignition", "password", "secret", "token", "vnc.key"},
+				func(word string) bool { return strings.Contains(key, word) })
+		},
+	}, func(r *record) any {
+		values := extraConfig(r.entity)
+		delete(values, markerKey)
+		return values
+	}, extraConfigPath)
+}
+
+func extraConfig(e entity) spec.Values {
+	values := spec.Values{}
+	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+		if option := base.GetOptionValue(); option.Value != nil && option.Value != "" {
+			values[option.Key] = fmt.Sprint(option.Value)
+		}
+	}
+	return values
+}
+
+func vmMarker(e entity) string {
+	option := prop[types.OptionValue](e, markerPath)
+	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+		if base.GetOptionValue().Key == markerKey {
+			option = *base.GetOptionValue()
+		}
+	}
+	marker, _ := option.Value.(string)
+	return marker
+}
+
+func inspectVM(r *record, object *backends.Object) error {
+	if _, configured := lookup[bool](r.entity, templatePath); !configured {
+		// Temporary, as a VM that is being cloned looks the same for a while.
+		return &backends.TemporaryError{Err: fmt.Errorf(
+			"vCenter has no configuration for the VM %q (%s), so its owner cannot be told: it is inaccessible, orphaned or still being made; "+
+				"repair or unregister it, or list its ID in the site's skipVMs", object.Values.Text(spec.NameField), object.ID)}
+	}
+	object.Marker = vmMarker(r.entity)
+	return nil
+}
+
+func vmLosses(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+	devices := r.deviceSet()
+	for _, disk := range devicesOf[*types.VirtualDisk](devices) {
+		object.Losses = append(object.Losses, fmt.Sprintf("disk %s, %s, %s", devices.slotOf(disk), diskSize(disk), diskFile(disk).FileName))
+	}
+	object.Losses = appendSnapshots(object.Losses, prop[types.VirtualMachineSnapshotInfo](r.entity, "snapshot").RootSnapshotList)
+	return nil
+}
+
+func appendSnapshots(losses []string, snapshots []types.VirtualMachineSnapshotTree) []string {
+	for _, snapshot := range snapshots {
+		losses = appendSnapshots(append(losses, fmt.Sprintf("snapshot %q", unescapeName(snapshot.Name))), snapshot.ChildSnapshotList)
+	}
+	return losses
+}
+
+func expandVM(declared spec.Values) (spec.Values, error) {
+	if state := declared.Text("powerState"); declared.Bool("isTemplate") && state != "" && state != stopped {
+		return nil, &spec.FieldError{Field: "powerState", Message: "a template cannot be " + state}
+	}
+	if declared["customization"] != nil && declared["template"] == nil {
+		return nil, &spec.FieldError{Field: "customization", Message: "only a clone can be customized: state its template"}
+	}
+	for _, disk := range declared.Records("disks") {
+		if slices.ContainsFunc(declared.Records("cdroms"), func(cdrom spec.Values) bool { return cdrom["slot"] == disk["slot"] }) {
+			return nil, &spec.FieldError{Field: "cdroms", Message: "the slot " + disk.Text("slot") + " is also a disk's"}
+		}
+	}
+	return declared, checkCustomization(declared.Record("customization"))
+}
+
+func checkNewVM(want spec.Values) error {
+	if err := needsOneOf("a new VM needs a cluster, a host or a resourcePool", "cluster", "host", "resourcePool")(want); err != nil || want["template"] != nil {
+		return err
+	}
+	if want["datastore"] == nil {
+		return &spec.FieldError{Field: "datastore", Message: "a new VM needs a datastore, or a template to take it from"}
+	}
+	for _, disk := range want.Records("disks") {
+		if err := checkNewDisk(disk); err != nil {
+			return &spec.FieldError{Field: "disks", Message: err.Error()}
+		}
+	}
+	for _, nic := range want.Records("nics") {
+		if err := checkNewNIC(nic); err != nil {
+			return &spec.FieldError{Field: "nics", Message: err.Error()}
+		}
+	}
+	return nil
+}
+
+// needsStop is the effect of a change that only a stopped VM takes.
+func needsStop(edit spec.Edit) (spec.Effect, error) {
+	switch edit.Live.Text("powerState") {
+	case running:
+		return spec.Restart, nil
+	case suspended:
+		return "", errors.New("a suspended VM cannot take this change: resume it first")
+	}
+	return spec.Live, nil
+}
+
+// growsWith is the effect on a quantity that a running VM can gain if it has the flag.
+func growsWith(flag string) func(spec.Edit) (spec.Effect, error) {
+	return func(edit spec.Edit) (spec.Effect, error) {
+		sides := spec.Values{"before": edit.Before, "after": edit.After}
+		grows := sides.Int("after") > sides.Int("before") || sides.Size("after") > sides.Size("before")
+		if grows && edit.Live.Bool(flag) && edit.Live.Text("powerState") == running {
+			return spec.Live, nil
+		}
+		return needsStop(edit)
+	}
+}

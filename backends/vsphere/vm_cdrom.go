@@ -1,0 +1,88 @@
+package vsphere
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/spec"
+)
+
+func cdromsField() field {
+	return from(spec.Field{
+		Name: "cdroms", Type: spec.Parts, Key: []string{"slot"}, Effect: cdromEffect,
+		Doc: "Its CD-ROM drives. Adding or removing one needs a stopped VM; changing the image does not.",
+		Fields: []spec.Field{
+			{Name: "slot", Flags: spec.Required, Normalize: normalizeSlot, Doc: "Where it is attached, such as ide0:0 or sata0:0."},
+			{Name: "iso", Normalize: normalizer(normalizeISO), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
+		},
+	}, readCDROMs, devicesPath)
+}
+
+func normalizeISO(path string) (string, error) {
+	datastore, file, closed := strings.Cut(path, "]")
+	if path == "" {
+		return "", nil
+	}
+	if !closed || !strings.HasPrefix(datastore, "[") {
+		return "", fmt.Errorf("%q is not a path on a datastore, such as [datastore] iso/setup.iso", path)
+	}
+	return datastore + "] " + strings.TrimSpace(file), nil
+}
+
+func readCDROMs(r *record) any {
+	var parts []any
+	set := r.deviceSet()
+	for _, cdrom := range devicesOf[*types.VirtualCdrom](set) {
+		part := spec.Values{"slot": set.slotOf(cdrom)}
+		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok {
+			part["iso"] = iso.FileName
+		}
+		if part["slot"] != "" {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func cdromEffect(edit spec.Edit) (spec.Effect, error) {
+	if edit.Before == nil || edit.After == nil {
+		return needsStop(edit)
+	}
+	return spec.Live, nil
+}
+
+func (op *operation) changeCDROM(set *deviceSet, before, after spec.Values) error {
+	at := cmp.Or(after.Text("slot"), before.Text("slot"))
+	cdrom := deviceAt[*types.VirtualCdrom](set, at)
+	switch {
+	case after == nil && cdrom != nil:
+		set.remove(cdrom, "")
+	case after == nil:
+	case cdrom == nil:
+		if !onIDE(at) && !strings.HasPrefix(at, busSATA) {
+			return fmt.Errorf("a CD-ROM drive goes on ide or sata, not in %s", at)
+		}
+		cdrom = &types.VirtualCdrom{}
+		if err := set.seat(&cdrom.VirtualDevice, at, ""); err != nil {
+			return err
+		}
+		op.insert(cdrom, after.Text("iso"))
+		set.add(cdrom, "")
+	case after.Has("iso") || before != nil:
+		op.insert(cdrom, after.Text("iso"))
+		set.edit(cdrom)
+	}
+	return nil
+}
+
+func (op *operation) insert(cdrom *types.VirtualCdrom, iso string) {
+	cdrom.Connectable = op.connection(iso != "")
+	if iso == "" {
+		cdrom.Backing = &types.VirtualCdromRemotePassthroughBackingInfo{}
+	} else {
+		cdrom.Backing = &types.VirtualCdromIsoBackingInfo{VirtualDeviceFileBackingInfo: types.VirtualDeviceFileBackingInfo{FileName: iso}}
+	}
+}

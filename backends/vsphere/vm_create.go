@@ -1,0 +1,161 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	defaultGuest    = "otherGuest64"
+	defaultMemoryMB = 1024
+)
+
+func cloudInitField() spec.Field {
+	text := spec.MayBeSecret | spec.Sensitive
+	return spec.Field{Name: "cloudInit", Type: spec.Record, Flags: spec.CreateOnly, Doc: "Data for cloud-init's VMware source, passed through guestinfo.", Fields: []spec.Field{
+		{Name: "userData", Flags: text, Doc: "The user data, such as a #cloud-config document."},
+		{Name: "metaData", Flags: text, Doc: "The instance's ID, host name and network, in YAML or JSON."},
+	}}
+}
+
+// createVM puts all that a later run could not add, the marker among it, into the one call that makes the VM.
+// Marking it as a template is left to the update that follows, as a template's marker cannot be written.
+func createVM(ctx context.Context, op *operation) (string, error) {
+	place, err := op.placement(ctx)
+	if err != nil {
+		return "", err
+	}
+	build := buildBlankVM
+	if op.Values["template"] != nil {
+		build = cloneVM
+	}
+	id, err := build(ctx, op, place)
+	if err != nil {
+		return id, err
+	}
+	return id, op.setPower(ctx, stopped, op.Values.Text("powerState"))
+}
+
+// initialOptions is a new VM's extraConfig.
+func (op *operation) initialOptions() spec.Values {
+	values := spec.Values{markerKey: op.Marker}
+	maps.Copy(values, op.Values.Record("extraConfig"))
+	for field, key := range map[string]string{"userData": "guestinfo.userdata", "metaData": "guestinfo.metadata"} {
+		if text := op.Values.Record("cloudInit").Text(field); text != "" {
+			values[key], values[key+".encoding"] = base64.StdEncoding.EncodeToString([]byte(text)), "base64"
+		}
+	}
+	return values
+}
+
+// declaredParts presents the parts of a new VM as changes to the devices it starts from.
+func (op *operation) declaredParts(fields ...string) map[string][]backends.PartChange {
+	parts := map[string][]backends.PartChange{}
+	for _, name := range fields {
+		parts[name] = additions(op.Values, name)
+	}
+	return parts
+}
+
+func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
+	config := vmSettings(op.Values)
+	initial := op.initialOptions()
+	maps.DeleteFunc(initial, func(key string, _ any) bool { return initial.Text(key) == "" })
+	config.Name, config.ExtraConfig = op.name(), options(initial)
+	config.GuestId, config.NumCPUs, config.MemoryMB = cmp.Or(config.GuestId, defaultGuest), max(config.NumCPUs, 1), cmp.Or(config.MemoryMB, defaultMemoryMB)
+	config.Files = &types.VirtualMachineFileInfo{VmPathName: op.datastorePath(op.Values.Ref("datastore"))}
+	var err error
+	if config.DeviceChange, err = op.changeDevices(ctx, blankDeviceSet(), op.declaredParts("disks", "nics", "cdroms")); err != nil {
+		return "", err
+	}
+	return op.createdID(await(ctx, op, methods.CreateVM_Task, &types.CreateVM_Task{
+		This: op.folder("folder", folderOfVMs), Config: config, Pool: *place.Pool, Host: place.Host,
+	}))
+}
+
+// cloneVM leaves the clone stopped. Its NICs go into the clone call, since the customization must match them;
+// the rest of its hardware follows in one reconfiguration, as the API reference asks.
+func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
+	source, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath)
+	if err != nil {
+		return "", err
+	}
+	initial := op.initialOptions()
+	if op.Marker == "" && vmMarker(source) == "" {
+		delete(initial, markerKey)
+	}
+	devices := newDeviceSet(source)
+	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{ExtraConfig: options(initial)}}
+	if clone.Location.Disk, err = op.cloneLocators(devices); err != nil {
+		return "", err
+	}
+	for _, nic := range devicesOf[types.BaseVirtualEthernetCard](devices) {
+		if card := nic.GetVirtualEthernetCard(); card.AddressType != manualMAC {
+			card.MacAddress, card.AddressType = "", generatedMAC // an edit must not carry the template's address over
+		}
+	}
+	if clone.Config.DeviceChange, err = op.changeDevices(ctx, devices, op.declaredParts("nics")); err != nil {
+		return "", err
+	}
+	if clone.Customization, err = customizationSpec(op.Values, devices.nicSlots()); err != nil {
+		return "", err
+	}
+	id, err := op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
+		This: source.ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
+	}))
+	if err != nil {
+		return "", err
+	}
+	return id, op.finishClone(ctx)
+}
+
+// cloneLocators places the template's disks, and refuses what the clone's disks could not become.
+func (op *operation) cloneLocators(devices *deviceSet) ([]types.VirtualMachineRelocateSpecDiskLocator, error) {
+	var locators []types.VirtualMachineRelocateSpecDiskLocator
+	for _, part := range op.Values.Records("disks") {
+		disk := deviceAt[*types.VirtualDisk](devices, part.Text("slot"))
+		switch {
+		case disk == nil:
+			if err := checkNewDisk(part); err != nil {
+				return nil, err
+			}
+		case part["size"] != nil && part.Size("size") < diskSize(disk):
+			return nil, fmt.Errorf("disk %s cannot be smaller than the template's, which has %s", part.Text("slot"), diskSize(disk))
+		case part["datastore"] != nil || part["provisioning"] != nil:
+			locator := types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: orZero(diskFile(disk).Datastore)}
+			if datastore := cmp.Or(part.Ref("datastore"), op.Values.Ref("datastore")); datastore.ID != "" {
+				locator.Datastore = op.moRef(datastore)
+			}
+			if part["provisioning"] != nil {
+				locator.DiskBackingInfo = flatBacking(part.Text("provisioning"))
+			}
+			locators = append(locators, locator)
+		}
+	}
+	return locators, nil
+}
+
+func (op *operation) finishClone(ctx context.Context) error {
+	config := vmSettings(op.Values)
+	config.ExtraConfig = nil
+	if isEmpty(config) && !op.changes("disks", "cdroms") {
+		return nil
+	}
+	err := op.reread(ctx)
+	if err != nil {
+		return err
+	}
+	if config.DeviceChange, err = op.changeDevices(ctx, newDeviceSet(op.native()), op.declaredParts("disks", "cdroms")); err != nil {
+		return err
+	}
+	return op.reconfigure(ctx, config)
+}

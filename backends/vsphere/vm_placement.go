@@ -1,0 +1,196 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/spec"
+)
+
+func placementFields() []field {
+	pool := reference("resourcePool", kindPool, spec.Nullable, "Its resource pool; null is the cluster or host itself.")
+	pool.Within = []string{"datacenter", "cluster"}
+	return []field{
+		datacenterField(), folderField(folderOfVMs),
+		from(reference("cluster", kindCluster, 0, "The cluster it runs in."), readVMCluster, "resourcePool", hostPath),
+		from(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."),
+			func(r *record) any { return r.tree.value(prop[moRef](r.entity, hostPath)) }, hostPath),
+		from(pool, readVMPool, "resourcePool"),
+		from(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."),
+			func(r *record) any { return r.datastoreOf(prop[string](r.entity, homePath)) }, homePath),
+	}
+}
+
+// readVMCluster goes by the pool. A template has none, but is registered on a host.
+func readVMCluster(r *record) any {
+	inside := cmp.Or(prop[moRef](r.entity, "resourcePool").Value, prop[moRef](r.entity, hostPath).Value)
+	owner := r.tree.compute(inside)
+	if owner.name == "" {
+		return r.unseen()
+	}
+	return r.tree.value(owner.ref)
+}
+
+func readVMPool(r *record) any {
+	pool, ok := lookup[moRef](r.entity, "resourcePool")
+	if !ok {
+		return spec.Unknown{} // a template
+	}
+	if _, known := r.tree.nodes[pool.Value]; !known {
+		return r.unseen()
+	}
+	return r.tree.value(pool)
+}
+
+// datastoreOf finds the datastore of a path such as "[fast] web/web.vmx".
+func (r *record) datastoreOf(file string) any {
+	name, _, _ := strings.Cut(strings.TrimPrefix(file, "["), "] ")
+	home := r.tree.datacenter(r.container()).ref
+	for _, id := range r.tree.datastores[strings.TrimSuffix(name, "]")] {
+		if r.tree.datacenter(id).ref == home {
+			return spec.Ref{Kind: kindDatastore, ID: id}
+		}
+	}
+	return r.unseen()
+}
+
+// datastorePath is the top of a datastore, where vCenter chooses a directory and a name.
+func (op *operation) datastorePath(ref spec.Ref) string {
+	return "[" + op.tree.nodes[ref.ID].name + "]"
+}
+
+// candidates is what choosing a host in a cluster takes.
+type candidates struct {
+	drs   bool
+	hosts []entity
+	turn  atomic.Int64
+}
+
+func (op *operation) candidatesIn(ctx context.Context, cluster moRef) (*candidates, error) {
+	return op.clusters.get(cluster.Value, func() (*candidates, error) {
+		filter := filterVia(cluster, "host",
+			types.PropertySpec{Type: moCluster, PathSet: []string{clusterConfigPath}},
+			types.PropertySpec{Type: moHost, PathSet: []string{"runtime.connectionState", "runtime.inMaintenanceMode", "datastore"}})
+		filter.ObjectSet[0].Skip = new(false)
+		entities, err := op.retrieveAll(ctx, filter)
+		found := &candidates{}
+		for _, e := range entities {
+			connected := prop[types.HostSystemConnectionState](e, "runtime.connectionState") == types.HostSystemConnectionStateConnected
+			if e.ref.Type == moCluster {
+				found.drs = orZero(clusterConfig(e).DrsConfig.Enabled)
+			} else if connected && !prop[bool](e, "runtime.inMaintenanceMode") {
+				found.hosts = append(found.hosts, e)
+			}
+		}
+		return found, err
+	})
+}
+
+// chooseHost returns nil where vCenter chooses: with DRS, and on a standalone host. Elsewhere the hosts that
+// mount the datastore take turns.
+func (op *operation) chooseHost(ctx context.Context, owner node, datastore spec.Ref) (*moRef, error) {
+	if owner.ref.Type != moCluster {
+		return nil, nil
+	}
+	found, err := op.candidatesIn(ctx, owner.ref)
+	if err != nil {
+		return nil, err
+	}
+	if len(found.hosts) == 0 {
+		return nil, fmt.Errorf("cluster %q has no host that is connected and out of maintenance mode", owner.name)
+	}
+	if found.drs {
+		return nil, nil
+	}
+	hosts := slices.DeleteFunc(slices.Clone(found.hosts), func(host entity) bool {
+		return datastore.ID != "" && !slices.Contains(host.refs("datastore"), op.moRef(datastore))
+	})
+	if len(hosts) == 0 {
+		return nil, fmt.Errorf("no available host of cluster %q mounts the datastore %q", owner.name, op.tree.nodes[datastore.ID].name)
+	}
+	return &hosts[found.turn.Add(1)%int64(len(hosts))].ref, nil
+}
+
+// placement works out the pool, host and datastore that the call's values ask for. What they leave alone stays nil.
+func (op *operation) placement(ctx context.Context) (types.VirtualMachineRelocateSpec, error) {
+	var place types.VirtualMachineRelocateSpec
+	values := op.Values
+	if values["datastore"] != nil {
+		place.Datastore = new(op.moRef(values.Ref("datastore")))
+	}
+	if !op.changes("resourcePool", "host", "cluster") {
+		return place, nil
+	}
+	current := op.tree.compute(cmp.Or(op.Live.Values.Ref("cluster").ID, op.Live.Values.Ref("host").ID))
+	owner, err := op.statedCompute()
+	if err != nil {
+		return place, err
+	}
+	owner = cmp.Or(owner, current)
+	switch {
+	case values["resourcePool"] != nil:
+		place.Pool = new(op.moRef(values.Ref("resourcePool")))
+	case values.Has("resourcePool") || owner != current || op.Live.Values.Ref("resourcePool").ID == "":
+		place.Pool = new(op.tree.rootPool(owner.ref.Value))
+	default:
+		place.Pool = new(op.moRef(op.Live.Values.Ref("resourcePool")))
+	}
+	if values["host"] != nil {
+		place.Host = new(op.moRef(values.Ref("host")))
+	} else if owner != current {
+		place.Host, err = op.chooseHost(ctx, owner, op.after().Ref("datastore"))
+	}
+	return place, err
+}
+
+// statedCompute is the cluster or standalone host on which the call's values agree; the zero node if they name none.
+func (op *operation) statedCompute() (node, error) {
+	var owner node
+	for _, name := range []string{"cluster", "host", "resourcePool"} {
+		if op.Values[name] == nil {
+			continue
+		}
+		stated := op.tree.compute(op.Values.Ref(name).ID)
+		if owner.name != "" && owner != stated {
+			return owner, fmt.Errorf("its %s is not in %q, where its other fields put it", name, owner.name)
+		}
+		owner = stated
+	}
+	return owner, nil
+}
+
+// relocate moves a VM between pools, hosts and datastores in one call.
+func (op *operation) relocate(ctx context.Context, devices *deviceSet) error {
+	if !op.changes("cluster", "host", "resourcePool", "datastore") && !op.movesDisks() {
+		return nil
+	}
+	place, err := op.placement(ctx)
+	if err != nil {
+		return err
+	}
+	if place.Datastore != nil || op.movesDisks() {
+		// A disk without a locator would follow the configuration.
+		for _, part := range op.Want.Records("disks") {
+			if disk := deviceAt[*types.VirtualDisk](devices, part.Text("slot")); disk != nil && part.Ref("datastore").ID != "" {
+				place.Disk = append(place.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: op.moRef(part.Ref("datastore"))})
+			}
+		}
+	}
+	return run(ctx, op, methods.RelocateVM_Task, &types.RelocateVM_Task{This: op.self, Spec: place})
+}
+
+func (op *operation) movesDisks() bool {
+	for _, change := range op.Parts["disks"] {
+		if before, after := records(change.Before, change.After); before != nil && after != nil && before.Ref("datastore").ID != after.Ref("datastore").ID {
+			return true
+		}
+	}
+	return false
+}
