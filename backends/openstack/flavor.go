@@ -3,6 +3,7 @@ package openstack
 import (
 	"strings"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -29,10 +30,16 @@ func flavorOf(r *reader, server record) (string, error) {
 	return byName[name][0].id(), err
 }
 
-// lostValues is what is known of an image or a flavor that the lists lack.
-func lostValues(source spec.Ref) spec.Values {
-	if name, found := strings.CutPrefix(source.ID, retiredFlavor); found {
-		return spec.Values{spec.NameField: name}
+// retiredFlavors lets documents go on naming the flavors that their servers have.
+func retiredFlavors(objects []backends.Object) []backends.Object {
+	var retired []backends.Object
+	seen := map[string]bool{}
+	for _, object := range objects {
+		id := object.Values.Ref("flavor").ID
+		if name, found := strings.CutPrefix(id, retiredFlavor); found && !seen[id] {
+			seen[id] = true
+			retired = append(retired, backends.Object{Kind: flavor.Name, ID: id, External: true, Values: spec.Values{spec.NameField: name}})
+		}
 	}
-	return spec.Values{}
+	return retired
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/spec"
 )
 
 // parallelReads bounds the requests that one selection has in flight.
@@ -37,7 +36,10 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 	if err != nil {
 		return nil, err
 	}
-	return append(found, lostSources(selections, found)...), nil
+	if slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == flavor.Name && s.IDs == nil }) {
+		found = append(found, retiredFlavors(found)...)
+	}
+	return found, nil
 }
 
 func (r *reader) selection(selection backends.Selection) ([]backends.Object, error) {
@@ -181,27 +183,6 @@ func contain(object *backends.Object, kind string, records []record) {
 	for _, found := range records {
 		object.Contents = append(object.Contents, found.ref(kind))
 	}
-}
-
-// lostSources stands in for the images and flavors that servers were made from and that the lists lack:
-// deleted or hidden ones. Without them an export of those servers would refer to nothing.
-func lostSources(selections []backends.Selection, objects []backends.Object) []backends.Object {
-	known := map[spec.Ref]bool{}
-	for _, object := range objects {
-		known[spec.Ref{Kind: object.Kind, ID: object.ID}] = true
-	}
-	var lost []backends.Object
-	for _, object := range objects {
-		for _, field := range []string{"image", "flavor"} {
-			source := object.Values.Ref(field)
-			wanted := func(s backends.Selection) bool { return s.Kind == source.Kind && s.IDs == nil }
-			if !known[source] && slices.ContainsFunc(selections, wanted) {
-				known[source] = true
-				lost = append(lost, backends.Object{Kind: source.Kind, ID: source.ID, External: true, Values: lostValues(source)})
-			}
-		}
-	}
-	return lost
 }
 
 func cached[T any](r *reader, key string, fetch func() (T, error)) (T, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,7 +59,7 @@ var server = kind{
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
-		CheckCreate: needsOneOf("image", "bootVolume"),
+		CheckCreate: checkNewServer,
 		Unexported: func(live spec.Values) []string {
 			return omitWhere(map[string]bool{"powerState": live.Text("powerState") != running && live.Text("powerState") != stopped})
 		},
@@ -77,6 +78,16 @@ var server = kind{
 	update: updateServer,
 	clear:  keepMarkedVolumes,
 	links:  map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
+}
+
+func checkNewServer(want spec.Values) error {
+	if !want.Has("nics") {
+		return errors.New("creating it needs nics, which may be empty")
+	}
+	if slices.ContainsFunc(want.Records("nics"), func(nic spec.Values) bool { return len(stated(nic, "network", "port")) == 0 }) {
+		return errNICNeedsNetwork
+	}
+	return needsOneOf("image", "bootVolume")(want)
 }
 
 func serverTag(text string) (string, error) {

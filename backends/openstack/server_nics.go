@@ -17,7 +17,7 @@ import (
 const macOrder = "invctl:macs"
 
 var nicsField = spec.Field{
-	Name: "nics", Type: spec.Parts, Flags: spec.NeededToCreate, Key: []string{"port", "network", "address"},
+	Name: "nics", Type: spec.Parts, Key: []string{"port", "network", "address"},
 	Doc: "Its network interfaces, which are plugged in this order. Two on one network need an address or a port each.",
 	Fields: []spec.Field{
 		reference("network", "Network", 0, "A network, on which Nova makes a port that goes with the server."),
@@ -102,9 +102,6 @@ func prepareNICs(w *writer, body record) error {
 			}
 			nics = append(nics, record{"port": id})
 			continue
-		}
-		if nic.Ref("network").ID == "" {
-			return errNICNeedsNetwork
 		}
 		wanted := record{"uuid": nic.Ref("network").ID}
 		if nic.Text("address") != "" {
