@@ -153,6 +153,9 @@ func (c *checker) relation(where string, kind *Kind, field *Field) {
 			c.someTargetHas(where, "SharedWith", via, field.Name)
 		}
 	}
+	if field.Includes != "" {
+		c.reference(where, "Includes", kind.Fields, field.Includes)
+	}
 	c.assert(field.Type != Children || field.Mirror != "", where, "Children need a Mirror")
 	for _, target := range c.targets(field) {
 		if field.Mirror != "" {

@@ -62,6 +62,9 @@ const (
 	UnlinkFirst
 	// Dissolves links, on the end without Mirror, go with their group: the plan shows them and sends no call.
 	Dissolves
+	// DefaultAnyway, on a member's Links, says that the platform puts a new member in the Default group even when it
+	// is given others. The plan then has an unlink, in case the create does not get as far as undoing that.
+	DefaultAnyway
 )
 
 // Field describes one field of a kind, a record or a part.
@@ -89,6 +92,9 @@ type Field struct {
 	// SharedWith is a path of references, such as "nics.port", to objects whose links of the same field name
 	// are these same memberships on the platform. Neither side removes what the other declares.
 	SharedWith string
+	// Includes, on a member's Links, names its reference to a group that it cannot leave, such as a primary group.
+	// Declaring the reference declares that link, and changing it ends the old one unless that is declared too.
+	Includes string
 	// Rivalry, on the end without Mirror, names groups that cannot hold one member together.
 	Rivalry *Rivalry
 

@@ -64,6 +64,7 @@ func (s *site) planLinks() {
 		s.checkStatements()
 		s.foreseeDefaults()
 		s.planAdditions()
+		s.planImpliedRemovals()
 		s.planStatedRemovals()
 	}
 	s.planRemovalsForDeletes()
@@ -94,6 +95,9 @@ func (s *site) collectStatements() {
 		o := d.object
 		eachLinkField(o.kind, func(field *spec.Field) {
 			others := live.Linked(d.want, field.Name)
+			if field.Includes != "" {
+				others = append(others, live.Linked(d.want, field.Includes)...)
+			}
 			slices.SortFunc(others, live.CompareRefs)
 			for _, other := range others {
 				link := live.LinkFrom(s.schema, o.ref, field, other)

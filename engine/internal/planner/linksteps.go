@@ -102,6 +102,9 @@ func (s *site) isOpenToRules(link live.Link) bool {
 	if _, declared := s.links.stated[link]; declared || s.links.shared[link] || s.links.removals[link] != nil {
 		return false
 	}
+	if _, absent := s.links.absent[link]; !absent && s.includes(link, s.at(link.Member()).values()) {
+		return false
+	}
 	return !slices.ContainsFunc([]*object{s.at(link.Writer), s.at(link.Other)}, func(o *object) bool {
 		return o.isDoomed() || o.isOrphan() && !s.options.Prune
 	})
@@ -147,6 +150,7 @@ func (s *site) planRemoval(link live.Link, at statement, reason string) *step {
 	st := s.newLinkStep(plan.Unlink, link, at)
 	st.Reason, s.links.removals[link] = reason, st
 	s.checkRemovable(link, at, reason)
+	s.awaitIncluded(st, at)
 	if field := link.FieldAt(s.schema, link.Member()); s.hasOneGroup(link) && !st.subject.isDoomed() {
 		switch fallback := s.defaultGroup(field); {
 		case fallback != nil && fallback != st.group:
