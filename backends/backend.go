@@ -68,6 +68,8 @@ type Selection struct {
 	Fields []string
 	// Optional lets a platform that lacks the kind's whole service return nothing.
 	Optional bool
+	// NoContents lets a read by ID leave out Contents that would cost further requests: no delete follows it.
+	NoContents bool
 }
 
 // Object is one live object.

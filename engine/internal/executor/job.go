@@ -104,7 +104,7 @@ func (j *job) withoutSecrets(err error) error {
 
 // read returns one whole object, or nil if it has gone.
 func (j *job) read(ctx context.Context, ref spec.Ref) (*backends.Object, error) {
-	objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: ref.Kind, IDs: []string{ref.ID}}})
+	objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: ref.Kind, IDs: []string{ref.ID}, NoContents: j.op.Action != plan.Delete}})
 	if err != nil {
 		return nil, fmt.Errorf("read %s %s: %w", ref.Kind, ref.ID, err)
 	}
