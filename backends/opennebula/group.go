@@ -24,7 +24,7 @@ func group() *kind {
 				members("users", "User", "Its users. Those whose primary group it is need not be listed."),
 				admins,
 				{
-					Name: "vdcs", Type: spec.Links, Flags: spec.AtCreate, To: []string{"VDC"}, Mirror: "groups",
+					Name: "vdcs", Type: spec.Links, Flags: spec.AtCreate | spec.DefaultAnyway, To: []string{"VDC"}, Mirror: "groups",
 					Default: spec.Ref{Kind: "VDC", ID: defaultID},
 					Doc:     "The VDCs whose resources it can use. A new group that is given none joins VDC 0, which has every cluster.",
 				},

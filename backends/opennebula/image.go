@@ -58,7 +58,7 @@ func image() *kind {
 			"enabled":    sendAs("enable"),
 		},
 		read: readImage, allocate: allocateImage,
-		finish: imageLifecycle.finish, remove: imageLifecycle.remove, removed: imageLifecycle.removed,
+		lifecycle: &imageLifecycle,
 	}
 	for _, b := range imageSource {
 		k.attributes.reserve(b.key, b.Name)

@@ -38,6 +38,8 @@ type kind struct {
 	// unguarded lists the kinds whose references to an object oned does not check when it deletes that.
 	unguarded []string
 
+	lifecycle *lifecycle // of a kind that a driver makes
+
 	nameRule   func(name string) error // on top of what holds for every name
 	bound      bindings
 	attributes attributeMap
@@ -104,6 +106,9 @@ func (k *kind) complete() {
 	k.MarkerLimit = markerLimit
 	k.template = cmp.Or(k.template, "TEMPLATE")
 	k.listing = cmp.Or(k.listing, "info")
+	if k.lifecycle != nil {
+		k.remove, k.removed = k.lifecycle.remove, k.lifecycle.removed
+	}
 	k.bound = append(bindings{bind("DESCRIPTION", spec.Field{Name: "description", Doc: "Free text."})}, k.bound...)
 
 	k.attributes.name = "attributes"

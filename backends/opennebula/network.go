@@ -42,7 +42,7 @@ func virtualNetwork() *kind {
 					Doc: "Its addresses. A range is known by its first address, and keeps its leases when it changes.",
 				},
 				{
-					Name: "securityGroups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"SecurityGroup"},
+					Name: "securityGroups", Type: spec.Links, Flags: spec.AtCreate | spec.DefaultAnyway, To: []string{"SecurityGroup"},
 					Default: spec.Ref{Kind: "SecurityGroup", ID: defaultID},
 					Doc:     "The security groups that new NICs get. A new network that is given none gets group 0, which allows everything.",
 				},
@@ -62,14 +62,18 @@ func virtualNetwork() *kind {
 		attributes: attributeMap{platform: keys("BRIDGE_TYPE ERROR VNET_UPDATE")},
 		links:      map[string]link{"securityGroups": {read: networkSecurityGroups, write: linkSecurityGroup}},
 		read: func(_ *conn, element *node, object *backends.Object) {
-			object.Values["addressRanges"] = addressRange.readAll(element.all("AR_POOL/AR"))
+			ranges := element.all("AR_POOL/AR")
+			if networkLifecycle.isMaking(element) {
+				ranges = element.all("TEMPLATE/AR") // where they wait for the driver
+			}
+			object.Values["addressRanges"] = addressRange.readAll(ranges)
 			if element.get("VLAN_ID_AUTOMATIC") == "1" {
 				object.Values["automaticVlanId"] = true
 				delete(object.Values, "vlanId")
 			}
 		},
 		allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
-		remove: networkLifecycle.remove, removed: networkLifecycle.removed,
+		lifecycle: &networkLifecycle,
 	}
 	k.attributes.reserve("AR", "addressRanges")
 	k.attributes.reserve("SECURITY_GROUPS", "securityGroups")
@@ -86,9 +90,6 @@ func allocateNetwork(ctx context.Context, h handle, values spec.Values, document
 
 // finishNetwork takes away security group 0, which allocate adds to whatever it is given.
 func finishNetwork(ctx context.Context, h handle, values spec.Values) error {
-	if err := networkLifecycle.finish(ctx, h, values); err != nil {
-		return err
-	}
 	groups := idsOf(values.Refs("securityGroups"))
 	if len(groups) == 0 || slices.Contains(groups, defaultID) {
 		return nil

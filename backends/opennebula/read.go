@@ -128,7 +128,7 @@ func (c *conn) readEach(ctx context.Context, k *kind, selection backends.Selecti
 			objects = append(objects, object)
 		}
 	}
-	if len(objects) > 0 {
+	if len(objects) > 0 && !selection.NoContents {
 		return objects, c.addReferrers(ctx, k, objects)
 	}
 	return objects, nil

@@ -36,7 +36,7 @@ func user() *kind {
 					Doc: "Its primary group, which gets what it creates. A new user without one takes the first of groups, or else group 1.",
 				},
 				{
-					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users",
+					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users", Includes: "group",
 					Doc: "The groups that it is in. The primary group need not be listed.",
 				},
 			}, quotaFields()...),

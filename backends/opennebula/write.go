@@ -18,6 +18,12 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 		return "", err
 	}
 	h := handle{c, k, objectID(call.Live.ID)}
+	// An earlier run may have stopped before the driver did.
+	if k.lifecycle != nil && k.lifecycle.isMaking(native(call)) && call.Action != backends.Delete {
+		if err := k.lifecycle.finish(ctx, h); err != nil {
+			return call.Live.ID, err
+		}
+	}
 	switch call.Action {
 	case backends.Create:
 		return h.create(ctx, call)
@@ -70,6 +76,9 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 	if err == nil && h.kind.bare {
 		err = h.merge(ctx, document.whole())
 	}
+	if err == nil && h.kind.lifecycle != nil {
+		err = h.kind.lifecycle.finish(ctx, h)
+	}
 	if err == nil && h.kind.finish != nil {
 		err = h.kind.finish(ctx, h, call.Values)
 	}
@@ -79,11 +88,6 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 	}
 	return string(h.id), err
 }
-
-// driverFailure is an image or network that oned accepted and then could not make.
-type driverFailure struct{ message string }
-
-func (f *driverFailure) Error() string { return "OpenNebula could not make it: " + f.message }
 
 // allocateForOwner makes the object and gives it away. If the caller has one of that name, it starts under another.
 func (h handle) allocateForOwner(ctx context.Context, values spec.Values, document *patch) (objectID, error) {
@@ -184,46 +188,4 @@ func (h handle) remove(ctx context.Context, live *node) error {
 		return nil
 	}
 	return err
-}
-
-// lifecycle holds the states of a kind that a driver makes and deletes in the background.
-type lifecycle struct {
-	making   []string
-	deleting string
-	failed   string
-}
-
-func (l lifecycle) awaitReady(ctx context.Context, h handle) (*node, error) {
-	return h.await(ctx, func(element *node) (string, error) {
-		for _, state := range l.making {
-			if element.get("STATE") == state {
-				return "its driver to make it", nil
-			}
-		}
-		return "", nil
-	})
-}
-
-func (l lifecycle) finish(ctx context.Context, h handle, _ spec.Values) error {
-	element, err := l.awaitReady(ctx, h)
-	if err == nil && element.get("STATE") == l.failed {
-		return &driverFailure{element.get("TEMPLATE/ERROR")}
-	}
-	return err
-}
-
-// remove allows for an earlier run that stopped half-way: oned refuses to delete what it is making or deleting.
-func (l lifecycle) remove(ctx context.Context, h handle, _ *node) error {
-	element, err := l.awaitReady(ctx, h)
-	if err != nil || element.get("STATE") == l.deleting {
-		return err
-	}
-	return h.do(ctx, "delete")
-}
-
-func (l lifecycle) removed(element *node) error {
-	if element.get("STATE") == l.deleting {
-		return nil
-	}
-	return fmt.Errorf("OpenNebula did not delete it: %s", cmp.Or(element.get("TEMPLATE/ERROR"), "see oned.log"))
 }
