@@ -61,8 +61,7 @@ func withBlock(document emit.Block, key string, section []emit.Entry) emit.Block
 func (e *encoder) inventory(files *Files) emit.Block {
 	var sites emit.Block
 	for _, site := range files.Sites {
-		implied := len(site.Options) == 0 && site.Name == site.Backend && e.sites[site.Backend] == 1 &&
-			slices.ContainsFunc(files.Documents, func(doc *Document) bool { return doc.Backend == site.Backend })
+		implied := len(site.Options) == 0 && site.Name == site.Backend && e.sites[site.Backend] == 1 && files.uses(site.Name)
 		if !implied {
 			sites = withBlock(sites, site.Name, append(emit.Map{entry("backend", emit.Text(site.Backend))}, e.entries(site.Options, &Field{})...))
 		}

@@ -155,8 +155,8 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat("["+strings.Repeat("a,", 950_000)+"]\n---\n", 11), "f:21:1: the input has more than the limit of 10000000 values"},
 		{"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:1:68: values are nested more than 64 deep"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
-		{aliases, "f:8:5: with its aliases and variables expanded, this document is larger"},
-		{merges + "}\nb: {<<: [" + strings.Repeat("*a, ", 1000) + "]}", "<< copies more than"},
+		{aliases, "f:7:5: with its aliases and variables expanded, this document is larger"},
+		{merges + "}\nb: {<<: [" + strings.Repeat("*a, ", 550) + "]}", "<< copies more than"},
 		{machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + big, "this document is larger"},
 		{each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:4:10: with aliases, variables and forEach expanded"},
 		{machine(`note: "` + strings.Repeat("${var.x:-", 50) + strings.Repeat("}", 50) + `"`), "fallbacks are nested"},
@@ -166,7 +166,15 @@ func TestLimits(t *testing.T) {
 			wantErrors(t, err, c[1])
 		})
 	}
-	_, err := load(strings.Repeat("a\n---\n", 5000))
+	var aliased strings.Builder
+	for i := range 6 {
+		aliased.WriteString(object("Machine", fmt.Sprint(i)) + "spec: {note: [&a " + strings.Repeat("x", 100_000) + strings.Repeat(", *a", 1000) + "]}\n---\n")
+	}
+	_, err := load(aliased.String())
+	if err == nil || !strings.Contains(err.Error(), "f:26:1: with aliases, variables and forEach expanded") {
+		t.Errorf("aliases in many documents: got %v", err)
+	}
+	_, err = load(strings.Repeat("a\n---\n", 5000))
 	if lines := strings.Split(err.Error(), "\n"); len(lines) != 1001 || !strings.Contains(lines[1000], "more than 1000 errors") {
 		t.Errorf("got %d lines, the last %q", len(lines), lines[len(lines)-1])
 	}

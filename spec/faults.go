@@ -66,12 +66,12 @@ func (f *faults) add(place faultPlace, message string) {
 	f.list = append(f.list, &fault)
 }
 
-// hint is didYouMean, but free once nothing more will be said.
-func (f *faults) hint(word string, known []string) string {
-	if f.count > 10*maxFaults || len(known) > maxFaults {
+// hint suggests a key of the map, unless looking for one would take long.
+func (f *faults) hint(word string, holder *tree.Node) string {
+	if holder == nil || len(holder.Items) > 2000 || f.count > maxFaults {
 		return ""
 	}
-	return didYouMean(word, known)
+	return didYouMean(word, holder.Keys())
 }
 
 func (f *faults) noteFile(name string) {

@@ -19,7 +19,11 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 	return func(yield func(*tree.Node, bool) bool) {
 		scope, forEach := l.scope(), root.Get("forEach")
 		if forEach == nil {
-			if instance := scope.Apply(root); l.spend(root, 1, instance.Weight) {
+			instance, weight := scope.Apply(root), int64(0)
+			if l.mayGrow {
+				weight = instance.Weight
+			}
+			if l.spend(root, 1, weight) {
 				yield(instance, true)
 			}
 			return
@@ -41,12 +45,20 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 			return
 		}
 		// Weighing comes first, so that too much is refused before any of it is decoded and kept.
-		for i, ok := 0, l.spend(forEach, count, 0); ok && i < count; i++ {
-			ok = l.spend(forEach, 0, max(instance(i).Weight, template.Weight))
-		}
-		for i := 0; i < count && !l.stopped && yield(instance(i), true); i++ {
-		}
+		l.spend(forEach, count, int64(count)*template.Weight)
+		l.repeat(count, func(i int) bool { return l.spend(forEach, 0, max(0, instance(i).Weight-template.Weight)) })
+		l.repeat(count, func(i int) bool { return yield(instance(i), true) })
 		l.round = 0
+	}
+}
+
+// repeat visits the items of a forEach, but gives up on one that has long been repeating its faults.
+func (l *loader) repeat(count int, visit func(int) bool) {
+	before := l.count
+	for i := 0; i < count && !l.stopped && visit(i); i++ {
+		if l.count-before > 10*maxFaults {
+			return
+		}
 	}
 }
 

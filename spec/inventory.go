@@ -144,7 +144,7 @@ func (l *loader) overrideVars(overrides *tree.Node) {
 }
 
 func (l *loader) undeclared(name string) string {
-	return fmt.Sprintf("variable %.80q is not declared in the Inventory's spec.vars%s", name, l.hint(name, l.vars.Keys()))
+	return fmt.Sprintf("variable %.80q is not declared in the Inventory's spec.vars%s", name, l.hint(name, l.vars))
 }
 
 // setVar returns the map with the value at a dotted path replaced. Only the last key, and not a variable, may be new.
@@ -155,7 +155,7 @@ func (l *loader) setVar(holder *tree.Node, path, text string, at tree.Position) 
 	case old == nil && holder == l.vars:
 		l.report(at, l.undeclared(first))
 	case old == nil && dotted:
-		l.report(at, fmt.Sprintf("the variable has no key %.80q%s", first, l.hint(first, holder.Keys())))
+		l.report(at, fmt.Sprintf("the variable has no key %.80q%s", first, l.hint(first, holder)))
 	case rest == "":
 		return holder.With(name, l.varValue(old, text, at))
 	case old.Kind == tree.Map:

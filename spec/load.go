@@ -31,7 +31,7 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 		if l.stopped {
 			break
 		}
-		l.decoder.dir = source.dir
+		l.decoder.dir, l.mayGrow = source.dir, bytes.ContainsAny(source.Text, "*$")
 		for _, root := range roots(source.Parse(l.report)) {
 			l.declare(root)
 		}
@@ -43,9 +43,16 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	}
 	files := &Files{Inventory: l.inventory, Documents: l.declared}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
-		files.Sites = append(files.Sites, l.sites[name])
+		// The site of an empty forEach matters only to an Inventory, which may have orphans there.
+		if l.inventory != "" || files.uses(name) {
+			files.Sites = append(files.Sites, l.sites[name])
+		}
 	}
 	return files, nil
+}
+
+func (f *Files) uses(site string) bool {
+	return slices.ContainsFunc(f.Documents, func(doc *Document) bool { return doc.Site == site })
 }
 
 type loader struct {
@@ -62,7 +69,8 @@ type loader struct {
 
 	declared []*Document
 	objects  int
-	weight   int64
+	weight   int64 // of the documents that expansion may have made larger than their text
+	mayGrow  bool  // the text in hand may have aliases or variables
 }
 
 // roots returns the documents in a parsed chunk, which may be a list of them.

@@ -108,6 +108,7 @@ func TestForEach(t *testing.T) {
 	} {
 		files := mustLoad(t, object("Machine", `"`+c.name+`"`)+"forEach: "+c.over+"\n"+vars)
 		equal(t, c.want, strings.Join(keys(files), " "))
+		equal(t, []spec.Site{{Name: "toy", Backend: "toy"}}, files.Sites) // also with no items, for pruning
 	}
 }
 

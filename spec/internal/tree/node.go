@@ -35,8 +35,10 @@ func (k Kind) String() string {
 
 // Weights estimate the bytes that a value takes once it is decoded. They bound what aliases and variables can make.
 const (
-	nodeWeight = 16
-	mapWeight  = 320
+	nodeWeight   = 16
+	mapWeight    = 320 // has room for smallEntries
+	itemWeight   = 64  // of a list's item, a further entry, or a substitution
+	smallEntries = 8
 	// MaxWeight is the most that one document may weigh.
 	MaxWeight = 128 << 20
 	// MaxDepth is the deepest that a document may nest.
@@ -68,9 +70,9 @@ func newEmpty(at Position, kind Kind) *Node {
 }
 
 func newCollection(at Position, kind Kind, items []*Node) *Node {
-	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight}
+	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight + itemWeight*int64(len(items))}
 	if kind == Map {
-		n.Weight = mapWeight
+		n.Weight = mapWeight + itemWeight*int64(max(0, len(items)/2-smallEntries))
 	}
 	for _, item := range items {
 		n.Weight += item.Weight

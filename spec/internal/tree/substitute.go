@@ -12,7 +12,7 @@ type Scope struct {
 	Each   *Node // nil outside forEach
 	Keyed  bool  // Each is the key and value of a map's entry
 	Report Report
-	Hint   func(word string, known []string) string // words the nearest of the known names
+	Hint   func(word string, holder *Node) string // ends a message with the holder's nearest key
 }
 
 // Unknown returns a value for a Scope that is not known.
@@ -58,7 +58,9 @@ func (s *substitution) apply(n *Node) *Node {
 func (s *substitution) rebuild(n *Node) *Node {
 	switch n.Kind {
 	case Scalar:
-		return s.text(n.Text, n.Position, 0)
+		result := s.text(n.Text, n.Position, 0) // always a node of its own
+		result.Weight += itemWeight
+		return result
 	case Map:
 		entries := entrySet{items: make([]*Node, 0, len(n.Items))}
 		for key, value := range n.Entries() {
@@ -81,7 +83,7 @@ func (s *substitution) fail(at Position, format string, args ...any) *Node {
 
 // text substitutes in one scalar. depth counts the fallbacks that enclose it.
 func (s *substitution) text(text string, at Position, depth int) *Node {
-	var pieces []string
+	pieces := make([]string, 0, 8)
 	size, valid := 0, true
 	add := func(piece string) { pieces, size = append(pieces, piece), size+len(piece) }
 	for rest := text; ; {
@@ -191,7 +193,7 @@ func (s *substitution) fallback(text string, at Position, depth int) *Node {
 
 func (s *substitution) missing(path, missing string, holder *Node, at Position) *Node {
 	name, _, _ := strings.Cut(missing, ".")
-	hint := s.Hint(name, holder.Keys())
+	hint := s.Hint(name, holder)
 	if path == "var."+missing {
 		return s.fail(at, "variable %.80q is not declared in the Inventory's spec.vars%s", name, hint)
 	}
