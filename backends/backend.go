@@ -86,6 +86,9 @@ type Object struct {
 	Builtin bool
 	// External objects lie outside the site or are the platform's own. They can only be referred to.
 	External bool
+	// Copied says that the platform shows the object to be a clone or replica, and not the result of a Create.
+	// A marker on it that has no ID yet is then its source's.
+	Copied bool
 	// Aliases are other names that references may use, such as a full inventory path.
 	Aliases []string
 

@@ -94,7 +94,7 @@ func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.
 		var marked, named []string
 		for i := range objects {
 			object := &objects[i]
-			if object.Kind != kind.Name || object.External || slices.Contains(j.work.Namesakes, object.ID) {
+			if object.Kind != kind.Name || object.External || object.Copied || slices.Contains(j.work.Namesakes, object.ID) {
 				continue
 			}
 			live.Normalize(kind, object)

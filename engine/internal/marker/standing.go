@@ -25,7 +25,7 @@ func Judge(object *backends.Object, inventory string) (Marker, Standing) {
 	switch {
 	case !ok:
 		return Marker{Inventory: unreadableOwner}, Foreign
-	case m.Kind != object.Kind, m.ID != "" && m.ID != object.ID:
+	case m.Kind != object.Kind, m.ID != "" && m.ID != object.ID, m.ID == "" && object.Copied:
 		return m, Copy
 	case m.Inventory != inventory, object.External:
 		return m, Foreign

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -92,7 +93,7 @@ func (s *site) match(d *declaration) {
 	case s.isOwnCopy(d, candidates[0]) && s.options.Mode == Converge:
 		s.giveUp(d, "metadata.name", "%s has this name, but is a copy of the object that this document had (id %s), which is gone. "+
 			"If it is that object restored, set metadata.id to %q and run with --adopt; if not, rename it",
-			s.place(candidates[0]), candidates[0].marker.ID, candidates[0].ref.ID)
+			s.place(candidates[0]), cmp.Or(candidates[0].marker.ID, "unknown"), candidates[0].ref.ID)
 	case s.isOwnCopy(d, candidates[0]):
 		s.bindNew(d) // not even --unowned deletes a replica in place of its source
 	default:
