@@ -28,7 +28,7 @@ func TestFieldErrors(t *testing.T) {
 		"memory: -1GiB":                 "is not a size",
 		"memory: 0.1KiB":                "not a whole number of bytes",
 		"memory: 9000000TiB":            "is too large",
-		"power: runing":                 `cannot be "runing"; did you mean "running"?`,
+		"power: runninq":                `cannot be "runninq"; did you mean "running"?`,
 		"power: x":                      "expected one of running, poweredOff",
 		"address: a":                    "address is reported by the platform",
 		`folder: "id:"`:                 "expected a name or id:VALUE",
@@ -149,6 +149,7 @@ func TestLimits(t *testing.T) {
 	for _, c := range [][2]string{
 		{strings.Repeat("#"+strings.Repeat("x", 1022)+"\n", 1<<16) + "x", "f:65537:1: the input is larger than the limit of 64 MiB"},
 		{strings.Repeat("a\n---\n", 200_002), "f:400003:1: the input has more than the limit of 200000 objects"},
+		{strings.Repeat("a\n---\n", 200_001), "f:400001:1: the input has more than the limit of 200000 objects"},
 		{each + "forEach: 1..200001", "f:4:10: the input has more than the limit of 200000 objects"},
 		{each + "forEach: 1..99999999999999999", "limit of 200000 objects"},
 		{"[" + strings.Repeat("a,", 1_000_000) + "]", "f:1:1: this document has more than the limit of 1000000 values"},

@@ -24,9 +24,12 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 		sites:     map[string]Site{},
 		siteNames: map[string][]string{},
 	}
-	l.decoder.faults = l.reader.faults
+	l.decoder.faults = l.faults
 	sources := l.documents(in)
 	l.readInventory(sources, in)
+	if l.inventoryAt == nil && len(sources) > maxObjects { // the reader left room for an Inventory
+		l.stop(Position(sources[maxObjects].Start), tooManyObjects, maxObjects)
+	}
 	for i, source := range sources {
 		if l.stopped {
 			break

@@ -227,7 +227,7 @@ func TestReadSecrets(t *testing.T) {
 func TestSuggest(t *testing.T) {
 	known := []string{"cpus", "memory", "guestId", "id", "name", "datastore", "datastores"}
 	for word, want := range map[string]string{
-		"cpu": "cpus", "memroy": "memory", "GUEST_ID": "guestId", "nmae": "name", "ID": "id", "datastors": "datastore", "os": "", "network": "", "": "",
+		"cpu": "cpus", "memroy": "memory", "GUEST_ID": "guestId", "anme": "name", "ID": "id", "datastors": "datastore", "os": "", "network": "", "": "",
 	} {
 		equal(t, want, spec.Suggest(word, known))
 	}
