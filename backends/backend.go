@@ -100,6 +100,8 @@ type Object struct {
 	Losses []string
 	// Undeletable says why the object cannot be deleted, and what to do about it.
 	Undeletable string
+	// Failure says that the platform has left the object in a failed state, and which. The plan warns of it.
+	Failure string
 
 	// Native is the backend's own record, handed back in Call.Live. It is needed only in reads by ID.
 	Native any

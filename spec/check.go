@@ -96,7 +96,7 @@ func (c *checker) kind(kind *Kind) {
 		c.assert(slices.Contains(kind.Scope, kind.Parent), where, "Parent %q is not in Scope", kind.Parent)
 	}
 	for _, names := range kind.Distinct {
-		c.exist(where, "Distinct", kind.Fields, names...)
+		c.distinct(kind, names)
 	}
 	for _, path := range kind.Lock {
 		c.reference(where, "Lock", kind.Fields, path)
@@ -108,6 +108,23 @@ func (c *checker) kind(kind *Kind) {
 		}
 	}
 	c.fields(where, kind, kind.Fields, true)
+}
+
+func (c *checker) distinct(kind *Kind, names []string) {
+	if !c.assert(len(names) > 0, kind.Name, "Distinct has an empty set") {
+		return
+	}
+	top, _, nested := strings.Cut(names[0], ".")
+	if !nested {
+		c.exist(kind.Name, "Distinct", kind.Fields, names...)
+		return
+	}
+	parts := kind.Field(top)
+	for _, name := range names {
+		inner, within := strings.CutPrefix(name, top+".")
+		c.assert(within && parts != nil && parts.Type == Parts && parts.Field(inner) != nil,
+			kind.Name, "Distinct names %q, which is not a field of the parts in %s", name, top)
+	}
 }
 
 // fields checks those of a kind, a record, a part or, with no kind, a site.

@@ -61,6 +61,7 @@ const (
 	// UnlinkFirst links, on the end without Mirror, must be removed before their member is deleted.
 	UnlinkFirst
 	// Dissolves links, on the end without Mirror, go with their group: the plan shows them and sends no call.
+	// With UnlinkFirst, a member that is deleted too goes after its group.
 	Dissolves
 	// DefaultAnyway, on a member's Links, says that the platform puts a new member in the Default group even when it
 	// is given others. The plan then has an unlink, in case the create does not get as far as undoing that.

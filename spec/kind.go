@@ -39,7 +39,7 @@ type Kind struct {
 	// Unique says that the platform refuses a second object with the same name and Scope.
 	Unique bool
 	// Distinct lists other sets of fields that no two objects may share, such as pool, address and port.
-	// A kind without a name is matched by them.
+	// A kind without a name is matched by them. A set may instead lie within one field's parts: "nics.port".
 	Distinct [][]string
 
 	// MarkerLimit is the number of bytes that the platform has for a marker; 0 means that it has no room.

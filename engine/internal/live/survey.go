@@ -3,6 +3,7 @@ package live
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -37,7 +38,8 @@ func SurveyFields(schema *spec.Schema, kind *spec.Kind) []string {
 	wanted := map[string]bool{}
 	want := func(names ...string) {
 		for _, name := range names {
-			wanted[name] = true
+			top, _, _ := strings.Cut(name, ".")
+			wanted[top] = true
 		}
 	}
 	want(spec.NameField)

@@ -116,6 +116,9 @@ func (s *site) clearLinks(c *clearance) {
 		group.deletion.waitFor(cmp.Or(leaves, member.deletion), needed)
 		if work := group.deletion.work; leaves != nil && leaves.work.NoCall {
 			work.Tolerated = append(work.Tolerated, member.ref)
+			if link.Field.Has(spec.UnlinkFirst) {
+				member.deletion.waitFor(group.deletion, needed) // only that removes the link
+			}
 		}
 		group.deletion.work.Leaving = append(group.deletion.work.Leaving, member.ref)
 	}

@@ -63,6 +63,7 @@ func (s *site) planLinks() {
 		s.collectStatements()
 		s.checkStatements()
 		s.foreseeDefaults()
+		s.shareAllLinks()
 		s.planAdditions()
 		s.planImpliedRemovals()
 		s.planStatedRemovals()
@@ -114,6 +115,9 @@ func (s *site) collectStatements() {
 			}
 		})
 	}
+}
+
+func (s *site) shareAllLinks() {
 	for _, d := range s.declarations {
 		eachLinkField(d.doc.Kind, func(field *spec.Field) { s.shareLinks(d.object, field) })
 	}
@@ -130,6 +134,7 @@ func (s *site) shareLinks(o *object, field *spec.Field) {
 		if twinField == nil {
 			continue
 		}
+		s.foreseeShared(end{o.ref, field}, end{twin.ref, twinField})
 		for _, pair := range [][2]end{{{o.ref, field}, {twin.ref, twinField}}, {{twin.ref, twinField}, {o.ref, field}}} {
 			ours, theirs := pair[0], pair[1]
 			for _, link := range s.links.liveAt[ours] {
@@ -137,6 +142,16 @@ func (s *site) shareLinks(o *object, field *spec.Field) {
 					s.links.shared[link] = true
 				}
 			}
+		}
+	}
+}
+
+// foreseeShared counts as live the memberships that an object gains with a twin, as a server does with a port's.
+func (s *site) foreseeShared(ours, theirs end) {
+	for _, held := range s.links.liveAt[theirs] {
+		link := live.LinkFrom(s.schema, ours.object, ours.field, held.Opposite(theirs.object))
+		if _, declared := s.links.stated[link]; !declared && !s.links.isLive[link] {
+			s.addLive(link)
 		}
 	}
 }

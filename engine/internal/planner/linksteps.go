@@ -33,6 +33,9 @@ func (s *site) planAddition(link live.Link, at statement) {
 	var before any
 	if field := link.FieldAt(s.schema, link.Member()); s.hasOneGroup(link) {
 		for _, old := range s.links.liveAt[end{link.Member(), field}] {
+			if s.leavesSeparately(old, st, field) {
+				continue
+			}
 			s.checkRemovable(old, at, "it would move to "+st.group.String())
 			s.links.removals[old], st.work.MovesFrom, before = st, &old, old.Group()
 			st.Changes = []plan.Change{{Field: field.Name, Before: s.label(old.Group()), After: st.group.label()}}
@@ -40,6 +43,19 @@ func (s *site) planAddition(link live.Link, at statement) {
 	}
 	s.judgeLink(st, at, before, link.Group())
 	s.passToCreate(link)
+}
+
+// leavesSeparately splits the move out of a group that is deleted into one that is created. The new group may need
+// what the old one holds, as a server needs its port, and then the old one cannot wait for the move.
+func (s *site) leavesSeparately(old live.Link, joins *step, field *spec.Field) bool {
+	origin := s.at(old.Group())
+	if !origin.isDoomed() || !joins.group.isNew() || !field.Has(spec.Nullable) || !old.Field.Has(spec.UnlinkFirst) {
+		return false
+	}
+	leaves := s.planRemoval(old, statement{origin, ""}, origin.String()+" is deleted")
+	leaves.waitFor(joins.group.ready, preferred)
+	joins.waitFor(leaves, needed)
+	return true
 }
 
 // passToCreate hands a link to the create of one of its ends, the member's if it can take it.
@@ -136,7 +152,8 @@ func (s *site) planRemovalsForDeletes() {
 		switch {
 		case s.links.removals[link] != nil:
 		case member.isDoomed() && link.Field.Has(spec.UnlinkFirst):
-			s.planRemoval(link, statement{member, ""}, member.String()+" is deleted")
+			st := s.planRemoval(link, statement{member, ""}, member.String()+" is deleted")
+			st.work.NoCall = group.isDoomed() && link.Field.Has(spec.Dissolves)
 		case member.isDoomed():
 			s.checkRemovable(link, statement{member, ""}, "it would be deleted")
 		case group.isDoomed():

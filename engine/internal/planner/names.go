@@ -27,7 +27,11 @@ func (s *site) orderNames() {
 			s.orderClaims(kind, append([]string{spec.NameField}, kind.Scope...), freesName, takers[kind])
 		}
 		for _, fields := range kind.Distinct {
-			s.orderClaims(kind, fields, needed, takers[kind])
+			if strings.Contains(fields[0], ".") {
+				s.orderPartClaims(kind, fields, takers[kind])
+			} else {
+				s.orderClaims(kind, fields, needed, takers[kind])
+			}
 		}
 	}
 }
@@ -58,6 +62,53 @@ func (s *site) orderClaims(kind *spec.Kind, fields []string, how nature, takers 
 		}
 		if how == freesName && o.isNew() {
 			s.orderLikelyClaims(o, fields)
+		}
+	}
+}
+
+// orderPartClaims is orderClaims for what a part holds, such as the port of a NIC.
+func (s *site) orderPartClaims(kind *spec.Kind, paths []string, takers []*object) {
+	top, _, _ := strings.Cut(paths[0], ".")
+	fields := make([]string, len(paths))
+	for i, path := range paths {
+		fields[i] = strings.TrimPrefix(path, top+".")
+	}
+	claimsOf := func(record spec.Values) (claims []string) {
+		for _, part := range record.Records(top) {
+			if isKnown(part, fields) {
+				claims = append(claims, values.Tuple(part, fields))
+			}
+		}
+		return claims
+	}
+	holders := map[string]*object{}
+	for _, o := range s.existing {
+		if o.kind == kind {
+			for _, claim := range claimsOf(o.live.Values) {
+				holders[claim] = o
+			}
+		}
+	}
+	taken := map[string]bool{}
+	for _, o := range takers {
+		takes := o.update
+		if o.isNew() {
+			takes = o.ready
+		}
+		for _, claim := range claimsOf(o.final) {
+			switch holder := holders[claim]; {
+			case holder == nil, holder == o:
+			case !taken[claim] && holder.isDoomed():
+				takes.waitFor(holder.deletion, needed)
+			case !taken[claim] && !slices.Contains(claimsOf(holder.values()), claim):
+				takes.waitFor(holder.update, needed)
+			default:
+				s.refuse(o, top, "%s has that %s in its %s, or will: choose another, or remove it there%s",
+					holder, strings.Join(fields, " and "), top, pruneAdvice(holder))
+			}
+			if taken[claim] = true; holders[claim] == nil {
+				holders[claim] = o
+			}
 		}
 	}
 }

@@ -74,6 +74,9 @@ func (s *site) reportComparison(o *object) {
 	for _, path := range o.diff.Unreadable {
 		s.warn(o, "", "the platform does not report %s, so it is neither compared nor changed", path)
 	}
+	if o.live.Failure != "" {
+		s.warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.live.Failure, o)
+	}
 	s.warnOfIdleOwnership(o)
 	if o.standing == marker.Owned {
 		s.warnOfCreateOnlyEdits(o)
