@@ -15,10 +15,20 @@ func cdromsField() field {
 		Name: "cdroms", Type: spec.Parts, Key: []string{"slot"}, Effect: cdromEffect,
 		Doc: "Its CD-ROM drives. Adding or removing one needs a stopped VM; changing the image does not.",
 		Fields: []spec.Field{
-			{Name: "slot", Flags: spec.Required, Normalize: normalizeSlot, Doc: "Where it is attached, such as ide0:0 or sata0:0."},
+			{Name: "slot", Flags: spec.Required, Normalize: normalizer(normalizeCDROMSlot), Doc: "Where it is attached, such as ide0:0 or sata0:0."},
 			{Name: "iso", Normalize: normalizer(normalizeISO), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
 		},
 	}, readCDROMs, devicesPath)
+}
+
+func takesCDROM(slot string) bool { return onIDE(slot) || strings.HasPrefix(slot, busSATA) }
+
+func normalizeCDROMSlot(text string) (string, error) {
+	at, err := normalizeSlot(text)
+	if err == nil && !takesCDROM(at) {
+		err = fmt.Errorf("a CD-ROM drive goes on ide or sata, not in %s", at)
+	}
+	return at, err
 }
 
 func normalizeISO(path string) (string, error) {
@@ -40,7 +50,7 @@ func readCDROMs(r *record) any {
 		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok {
 			part["iso"] = iso.FileName
 		}
-		if part["slot"] != "" {
+		if takesCDROM(part.Text("slot")) {
 			parts = append(parts, part)
 		}
 	}
@@ -62,9 +72,6 @@ func (op *operation) changeCDROM(set *deviceSet, before, after spec.Values) erro
 		set.remove(cdrom, "")
 	case after == nil:
 	case cdrom == nil:
-		if !onIDE(at) && !strings.HasPrefix(at, busSATA) {
-			return fmt.Errorf("a CD-ROM drive goes on ide or sata, not in %s", at)
-		}
 		cdrom = &types.VirtualCdrom{}
 		if err := set.seat(&cdrom.VirtualDevice, at, ""); err != nil {
 			return err

@@ -34,11 +34,10 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	build := buildBlankVM
 	if op.Values["template"] != nil {
-		build = cloneVM
+		return cloneVM(ctx, op, place)
 	}
-	id, err := build(ctx, op, place)
+	id, err := buildBlankVM(ctx, op, place)
 	if err != nil {
 		return id, err
 	}
@@ -82,8 +81,8 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	}))
 }
 
-// cloneVM leaves the clone stopped. Its NICs go into the clone call, since the customization must match them;
-// the rest of its hardware follows in one reconfiguration, as the API reference asks.
+// cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
+// Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
 func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
 	source, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath)
 	if err != nil {
@@ -94,7 +93,9 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 		delete(initial, markerKey)
 	}
 	devices := newDeviceSet(source)
-	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{ExtraConfig: options(initial)}}
+	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{
+		ExtraConfig: options(initial), NestedHVEnabled: optional[bool](op.Values, "nestedVirtualization"),
+	}}
 	if clone.Location.Disk, err = op.cloneLocators(devices); err != nil {
 		return "", err
 	}
@@ -109,13 +110,9 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	if clone.Customization, err = customizationSpec(op.Values, devices.nicSlots()); err != nil {
 		return "", err
 	}
-	id, err := op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
+	return op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
 		This: source.ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
 	}))
-	if err != nil {
-		return "", err
-	}
-	return id, op.finishClone(ctx)
 }
 
 // cloneLocators places the template's disks, and refuses what the clone's disks could not become.
@@ -142,20 +139,4 @@ func (op *operation) cloneLocators(devices *deviceSet) ([]types.VirtualMachineRe
 		}
 	}
 	return locators, nil
-}
-
-func (op *operation) finishClone(ctx context.Context) error {
-	config := vmSettings(op.Values)
-	config.ExtraConfig = nil
-	if isEmpty(config) && !op.changes("disks", "cdroms") {
-		return nil
-	}
-	err := op.reread(ctx)
-	if err != nil {
-		return err
-	}
-	if config.DeviceChange, err = op.changeDevices(ctx, newDeviceSet(op.native()), op.declaredParts("disks", "cdroms")); err != nil {
-		return err
-	}
-	return op.reconfigure(ctx, config)
 }

@@ -57,10 +57,10 @@ func parseSlot(text string) (slot, error) {
 	return s, nil
 }
 
-var normalizeSlot = normalizer(func(text string) (string, error) {
+func normalizeSlot(text string) (string, error) {
 	s, err := parseSlot(text)
 	return s.String(), err
-})
+}
 
 func onIDE(slot string) bool { return strings.HasPrefix(slot, busIDE) }
 

@@ -95,3 +95,11 @@ func (s *Server) AddNetwork(datacenter types.ManagedObjectReference, name string
 	})
 	return network
 }
+
+// MakeInaccessible has vCenter lose a VM's configuration, as it does when the VM's datastore goes away.
+func (s *Server) MakeInaccessible(vm types.ManagedObjectReference) {
+	s.control(func(v *vcenter) {
+		machine := get[mo.VirtualMachine](v, vm)
+		machine.Config, machine.Runtime.ConnectionState = nil, types.VirtualMachineConnectionStateInaccessible
+	})
+}

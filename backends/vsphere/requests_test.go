@@ -1,0 +1,49 @@
+package vsphere_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/invctl/invctl/backends/vsphere/internal/simulator"
+	"github.com/invctl/invctl/engine"
+)
+
+func TestRequestsGrowWithPages(t *testing.T) {
+	requests := map[int]int{}
+	for _, vms := range []int{10, 310} {
+		l := newLab(t)
+		l.check(l.Seed(5, vms))
+		l.apply(doc("TagCategory", "env", "") + doc("Tag", "prod", "category: env, members: [vm-00001, vm-00002, vm-00003]"))
+		l.equal(operations(l.plan(l.export())), nil)
+		requests[vms] = len(l.Calls())
+	}
+	// Each further hundred VMs is one more page in each of the two reads.
+	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22}); got != want {
+		t.Errorf("requests by VMs: got %s, want %s", got, want)
+	}
+}
+
+func fleet(count int) string {
+	return inventory("lab", doc("VirtualMachine", "vm-${each}",
+		placed+`, disks: [{slot: "scsi0:0", size: 1GiB}], nics: [{slot: 0, network: DC0_DVPG0}], powerState: running`, fmt.Sprint("forEach: 1..", count)))
+}
+
+func TestRequestsToCreateRunningVMs(t *testing.T) {
+	const vms = 20
+	l := newLab(t)
+	l.plan(fleet(vms))
+	planning := len(l.Calls())
+	_, err := l.run(t.Context(), fleet(vms), engine.Options{}, true)
+	l.check(err)
+	// Three tasks with at most one look each, two reads, and one read of the cluster for all.
+	if got := len(l.Calls()) - planning; got > 8*vms+1 || len(l.Writes()) != 3*vms {
+		t.Errorf("%d requests, %d of them writes, for %d VMs", got, len(l.Writes()), vms)
+	}
+}
+
+func TestTasksThatTakeTime(t *testing.T) {
+	l := newLabWith(t, simulator.Options{TaskTime: 50 * time.Millisecond})
+	_, writes := l.apply(fleet(12))
+	l.equal(len(writes), 36)
+}
