@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -130,4 +131,27 @@ func TestServerEffects(t *testing.T) {
 			t.Errorf("%+v: got %v, %v", row.edit, got, err)
 		}
 	}
+}
+
+func TestSchemaIsSound(t *testing.T) {
+	if err := New().Schema().Check(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestExamplesLoad(t *testing.T) {
+	for _, path := range examples(t) {
+		if _, err := spec.Load(spec.Input{Paths: []string{path}}, []*spec.Schema{New().Schema()}); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func examples(t *testing.T) []string {
+	t.Helper()
+	paths, err := filepath.Glob("../../examples/openstack/*.yaml")
+	if len(paths) == 0 {
+		t.Fatalf("found no examples: %v", err)
+	}
+	return paths
 }

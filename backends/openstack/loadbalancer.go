@@ -29,7 +29,6 @@ var loadBalancer = kind{
 			{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."},
 			{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."},
 			tagsField,
-			{Name: "status", Flags: spec.ReadOnly, Doc: "Its provisioning status."},
 		},
 		CheckCreate: needsOneOf("subnet", "network"),
 		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
@@ -38,16 +37,10 @@ var loadBalancer = kind{
 	api: loadBalancers, markers: inTags{}, life: provisioning,
 	attrs: map[string]string{
 		"subnet": "vip_subnet_id", "network": "vip_network_id", "address": "vip_address", "provider": "provider", "flavorId": "flavor_id",
-		"status": "provisioning_status",
 	},
 	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)
-		if !r.has(neutron) || found.text("vip_port_id") == "" {
-			return nil
-		}
-		associated, err := r.where(floatingIPs, "port_id", found.text("vip_port_id"))
-		contain(object, "FloatingIP", associated)
-		return err
+		return r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id"))
 	},
 }
 

@@ -27,6 +27,10 @@ const (
 	trustHint       = "name its authority with OS_CACERT, cacert in clouds.yaml or the site's caFile"
 )
 
+// lastOnConnection is for requests that Keystone answers with 204. Behind some servers an empty chunk follows that,
+// which net/http would log as an unsolicited response.
+var lastOnConnection = map[string]string{"Connection": "close"}
+
 // conn is a login to one project in one region.
 type conn struct {
 	provider  *gophercloud.ProviderClient
@@ -182,7 +186,8 @@ func (c *conn) Close(ctx context.Context) error {
 	}
 	token := c.provider.Token()
 	once := &gophercloud.ProviderClient{HTTPClient: c.provider.HTTPClient, TokenID: token} // it must not log in again
-	err := tokens.Revoke(ctx, &gophercloud.ServiceClient{ProviderClient: once, Endpoint: c.provider.IdentityBase + "v3/"}, token).Err
+	identity := &gophercloud.ServiceClient{ProviderClient: once, Endpoint: c.provider.IdentityBase + "v3/", MoreHeaders: lastOnConnection}
+	err := tokens.Revoke(ctx, identity, token).Err
 	if _, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); err == nil || answered {
 		return nil
 	}

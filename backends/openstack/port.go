@@ -130,9 +130,7 @@ func readPort(r *reader, found record, object *backends.Object) error {
 	if id := serverOf(found); id != "" {
 		object.Contents = append(object.Contents, spec.Ref{Kind: "Server", ID: id}) // Neutron would pull it out of a running server
 	}
-	associated, err := r.where(floatingIPs, "port_id", found.id())
-	contain(object, "FloatingIP", associated)
-	return err
+	return r.contain(object, "FloatingIP", floatingIPs, "port_id", found.id())
 }
 
 func pairAddress(pair record) string {

@@ -21,6 +21,8 @@ type reader struct {
 	cache *sync.Map
 	// whole says that a whole kind is being read, so its neighbours are listed once and not asked for one by one.
 	whole bool
+	// noContents says that no delete follows, so what one would take along need not be looked for.
+	noContents bool
 }
 
 func (c *conn) newReader(ctx context.Context) *reader {
@@ -30,7 +32,7 @@ func (c *conn) newReader(ctx context.Context) *reader {
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	cache := &sync.Map{}
 	found, err := inParallel(selections, len(selections), func(selection backends.Selection) ([]backends.Object, error) {
-		r := &reader{conn: c, ctx: ctx, cache: cache, whole: selection.IDs == nil}
+		r := &reader{conn: c, ctx: ctx, cache: cache, whole: selection.IDs == nil, noContents: selection.NoContents}
 		return r.selection(selection)
 	})
 	if err != nil {
@@ -88,6 +90,9 @@ func (r *reader) object(k *kind, found record) (backends.Object, error) {
 	}
 	if k.markers != nil {
 		object.Marker = k.markers.extract(object.Values)
+	}
+	if k.life != nil && k.life.failed(found) {
+		object.Failure = k.life.failure(found).Error()
 	}
 	if k.read != nil {
 		if err := k.read(r, found, &object); err != nil {
@@ -178,11 +183,16 @@ func (r *reader) one(res *resource, id string) (record, error) {
 	return records[0], err
 }
 
-// contain lists records among what a delete of the object would take along.
-func contain(object *backends.Object, kind string, records []record) {
+// contain lists, among what a delete of the object would take along, the records whose attribute has that ID.
+func (r *reader) contain(object *backends.Object, kind string, res *resource, attr, id string) error {
+	if r.noContents || id == "" || !r.has(res.service) {
+		return nil
+	}
+	records, err := r.where(res, attr, id)
 	for _, found := range records {
 		object.Contents = append(object.Contents, found.ref(kind))
 	}
+	return err
 }
 
 func cached[T any](r *reader, key string, fetch func() (T, error)) (T, error) {

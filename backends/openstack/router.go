@@ -70,9 +70,7 @@ func readRouter(r *reader, found record, object *backends.Object) error {
 	}
 	slices.Sort(linked)
 	object.Values["subnets"] = spec.ListOf(refs("Subnet", linked))
-	translated, err := r.where(floatingIPs, "router_id", found.id())
-	contain(object, "FloatingIP", translated)
-	return err
+	return r.contain(object, "FloatingIP", floatingIPs, "router_id", found.id())
 }
 
 // gatewaySubnets returns the subnets whose gateway address a port holds. A subnet has one such port at most,

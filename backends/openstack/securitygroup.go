@@ -61,6 +61,9 @@ func readSecurityGroup(r *reader, found record, object *backends.Object) error {
 	}
 	object.Values["rules"] = rules
 
+	if r.noContents {
+		return nil
+	}
 	// Deleting a group deletes the rules of other groups that name it.
 	referrers, err := r.index(securityGroups, "remote", func(group record) []string {
 		var remotes []string
@@ -71,7 +74,9 @@ func readSecurityGroup(r *reader, found record, object *backends.Object) error {
 		}
 		return remotes
 	})
-	contain(object, "SecurityGroup", referrers[found.id()])
+	for _, referrer := range referrers[found.id()] {
+		object.Contents = append(object.Contents, referrer.ref("SecurityGroup"))
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ var server = kind{
 	Kind: spec.Kind{
 		Name: "Server", ShortNames: []string{"vm", "instance"}, Doc: "A virtual machine.", MarkerLimit: markerLimit, HoldsData: true,
 		Needs:    []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
-		Distinct: [][]string{{"bootVolume"}},
+		Distinct: [][]string{{"bootVolume"}, {"nics.port"}, {"nics.network", "nics.address"}},
 		Fields: []spec.Field{
 			trimmedNameField,
 			{Name: "description", Normalize: onText(shortText), Doc: descriptionField.Doc},
@@ -60,10 +61,7 @@ var server = kind{
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
 		CheckCreate: checkNewServer,
-		Unexported: func(live spec.Values) []string {
-			return omitWhere(map[string]bool{"powerState": live.Text("powerState") != running && live.Text("powerState") != stopped})
-		},
-		Terraform: map[string]string{"openstack_compute_instance_v2": "id"},
+		Terraform:   map[string]string{"openstack_compute_instance_v2": "id"},
 	},
 	api: servers, markers: inMetadata{}, life: serverLife,
 	attrs:   map[string]string{"status": "status"},
@@ -120,7 +118,18 @@ func readServer(r *reader, found record, object *backends.Object) error {
 	if !awaitsConfirmation(found.text("status")) { // until then it has no flavor, so that the next apply finishes the resize
 		setRef(values, "flavor", "Flavor", flavorID)
 	}
-	return errors.Join(err, readNICs(r, found, values), readAttachments(r, found, object))
+	if err := cmp.Or(err, readNICs(r, found, values), readAttachments(r, found, object)); err != nil {
+		return err
+	}
+	if status := found.text("status"); status == "BUILD" || status == "ERROR" { // it may never have got these
+		if values.Text("availabilityZone") == "" {
+			values["availabilityZone"] = spec.Unknown{}
+		}
+		if !values.Has("image") && !values.Has("bootVolume") {
+			values["bootVolume"] = spec.Unknown{}
+		}
+	}
+	return nil
 }
 
 func localDisk(name, attr string, found record) string {

@@ -39,14 +39,13 @@ var volume = kind{
 			{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."},
 			metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 			{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."},
-			{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Cinder."},
 		},
 		Terraform: map[string]string{"openstack_blockstorage_volume_v3": "id"},
 	},
 	api: volumes, markers: inMetadata{}, life: volumeLife,
 	attrs: map[string]string{
 		"size": "size", "type": "volume_type", "availabilityZone": "availability_zone", "image": "imageRef",
-		"multiattach": "multiattach", "status": "status",
+		"multiattach": "multiattach",
 	},
 	read: readVolume,
 	prepare: func(w *writer, body record) error {
@@ -78,9 +77,10 @@ func growOnly(edit spec.Edit) (spec.Effect, error) {
 	return spec.Live, nil
 }
 
+// describeVolume leaves out the name, which a replace changes between the plan and the delete.
 func describeVolume(found record) string {
 	size, _ := found.number("size")
-	return fmt.Sprintf("volume %s (%s)", strings.TrimSpace(found.text("name")+" "+found.id()), spec.Bytes(size)*spec.GiB)
+	return fmt.Sprintf("volume %s (%s)", found.id(), spec.Bytes(size)*spec.GiB)
 }
 
 func readVolume(r *reader, found record, object *backends.Object) error {
@@ -90,7 +90,5 @@ func readVolume(r *reader, found record, object *backends.Object) error {
 			object.Contents = append(object.Contents, spec.Ref{Kind: "Server", ID: attachment.text("server_id")})
 		}
 	}
-	taken, err := r.where(snapshots, "volume_id", found.id())
-	contain(object, "Snapshot", taken)
-	return err
+	return r.contain(object, "Snapshot", snapshots, "volume_id", found.id())
 }

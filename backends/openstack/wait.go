@@ -3,6 +3,7 @@ package openstack
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/invctl/invctl/backends"
@@ -23,10 +24,10 @@ type lifecycle struct {
 }
 
 // failure explains a failed object.
-func (l *lifecycle) failure(res *resource, r record) error {
-	message := fmt.Sprintf("%s left the %s in the state %s", res.service.name, res.one, r.text(l.state))
+func (l *lifecycle) failure(r record) error {
+	message := "OpenStack has left it in the state " + r.text(l.state)
 	if fault := r.record("fault").text("message"); fault != "" {
-		message += ": " + fault
+		message += " (" + strings.TrimRight(fault, ". \n") + ")"
 	}
 	return errors.New(message)
 }
@@ -113,7 +114,7 @@ func (w *writer) awaitReady() error {
 	case found == nil:
 		return fmt.Errorf("the %s %s has been deleted", w.api.one, w.id)
 	case life.failed(found) && !life.failed(w.native):
-		return life.failure(w.api, found)
+		return life.failure(found)
 	default:
 		return nil
 	}
@@ -129,7 +130,7 @@ func (w *writer) awaitGone() error {
 		return err
 	}
 	if found != nil {
-		return life.failure(w.api, found)
+		return life.failure(found)
 	}
 	return w.awaitBalancer()
 }

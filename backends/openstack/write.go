@@ -41,6 +41,9 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if _, unknown := errors.AsType[*backends.UnknownOutcomeError](err); unknown || ctx.Err() != nil {
 		c.keepToken.Store(true) // Nova and Cinder may still be working under it
 	}
+	if err != nil && call.Live.Failure != "" && call.Action != backends.Delete {
+		err = fmt.Errorf("%s: %w", call.Live.Failure, err)
+	}
 	return w.id, err
 }
 
