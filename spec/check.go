@@ -160,6 +160,9 @@ func (c *checker) relation(where string, kind *Kind, field *Field) {
 		c.assert(c.schema.Kind(name) != nil, where, "To names %q, which is not a kind", name)
 	}
 	c.exist(where, "Within", kind.Fields, field.Within...)
+	if field.While != "" {
+		c.exist(where, "While", kind.Fields, field.While)
+	}
 	c.someTargetHas(where, "Where", field, slices.Sorted(maps.Keys(field.Where))...)
 	if field.Take != nil {
 		c.someTargetHas(where, "Take.From", field, field.Take.From)

@@ -66,6 +66,8 @@ const (
 	// DefaultAnyway, on a member's Links, says that the platform puts a new member in the Default group even when it
 	// is given others. The plan then has an unlink, in case the create does not get as far as undoing that.
 	DefaultAnyway
+	// AfterLinks fields need the object's links, as a router's routes do, so a new object gets them in a later update.
+	AfterLinks
 )
 
 // Field describes one field of a kind, a record or a part.
@@ -96,6 +98,9 @@ type Field struct {
 	// Includes, on a member's Links, names its reference to a group that it cannot leave, such as a primary group.
 	// Declaring the reference declares that link, and changing it ends the old one unless that is declared too.
 	Includes string
+	// While, on the end without Mirror, names a Bool field that must be true for as long as there are such links.
+	// An update of that field comes before the links, and after the unlinks.
+	While string
 	// Rivalry, on the end without Mirror, names groups that cannot hold one member together.
 	Rivalry *Rivalry
 

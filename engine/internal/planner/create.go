@@ -54,7 +54,7 @@ func (s *site) planCreate(o *object) {
 		field := &o.kind.Fields[i]
 		if field.IsLink() {
 			delete(now, field.Name) // planLinks adds those that a create takes
-		} else if field.Has(spec.Deferrable) && refersToNew(field, d.want[field.Name]) {
+		} else if isDeferred(field, d.want[field.Name]) {
 			later.Values[field.Name] = d.want[field.Name]
 			delete(now, field.Name)
 			delete(goal.Values, field.Name)
@@ -70,7 +70,7 @@ func (s *site) planCreate(o *object) {
 	o.ready.work.Namesakes = s.namesakeIDs(o)
 	if len(later.Values) > 0 {
 		o.update = s.newStep(plan.Update, o)
-		o.update.work.Goal, o.update.Reason = later, "refers to objects that are created in this run"
+		o.update.work.Goal, o.update.Reason = later, "needs what is created or linked in this run"
 		o.update.waitFor(o.ready, needed)
 		s.show(o.update, diff.Describe(o.kind, later.Values, s.label))
 	}
@@ -110,6 +110,10 @@ func (s *site) goal(d *declaration) diff.Goal {
 		}
 	}
 	return goal
+}
+
+func isDeferred(field *spec.Field, value any) bool {
+	return field.Has(spec.Deferrable) && refersToNew(field, value) || field.Has(spec.AfterLinks) && !values.Empty(value)
 }
 
 func refersToNew(field *spec.Field, value any) bool {

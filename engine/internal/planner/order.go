@@ -178,10 +178,13 @@ func (s *site) orderLinks() {
 		link := st.work.Link
 		writer := s.at(link.Writer)
 		if st.Action == plan.Unlink {
-			st.waitFor(writer.update, preferred)
 			for _, join := range joins[membership{link.Member(), link.Field}] {
 				st.waitFor(join, preferred)
 			}
+		}
+		switched := link.Field.While != "" && writer.diff != nil && writer.diff.Touches(link.Field.While)
+		if (st.Action == plan.Unlink) != switched {
+			st.waitFor(writer.update, preferred)
 		} else if writer.update != writer.ready {
 			writer.update.waitFor(st, preferred)
 		}

@@ -19,14 +19,15 @@ func pluggedSchema() *spec.Schema {
 	name := spec.Field{Name: spec.NameField}
 	filters := spec.Field{Name: "filters", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Filter"}, Default: spec.Ref{ID: "open"}}
 	shared := filters
-	shared.SharedWith = "slots.plug"
+	shared.SharedWith, filters.While = "slots.plug", "filtered"
 	return &spec.Schema{Name: "plugged", Kinds: []*spec.Kind{
 		{Name: "Wire", MarkerLimit: 255, Fields: []spec.Field{name}},
 		{Name: "Hub", MarkerLimit: 255, Fields: []spec.Field{
 			name, {Name: "wires", Type: spec.Links, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, To: []string{"Wire"}},
+			{Name: "paths", Type: spec.Parts, Flags: spec.AfterLinks},
 		}},
 		{Name: "Filter", MarkerLimit: 255, Fields: []spec.Field{name}},
-		{Name: "Plug", MarkerLimit: 255, Fields: []spec.Field{name, filters}},
+		{Name: "Plug", MarkerLimit: 255, Fields: []spec.Field{name, filters, {Name: "filtered", Type: spec.Bool}}},
 		{Name: "Disk", MarkerLimit: 255, Fields: []spec.Field{
 			name, {Name: "machine", Type: spec.Link, Flags: spec.Nullable, To: []string{"Machine"}, Mirror: "disks"},
 		}},
@@ -46,6 +47,8 @@ func pluggedObjects() []backends.Object {
 	failed := owned("Disk", "bad", spec.Values{})
 	failed.Failure = "it is in the state error"
 	return []backends.Object{
+		{Kind: "Hub", ID: "half", Values: spec.Values{"name": "half"}, Marker: marker.Marker{Inventory: "rack", Kind: "Hub", Key: "half"}.String()},
+		owned("Plug", "on", spec.Values{"filtered": true, "filters": []any{spec.Ref{Kind: "Filter", ID: "open"}}}),
 		{Kind: "Filter", ID: "open", Values: spec.Values{"name": "open"}},
 		{Kind: "Filter", ID: "tight", Values: spec.Values{"name": "tight"}},
 		owned("Wire", "w", spec.Values{}), owned("Hub", "h", spec.Values{"wires": []any{spec.Ref{Kind: "Wire", ID: "w"}}}),
@@ -106,6 +109,22 @@ func TestOrderOfWhatIsHeld(t *testing.T) {
 		"and otherwise exists before the old one loses anything": {
 			options: replace, documents: []string{disk, "kind: Machine, metadata: {name: z}, spec: {disks: [d]}"},
 			want: []string{"update z", "create z", "unlink d", "link d", "delete z"},
+		},
+		"a new object gets some fields after its links": {
+			documents: []string{"kind: Hub, metadata: {name: new}, spec: {wires: [w], paths: [x]}"},
+			want:      []string{"create new", "link w", "update new"},
+		},
+		"so does an interrupted one": {
+			documents: []string{"kind: Hub, metadata: {name: half}, spec: {wires: [w], paths: [x]}"},
+			want:      []string{"link w", "update half"},
+		},
+		"links are switched on before they are made": {
+			documents: []string{"kind: Plug, metadata: {name: p}, spec: {filtered: true, filters: [tight]}"},
+			want:      []string{"update p", "link p"},
+		},
+		"and off after they are removed": {
+			documents: []string{"kind: Plug, metadata: {name: on}, spec: {filtered: false}, absent: {filters: [open]}"},
+			want:      []string{"unlink on", "update on"},
 		},
 		"an exclusive list removes what a new twin brings along": {
 			documents: []string{"kind: Plug, metadata: {name: q}",

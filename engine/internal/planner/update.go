@@ -34,7 +34,10 @@ func (s *site) planUpdate(o *object) {
 	o.update.Changes = append(o.update.Changes, markChanges...)
 	s.show(o.update, o.diff.Changes)
 	if o.isInterrupted() {
-		o.update.Reason, o.ready = "completes an interrupted create", o.update
+		o.update.Reason = "completes an interrupted create"
+		if !slices.ContainsFunc(o.kind.Fields, func(f spec.Field) bool { return f.Has(spec.AfterLinks) && o.diff.Touches(f.Name) }) {
+			o.ready = o.update
+		}
 	}
 	o.final = s.afterUpdate(o)
 	for i := range o.kind.Fields {
