@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/invctl/invctl/cmd/invctl/internal/lock"
+	"github.com/invctl/invctl/cmd/invctl/internal/progress"
+	"github.com/invctl/invctl/cmd/invctl/internal/render"
+	"github.com/invctl/invctl/engine"
+)
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "apply",
+		Usage:     "show the plan, ask, and carry it out",
+		UsageText: "invctl apply -f PATH [flags]\ninvctl apply SAVED-PLAN [flags]",
+		Description: describe("Makes the platforms agree with the files. Every guard is checked before the first write.\n"+
+			"A saved plan runs without a question, but only if planning again gives the same operations.",
+			"invctl apply -f inventory/",
+			"invctl apply -f inventory/ --yes --allow-restart 'vm/web-*'",
+			"invctl apply prod.plan"),
+		Flags:  slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{maxDeleteFlag()}, runFlags()),
+		Action: runApply,
+	}
+}
+
+func runApply(c *cli.Context) error {
+	if !c.Args().Present() {
+		return runMode(engine.ConvergeMode)(c)
+	}
+	if c.NArg() > 1 || c.IsSet(flagFilename) {
+		return errors.New("apply takes either one saved plan, or -f before each file or directory")
+	}
+	for _, flag := range slices.Concat(fileFlags(), shapingFlags()) {
+		if name := flag.Names()[0]; c.IsSet(name) {
+			return fmt.Errorf("--%s cannot change a saved plan: give it to invctl plan --out", name)
+		}
+	}
+	saved, err := engine.ReadSavedPlan(c.Args().First(), allSchemas())
+	if err != nil {
+		return err
+	}
+	r := &request{files: saved.Files, options: saved.Options, saved: saved}
+	if err := r.complete(c); err != nil {
+		return err
+	}
+	return carryOut(c, r)
+}
+
+// runMode is the action of a command that plans from files and then writes.
+func runMode(mode engine.Mode) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		r, err := newRequest(c, mode)
+		if err != nil {
+			return err
+		}
+		return carryOut(c, r)
+	}
+}
+
+func carryOut(c *cli.Context, r *request) error {
+	return withSession(c, r.files.Sites, func(ctx context.Context, session *engine.Session) error {
+		if !c.Bool(flagDryRun) {
+			release, err := lock.Sites(os.Getenv("INVCTL_LOCK_DIR"), r.files.Inventory, session.Sites())
+			if err != nil {
+				return err
+			}
+			defer release()
+		}
+		plan, err := r.plan(ctx, session)
+		if err = unlessInterrupted(ctx, err); err != nil {
+			return err
+		}
+		out := newRunOutput(c, r, plan)
+		if err := out.Plan(); err != nil || c.Bool(flagDryRun) {
+			return err
+		}
+		if len(plan.Operations) == 0 {
+			return out.Report(nil)
+		}
+		allowed, err := approve(ctx, c, r, plan)
+		if err = unlessInterrupted(ctx, err); err != nil {
+			return err
+		}
+		return execute(ctx, c, session, plan, allowed, out)
+	})
+}
+
+// runOutput is what a command that writes prints on standard output.
+type runOutput interface {
+	Plan() error
+	Event(engine.Event)
+	Report(engine.Report) error
+}
+
+func newRunOutput(c *cli.Context, r *request, plan *engine.Plan) runOutput {
+	if c.String(flagOutput) == "json" {
+		return render.NewJSONRun(os.Stdout, plan)
+	}
+	var missing engine.Consent // in a real run, the question or the refusal names it
+	if c.Bool(flagDryRun) {
+		missing = plan.Missing(r.allowed(plan))
+	}
+	return render.NewTextRun(os.Stdout, plan, textOptions(os.Stdout, c.Command.Name, missing))
+}
+
+func execute(ctx context.Context, c *cli.Context, session *engine.Session, plan *engine.Plan, allowed engine.Consent, out runOutput) error {
+	// Bars are redrawn in place, so nothing else may write to their terminal meanwhile.
+	alone := !c.Bool(flagVerbose) && c.String(flagOutput) == "text"
+	meter := progress.New(os.Stderr, plan, alone && canDraw(os.Stderr))
+	unwatch := context.AfterFunc(ctx, func() {
+		meter.Say("Interrupted: waiting for the running operations, and starting no more. Interrupt again to exit at once.")
+	})
+	report, err := session.Apply(context.WithoutCancel(ctx), plan, engine.ApplyOptions{
+		Consent: allowed, Parallelism: c.Int(flagParallelism), Timeout: c.Duration(flagTimeout), Stop: ctx.Done(),
+		OnEvent: func(event engine.Event) {
+			meter.Event(event)
+			out.Event(event)
+		},
+	})
+	unwatch()
+	meter.Close()
+	if report == nil {
+		return err
+	}
+	return errors.Join(err, out.Report(report))
+}

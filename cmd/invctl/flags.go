@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+)
+
+// The names of flags that several commands have.
+const (
+	flagFilename      = "filename"
+	flagVar           = "var"
+	flagVarFile       = "var-file"
+	flagOutput        = "output"
+	flagVerbose       = "verbose"
+	flagPrune         = "prune"
+	flagAdopt         = "adopt"
+	flagReplace       = "replace"
+	flagTarget        = "target"
+	flagSelector      = "selector"
+	flagUnowned       = "unowned"
+	flagAllowRestart  = "allow-restart"
+	flagAllowDataLoss = "allow-data-loss"
+	flagMaxDelete     = "max-delete"
+	flagYes           = "yes"
+	flagDryRun        = "dry-run"
+	flagParallelism   = "parallelism"
+	flagTimeout       = "timeout"
+	flagBackend       = "backend"
+	flagInventory     = "inventory"
+	flagUnder         = "under"
+)
+
+func switchFlag(name, usage string, aliases ...string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
+}
+
+func listFlag(name, usage string, aliases ...string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, KeepSpace: true}
+}
+
+// textFlag refuses an empty value, which is usually a shell variable that was not set and would widen the run.
+func textFlag(name, usage string, aliases ...string) cli.Flag {
+	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, Action: func(_ *cli.Context, value string) error {
+		if value == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+		return nil
+	}}
+}
+
+// choiceFlag is a flag with a fixed set of values.
+type choiceFlag struct {
+	*cli.StringFlag
+	choices []string
+}
+
+func newChoiceFlag(name, usage string, choices []string) choiceFlag {
+	return choiceFlag{choices: choices, StringFlag: &cli.StringFlag{Name: name, Usage: usage + ": " + strings.Join(choices, ", "),
+		Action: func(_ *cli.Context, value string) error {
+			if !slices.Contains(choices, value) {
+				return fmt.Errorf("--%s cannot be %q: choose from %s", name, value, strings.Join(choices, ", "))
+			}
+			return nil
+		}}}
+}
+
+// outputFlag is -o. The first format is the default.
+func outputFlag(formats ...string) cli.Flag {
+	flag := newChoiceFlag(flagOutput, "print in this `FORMAT`", formats)
+	flag.Aliases, flag.Value = []string{"o"}, formats[0]
+	return flag
+}
+
+func positive[T int | time.Duration](name string) func(*cli.Context, T) error {
+	return func(_ *cli.Context, value T) error {
+		if value <= 0 {
+			return fmt.Errorf("--%s must be more than zero, not %v", name, value)
+		}
+		return nil
+	}
+}
+
+func fileFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag(flagFilename, "read `PATH`: a file, a directory at any depth, or - for standard input", "f"),
+		listFlag(flagVar, "set a variable that the Inventory declares, as `NAME=VALUE`"),
+		listFlag(flagVarFile, "set variables from a YAML `FILE`"),
+		&cli.BoolFlag{Name: "recursive", Aliases: []string{"R"}, Hidden: true}, // kubectl's; directories are always read whole
+	}
+}
+
+func verboseFlag() cli.Flag {
+	return switchFlag(flagVerbose, "log each request, with its time, to standard error", "v")
+}
+
+func selectorFlag() cli.Flag {
+	return textFlag(flagSelector, "keep only documents whose labels match `SELECTOR`, and what they depend on", "l")
+}
+
+func shapingFlags() []cli.Flag {
+	return []cli.Flag{
+		switchFlag(flagPrune, "delete orphans: objects that this inventory owns and no document declares"),
+		switchFlag(flagAdopt, "take ownership of the unowned objects that documents match"),
+		listFlag(flagReplace, "make `Kind/name` anew, and delete the old object"),
+		listFlag(flagTarget, "keep only `Kind/name`, and what it depends on"),
+		selectorFlag(),
+	}
+}
+
+func consentFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag(flagAllowRestart, "let objects that match `PATTERN` be restarted or stopped: Kind/glob, or '*'"),
+		listFlag(flagAllowDataLoss, "let objects that match `PATTERN` lose data: Kind/glob, or '*'"),
+	}
+}
+
+func maxDeleteFlag() cli.Flag {
+	return &cli.IntFlag{Name: flagMaxDelete, Usage: "let --prune delete up to `N` orphans", DefaultText: "10", Action: positive[int](flagMaxDelete)}
+}
+
+// runFlags are those of every command that writes.
+func runFlags() []cli.Flag {
+	return append(consentFlags(),
+		switchFlag(flagYes, "do not ask; restarts and data loss still need their own flags", "y", "auto-approve"),
+		switchFlag(flagDryRun, "show the plan and stop"),
+		&cli.IntFlag{Name: flagParallelism, Usage: "run up to `N` operations at once", DefaultText: "10", Action: positive[int](flagParallelism)},
+		&cli.DurationFlag{Name: flagTimeout, Usage: "give each operation up to `DURATION`", DefaultText: "30m", Action: positive[time.Duration](flagTimeout)},
+		outputFlag("text", "json"),
+		verboseFlag(),
+	)
+}

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/invctl/invctl/engine"
+)
+
+func releaseCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "release",
+		Usage:     "give up ownership of objects, and leave them as they are",
+		UsageText: "invctl release -f PATH [Kind/name ...] [flags]",
+		Description: describe("Removes this inventory's marker from what the files declare, so that another may adopt it.\n"+
+			"Arguments narrow it, and may name orphans.",
+			"invctl release -f inventory/ vm/db-1"),
+		Flags:  slices.Concat(fileFlags(), []cli.Flag{selectorFlag()}, runFlags()),
+		Action: runMode(engine.ReleaseMode),
+	}
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
+)
+
+// request is all that a command line asks to be planned. Making one opens no connection.
+type request struct {
+	files   *spec.Files
+	options engine.Options
+	consent consent
+	saved   *engine.SavedPlan // what the plan must equal, if it comes from a file
+}
+
+func loadFiles(c *cli.Context) (*spec.Files, error) {
+	if !c.IsSet(flagFilename) {
+		return nil, fmt.Errorf("no files: name them with -f PATH, or see %s --help", c.Command.HelpName)
+	}
+	return spec.Load(spec.Input{
+		Paths: c.StringSlice(flagFilename), Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar),
+	}, allSchemas())
+}
+
+func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
+	files, err := loadFiles(c)
+	if err != nil {
+		return nil, err
+	}
+	schemas := schemasOf(files.Sites)
+	replace, replaceErr := parsePatterns(c.StringSlice(flagReplace), schemas)
+	targets, targetErr := parsePatterns(c.StringSlice(flagTarget), schemas)
+	only, onlyErr := parsePatterns(c.Args().Slice(), schemas)
+	r := &request{files: files, options: engine.Options{
+		Mode: mode, Prune: c.Bool(flagPrune), Adopt: c.Bool(flagAdopt), Unowned: c.Bool(flagUnowned),
+		Replace: replace, Targets: targets, Only: only, Selector: c.String(flagSelector),
+	}}
+	if err := errors.Join(replaceErr, targetErr, onlyErr, r.complete(c)); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// complete reads the consents and the secrets, and reports all that is wrong with the request.
+func (r *request) complete(c *cli.Context) (err error) {
+	r.consent, err = parseConsent(c, schemasOf(r.files.Sites))
+	return errors.Join(err, engine.Validate(r.files, allSchemas(), r.options), r.files.ReadSecrets(os.Getenv))
+}
+
+func parsePatterns(texts []string, schemas []*spec.Schema) ([]engine.Pattern, error) {
+	var patterns []engine.Pattern
+	var errs []error
+	for _, text := range texts {
+		if pattern, err := engine.ParsePattern(text, schemas); err != nil {
+			errs = append(errs, err)
+		} else {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns, errors.Join(errs...)
+}
+
+func (r *request) plan(ctx context.Context, session *engine.Session) (*engine.Plan, error) {
+	if r.saved != nil {
+		return r.saved.Replan(ctx, session)
+	}
+	snapshot, err := session.Read(ctx, r.files, r.options)
+	if err != nil {
+		return nil, err
+	}
+	return engine.NewPlan(r.files, snapshot, r.options)
+}
+
+// allowed returns the consent that the flags, and those of a saved plan, give to a plan.
+func (r *request) allowed(plan *engine.Plan) engine.Consent {
+	allowed := r.consent.on(plan)
+	if r.saved != nil {
+		allowed.Restart = append(allowed.Restart, r.saved.Consent.Restart...)
+		allowed.DataLoss = append(allowed.DataLoss, r.saved.Consent.DataLoss...)
+		if allowed.MaxDelete == 0 {
+			allowed.MaxDelete = r.saved.Consent.MaxDelete
+		}
+	}
+	return allowed
+}
