@@ -64,9 +64,10 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 			Endpoint: inventory.Endpoint.Address, EndpointID: inventory.Endpoint.ID})
 		steps = append(steps, newSite(r, inventory).planSteps()...)
 	}
-	if len(r.problems) == 0 {
-		r.checkPatternsUsed()
+	if len(r.problems) == 0 { // a stage that did not run has matched no orphan
+		r.checkPatternsUsed(options.Only)
 	}
+	r.checkPatternsUsed(slices.Concat(options.Replace, options.Targets))
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -141,8 +142,8 @@ func (r *run) selects(patterns []plan.Pattern, backend, kind, key string) bool {
 }
 
 // checkPatternsUsed keeps a mistyped name from passing as "nothing to do".
-func (r *run) checkPatternsUsed() {
-	for _, pattern := range slices.Concat(r.options.Replace, r.options.Targets, r.options.Only) {
+func (r *run) checkPatternsUsed(patterns []plan.Pattern) {
+	for _, pattern := range patterns {
 		declared := r.used[pattern] || slices.ContainsFunc(r.files.Documents, func(doc *spec.Document) bool {
 			return pattern.Matches(doc.Backend, doc.Kind.Name, doc.Name)
 		})
