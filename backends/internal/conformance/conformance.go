@@ -76,6 +76,9 @@ func runCase(t *testing.T, platform Platform, c Case) {
 	var id string
 	for step, files := range steps {
 		t.Logf("step %d: %s", step, c.Steps[step])
+		if doc := c.subject(files); doc.Kind.MarkerLimit == 0 {
+			doc.ID = id // without a marker, only its ID carries an object through a rename
+		}
 		report := d.MustApply(files, engine.Options{})
 		if len(report) == 0 {
 			t.Fatalf("step %d changes nothing", step)

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/invctl/invctl/spec"
@@ -15,7 +14,7 @@ func checkCoverage(t *testing.T, platform Platform) {
 	for _, c := range platform.Cases {
 		var previous *spec.Document
 		for _, files := range c.files(t, d) {
-			doc := files.Documents[slices.IndexFunc(files.Documents, func(doc *spec.Document) bool { return doc.Kind.Name == c.Kind && doc.Name == Key })]
+			doc := c.subject(files)
 			noteDocument(covered, doc, previous)
 			previous = doc
 		}

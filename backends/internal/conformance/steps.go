@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,11 @@ type step struct {
 }
 
 func (c Case) name() string { return cmp.Or(c.Name, c.Kind) }
+
+// subject returns the document of the case's own object.
+func (c Case) subject(files *spec.Files) *spec.Document {
+	return files.Documents[slices.IndexFunc(files.Documents, func(doc *spec.Document) bool { return doc.Kind.Name == c.Kind && doc.Name == Key })]
+}
 
 // files returns the whole input of each step.
 func (c Case) files(t *testing.T, d *Driver) []*spec.Files {
