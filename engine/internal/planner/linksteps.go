@@ -198,6 +198,9 @@ func (s *site) newLinkStep(action plan.Action, link live.Link, at statement) *st
 	st := s.newStep(action, member)
 	st.group, st.work.Link, st.Source = group, link, source(at.position())
 	st.Group = &plan.Group{Kind: group.ref.Kind, Name: group.label(), LiveID: group.ref.ID}
+	if link.Writer == group.ref && !group.isNew() && group.live.External && !member.isDoomed() {
+		s.fail(at.position(), "cannot %s: that group lies outside this site or is the platform's own, so it can only be referred to", &st.Operation)
+	}
 	for _, o := range []*object{member, group} {
 		st.waitFor(o.ready, needed)
 		o.linkSteps = append(o.linkSteps, st)
