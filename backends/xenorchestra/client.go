@@ -61,7 +61,9 @@ func signIn(ctx context.Context, config config, log func(backends.Request)) (api
 func (c *client) open(ctx context.Context) (user, error) {
 	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
 	defer cancel()
+	start := time.Now()
 	s, err := dial(ctx, c.http, c.config.address())
+	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
 		return user{}, err
 	}

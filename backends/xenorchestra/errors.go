@@ -12,6 +12,7 @@ import (
 const (
 	codeUnauthorized   = 2
 	codeBadCredentials = 3
+	codeBadPowerState  = 13
 )
 
 // apiError is the server's refusal of a call.

@@ -32,6 +32,8 @@ type view struct {
 	networkConfigs store[cloudConfig]
 	setMembers     map[string][]*record // VMs by resource set
 
+	noContents bool // the selection being decoded does without them
+
 	wantedIDs   map[string]bool
 	wantedLists map[string]func(context.Context) error
 	wantedSets  []string
@@ -84,7 +86,7 @@ func (v *view) ofType(recordType string, ids []string) []*record {
 // membersOf returns the VMs in a resource set.
 func (v *view) membersOf(set string) []*record {
 	members, known := v.setMembers[set]
-	if !known && !v.types[typeVM] {
+	if !known && !v.types[typeVM] && !v.noContents {
 		v.wantedSets = append(v.wantedSets, set)
 	}
 	return members
@@ -284,6 +286,7 @@ func (v *view) decode(ctx context.Context, selections []backends.Selection) ([]b
 	for {
 		var objects []backends.Object
 		for _, selection := range selections {
+			v.noContents = selection.NoContents
 			objects = append(objects, v.conn.kinds[selection.Kind].objects(v, selection.IDs)...)
 		}
 		if !v.wantsMore() {

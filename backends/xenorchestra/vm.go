@@ -95,6 +95,7 @@ func decodeVM(v *view, r *record) backends.Object {
 		values["resourceSet"] = spec.Ref{Kind: kindResourceSet, ID: r.ResourceSet}
 	}
 	object := backends.Object{Marker: markerIn(r.Tags), Values: values, Native: m, Losses: m.losses(v), Undeletable: m.undeletable()}
+	object.Copied = r.Creation == nil || m.isDormantReplica()
 	// A replica has its source's name. With a marker the engine knows it for a copy; without, it must not be a candidate.
 	object.External = object.Marker == "" && m.isDormantReplica()
 	return object

@@ -146,7 +146,7 @@ func (e *editor) finishVM(ctx context.Context, want spec.Values, template *machi
 	if err := e.prepareBoot(ctx, want, template); err != nil {
 		return err
 	}
-	if set := want.Ref("resourceSet"); set.ID != "" {
+	if want.Ref("resourceSet").ID != "" {
 		if err := e.setReference(ctx, "resourceSet", want); err != nil {
 			return err
 		}

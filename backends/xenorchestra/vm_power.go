@@ -87,6 +87,9 @@ func (e *editor) power(ctx context.Context, state string) error {
 		}
 	}
 	err := e.do(ctx, step{"powerState", powerMethods[state], params{"id": e.live.ID}, inState(state)})
+	if hasCode(err, codeBadPowerState) && e.awaitChange(ctx, "powerState", inState(state)) == nil {
+		return nil // the cache had not yet shown that it was there already
+	}
 	if err != nil && needsGuest && !machineOf(e.live).GuestDrivers {
 		return fmt.Errorf("%w (the guest has no drivers, and invctl never forces a VM off: shut it down from inside)", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/invctl/invctl/backends"
@@ -16,46 +17,30 @@ const restoreTimeout = 5 * time.Minute
 var vmSettings = settings{"name": "name_label", "description": "name_description", "autoPowerOn": "auto_poweron"}
 
 func updateVM(ctx context.Context, c *conn, call backends.Call) error {
-	effects, err := hardwareEffects(call)
+	halts, err := needsHalt(call)
 	if err != nil {
 		return err
 	}
-	from, to := powerOf(call.Live.Values), powerOf(call.Want)
-	halts := slices.Contains(effects, spec.Restart) || from != halted && to == halted
 	if halts && !call.Restart {
 		return errors.New("the change now needs the VM to be halted, which the plan did not say: plan again")
 	}
 	e := &editor{c, call.Live}
+	hardwareAndPower := e.withoutHalting
+	if halts {
+		hardwareAndPower = e.whileHalted
+	}
 	blocked, unblocked := textChanges(call.Parts["blockedOperations"])
 	return inOrder(ctx,
 		func(ctx context.Context) error { return e.block(ctx, unblocked, false) },
 		func(ctx context.Context) error { return e.changeSettings(ctx, call) },
-		func(ctx context.Context) error {
-			switch {
-			case halts:
-				return e.whileHalted(ctx, call)
-			case len(effects) == 0:
-				return nil
-			case from != halted:
-				if err := e.power(ctx, running); err != nil {
-					return err
-				}
-			}
-			return e.changeHardware(ctx, call)
-		},
-		func(ctx context.Context) error {
-			if !halts && !call.Values.Has("powerState") {
-				return nil // even if somebody has changed it meanwhile
-			}
-			return e.power(ctx, to)
-		},
+		func(ctx context.Context) error { return hardwareAndPower(ctx, call) },
 		func(ctx context.Context) error { return e.block(ctx, blocked, true) },
 	)
 }
 
-// hardwareEffects asks the functions that the plan asked, so the two cannot disagree about a restart.
-func hardwareEffects(call backends.Call) ([]spec.Effect, error) {
-	var effects []spec.Effect
+// needsHalt asks the functions that the plan asked, so the two cannot disagree about a restart.
+func needsHalt(call backends.Call) (bool, error) {
+	halts := call.Values.Text("powerState") == halted
 	for _, field := range []spec.Field{cpusField, maxCPUsField, memoryField, disksField, nicsField} {
 		changes := call.Parts[field.Name]
 		if call.Values.Has(field.Name) {
@@ -64,28 +49,42 @@ func hardwareEffects(call backends.Call) ([]spec.Effect, error) {
 		for _, change := range changes {
 			effect, err := field.Effect(spec.Edit{Before: change.Before, After: change.After, Live: call.Live.Values, Want: call.Want})
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", field.Name, err)
+				return false, fmt.Errorf("%s: %w", field.Name, err)
 			}
-			effects = append(effects, effect)
+			halts = halts || effect == spec.Restart
 		}
 	}
-	return effects, nil
+	return halts, nil
 }
 
-// whileHalted changes the hardware of a VM that is not halted yet. A failure does not leave the VM off.
+func (e *editor) withoutHalting(ctx context.Context, call backends.Call) error {
+	if !call.Values.Has("powerState") {
+		return e.changeHardware(ctx, call)
+	}
+	power := func(ctx context.Context) error { return e.power(ctx, powerOf(call.Want)) }
+	hardware := func(ctx context.Context) error { return e.changeHardware(ctx, call) }
+	if from := powerOf(call.Live.Values); from == paused || from == suspended {
+		return inOrder(ctx, power, hardware)
+	}
+	return inOrder(ctx, hardware, power)
+}
+
+// whileHalted halts a VM, changes its hardware and, even after a failure, gives it the power state that it should have.
+// Errors that may leave it halted lose their class: the engine would try again, and take halted for the VM's own state.
 func (e *editor) whileHalted(ctx context.Context, call backends.Call) error {
-	if err := e.power(ctx, halted); err != nil {
+	if err := e.power(ctx, halted); outcomeUnknown(err) {
+		return fmt.Errorf("%s; the VM may be shutting down", err.Error())
+	} else if err != nil {
 		return err
 	}
 	err := e.changeHardware(ctx, call)
-	if err == nil {
-		return nil
+	if err != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), restoreTimeout)
+		defer cancel()
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restoreTimeout)
-	defer cancel()
 	if failure := e.power(ctx, powerOf(call.Want)); failure != nil {
-		// With its class, the engine would try again and take halted for the VM's own state.
-		return fmt.Errorf("%s; the VM is left halted: %s", err.Error(), failure.Error())
+		return fmt.Errorf("the VM is left halted: %s", strings.ReplaceAll(errors.Join(err, failure).Error(), "\n", "; "))
 	}
 	return err
 }

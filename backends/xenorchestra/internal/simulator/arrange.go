@@ -191,3 +191,12 @@ func (s *Server) Replugs(id string) (count int) {
 	s.transact(func() { count = s.world.replugs[id] })
 	return count
 }
+
+// AttachDisk gives a VM a disk that exists, unplugged, at its first free position.
+func (s *Server) AttachDisk(vmID, vdiID string) {
+	s.arrange(func(w *world) {
+		if err := w.attach(mustFind[*vm](w, vmID), mustFind[*vdi](w, vdiID), vbd{}); err != nil {
+			panic(err)
+		}
+	})
+}

@@ -86,6 +86,7 @@ type vm struct {
 	Addresses          map[string]string `json:"addresses"`
 	MainIPAddress      string            `json:"mainIpAddress,omitempty"`
 	DriversDetected    *bool             `json:"pvDriversDetected,omitempty"`
+	StartTime          *int64            `json:"startTime"`
 	CurrentOperations  map[string]string `json:"current_operations"`
 	Viridian           bool              `json:"viridian"`
 	VirtualizationMode string            `json:"virtualizationMode"`

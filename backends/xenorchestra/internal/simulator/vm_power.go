@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // guestOverhead is why a running VM reports a little less memory than it was given.
@@ -99,6 +100,7 @@ func (w *world) setPower(machine *vm, state, hostID string) {
 func (w *world) boot(machine *vm, hostID string) {
 	w.setPower(machine, running, hostID)
 	machine.boots++
+	machine.StartTime = new(time.Now().Unix())
 	thisBoot := machine.boots
 	w.later(driversReport, func() {
 		if w.live[machine.ID] != nil && machine.boots == thisBoot && machine.PowerState != halted {
