@@ -68,6 +68,7 @@ func neutronCases(p *project) []conformance.Case {
 			`{spec: {name: renamed, description: second, enabled: false, tags: [b], addresses: [{address: 10.0.0.251}, {subnet: app, address: 10.0.0.252}],
 				allowedAddresses: [10.5.0.0/24], securityGroups: [b]}, ownership: {addresses: exclusive, allowedAddresses: exclusive}}`,
 			`spec: {allowedAddresses: [], securityGroups: [], portSecurity: false}`,
+			`spec: {securityGroups: [a], portSecurity: true}`,
 		}},
 		{Kind: "SecurityGroup", Given: given("Port/p spec: {network: app}", tinyServer("s", "securityGroups: [default]"),
 			"SecurityGroup/peer spec: {rules: [{remoteGroup: subject}]}"), Steps: []string{

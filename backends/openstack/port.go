@@ -40,7 +40,7 @@ var port = kind{
 			},
 			{Name: "portSecurity", Type: spec.Bool, Doc: "Whether security groups and protection from spoofing apply."},
 			{Name: "vnicType", Flags: spec.Immutable, Doc: "How it is plugged in, such as normal or direct."},
-			securityGroupsField("", "The groups that filter its traffic."),
+			securityGroupsField(spec.Field{While: "portSecurity", Doc: "The groups that filter its traffic."}),
 			tagsField,
 		},
 		Terraform: map[string]string{"openstack_networking_port_v2": "id"},
@@ -57,11 +57,12 @@ var port = kind{
 	},
 }
 
-func securityGroupsField(sharedWith, doc string) spec.Field {
-	return spec.Field{
-		Name: "securityGroups", Type: spec.Links, To: []string{"SecurityGroup"}, Flags: spec.AtCreate, SharedWith: sharedWith,
-		Default: spec.Ref{Kind: "SecurityGroup", Name: defaultGroup}, Doc: doc + " Created without any, it gets the project's default group.",
-	}
+// securityGroupsField fills in what a port's groups and a server's have in common.
+func securityGroupsField(field spec.Field) spec.Field {
+	field.Name, field.Type, field.To, field.Flags = "securityGroups", spec.Links, []string{"SecurityGroup"}, spec.AtCreate
+	field.Default = spec.Ref{Kind: "SecurityGroup", Name: defaultGroup}
+	field.Doc += " Created without any, it gets the project's default group."
+	return field
 }
 
 // allowedAddress writes a network of one as its address.

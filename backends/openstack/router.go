@@ -25,7 +25,7 @@ var router = kind{
 				Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
 				Doc: "The subnets whose gateway address it holds.",
 			},
-			{Name: "routes", Type: spec.Parts, Fields: routeFields, Doc: "Static routes. Each next hop must be on one of its subnets."},
+			{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Fields: routeFields, Doc: "Static routes. Each next hop must be on one of its subnets."},
 			tagsField,
 		},
 		Unexported: func(live spec.Values) []string { return omitWhere(map[string]bool{"snat": live.Bool("snat")}) },

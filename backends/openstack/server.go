@@ -43,7 +43,7 @@ var server = kind{
 			},
 			zoneField,
 			nicsField,
-			securityGroupsField("nics.port", "The groups that filter its traffic, on every NIC that has port security."),
+			securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."}),
 			{
 				Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst, Where: spec.Values{"multiattach": false},
 				Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
