@@ -208,3 +208,10 @@ func TestLogAgreesWithTheServer(t *testing.T) {
 	}
 	l.equal([]int{len(l.logged), writes}, []int{len(l.Calls()), len(l.Writes())})
 }
+
+func TestEndpointTellsVCentersApart(t *testing.T) {
+	l := newLab(t)
+	id := must(connect(t, nil, l.env)).Endpoint().ID
+	l.equal(must(connect(t, nil, l.env)).Endpoint().ID, id)
+	l.equal(must(connect(t, nil, newLab(t).env)).Endpoint().ID == id, false)
+}

@@ -32,7 +32,7 @@ func datastoreKind() *kind {
 			Name: kindDatastore, ShortNames: []string{"ds"},
 			Doc:   "Storage for VMs. One on NFS can be made and deleted, which mounts and unmounts it; any other can be referred to, renamed and moved.",
 			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit, HoldsData: true,
-			CheckCreate: needsOneOf("only an NFS datastore can be created", "nfs"),
+			CheckCreate: checkNewDatastore,
 			Unexported: func(live spec.Values) []string {
 				if live["nfs"] == nil {
 					return []string{"hosts"}
@@ -99,6 +99,13 @@ func datastoreContents(_ context.Context, _ *conn, r *record, object *backends.O
 		object.Undeletable = errNotNFS.Error()
 	}
 	return nil
+}
+
+func checkNewDatastore(want spec.Values) error {
+	if want["nfs"] != nil && len(want.List("hosts")) == 0 {
+		return &spec.FieldError{Field: "hosts", Message: "a new datastore needs a host to mount it"}
+	}
+	return needsOneOf("only an NFS datastore can be created", "nfs")(want)
 }
 
 // createDatastore mounts it on one host. The engine links the others.

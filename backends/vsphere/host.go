@@ -27,6 +27,8 @@ func hostKind() *kind {
 			Terraform: map[string]string{"vsphere_host": "id"},
 		},
 		moType: moHost,
+		// It is a standalone host's wrapper that is in a folder.
+		along: []types.BaseSelectionSpec{&types.TraversalSpec{Type: moHost, Path: "parent", Skip: new(false)}},
 		fields: entityFields(name, datacenterField(), folder,
 			from(cluster, parentValue).needing("maintenance", "vms"),
 			scalar[bool](spec.Field{Name: "maintenance", Type: spec.Bool,

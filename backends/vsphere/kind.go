@@ -26,6 +26,8 @@ type kind struct {
 	moType string
 	// paths are the properties that every read needs.
 	paths []string
+	// along leads to the objects that a read by ID must refresh in the tree too.
+	along []types.BaseSelectionSpec
 	// inspect adds what the fields do not say, such as that an object is vCenter's own.
 	inspect func(*record, *backends.Object) error
 	// wholePaths are the further properties that contents needs.

@@ -43,7 +43,6 @@ type lab struct {
 	t       *testing.T
 	env     map[string]string
 	consent engine.Consent
-	timeout time.Duration
 
 	mu     sync.Mutex
 	logged []backends.Request
@@ -118,7 +117,7 @@ func (l *lab) run(ctx context.Context, text string, options engine.Options, appl
 	}
 	plan, err := engine.NewPlan(files, snapshot, options)
 	if err == nil && apply {
-		_, err = session.Apply(ctx, plan, engine.ApplyOptions{Consent: l.consent, Timeout: l.timeout, Patience: 200 * time.Millisecond})
+		_, err = session.Apply(ctx, plan, engine.ApplyOptions{Consent: l.consent, Patience: 200 * time.Millisecond})
 	}
 	return plan, err
 }
@@ -188,8 +187,8 @@ func (l *lab) check(err error) {
 
 func (l *lab) equal(got, want any) {
 	l.t.Helper()
-	if list, ok := got.([]string); ok && want == nil {
-		got, want = list, []string{}
+	if want == nil { // stands for no lines
+		want = []string{}
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		l.t.Errorf("(-want +got):\n%s", diff)

@@ -139,25 +139,34 @@ func (r *reading) readAll(ctx context.Context, view moRef, queries []*query) err
 	})
 }
 
+// readSome reads by ID in one retrieval. VMs are reduced as they arrive; the rest wait until the tree has them all.
 func (r *reading) readSome(ctx context.Context, queries []*query) error {
-	var refs []moRef
-	props, framed := propsOf(queries), false
+	filter := filterOf(nil, propsOf(queries)...)
+	framing := map[string]bool{} // the IDs, other than of VMs
 	for _, q := range queries {
 		for _, id := range q.ids {
-			refs = append(refs, r.tree.ref(q.kind, id))
+			filter.ObjectSet = append(filter.ObjectSet, types.ObjectSpec{Obj: r.tree.ref(q.kind, id), Skip: new(false), SelectSet: q.kind.along})
+			if q.kind.Name != kindVM {
+				framing[id] = true
+			}
 		}
-		framed = framed || q.kind.Name != kindVM
 	}
-	if len(refs) == 0 {
+	if len(filter.ObjectSet) == 0 {
 		return nil
 	}
-	if framed {
-		props = append(props, treeProps...)
+	if len(framing) > 0 {
+		filter.PropSet = append(filter.PropSet, treeProps...)
 	}
-	return r.retrieve(ctx, filterOf(refs, props...), func(page []entity) error {
-		r.tree = r.learn(page...)
-		return r.decode(ctx, queries, page)
+	var later []entity
+	err := r.retrieve(ctx, filter, func(page []entity) error {
+		later = append(later, slices.DeleteFunc(slices.Clone(page), func(e entity) bool { return e.ref.Type == moVM })...)
+		return r.decode(ctx, queries, slices.DeleteFunc(page, func(e entity) bool { return e.ref.Type != moVM }))
 	})
+	if err != nil {
+		return err
+	}
+	r.tree = r.learn(later...)
+	return r.decode(ctx, queries, slices.DeleteFunc(later, func(e entity) bool { return !framing[e.ref.Value] }))
 }
 
 // ref gives an ID its type, which may be a subtype of the kind's.
@@ -175,6 +184,9 @@ func (r *reading) decode(ctx context.Context, queries []*query, page []entity) e
 			continue
 		}
 		object, err := r.place(ctx, queries[at], e)
+		if errors.Is(err, errUnconfigured) {
+			err = r.unconfigured(ctx, queries[at], e)
+		}
 		if errors.Is(err, errSkip) {
 			continue
 		}
@@ -228,7 +240,7 @@ func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.O
 	}
 	if k.inspect != nil {
 		if err := k.inspect(rec, &object); err != nil {
-			return object, r.unlessSkipped(object.ID, err)
+			return object, err
 		}
 	}
 	if q.whole && q.ids != nil {
@@ -238,13 +250,6 @@ func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.O
 		return object, k.contents(ctx, r.conn, rec, &object)
 	}
 	return object, nil
-}
-
-func (r *reading) unlessSkipped(id string, err error) error {
-	if slices.Contains(r.settings.skipVMs, id) {
-		return errSkip
-	}
-	return err
 }
 
 // nameContents fills in the names of contents, asking only for those that are not at hand.

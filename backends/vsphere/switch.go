@@ -29,15 +29,11 @@ func switchKind() *kind {
 			Name: kindSwitch, ShortNames: []string{"dvs"}, Doc: "A distributed switch. It is deleted only when it has no port groups but its uplinks.",
 			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
 			CheckCreate: needsOneOf("a new switch needs a datacenter or a folder", "datacenter", "folder"),
-			Terraform:   map[string]string{"vsphere_distributed_virtual_switch": "id"},
+			// Terraform is unset, as that provider records a switch by its UUID alone.
 		},
 		moType: moSwitch, folderType: folderOfNetworks,
 		// A switch takes its permissions from its folder.
-		fields: slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
-		inspect: func(r *record, object *backends.Object) error {
-			object.Aliases = append(object.Aliases, prop[string](r.entity, "uuid"))
-			return nil
-		},
+		fields:     slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
 		wholePaths: []string{"portgroup"},
 		contents:   switchContents,
 		create:     createSwitch,

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ const (
 	versionPath     = "config.changeVersion"
 	templatePath    = "config.template"
 	powerPath       = "runtime.powerState"
+	managerPath     = "config.managedBy"
+	connectionPath  = "runtime.connectionState"
 	hostPath        = "runtime.host"
 	homePath        = "config.files.vmPathName"
 
@@ -42,7 +45,7 @@ func vmKind() *kind {
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,
-		paths: []string{"name", "parent", "parentVApp", templatePath},
+		paths: []string{"name", "parent", "parentVApp", templatePath, managerPath},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
 			[]field{disksField(), nicsField(), cdromsField(), extraConfigField(), powerField()},
@@ -152,15 +155,38 @@ func vmMarker(e entity) string {
 	return marker
 }
 
+// vCenterExtensions manage the VMs that vCenter runs for itself, such as those of the cluster services.
+var vCenterExtensions = []string{"com.vmware.vim.eam", "VirtualCenter"}
+
+var errUnconfigured = errors.New("vCenter has no configuration for it, so its owner cannot be told")
+
 func inspectVM(r *record, object *backends.Object) error {
 	if _, configured := lookup[bool](r.entity, templatePath); !configured {
-		// Temporary, as a VM that is being cloned looks the same for a while.
-		return &backends.TemporaryError{Err: fmt.Errorf(
-			"vCenter has no configuration for the VM %q (%s), so its owner cannot be told: it is inaccessible, orphaned or still being made; "+
-				"repair or unregister it, or list its ID in the site's skipVMs", object.Values.Text(spec.NameField), object.ID)}
+		return errUnconfigured
 	}
 	object.Marker = vmMarker(r.entity)
+	object.External = slices.Contains(vCenterExtensions, prop[types.ManagedByInfo](r.entity, managerPath).ExtensionKey)
 	return nil
+}
+
+// unconfigured decides what becomes of a VM without a configuration. One that is still being made is not listed
+// yet, which is safe because vCenter refuses a second of its name. Any other might be this inventory's.
+func (r *reading) unconfigured(ctx context.Context, q *query, vm entity) error {
+	if slices.Contains(r.settings.skipVMs, vm.ref.Value) {
+		return errSkip
+	}
+	found, err := r.fetch(ctx, []moRef{vm.ref}, moVM, connectionPath)
+	if err != nil || len(found) == 0 {
+		return cmp.Or(err, errSkip)
+	}
+	name, state := unescapeName(prop[string](vm, "name")), prop[types.VirtualMachineConnectionState](found[0], connectionPath)
+	switch {
+	case state != types.VirtualMachineConnectionStateConnected:
+		return fmt.Errorf("the VM %q (%s) is %s, and %w: repair or unregister it, or list its ID in the site's skipVMs", name, vm.ref.Value, state, errUnconfigured)
+	case q.ids == nil:
+		return errSkip
+	}
+	return &backends.TemporaryError{Err: fmt.Errorf("the VM %q (%s) is not ready: %w", name, vm.ref.Value, errUnconfigured)}
 }
 
 func vmLosses(_ context.Context, _ *conn, r *record, object *backends.Object) error {

@@ -77,12 +77,12 @@ func (op *operation) candidatesIn(ctx context.Context, cluster moRef) (*candidat
 	return op.clusters.get(cluster.Value, func() (*candidates, error) {
 		filter := filterVia(cluster, "host",
 			types.PropertySpec{Type: moCluster, PathSet: []string{clusterConfigPath}},
-			types.PropertySpec{Type: moHost, PathSet: []string{"runtime.connectionState", "runtime.inMaintenanceMode", "datastore"}})
+			types.PropertySpec{Type: moHost, PathSet: []string{connectionPath, "runtime.inMaintenanceMode", "datastore"}})
 		filter.ObjectSet[0].Skip = new(false)
 		entities, err := op.retrieveAll(ctx, filter)
 		found := &candidates{}
 		for _, e := range entities {
-			connected := prop[types.HostSystemConnectionState](e, "runtime.connectionState") == types.HostSystemConnectionStateConnected
+			connected := prop[types.HostSystemConnectionState](e, connectionPath) == types.HostSystemConnectionStateConnected
 			if e.ref.Type == moCluster {
 				found.drs = orZero(clusterConfig(e).DrsConfig.Enabled)
 			} else if connected && !prop[bool](e, "runtime.inMaintenanceMode") {
@@ -167,7 +167,7 @@ func (op *operation) statedCompute() (node, error) {
 }
 
 // relocate moves a VM between pools, hosts and datastores in one call.
-func (op *operation) relocate(ctx context.Context, devices *deviceSet) error {
+func (op *operation) relocate(ctx context.Context) error {
 	if !op.changes("cluster", "host", "resourcePool", "datastore") && !op.movesDisks() {
 		return nil
 	}
@@ -176,7 +176,11 @@ func (op *operation) relocate(ctx context.Context, devices *deviceSet) error {
 		return err
 	}
 	if place.Datastore != nil || op.movesDisks() {
-		// A disk without a locator would follow the configuration.
+		// A disk without a locator would follow the configuration, even one that was added a moment ago.
+		if err := op.reread(ctx); err != nil {
+			return err
+		}
+		devices := newDeviceSet(op.native())
 		for _, part := range op.Want.Records("disks") {
 			if disk := deviceAt[*types.VirtualDisk](devices, part.Text("slot")); disk != nil && part.Ref("datastore").ID != "" {
 				place.Disk = append(place.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: op.moRef(part.Ref("datastore"))})

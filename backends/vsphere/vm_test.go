@@ -1,13 +1,13 @@
 package vsphere_test
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
@@ -119,13 +119,18 @@ func TestGuestShutdownNeverBecomesPowerOff(t *testing.T) {
 		l := newLab(t)
 		l.apply(runningVM("cpus: 1"))
 		l.SetTools(l.find("VirtualMachine", "web"), tools)
-		if tools == simulator.ToolsHung {
-			l.timeout = 2 * time.Second
-		}
-		l.fails(runningVM("cpus: 2"), engine.Options{}, want)
+		ctx, timeIsUp := context.WithCancel(t.Context())
+		l.Intercept(func(call tap.Call) tap.Fault {
+			if !call.Write && call.Method != "Logout" && len(l.Writes()) > 0 {
+				timeIsUp()
+			}
+			return tap.None
+		})
+		_, err := l.run(ctx, runningVM("cpus: 2"), engine.Options{}, true)
+		timeIsUp()
+		wantError(t, err, want)
 		l.wantWrites("ShutdownGuest")
 
-		l.timeout = 0
 		_, writes := l.apply(strings.Replace(runningVM("cpus: 2"), "---", "spec: {sites: {lab: {backend: vsphere, stop: powerOff}}}\n---", 1))
 		l.equal(powerCalls(writes), []string{"PowerOffVM_Task", "PowerOnVM_Task"})
 	}
@@ -252,9 +257,9 @@ func TestDisksKeepTheirIdentity(t *testing.T) {
 	}
 	l.apply(with(`datastore: LocalDS_0, disks: [{slot: "scsi0:0", size: 1GiB}, {slot: "scsi0:1", size: 1GiB}]`))
 	before := disksOf(l.vm("web"))
-	l.apply(with(`datastore: filer, disks: [{slot: "scsi0:1", size: 3GiB}]`))
+	l.apply(with(`datastore: filer, disks: [{slot: "scsi0:1", size: 3GiB}, {slot: "scsi0:2", size: 1GiB, datastore: LocalDS_0}]`))
 	after := disksOf(l.vm("web"))
-	l.equal([]any{len(after), fileOf(after[0]), after[0].CapacityInBytes}, []any{1, fileOf(before[1]), int64(3 << 30)})
+	l.equal([]any{len(after), fileOf(after[0]), after[0].CapacityInBytes}, []any{2, fileOf(before[1]), int64(3 << 30)})
 	l.equal(l.DiskExists(fileOf(before[0])), false)
 	l.equal(strings.HasPrefix(l.vm("web").Config.Files.VmPathName, "[filer]"), true)
 }

@@ -93,7 +93,7 @@ func (op *operation) changeVM(ctx context.Context) error {
 		if err := op.reconfigure(ctx, config); err != nil {
 			return err
 		}
-		return op.relocate(ctx, newDeviceSet(op.native()))
+		return op.relocate(ctx)
 	})
 }
 

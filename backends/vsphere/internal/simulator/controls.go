@@ -96,10 +96,11 @@ func (s *Server) AddNetwork(datacenter types.ManagedObjectReference, name string
 	return network
 }
 
-// MakeInaccessible has vCenter lose a VM's configuration, as it does when the VM's datastore goes away.
-func (s *Server) MakeInaccessible(vm types.ManagedObjectReference) {
+// DropConfig leaves a VM without a configuration. It is then inaccessible, as when its datastore has gone away, or
+// connected, as while it is being cloned.
+func (s *Server) DropConfig(vm types.ManagedObjectReference, state types.VirtualMachineConnectionState) {
 	s.control(func(v *vcenter) {
 		machine := get[mo.VirtualMachine](v, vm)
-		machine.Config, machine.Runtime.ConnectionState = nil, types.VirtualMachineConnectionStateInaccessible
+		machine.Config, machine.Runtime.ConnectionState = nil, state
 	})
 }

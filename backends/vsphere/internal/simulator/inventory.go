@@ -3,6 +3,7 @@ package simulator
 import (
 	"fmt"
 
+	"github.com/google/uuid"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -11,6 +12,7 @@ import (
 // share the datastore LocalDS_0, the network "VM Network" and the switch DVS0 with its port group DC0_DVPG0. The only
 // VM is the template base.
 func (v *vcenter) createDefaultInventory() error {
+	v.content().About.InstanceUuid = uuid.NewString() // govmomi gives all its simulators the same
 	root := get[mo.Folder](v, v.content().RootFolder)
 	root.Permission = deepCopy(root.Permission) // govmomi shares them among its simulators
 	ref, err := v.createDatacenter(root, "DC0")

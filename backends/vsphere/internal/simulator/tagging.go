@@ -82,6 +82,8 @@ func (v *vcenter) correctTagging(w http.ResponseWriter, c *restCall) bool {
 	}
 	var refusal *tagRefusal
 	switch {
+	case c.name() == "tag.get" && v.tagging.tags[c.id] == nil:
+		refusal = &tagRefusal{"not_found", "The tag does not exist."} // govmomi would also write to standard error
 	case c.body.Create != nil:
 		if refusal = v.tagging.checkNew(c.service, c.body.Create); refusal == nil {
 			return false

@@ -240,7 +240,10 @@ func (d *draft) attachBacking(spec *types.VirtualDeviceConfigSpec, old types.Bas
 	case types.BaseVirtualEthernetCard:
 		card := device.GetVirtualEthernetCard()
 		if previous, edited := old.(types.BaseVirtualEthernetCard); edited && card.MacAddress == "" {
-			card.AddressType, card.MacAddress = previous.GetVirtualEthernetCard().AddressType, previous.GetVirtualEthernetCard().MacAddress
+			// An edit keeps the address, unless it gives up one that was set by hand.
+			if was := previous.GetVirtualEthernetCard(); card.AddressType == "" || was.AddressType != string(types.VirtualEthernetCardMacTypeManual) {
+				card.AddressType, card.MacAddress = was.AddressType, was.MacAddress
+			}
 		}
 		return d.connectNIC(card)
 	case *types.VirtualCdrom:
