@@ -72,6 +72,12 @@ func (inv *inventory) installUsers() {
 		u.setPassword(c.text(1))
 		return nil
 	})
+	p.method("chauth", "ss", administer, func(c *call, u *user) error {
+		if u.driver = c.text(1); c.text(2) != "" {
+			u.setPassword(c.text(2))
+		}
+		return nil
+	})
 	p.method("enable", "b", administer, func(c *call, u *user) error {
 		if u.id == adminUser {
 			return refuse("oneadmin cannot be enabled or disabled.")

@@ -106,7 +106,8 @@ func (inv *inventory) assignResource(v *vdc, r resource, member bool) error {
 		return invalid("%s %d from Zone %d is %s assigned to the VDC",
 			strings.TrimPrefix(r.kind, "V"), r.id, r.zone, choose(member, "already", "not"))
 	}
-	maps.DeleteFunc(v.resources, func(other resource, _ bool) bool { return other == r || r.id == allResources && other.kind == r.kind })
+	replacesKind := member && r.id == allResources
+	maps.DeleteFunc(v.resources, func(other resource, _ bool) bool { return other == r || replacesKind && other.kind == r.kind })
 	if member {
 		v.resources[r] = true
 	}

@@ -97,6 +97,8 @@ func (inv *inventory) installVMs() {
 	p.method("updateconf", "t?m", manage, inv.updateConfiguration)
 	p.method("attachnic", "t", manage, inv.attachNIC)
 	p.method("detachnic", "i", manage, inv.detachNIC)
+	p.method("attachsg", "ii", manage, inv.changeSecgroup(true))
+	p.method("detachsg", "ii", manage, inv.changeSecgroup(false))
 	p.method("attach", "t", manage, inv.attachDisk)
 	p.method("detach", "i", manage, inv.detachDisk)
 	inv.writer("vm.diskresize", "#is", inv.resizeDisk)

@@ -255,7 +255,7 @@ func configure(hardware template, key string, asked vector, names []string, merg
 		hardware.add(key, maps.Clone(asked))
 	default:
 		for _, name := range names {
-			if text, given := asked[name]; given {
+			if text := asked[name]; text != "" { // an empty value counts as none
 				current[name] = text
 			} else if !merge {
 				delete(current, name)

@@ -270,6 +270,24 @@ func (inv *inventory) detachNIC(c *call, v *vm) error {
 	return nil
 }
 
+// changeSecgroup puts a NIC in a security group, or takes it out. It fails if that has been done.
+func (inv *inventory) changeSecgroup(member bool) func(*call, *vm) error {
+	return func(c *call, v *vm) error {
+		nic, id := v.hardware.find("NIC", "NIC_ID", c.number(1)), c.number(2)
+		if _, found := inv.secgroups.items[id]; nic == nil || member && !found {
+			return refuse("VM %d has no NIC %d, or SG %d does not exist", v.id, c.number(1), id)
+		}
+		groups := parseIDs(nic["SECURITY_GROUPS"])
+		if groups[id] == member {
+			return refuse("VM %d SG %d %s in NIC %d", v.id, id, choose(member, "already", "not"), c.number(1))
+		}
+		groups.put(id, member)
+		nic["SECURITY_GROUPS"] = groups.String()
+		inv.applySecgroups(v)
+		return nil
+	}
+}
+
 func (inv *inventory) attachDisk(c *call, v *vm) error {
 	if len(v.history) == 0 {
 		return refuse("VM is not running in any host")
