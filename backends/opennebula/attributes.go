@@ -32,6 +32,8 @@ type attributeMap struct {
 	vector string
 	// flat says that the element is itself a vector, and so can hold none.
 	flat bool
+	// vectorsOnly matches the attributes that cannot be single values.
+	vectorsOnly *regexp.Regexp
 	// equal replaces sameText.
 	equal func(live, want any) bool
 	// platform matches the keys that oned writes by itself.
@@ -77,6 +79,8 @@ func (m *attributeMap) normalizeKey(written string) (string, error) {
 		return "", fmt.Errorf("%q cannot name an attribute: use letters, digits and _, starting with a letter, and VECTOR/KEY for a key of a vector", written)
 	case inVector && (m.flat || m.vector != ""):
 		return "", fmt.Errorf("%q cannot be stored here: vectors do not nest", written)
+	case !inVector && m.vectorsOnly != nil && m.vectorsOnly.MatchString(key):
+		return "", fmt.Errorf("%s is a vector: name one of its keys, as %[1]s/KEY", key)
 	case strings.HasPrefix(key, markerKey):
 		return "", fmt.Errorf("%s is reserved: invctl keeps its own attributes under %s", key, markerKey)
 	case reserved && field != "":

@@ -13,7 +13,7 @@ const imageDisabled = "3"
 
 var (
 	imageTypes     = []string{"os", "cdrom", "datablock", "kernel", "ramdisk", "context", "backup", "filesystem"} // numbered as oned has them
-	imageLifecycle = lifecycle{making: []string{"0", "4", "9", "10"}, deleting: "7", failed: "5"}
+	imageLifecycle = lifecycle{making: []string{"0", "4", "9", "10"}, deleting: []string{"7"}, failed: "5"}
 )
 
 // imageSource is given among the attributes at allocate, and read from the image's own elements.

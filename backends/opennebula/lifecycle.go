@@ -10,7 +10,7 @@ import (
 // lifecycle holds the states of a kind that a driver makes and deletes in the background.
 type lifecycle struct {
 	making   []string
-	deleting string
+	deleting []string
 	failed   string
 }
 
@@ -38,14 +38,14 @@ func (l lifecycle) finish(ctx context.Context, h handle) error {
 // remove allows for an earlier run that stopped half-way: oned refuses to delete what it is making or deleting.
 func (l lifecycle) remove(ctx context.Context, h handle, _ *node) error {
 	element, err := l.awaitReady(ctx, h)
-	if err != nil || element.get("STATE") == l.deleting {
+	if err != nil || slices.Contains(l.deleting, element.get("STATE")) {
 		return err
 	}
 	return h.do(ctx, "delete")
 }
 
 func (l lifecycle) removed(element *node) error {
-	if element.get("STATE") == l.deleting {
+	if slices.Contains(l.deleting, element.get("STATE")) {
 		return nil
 	}
 	return fmt.Errorf("OpenNebula did not delete it: %s", cmp.Or(element.get("TEMPLATE/ERROR"), "see oned.log"))

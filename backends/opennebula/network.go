@@ -12,7 +12,8 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var networkLifecycle = lifecycle{making: []string{"0", "2"}, deleting: "3", failed: "5"}
+// A deleted network can be read for a moment in state 4, DONE.
+var networkLifecycle = lifecycle{making: []string{"0", "2"}, deleting: []string{"3", "4"}, failed: "5"}
 
 var addressRange = newVectorType("AR", bindings{
 	bind("AR_ID", spec.Field{Name: "id", Flags: spec.ReadOnly, Doc: "OpenNebula's number for the range."}),

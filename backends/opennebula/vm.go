@@ -62,8 +62,9 @@ func virtualMachine() *kind {
 		attributes: attributeMap{
 			doc: "Its user attributes, by name; VECTOR/KEY is one key of a vector. Keys of OS, FEATURES, GRAPHICS, INPUT, VIDEO, " +
 				"RAW and CPU_MODEL are its configuration, which applies from the next boot.",
-			equal:    sameSetting,
-			platform: keys("ERROR SCHED_MESSAGE OS/UUID GRAPHICS/PORT SERVICE_ID ROLE_NAME READY"),
+			vectorsOnly: configurationKeys,
+			equal:       sameSetting,
+			platform:    keys("ERROR SCHED_MESSAGE OS/UUID GRAPHICS/PORT SERVICE_ID ROLE_NAME READY"),
 		},
 		gone: func(element *node) bool { return powerState(element) == terminated },
 		read: readVM, patch: patchVM, allocate: allocateVM, finish: startVM, update: updateVM,
