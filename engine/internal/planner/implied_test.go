@@ -26,6 +26,7 @@ func accountsSchema() *spec.Schema {
 			{Name: "teams", Type: spec.Links, To: []string{"Team"}, Mirror: "users", Includes: "team"},
 			{Name: "badges", Type: spec.Links, Flags: spec.AtCreate | spec.DefaultAnyway, To: []string{"Badge"}, Mirror: "users", Default: spec.Ref{ID: "all"}},
 		}},
+		{Name: "Desk", MarkerLimit: 255, Fields: []spec.Field{name, {Name: "user", Type: spec.Reference, To: []string{"User"}}}},
 	}}
 }
 
@@ -45,6 +46,8 @@ func TestImpliedLinks(t *testing.T) {
 			want: []string{"link ann blue", "update ann"}},
 		{name: "a new member leaves the default", document: "kind: User\nmetadata: {name: bob}\nspec: {badges: [gold]}",
 			want: []string{"create bob", "link bob gold", "unlink bob all"}},
+		{name: "before anything refers to it", want: []string{"create bob", "create desk", "link bob gold", "unlink bob all"},
+			document: "kind: User\nmetadata: {name: bob}\nspec: {badges: [gold]}\n---\napiVersion: accounts/v1\nkind: Desk\nmetadata: {name: desk}\nspec: {user: bob}"},
 		{name: "unless it declares it", document: "kind: User\nmetadata: {name: bob}\nspec: {badges: [all]}", want: []string{"create bob", "link bob all"}},
 		{name: "or declares none", document: "kind: User\nmetadata: {name: bob}", want: []string{"create bob"}},
 		{name: "a finished member stays", document: "kind: User\nmetadata: {name: ann}\nspec: {badges: [gold]}", want: []string{"link ann gold"}},
@@ -78,6 +81,9 @@ func TestImpliedLinks(t *testing.T) {
 			}
 			if leaves := slices.Index(got, "unlink ann red"); leaves >= 0 && leaves < slices.Index(got, "update ann") {
 				t.Errorf("the user leaves its primary team before it has another: %q", got)
+			}
+			if refers := slices.Index(got, "create desk"); refers >= 0 && !slices.Contains(p.Operations[refers].DependsOn, 1+slices.Index(got, "unlink bob all")) {
+				t.Errorf("the desk does not wait for its user to leave the default: %q", got)
 			}
 			if slices.Sort(got); !slices.Equal(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)

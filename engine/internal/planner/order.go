@@ -70,7 +70,9 @@ func (s *site) waitForTargets(st *step, record spec.Values) {
 func (st *step) waitForSetUp(target *object) {
 	st.waitFor(target.update, preferred)
 	for _, link := range target.linkSteps {
-		if link.Action == plan.Link && link.subject != st.subject && link.group != st.subject {
+		// An object that is still being made is also set up by leaving the default group.
+		setsUp := link.Action == plan.Link || link.subject == target && (target.isNew() || target.isInterrupted())
+		if setsUp && link.subject != st.subject && link.group != st.subject {
 			st.waitFor(link, preferred)
 		}
 	}
