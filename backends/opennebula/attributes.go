@@ -16,7 +16,7 @@ const markerKey = "INVCTL"
 
 var (
 	keyPattern    = regexp.MustCompile(`^[A-Z_][A-Z0-9_.-]*(/[A-Z_][A-Z0-9_.-]*)?$`)
-	secretPattern = regexp.MustCompile(`PASSWORD|PASSWD|PASSPHRASE|SECRET|(PRIVATE|ACCESS|API)_?KEY|_(PASS|TOKEN)$|CLUSTER_SPEC$`)
+	secretPattern = regexp.MustCompile(`PASSWORD|PASSWD|PASSPHRASE|SECRET|(PRIVATE|ACCESS|API)_?KEY|CREDENTIAL|(^|[_/])(PASS|TOKEN)$|CLUSTER_SPEC$`)
 	// encryptedKeys are those of a stock oned.conf. They read back as ciphertext.
 	encryptedKeys = []string{
 		"CONTEXT/PASSWORD", "ONEAPP_ONEKS_CLUSTER_SPEC", "SSH_PRIVATE_KEY", "SSH_PASSPHRASE",
@@ -66,8 +66,13 @@ func (m *attributeMap) field() spec.Field {
 		Name: m.name, Doc: m.doc, Type: spec.Map, Of: spec.Text, Flags: m.flags | spec.MayBeSecret,
 		Normalize: normalizeText, NormalizeKey: m.normalizeKey, Equal: equal,
 		PlatformKey: func(key string) bool { return m.platform != nil && m.platform.MatchString(key) },
-		SecretKey:   secretPattern.MatchString,
+		SecretKey:   m.isSecret,
 	}
+}
+
+// isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate.
+func (m *attributeMap) isSecret(key string) bool {
+	return secretPattern.MatchString(key) && m.path(key) != "CONTEXT/TOKEN"
 }
 
 func (m *attributeMap) normalizeKey(written string) (string, error) {

@@ -102,7 +102,7 @@ func conformanceCases(c *cloud) []conformance.Case {
   clusters: [test-east]
   securityGroups: [test-web]
   addressRanges:
-    - {ip: 192.0.2.10, size: 10, attributes: {GATEWAY: 192.0.2.1}}
+    - {ip: 192.0.2.10, size: 10, securityGroups: [test-ssh], attributes: {GATEWAY: 192.0.2.1}}
     - {type: ether, mac: "02:00:00:AA:00:00", size: 4}
     - {type: IP6, mac: "02:00:00:bb:00:00", size: 4, globalPrefix: "2001:db8::", ulaPrefix: "fd00::"}
     - {type: IP6_STATIC, ip6: "2001:DB8:1::0:1", prefixLength: 64, size: 8}`, `spec:
@@ -172,7 +172,7 @@ func vmCases(c *cloud) []conformance.Case {
 ownership: {disks: exclusive, nics: exclusive}`,
 			`spec: {context: {HOST: "$UNAME", A: null, B: b}, attributes: {OS/ARCH: null, OS/MACHINE: q35, GRAPHICS/TYPE: vnc}}`,
 			`spec: {powerState: suspended}`,
-			`spec: {powerState: poweroff, disks: [{name: root}]}`,
+			`spec: {powerState: poweroff, disks: [{name: root}], context: {B: c}, vcpus: 1}`,
 			`spec: {powerState: running, memory: 64MiB}`,
 		), Check: facts(c, "vm", fact{0, "TEMPLATE/CONTEXT/HOST", "subject.example.com"}, fact{0, "TEMPLATE/NIC/IP", "192.0.2.15"},
 			fact{1, "TEMPLATE/MEMORY", "128"}, fact{1, "LCM_STATE", "3"}, fact{2, "TEMPLATE/DISK/SIZE", "1024,16"}, fact{2, "TEMPLATE/NIC/NAME", "back"},

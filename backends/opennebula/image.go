@@ -80,7 +80,7 @@ func readImage(_ *conn, element *node, object *backends.Object) {
 	values["enabled"] = element.get("STATE") != imageDisabled
 	object.External = values["type"] == "backup"
 	object.Losses = append(
-		[]string{fmt.Sprintf("%s in datastore %s", values.Size("size"), element.get("DATASTORE"))},
+		[]string{fmt.Sprintf("its content (%s)", values.Size("size"))},
 		snapshotLosses(element.all("SNAPSHOTS/SNAPSHOT"), "")...)
 }
 

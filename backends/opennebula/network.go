@@ -28,6 +28,7 @@ var addressRange = newVectorType("AR", bindings{
 	bind("PREFIX_LENGTH", spec.Field{Name: "prefixLength", Type: spec.Int, Doc: "The prefix length of a static IPv6 range."}),
 	bind("GLOBAL_PREFIX", spec.Field{Name: "globalPrefix", Doc: "The global /64 prefix for SLAAC, such as 2001:db8::."}),
 	bind("ULA_PREFIX", spec.Field{Name: "ulaPrefix", Doc: "The unique local /64 prefix for SLAAC."}),
+	securityGroupList("The security groups that its NICs get besides the network's."),
 }, 0, `ALLOCATED LEASES USED_LEASES NEXT_INDEX PARENT_NETWORK_AR_ID MAC_END IP_END IP6_END
 	IP6_ULA IP6_ULA_END IP6_GLOBAL IP6_GLOBAL_END IP6_LINK SHARED`)
 

@@ -61,6 +61,13 @@ func securityGroup() *kind {
 	return k
 }
 
+// securityGroupList is the key by which a NIC or an address range names its groups.
+func securityGroupList(doc string) binding {
+	return bind("SECURITY_GROUPS", spec.Field{
+		Name: "securityGroups", Type: spec.List, Of: spec.Reference, Flags: spec.Unordered, To: []string{"SecurityGroup"}, Doc: doc,
+	})
+}
+
 func allocateFromDocument(ctx context.Context, h handle, _ spec.Values, document *patch) (string, error) {
 	return h.allocate(ctx, document.whole())
 }

@@ -26,10 +26,7 @@ var (
 		bind("NETWORK_ID", spec.Field{Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Doc: "The network that it leases an address from."}),
 		bind("IP", spec.Field{Name: "ip", Normalize: addressRule("an IPv4", netip.Addr.Is4), Doc: "The address to lease, in place of the next free one."}),
 		bind("MODEL", spec.Field{Name: "model", Doc: "The emulated hardware, such as virtio."}),
-		bind("SECURITY_GROUPS", spec.Field{
-			Name: "securityGroups", Type: spec.List, Of: spec.Reference, Flags: spec.Unordered, To: []string{"SecurityGroup"},
-			Doc: "Its security groups. A template's are added to the network's; a VM's are the whole list.",
-		}),
+		securityGroupList("Its security groups. A template's are added to the network's; a VM's are the whole list."),
 	}
 )
 

@@ -105,10 +105,11 @@ func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
 
 func TestSecretThatOnedCannotStoreIsNotSent(t *testing.T) {
 	c := simulated(t, simulator.Options{})
-	c.env["BAD"] = "canary ]]> $("
+	c.env["BAD"], c.env["DOLLAR"] = "canary ]]> $(", "canary$word"
 	for _, document := range []string{
 		doc("Cluster", "test", "attributes: {KEY: {env: BAD}}"),
 		doc("VirtualMachine", "test", "cpu: 1, memory: 64MiB, context: {KEY: {env: BAD}}"),
+		doc("VirtualMachine", "test", "cpu: 1, memory: 64MiB, context: {PASSWORD: {env: DOLLAR}}"),
 		doc("User", "test", "password: {env: BAD}"),
 	} {
 		_, err := c.Apply(c.Load(inventory(document)), engine.Options{})
@@ -128,7 +129,7 @@ func (c *cloud) makeEstate() (user objectID) {
 	user = c.make("user", "test-estate", "canary-password", "core", []int{1})
 	c.call("user.addgroup", user, groupID)
 	c.call("group.addadmin", groupID, user)
-	c.call("user.update", user, `SSH_PRIVATE_KEY="canary-key" API_TOKEN="canary-token" FIREEDGE=[LANG="en"]`, mergeMode)
+	c.call("user.update", user, `SSH_PRIVATE_KEY="canary-key" API_TOKEN="canary-token" TOKEN="canary-bare" FIREEDGE=[LANG="en"]`, mergeMode)
 	c.call("user.quota", user, `VM=[VMS=3,MEMORY=-2,CPU=1.5] DATASTORE=[ID=`+string(store)+`,IMAGES=2,SIZE=-1]`)
 	c.call("host.update", hostID, `EC2_SECRET="canary-host" RACK="a 1"`, mergeMode)
 	vdcID := c.make("vdc", `NAME="test-estate"`)
@@ -183,7 +184,7 @@ func TestEstateExportsAndPlansEmpty(t *testing.T) {
 func TestSecretsAreNeverShown(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		id := c.makeEstate()
-		token := string(c.call("user.login", "test-estate", "", 3600, -1))
+		token := string(newCloud(t, c.env["ONE_XMLRPC"], authFile(t, "test-estate:canary-password")).call("user.login", "test-estate", "", 3600, -1))
 		account := c.info("user", id)
 		secrets := []string{"canary", token, account.get("PASSWORD"), account.get("TEMPLATE/TOKEN_PASSWORD"), account.get("TEMPLATE/SSH_PRIVATE_KEY")}
 
@@ -198,7 +199,7 @@ func TestSecretsAreNeverShown(t *testing.T) {
 			{"plan", "-f", changed, "-o", "json"},
 			{"apply", "--yes", "-f", changed},
 		} {
-			result := cli.Run(append(args, "--debug")...)
+			result := cli.Run(append(args, "--verbose")...)
 			if result.Status != 0 || !strings.Contains(result.Stderr, "one.userpool.info") {
 				t.Fatalf("%q: status %d\n%s", args, result.Status, result.Stderr)
 			}

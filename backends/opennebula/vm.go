@@ -167,27 +167,37 @@ func startVM(ctx context.Context, h handle, values spec.Values) error {
 }
 
 func resizeEffect(edit spec.Edit) (spec.Effect, error) {
-	switch state := edit.Live.Text("powerState"); state {
-	case hold, poweroff, undeployed:
+	if slices.Contains([]string{hold, poweroff, undeployed}, edit.Live.Text("powerState")) {
 		return spec.Live, nil
-	case suspended, stopped:
-		return "", fmt.Errorf("OpenNebula cannot resize a VM that is %s: set powerState to running, and apply that first", state)
 	}
-	return spec.Restart, nil
+	return spec.Restart, checkThawed(edit)
+}
+
+// checkThawed refuses a change to a VM that is frozen, and is to stay so.
+func checkThawed(edit spec.Edit) error {
+	if state := edit.Live.Text("powerState"); frozen(state) && !pluggable(edit.Want.Text("powerState")) {
+		return fmt.Errorf("OpenNebula cannot change this in a VM that is %s: set powerState to running or poweroff", state)
+	}
+	return nil
 }
 
 // updateVM makes each change in a state that allows it, and ends in the state that is wanted.
 func updateVM(ctx context.Context, h handle, call backends.Call) error {
+	live, want := call.Live.Values.Text("powerState"), call.Values.Text("powerState")
+	if frozen(live) && pluggable(want) {
+		if err := h.reach(ctx, want); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(updateConfiguration(ctx, h, call), updateContext(ctx, h, call)); err != nil {
 		return err
 	}
-	want := call.Values.Text("powerState")
 	if capacity := capacityFields.write(newDocument(), call.Values); !capacity.empty() {
 		if err := h.resize(ctx, capacity, call.Restart, want); err != nil {
 			return err
 		}
 	}
-	if pluggable(want) && !pluggable(call.Live.Values.Text("powerState")) {
+	if pluggable(want) && !pluggable(live) {
 		if err := h.reach(ctx, want); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func vmContextField() spec.Field {
 		if !edit.Live.Bool("hasContext") {
 			return "", errors.New("OpenNebula cannot give a context to a VM that was created without one: use --replace")
 		}
-		return spec.Live, nil
+		return spec.Live, checkThawed(edit)
 	}
 	return field
 }
@@ -56,8 +56,12 @@ func storableInContext(text string) (string, error) {
 // checkContext is for secrets, which have not been through validation, and which oned's own error would quote.
 func checkContext(values spec.Values) error {
 	for key, value := range values.Record("context") {
-		if _, err := storableInContext(format(value)); err != nil {
+		text, err := storableInContext(format(value))
+		if err != nil {
 			return fmt.Errorf("context[%s] %w", key, err)
+		}
+		if variable := variablePattern.FindString(text); vmContext.isSecret(key) && variable != "" && variable != text {
+			return fmt.Errorf("context[%s] holds a $, and OpenNebula would take what follows for a variable: encode it as base64, under a key such as PASSWORD_BASE64", key)
 		}
 	}
 	return nil

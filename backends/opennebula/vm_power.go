@@ -77,6 +77,9 @@ func busy(vm *node) bool {
 // pluggable reports whether devices can be added and removed in a state.
 func pluggable(state string) bool { return state == running || state == poweroff }
 
+// frozen reports whether a VM's memory has been saved in a state, which fixes its size and configuration.
+func frozen(state string) bool { return state == suspended || state == stopped }
+
 func powerEffect(edit spec.Edit) (spec.Effect, error) {
 	before, after := format(edit.Before), format(edit.After)
 	switch {

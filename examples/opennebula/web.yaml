@@ -72,3 +72,4 @@ spec:
     - {name: root, size: 10GiB}           # the template's disk, grown
     - {name: cache, size: 4GiB}           # one more, volatile
   attributes: {LABELS: web}
+ownership: {attributes: shared}           # the others come from the template
