@@ -35,9 +35,7 @@ func TestNetworksThatAreRefused(t *testing.T) {
 	l.refuses("--replace", converge, document("Network", "net", "vlan: 8"))
 	l.refuses("both vlan and interface", converge, document("Network", "new", "pool: lab, vlan: 8"))
 	l.refuses(`no interface "eth9"; it has eth0, eth1`, converge, document("Network", "new", "pool: lab, vlan: 8, interface: eth9"))
-	l.Reset()
-	_, _ = l.Apply(l.files(document("Network", "Trunk", "")), deleting) // skipped or refused, so long as it stays
-	equal(t, "writes", l.methods(), nil)
+	l.MustPlanEmpty(l.files(document("Network", "Trunk", "")), deleting)
 }
 
 func TestANetworkGoesOnlyAfterItsNICs(t *testing.T) {

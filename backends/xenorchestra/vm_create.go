@@ -80,8 +80,9 @@ func newVMParams(call backends.Call, template *machine) params {
 	args["tags"] = tags
 
 	if most := cmp.Or(values.Int("maxCpus"), values.Int("cpus")); most > 0 {
-		args["CPUs"] = cmp.Or(values.Int("cpus"), min(template.CPUs.Number, most))
-		args["cpusMax"], args["coresPerSocket"] = most, template.coresFor(most)
+		// Under their other names, CPUs and cpusMax, neither setter sees the other's value, and they race.
+		args["cpus"] = cmp.Or(values.Int("cpus"), min(template.CPUs.Number, most))
+		args["cpusStaticMax"], args["coresPerSocket"] = most, template.coresFor(most)
 	}
 	if size := values.Size("memory"); size > 0 {
 		args[template.Memory.param(size)] = size

@@ -238,7 +238,7 @@ func TestAShutdownWaitsForABootingGuest(t *testing.T) {
 	l.apply(vm(""))
 	l.Reset()
 	l.Intercept(func(tap.Call) tap.Fault {
-		if len(l.Calls()) == 20 { // well into the wait
+		if len(l.Calls()) >= 20 { // well into the wait
 			l.StartDrivers()
 		}
 		return tap.None
