@@ -122,9 +122,14 @@ func (m *machine) undeletable() string {
 func (m *machine) losses(v *view) []string {
 	var losses []string
 	for _, d := range m.drives {
-		if d.holdsData() && !d.shared {
-			losses = append(losses, fmt.Sprintf("disk %s %q (%s)", d.vbd.Position, d.vdi.Name, spec.Bytes(d.vdi.Size)))
+		if !d.holdsData() {
+			continue
 		}
+		loss := fmt.Sprintf("disk %s %q (%s)", d.vbd.Position, d.vdi.Name, spec.Bytes(d.vdi.Size))
+		if d.shared {
+			loss += " only if the other VMs that have it go too"
+		}
+		losses = append(losses, loss)
 	}
 	for _, snapshot := range v.parts(sortedSet(m.Snapshots)...) {
 		losses = append(losses, fmt.Sprintf("snapshot %q", snapshot.Name))

@@ -3,7 +3,6 @@ package xenorchestra_test
 import (
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/tap"
@@ -273,10 +272,7 @@ func TestADiskThatAnotherVMHasIsOnlyDetached(t *testing.T) {
 	id := l.apply(vm("powerState: halted, disks: [{slot: 1, size: 1GiB, name: common}]"))["web"]
 	common := l.disks(id)["1"]["id"].(string)
 	l.AttachDisk(l.SeedVMs(1)[0], common)
-	losses := l.MustPlan(l.files(vm("")), deleting).Operations[0].Losses
-	if len(losses) != 1 || strings.Contains(losses[0], "common") {
-		t.Errorf("the losses are %q", losses)
-	}
+	equal(t, "its line", l.MustPlan(l.files(vm("")), deleting).Operations[0].Losses[1], `disk 1 "common" (1GiB) only if the other VMs that have it go too`)
 	l.Options.Consent = engine.Consent{}
 	l.apply(vm("disks: [{slot: 0}]", exclusiveDevices))
 	equal(t, "attachments left", len(texts(l.Record(common)["$VBDs"])), 1)
