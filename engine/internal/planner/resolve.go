@@ -17,6 +17,7 @@ type resolving struct {
 	aliases map[named][]*object
 	// provisional counts the times that a look-up passed over a document that was itself being matched.
 	provisional int
+	foresight
 }
 
 type question struct {
@@ -137,40 +138,32 @@ func (s *site) resolveName(from *declaration, field *spec.Field, kinds []string,
 
 // withName returns the objects that end up with a name and, unless it is empty, that path.
 func (s *site) withName(from *declaration, field *spec.Field, kinds []string, name, path string) []*object {
-	var candidates []*object
+	var bearers []bearer
 	for _, kind := range kinds {
-		for _, d := range s.docsByName[named{kind, name}] {
-			if written, ok := writtenPath(d.doc); ok && path != "" && written != path {
-				continue // told apart without being matched, which might need this very answer
-			}
+		if path == "" {
+			bearers = append(bearers, s.bearersOf(named{kind, name})...)
+		} else {
+			bearers = append(bearers, s.bearersAt(named{kind, name}, path)...)
+		}
+	}
+	var candidates []*object
+	for _, b := range bearers {
+		if d := b.declaration; d != nil {
 			if s.match(d); d.object == nil || d == from && field.Name == d.doc.Kind.Parent {
 				s.provisional++
-				continue
+			} else {
+				candidates = append(candidates, d.object)
 			}
-			candidates = append(candidates, d.object)
 		}
-		for _, o := range s.liveByName[named{kind, name}] {
-			if o.document() == nil {
-				candidates = append(candidates, o)
-			}
+	}
+	for _, b := range bearers { // only now is it known which of them the documents have taken
+		if b.object != nil && b.object.document() == nil {
+			candidates = append(candidates, b.object)
 		}
 	}
 	return slices.DeleteFunc(candidates, func(o *object) bool {
 		return !s.fits(from, field, o) || path != "" && s.finalPath(o) != path
 	})
-}
-
-// writtenPath returns a document's path, if it can be told from the text alone.
-func writtenPath(doc *spec.Document) (string, bool) {
-	own := "/" + live.EscapeSegment(doc.Spec.Text(spec.NameField))
-	switch parent := doc.Spec[doc.Kind.Parent].(type) {
-	case nil:
-		return own, doc.Kind.Parent == "" || doc.Spec.Has(doc.Kind.Parent)
-	case spec.Ref:
-		path, _ := live.CleanPath(parent.Name)
-		return path + own, strings.HasPrefix(parent.Name, "/")
-	}
-	return "", false
 }
 
 func (s *site) finalPath(o *object) string {
