@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
 )
 
 // Each of these is a case that a property found, cut down.
@@ -20,5 +21,15 @@ func TestAPathMayEndInANameThatAlsoLiesBeneathIt(t *testing.T) {
 	h := newHarness(t)
 	text := manifest("prod", "Folder inner {name: app, parent: middle}", "Folder middle {path: /app/middle}", "Folder outer {name: app}")
 	requireSteps(t, h.mustApply(text, engine.Options{}), "create Folder/outer", "create Folder/middle", "create Folder/inner")
+	h.mustPlanEmpty(text, engine.Options{})
+}
+
+func TestANamelessObjectIsMatchedByAValueThatItTakes(t *testing.T) {
+	h := newHarness(t)
+	h.Add("VM", "web", spec.Values{"address": "10.0.0.1"})
+	pool := h.Add("Pool", "http", spec.Values{"balancer": h.Add("Balancer", "lb", nil)})
+	h.Add("Member", "", spec.Values{"pool": pool, "address": "10.0.0.1", "port": int64(80)})
+	text := manifest("", "Member old {pool: http, server: web, port: 80}", "VM new", "Member new {pool: http, server: new, port: 80}")
+	requireSteps(t, h.mustApply(text, engine.Options{}), "create VM/new", "create Member/new")
 	h.mustPlanEmpty(text, engine.Options{})
 }

@@ -125,6 +125,13 @@ func (s *site) namesakes(d *declaration) []*object {
 	want := make(spec.Values, len(fields))
 	for _, name := range fields {
 		want[name] = s.stated(d, name)
+		if taker := takerInto(d.doc.Kind, d.doc.Spec, name); taker != nil {
+			giver, _ := s.stated(d, taker.Name).(spec.Ref)
+			want[name] = s.live.Value(giver, taker.Take.From)
+		}
+	}
+	if d.doc.Kind.Field(spec.NameField) == nil && !isKnown(want, fields) {
+		return nil // it takes a value from an object that is yet to be created
 	}
 	found := slices.Clone(s.index(d.doc.Kind, fields)[values.Tuple(want, fields)])
 	return slices.DeleteFunc(found, func(o *object) bool { return o.document() != nil && !s.byName[o] })
@@ -134,7 +141,8 @@ func (s *site) namesakes(d *declaration) []*object {
 func IdentityFields(kind *spec.Kind, declared spec.Values) []string {
 	if kind.Field(spec.NameField) == nil {
 		for _, fields := range kind.Distinct {
-			if !slices.ContainsFunc(fields, func(name string) bool { return values.Empty(declared[name]) }) {
+			unstated := func(name string) bool { return values.Empty(declared[name]) && takerInto(kind, declared, name) == nil }
+			if !slices.ContainsFunc(fields, unstated) {
 				return fields
 			}
 		}
@@ -147,6 +155,16 @@ func IdentityFields(kind *spec.Kind, declared spec.Values) []string {
 		}
 	}
 	return fields
+}
+
+// takerInto returns the declared reference that gives a field its value, or nil.
+func takerInto(kind *spec.Kind, declared spec.Values, name string) *spec.Field {
+	for i := range kind.Fields {
+		if field := &kind.Fields[i]; field.Take != nil && field.Take.Into == name && declared[field.Name] != nil {
+			return field
+		}
+	}
+	return nil
 }
 
 func (s *site) index(kind *spec.Kind, fields []string) map[string][]*object {
