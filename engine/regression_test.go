@@ -33,3 +33,11 @@ func TestANamelessObjectIsMatchedByAValueThatItTakes(t *testing.T) {
 	requireSteps(t, h.mustApply(text, engine.Options{}), "create VM/new", "create Member/new")
 	h.mustPlanEmpty(text, engine.Options{})
 }
+
+func TestAnUndeclaredMemberStaysInItsPrimaryGroupWhenReadsArePartial(t *testing.T) {
+	h := newHarness(t)
+	h.Partial = true
+	staff := h.Add("Group", "staff", nil)
+	h.Add("User", "ann", spec.Values{"primaryGroup": staff, "groups": []any{staff}})
+	h.mustPlanEmpty(manifest("", "Group staff {users: []}, ownership: {users: exclusive}"), engine.Options{})
+}

@@ -44,6 +44,9 @@ func SurveyFields(schema *spec.Schema, kind *spec.Kind) []string {
 	}
 	want(spec.NameField)
 	want(slices.Concat(kind.Scope, kind.Lock, slices.Concat(kind.Distinct...))...)
+	for i := range kind.Fields {
+		want(kind.Fields[i].Includes)
+	}
 	for _, other := range schema.Kinds {
 		for _, need := range other.Needs {
 			if need.Kind == kind.Name {
