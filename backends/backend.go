@@ -147,6 +147,9 @@ type Call struct {
 	// one group, Link moves it, and Unlink sends it to the default.
 	Field string
 	Other spec.Ref
+	// From, for a Link that is a move, is the group that the plan has the member leave. A backend that must
+	// take the member out itself takes it out of no other.
+	From spec.Ref
 
 	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
 	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.

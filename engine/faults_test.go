@@ -204,6 +204,16 @@ func TestAMoveDoesNotTakeAMemberFromAnUnplannedGroup(t *testing.T) {
 	h.expectCalls()
 }
 
+func TestAMoveNamesTheGroupThatItLeaves(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Cluster a", "Cluster b", "Host h {cluster: a}"), plainly)
+	h.TakeCalls()
+	h.mustApply(manifest("ours", "Host h {cluster: b}"), plainly)
+	if calls := h.TakeCalls(); len(calls) != 1 || calls[0].From != h.ref("Cluster", "a") {
+		t.Errorf("got the calls %+v", calls)
+	}
+}
+
 func TestStopLetsRunningOperationsEnd(t *testing.T) {
 	h := newHarness(t)
 	stop := make(chan struct{})

@@ -24,6 +24,9 @@ func (j *job) link(ctx context.Context) error {
 	call := backends.Call{Action: backends.Unlink, Field: link.Field.Name, Other: link.Other, Restart: plan.Costs(j.op, spec.Restart)}
 	if wanted {
 		call.Action = backends.Link
+		if j.work.MovesFrom != nil {
+			call.From = j.resolve(j.work.MovesFrom.Group())
+		}
 		if !holds(writer, link) {
 			if err := j.checkOrigin(ctx); err != nil {
 				return err
