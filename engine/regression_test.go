@@ -41,3 +41,14 @@ func TestAnUndeclaredMemberStaysInItsPrimaryGroupWhenReadsArePartial(t *testing.
 	h.Add("User", "ann", spec.Values{"primaryGroup": staff, "groups": []any{staff}})
 	h.mustPlanEmpty(manifest("", "Group staff {users: []}, ownership: {users: exclusive}"), engine.Options{})
 }
+
+func TestValidateLeavesAPathInAbsentToThePlatform(t *testing.T) {
+	h := newHarness(t)
+	h.Add("Folder", "live", nil)
+	tag := h.Add("Tag", "old", spec.Values{"category": h.Add("Category", "age", nil), "vms": []any{h.Add("VM", "web", nil)}})
+	h.mustApply(manifest("", "VM top {name: web, folder: null}", "VM nested {name: web, folder: live}",
+		"Tag old {category: age}, absent: {vms: [/web]}"), engine.Options{})
+	if after, _ := h.Get(tag); after.Values.Has("vms") {
+		t.Errorf("the tag still has %v", after.Values["vms"])
+	}
+}

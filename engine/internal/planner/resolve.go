@@ -17,6 +17,7 @@ type resolving struct {
 	aliases map[named][]*object
 	// provisional counts the times that a look-up passed over a document that was itself being matched.
 	provisional int
+	offline     bool // nothing has been read
 	foresight
 }
 
@@ -27,9 +28,10 @@ type question struct {
 }
 
 // notFoundError is a reference to nothing, as opposed to one that is ambiguous.
-type notFoundError struct{ message string }
+// Its message is made on demand: that takes a search, and most of these are expected and never shown.
+type notFoundError struct{ message func() string }
 
-func (e *notFoundError) Error() string { return e.message }
+func (e *notFoundError) Error() string { return e.message() }
 
 func isNotFound(err error) bool {
 	_, ok := errors.AsType[*notFoundError](err)
@@ -45,6 +47,9 @@ func (s *site) resolve(from *declaration, field *spec.Field, ref spec.Ref) (spec
 	found, err := s.byDeclaredKey(kinds, ref.Name)
 	if err != nil {
 		return spec.Ref{}, err
+	}
+	if s.offline { // what a name means, and whether an object fits, depends on the platform
+		return s.theOne(found, kinds, ref.Name)
 	}
 	if len(found) == 0 {
 		for _, kind := range kinds {
@@ -235,8 +240,9 @@ func (s *site) theOne(found []*object, kinds []string, written string) (spec.Ref
 	case 1:
 		return found[0].ref, nil
 	case 0:
-		return spec.Ref{}, &notFoundError{fmt.Sprintf("there is no %s %q in the files or on the platform%s",
-			strings.Join(kinds, " or "), written, s.hint(kinds, written))}
+		return spec.Ref{}, &notFoundError{func() string {
+			return fmt.Sprintf("there is no %s %q in the files or on the platform%s", strings.Join(kinds, " or "), written, s.hint(kinds, written))
+		}}
 	}
 	advice := "id:VALUE"
 	if len(kinds) > 1 {

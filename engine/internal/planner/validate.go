@@ -19,6 +19,7 @@ func Validate(files *spec.Files, schemas []*spec.Schema) error {
 			continue
 		}
 		s := newSite(r, &live.Site{Name: declared.Name, Schema: schemas[i]})
+		s.offline = true
 		for _, d := range s.declarations {
 			s.bindNew(d)
 		}
