@@ -30,18 +30,20 @@ func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 	}
 	pattern.Name = rest
 	var known, found []string
+	ambiguous := false
 	for _, schema := range schemas {
 		for _, kind := range schema.Kinds {
 			known = append(known, kind.Name)
-			if answersTo(kind, word) && kind.Name != pattern.Kind {
+			if answersTo(kind, word) {
+				ambiguous = ambiguous || len(found) > 0 && kind.Name != pattern.Kind
 				pattern.Kind, found = kind.Name, append(found, schema.Name+"/"+kind.Name)
 			}
 		}
 	}
 	switch {
-	case len(found) > 1:
+	case ambiguous:
 		return pattern, fmt.Errorf("%q could be %s: write one of those", word, strings.Join(found, " or "))
-	case len(found) == 1:
+	case len(found) > 0:
 		return pattern, nil
 	}
 	if near := spec.Suggest(word, known); near != "" {

@@ -37,6 +37,7 @@ func TestParsePattern(t *testing.T) {
 	schemas := []*spec.Schema{
 		{Name: "a", Kinds: []*spec.Kind{{Name: "VirtualMachine", ShortNames: []string{"vm"}}, {Name: "TagCategory"}, {Name: "Switch", ShortNames: []string{"x"}}}},
 		{Name: "b", Kinds: []*spec.Kind{{Name: "VirtualMachine"}, {Name: "Port", ShortNames: []string{"x"}}}},
+		{Name: "c", Kinds: []*spec.Kind{{Name: "Port", ShortNames: []string{"x"}}}},
 	}
 	for text, want := range map[string]string{
 		"vms":                 "VirtualMachine",
@@ -44,7 +45,7 @@ func TestParsePattern(t *testing.T) {
 		"tagcategories":       "TagCategory",
 		"switches":            "Switch",
 		"b/x/eth0":            "b/Port/eth0",
-		"x":                   `"x" could be a/Switch or b/Port: write one of those`,
+		"x":                   `"x" could be a/Switch or b/Port or c/Port: write one of those`,
 		"VirtualMachin":       `unknown kind "VirtualMachin": did you mean VirtualMachine?`,
 		"vm/":                 `"vm/" has no name after the slash: write Kind, Kind/name or 'Kind/*'`,
 	} {
