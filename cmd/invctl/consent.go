@@ -101,7 +101,7 @@ func approve(ctx context.Context, c *cli.Context, r *request, plan *engine.Plan)
 		return allowed, lacking(engine.Consent{MaxDelete: missing.MaxDelete}.Flags())
 	}
 	if c.String(flagOutput) != "text" || !isTerminal(os.Stdout) { // the plan went where nobody is looking
-		if err := render.Text(os.Stderr, plan, textOptions(os.Stderr, c.Command.Name, missing)); err != nil {
+		if err := render.Text(os.Stderr, plan, render.Options{Palette: paletteFor(os.Stderr)}); err != nil {
 			return allowed, err
 		}
 	}

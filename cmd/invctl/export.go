@@ -84,6 +84,11 @@ func readState(c *cli.Context) (tfstate.State, error) {
 			warn("%s is not exported: %s", resource.Address, resource.Problem)
 		}
 	}
+	for _, backend := range state.Backends() {
+		if state.MaySpanEndpoints(backend) {
+			warn("the state has several providers for %s: if their endpoints differ, an ID from one may name an unrelated object on another", backend)
+		}
+	}
 	if len(state.Backends()) == 0 {
 		return nil, errors.New("the state has no resource that invctl can export")
 	}
@@ -99,11 +104,15 @@ func reportLeftOut(state tfstate.State, snapshot *engine.Snapshot, l *lookup) er
 	if err != nil {
 		return err
 	}
+	missing, err := state.Without(items)
+	if err != nil {
+		return err
+	}
 	reason := "it was not found on the platform"
 	if len(l.query.Patterns) > 0 || l.query.Under != "" {
 		reason += ", or is not among the objects asked for"
 	}
-	for _, resource := range state.Without(items) {
+	for _, resource := range missing {
 		if slices.ContainsFunc(l.sites, func(site spec.Site) bool { return site.Backend == resource.Backend }) {
 			warn("%s is not exported: %s", resource.Address, reason)
 		} else {

@@ -38,8 +38,16 @@ func switchFlag(name, usage string, aliases ...string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
 
+// repeatedFlag may be given many times. Its values are taken whole, commas and spaces included.
+type repeatedFlag struct{ *cli.StringSliceFlag }
+
 func listFlag(name, usage string, aliases ...string) cli.Flag {
-	return &cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, KeepSpace: true}
+	return repeatedFlag{&cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, KeepSpace: true}}
+}
+
+// String is the flag's line in the help, where urfave/cli would write its names twice.
+func (f repeatedFlag) String() string {
+	return (&cli.StringFlag{Name: f.Name, Aliases: f.Aliases, Usage: f.Usage + " (repeatable)"}).String()
 }
 
 // textFlag refuses an empty value, which is usually a shell variable that was not set and would widen the run.

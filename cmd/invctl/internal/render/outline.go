@@ -92,7 +92,9 @@ func details(op *engine.Operation) string {
 func body(op *engine.Operation, depth int) []row {
 	var rows []row
 	for _, change := range op.Changes {
-		rows = append(rows, changeRows(change, depth)...)
+		if op.Action != engine.Create || change.Field != spec.NameField || change.After != op.Name { // the heading has that name
+			rows = append(rows, changeRows(change, depth)...)
+		}
 	}
 	for _, loss := range op.Losses {
 		rows = append(rows, row{depth: depth, sign: "-", text: "erases " + loss})

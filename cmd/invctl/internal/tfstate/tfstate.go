@@ -4,6 +4,7 @@ package tfstate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -25,10 +26,11 @@ type State []Resource
 
 // Resource is one instance.
 type Resource struct {
-	Address string // as terraform state rm takes it
-	Backend string
-	Ref     spec.Ref
-	Problem string // why it has no Backend and Ref
+	Address  string // as terraform state rm takes it
+	Backend  string
+	Ref      spec.Ref
+	Provider string // the provider's configuration, with its alias
+	Problem  string // why it has no Backend and Ref
 }
 
 type stateFile struct {
@@ -42,6 +44,7 @@ type resourceBlock struct {
 	Mode      string     `json:"mode"`
 	Type      string     `json:"type"`
 	Name      string     `json:"name"`
+	Provider  string     `json:"provider"`
 	Instances []instance `json:"instances"`
 }
 
@@ -93,7 +96,7 @@ func readText(path string) (data []byte, err error) {
 }
 
 func (b resourceBlock) resolve(one instance, schemas []*spec.Schema) Resource {
-	r := Resource{Address: strings.TrimPrefix(b.Module+"."+b.Type+"."+b.Name, ".")}
+	r := Resource{Provider: b.Provider, Address: strings.TrimPrefix(b.Module+"."+b.Type+"."+b.Name, ".")}
 	if one.IndexKey != nil {
 		r.Address += "[" + string(one.IndexKey) + "]"
 	}
@@ -151,14 +154,35 @@ func (s State) IDs() map[string][]spec.Ref {
 // Backends returns the platforms that have objects in the state, sorted.
 func (s State) Backends() []string { return slices.Sorted(maps.Keys(s.IDs())) }
 
-// Without returns the mapped resources that are none of the live objects.
-func (s State) Without(items []engine.Item) State {
-	type object struct{ backend, kind, id string }
-	found := map[object]bool{}
-	for _, item := range items {
-		found[object{item.Backend, item.Kind, item.LiveID}] = true
+// MaySpanEndpoints reports whether a platform's objects come from several configurations of its provider.
+func (s State) MaySpanEndpoints(backend string) bool {
+	providers := map[string]bool{}
+	for _, r := range s {
+		if r.Backend == backend {
+			providers[r.Provider] = true
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(s), func(r Resource) bool {
-		return r.Problem != "" || found[object{r.Backend, r.Ref.Kind, r.Ref.ID}]
-	})
+	return len(providers) > 1
+}
+
+// Without returns the mapped resources that are none of the live objects.
+// A state does not say which site an ID belongs to, so one that two sites have is an error.
+func (s State) Without(items []engine.Item) (State, error) {
+	type object struct{ backend, kind, id string }
+	sites := map[object][]string{}
+	for _, item := range items {
+		key := object{item.Backend, item.Kind, item.LiveID}
+		sites[key] = append(sites[key], item.Site)
+	}
+	var missing State
+	var errs []error
+	for _, r := range s {
+		switch found := sites[object{r.Backend, r.Ref.Kind, r.Ref.ID}]; {
+		case r.Problem == "" && len(found) == 0:
+			missing = append(missing, r)
+		case len(found) > 1:
+			errs = append(errs, fmt.Errorf("%s could be on site %s: export one site at a time", r.Address, strings.Join(found, " or ")))
+		}
+	}
+	return missing, errors.Join(errs...)
 }
