@@ -286,6 +286,20 @@ func TestVolumesAreNeverLostUnseen(t *testing.T) {
 	p.refuses("Snapshot/nightly", onlyVolume, deletion)
 }
 
+func TestAVolumeIsNotTakenFromAServerThatThePlanDidNotName(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	const bare = " spec: {image: blank, flavor: m1.tiny, nics: []}"
+	p.apply(documents("Server/a"+bare, "Server/b"+bare, "Volume/v spec: {size: 1GiB}"))
+	d, data := p.driver(), p.named(volumes, "v").id()
+	_, err := d.Apply(d.Load(documents("Volume/v spec: {server: a}")), engine.Options{}, func() {
+		p.do(nova, http.MethodPost, servers.itemPath(p.named(servers, "b").id())+"/os-volume_attachments", `{"volumeAttachment": {"volumeId": %q}}`, data)
+		p.await(volumes, data, func(found record) bool { return found.text("status") == "in-use" })
+	})
+	wantError(t, err, "HTTP 400")
+	equal(t, "the other server's volumes", p.named(servers, "b").ids(attachedVolumes), []string{data})
+}
+
 func TestReleaseAndAdoptLeaveTheUsersTagsAlone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

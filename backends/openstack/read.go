@@ -148,7 +148,9 @@ func (r *reader) ownAndOffered(res *resource, flags ...string) ([]record, error)
 // where returns the project's records whose attribute has that value.
 func (r *reader) where(res *resource, attr, value string) ([]record, error) {
 	if !r.whole {
-		return r.own(res, attr, value)
+		// Cinder may be set up to ignore a filter.
+		records, err := r.own(res, attr, value)
+		return slices.DeleteFunc(records, func(found record) bool { return found.text(attr) != value }), err
 	}
 	index, err := r.index(res, attr, func(found record) []string { return []string{found.text(attr)} })
 	return index[value], err

@@ -167,23 +167,9 @@ func linkSubnet(w *writer, join bool) error {
 	if !join {
 		return w.removeInterface(w.id, w.Other.ID)
 	}
-	linked, err := w.fetch(subnets, w.Other.ID)
-	if err != nil {
-		return err
-	}
-	if gateway := linked.text("gateway_ip"); gateway != "" {
-		holders, err := w.newReader(w.ctx).own(ports, "network_id", linked.text("network_id"), "fixed_ips", "ip_address="+gateway)
-		if err != nil {
+	if w.From.ID != "" { // the gateway's address must be given up before it can be taken
+		if err := w.removeInterface(w.From.ID, w.Other.ID); err != nil {
 			return err
-		}
-		// A move: the address must be given up before it can be taken.
-		if i := slices.IndexFunc(holders, isRouterInterface); i >= 0 {
-			if holders[i].text("device_id") == w.id {
-				return nil
-			}
-			if err := w.removeInterface(holders[i].text("device_id"), w.Other.ID); err != nil {
-				return err
-			}
 		}
 	}
 	return w.call(http.MethodPut, "/add_router_interface", record{"subnet_id": w.Other.ID})

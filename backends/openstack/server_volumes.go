@@ -91,28 +91,22 @@ func attachmentPath(volumeID string) string {
 }
 
 func linkVolume(w *writer, join bool) error {
-	found, err := w.awaitIdle(volumes, w.Other.ID, volumeLife)
-	if err != nil {
+	if _, err := w.awaitIdle(volumes, w.Other.ID, volumeLife); err != nil {
 		return err
 	}
 	if !join {
 		return w.detach(w.id, w.Other.ID)
 	}
-	if found.flag("multiattach") {
-		return fmt.Errorf("the %s can be shared by servers, and such attachments are not managed", describeVolume(found))
-	}
-	for _, entry := range found.records("attachments") { // a move
-		if holder := entry.text("server_id"); holder != w.id {
-			if err := w.detach(holder, w.Other.ID); err != nil {
-				return err
-			}
+	if w.From.ID != "" {
+		if err := w.detach(w.From.ID, w.Other.ID); err != nil {
+			return err
 		}
 	}
 	if err := w.call(http.MethodPost, "/os-volume_attachments", record{"volumeAttachment": record{"volumeId": w.Other.ID}}); err != nil {
 		return err
 	}
 	shelved := powerState(w.native) == "shelved_offloaded" // its volumes stay reserved
-	found, err = w.poll(volumes, w.Other.ID, func(found record) bool {
+	found, err := w.poll(volumes, w.Other.ID, func(found record) bool {
 		return !volumeLife.busy(found) && (shelved || found.text("status") != "reserved")
 	})
 	if err == nil && !shelved && found.text("status") != "in-use" {
