@@ -2,11 +2,13 @@ package vsphere_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/simulator"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -185,4 +187,41 @@ func TestDeletedClusterLeavesItsHosts(t *testing.T) {
 	plan, _ := l.apply(cluster, deleting)
 	l.equal(operations(plan), []string{"unlink Host/esx from Cluster/compute", "delete Cluster/compute"})
 	l.equal(properties[mo.HostSystem](l, l.find("HostSystem", "esx")).Parent.Type, "ComputeResource")
+}
+
+// Nothing that the VM refers to names the host that it needs.
+func TestVMWaitsForTheHostsOfItsCluster(t *testing.T) {
+	for name, sides := range map[string][2]string{"from the cluster": {"hosts: [esx]", ""}, "from the host": {"", "cluster: compute"}} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			l.apply(hostDoc("first", "") + doc("Datastore", "filer", "nfs: {server: nfs, path: /a}, hosts: [first]"))
+			text := inventory("lab",
+				doc("VirtualMachine", "web", "cluster: compute, datastore: filer, nics: [{slot: 0, network: lan}], powerState: running"),
+				doc("Datastore", "filer", "hosts: [esx]", "ownership: {hosts: shared}"),
+				doc("PortGroup", "lan", "switch: dvs"), doc("DistributedSwitch", "dvs", "datacenter: DC0, hosts: [esx]"),
+				doc("Cluster", "compute", "datacenter: DC0, "+sides[0]), hostDoc("esx", sides[1]))
+			plan := l.plan(text)
+			for _, first := range []string{"create Host/esx", "link Host/esx to Datastore/filer"} {
+				l.equal([]any{first, waitsFor(plan, "create VirtualMachine/web", first)}, []any{first, true})
+			}
+			l.apply(text)
+		})
+	}
+}
+
+func waitsFor(plan *engine.Plan, later, earlier string) bool {
+	names := operations(plan)
+	return slices.ContainsFunc(plan.Operations[slices.Index(names, later)].DependsOn, func(id int) bool {
+		return names[id-1] == earlier || waitsFor(plan, names[id-1], earlier)
+	})
+}
+
+func TestUntrustedHostShowsItsThumbprint(t *testing.T) {
+	l := newLab(t)
+	l.ExpectHost("esx", simulator.HostLogin{Username: "root", Password: l.env["SECRET"], Thumbprint: thumbprint})
+	with := func(fields string) string {
+		return doc("Host", "esx", "cluster: DC0_C0, password: {env: SECRET}, "+fields)
+	}
+	l.fails(with(""), engine.Options{}, thumbprint, "state it as thumbprint")
+	l.apply(with("thumbprint: " + strings.ToLower(thumbprint)))
 }
