@@ -1,20 +1,15 @@
 package vsphere
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/vmware/govmomi/fault"
-	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
@@ -44,8 +39,7 @@ type client struct {
 
 func dial(ctx context.Context, s *settings, log func(backends.Request)) (*client, error) {
 	c := &client{settings: s, soap: soap.NewClient(s.url, false), log: log}
-	c.soap.Namespace, c.soap.Version, c.soap.UserAgent = "urn:"+vim25.Namespace, vim25.Version, "invctl"
-	c.soap.Transport = wire{s.transport}
+	c.soap.Transport, c.soap.UserAgent = s.transport, "invctl"
 	// A redirect would take the password to an address that nobody named.
 	c.soap.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
@@ -123,7 +117,7 @@ func (c *client) send(ctx context.Context, request, response soap.HasFault) erro
 	method, target := describeRequest(request)
 	reflect.ValueOf(response).Elem().SetZero() // it may hold an earlier try's fault
 	start := time.Now()
-	err := c.soap.RoundTrip(ctx, request, response)
+	err := c.post(ctx, request, response)
 	c.log(backends.Request{Method: method, Target: target, Write: !harmless[method], Duration: time.Since(start), Failed: err != nil})
 	return classify(method, err)
 }
@@ -139,39 +133,4 @@ type sender func(ctx context.Context, request, response soap.HasFault) error
 
 func (s sender) RoundTrip(ctx context.Context, request, response soap.HasFault) error {
 	return s(ctx, request, response)
-}
-
-// emptyText stands for "" in a request. The API clears a text only when sent an empty element, which govmomi
-// leaves out; wire removes this word from the encoded request instead.
-var emptyText = "empty-" + rand.Text()
-
-// textToSend is the text for a field of a request that is meant to be set, even to nothing.
-func textToSend(text string) string {
-	if text == "" {
-		return emptyText
-	}
-	return text
-}
-
-// wire does at the level of HTTP what govmomi gives no access to.
-type wire struct{ next http.RoundTripper }
-
-func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !strings.HasPrefix(request.Header.Get("Content-Type"), "text/xml") {
-		return w.next.RoundTrip(request)
-	}
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, err
-	}
-	body = bytes.ReplaceAll(body, []byte(emptyText), nil)
-	request = request.Clone(request.Context())
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-
-	response, err := w.next.RoundTrip(request)
-	if err != nil || response.StatusCode == http.StatusOK || response.StatusCode == http.StatusInternalServerError {
-		return response, err
-	}
-	_ = response.Body.Close() // the status is the error
-	return nil, &statusError{code: response.StatusCode, header: response.Header}
 }
