@@ -107,9 +107,15 @@ func (v *view) fieldValue(e *entry, field *spec.Field) (value any, whole bool) {
 }
 
 func (v *view) exportsAllChildren(parent *entry, field *spec.Field) bool {
-	return !slices.ContainsFunc(v.entries, func(e *entry) bool {
-		return !e.exported && slices.Contains(field.To, e.Kind) && e.Values.Ref(field.Mirror) == parent.ref()
-	})
+	if v.incomplete[field] == nil {
+		v.incomplete[field] = map[spec.Ref]bool{}
+		for _, e := range v.entries {
+			if !e.exported && slices.Contains(field.To, e.Kind) {
+				v.incomplete[field][e.Values.Ref(field.Mirror)] = true
+			}
+		}
+	}
+	return !v.incomplete[field][parent.ref()]
 }
 
 // linkValue states each link once: at its member if that can be, else at its group.

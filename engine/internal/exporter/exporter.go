@@ -83,6 +83,9 @@ type view struct {
 	byName  map[named][]*entry
 	byKey   map[named]*entry // the keys that a reference would find: exported or owned
 	links   map[linkEnd][]live.Link
+	byPath  map[named]map[string]*live.Namesakes[*entry] // filled on demand
+	// incomplete holds, for each Children field, the parents of children that are not exported. It is filled on demand.
+	incomplete map[*spec.Field]map[spec.Ref]bool
 }
 
 type linkEnd struct {
@@ -111,7 +114,8 @@ func newViews(sites []*live.Site, query Query) ([]*view, error) {
 }
 
 func newView(site *live.Site, inventory string) *view {
-	v := &view{site: site, byRef: map[spec.Ref]*entry{}, byName: map[named][]*entry{}, byKey: map[named]*entry{}, links: map[linkEnd][]live.Link{}}
+	v := &view{site: site, byRef: map[spec.Ref]*entry{}, byName: map[named][]*entry{}, byKey: map[named]*entry{}, links: map[linkEnd][]live.Link{},
+		byPath: map[named]map[string]*live.Namesakes[*entry]{}, incomplete: map[*spec.Field]map[spec.Ref]bool{}}
 	objects := site.Objects()
 	for _, object := range objects {
 		e := &entry{Object: object, kind: site.Schema.Kind(object.Kind)}

@@ -105,6 +105,22 @@ func startsWithKind(field *spec.Field, name string) bool {
 
 func valuesOf(e *entry) func(string) any { return func(name string) any { return e.Values[name] } }
 
+// namesakes returns the objects that have a name and, unless it is empty, that path.
+func (v *view) namesakes(name named, path string) *live.Namesakes[*entry] {
+	if v.byPath[name] == nil {
+		byPath := map[string]*live.Namesakes[*entry]{"": {All: v.byName[name], ValuesOf: valuesOf}}
+		for _, e := range v.byName[name] {
+			at := v.site.Path(e.ref())
+			if byPath[at] == nil {
+				byPath[at] = &live.Namesakes[*entry]{ValuesOf: valuesOf}
+			}
+			byPath[at].All = append(byPath[at].All, e)
+		}
+		v.byPath[name] = byPath
+	}
+	return cmp.Or(v.byPath[name][path], &live.Namesakes[*entry]{})
+}
+
 // leadsTo reports whether the planner would resolve a key, name or path to the target and nothing else.
 func (v *view) leadsTo(from *entry, field *spec.Field, kinds []string, written string, target *entry) bool {
 	var found []*entry
@@ -115,8 +131,11 @@ func (v *view) leadsTo(from *entry, field *spec.Field, kinds []string, written s
 	}
 	search := func(name, path string) {
 		for _, kind := range kinds {
-			for _, e := range v.byName[named{kind, name}] {
-				if live.Fits(field, valuesOf(e), valuesOf(from)) && (path == "" || v.site.Path(e.ref()) == path) {
+			for e := range v.namesakes(named{kind, name}, path).Near(field, valuesOf(from)) {
+				if len(found) > 1 {
+					return
+				}
+				if live.Fits(field, valuesOf(e), valuesOf(from)) {
 					found = append(found, e)
 				}
 			}

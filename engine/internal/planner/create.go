@@ -149,15 +149,23 @@ func (s *site) warnOfLookAlikes(o *object, orphans []*object) {
 		s.warn(o, "", "will be created, while no document matches the %s that this inventory owns as %s. "+
 			"If it is the same one, add metadata.renamedFrom: %s", o.ref.Kind, strings.Join(keys, ", "), keys[0])
 	}
-	name := o.final.Text(spec.NameField)
-	namesakes := s.liveByName[named{o.ref.Kind, name}]
-	i := slices.IndexFunc(namesakes, func(other *object) bool {
-		return other.document() == nil && !other.live.External && (other.standing == marker.Unowned || other.standing == marker.Copy)
-	})
-	if name != "" && i >= 0 {
-		s.warn(o, "", "will be created, although %s has the same name. To move that one instead, set metadata.id to %q",
-			s.place(namesakes[i]), namesakes[i].ref.ID)
+	if other := s.lookAlike(named{o.ref.Kind, o.final.Text(spec.NameField)}); other != nil {
+		s.warn(o, "", "will be created, although %s has the same name. To move that one instead, set metadata.id to %q", s.place(other), other.ref.ID)
 	}
+}
+
+// lookAlike returns the first object of a name that no document or inventory has, or nil.
+func (s *site) lookAlike(name named) *object {
+	namesakes := s.liveByName[name]
+	if _, sought := s.lookAlikes[name]; !sought && name.name != "" && len(namesakes) > 0 {
+		s.lookAlikes[name] = nil
+		if i := slices.IndexFunc(namesakes, func(o *object) bool {
+			return o.document() == nil && !o.live.External && (o.standing == marker.Unowned || o.standing == marker.Copy)
+		}); i >= 0 {
+			s.lookAlikes[name] = namesakes[i]
+		}
+	}
+	return s.lookAlikes[name]
 }
 
 // planRetirement turns the object that a create replaces into an ordinary orphan, so that an interruption is harmless.

@@ -103,7 +103,10 @@ func dropPreference(circle []visit) int {
 func number(steps []*step) []plan.Operation {
 	markEarlyDeletes(steps)
 	ranked := slices.Clone(steps)
-	slices.SortStableFunc(ranked, compareSteps)
+	for i, st := range steps {
+		st.rank = i
+	}
+	slices.SortFunc(ranked, func(a, b *step) int { return cmp.Or(compareSteps(a, b), a.rank-b.rank) })
 	waiting := make([]int, len(ranked))
 	dependants := make([][]*step, len(ranked))
 	for rank, st := range ranked {

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/live"
@@ -201,11 +202,33 @@ func (s *site) newLinkStep(action plan.Action, link live.Link, at statement) *st
 	if link.Writer == group.ref && !group.isNew() && group.live.External && !member.isDoomed() {
 		s.fail(at.position(), "cannot %s: that group lies outside this site or is the platform's own, so it can only be referred to", &st.Operation)
 	}
-	for _, o := range []*object{member, group} {
-		st.waitFor(o.ready, needed)
-		o.linkSteps = append(o.linkSteps, st)
-	}
+	st.waitFor(member.ready, needed)
+	st.waitFor(group.ready, needed)
+	member.noteLinkStep(st, group.kind)
+	group.noteLinkStep(st, member.kind)
 	return st
+}
+
+func (o *object) noteLinkStep(st *step, other *spec.Kind) {
+	i := slices.IndexFunc(o.linkSteps, func(with linkStepsWith) bool { return with.kind == other })
+	if i < 0 {
+		i, o.linkSteps = len(o.linkSteps), append(o.linkSteps, linkStepsWith{kind: other})
+	}
+	o.linkSteps[i].steps = append(o.linkSteps[i].steps, st)
+}
+
+// linkStepsBesides leaves out the links with one kind. A user needs nothing of its group's other users,
+// and ordering each against all would take time and room for every pair.
+func (o *object) linkStepsBesides(peers *spec.Kind) iter.Seq[*step] {
+	return func(yield func(*step) bool) {
+		for _, with := range o.linkSteps {
+			for i := 0; with.kind != peers && i < len(with.steps); i++ {
+				if !yield(with.steps[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // judgeLink asks either end's field what the change costs a member that exists.

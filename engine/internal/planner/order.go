@@ -69,7 +69,7 @@ func (s *site) waitForTargets(st *step, record spec.Values) {
 // waitForSetUp prefers an object's changes and new links to be done: a cluster has its hosts before it gets a VM.
 func (st *step) waitForSetUp(target *object) {
 	st.waitFor(target.update, preferred)
-	for _, link := range target.linkSteps {
+	for link := range target.linkStepsBesides(st.subject.kind) {
 		// An object that is still being made is also set up by leaving the default group.
 		setsUp := link.Action == plan.Link || link.subject == target && (target.isNew() || target.isInterrupted())
 		if setsUp && link.subject != st.subject && link.group != st.subject {
@@ -82,7 +82,7 @@ func (st *step) waitForSetUp(target *object) {
 func (s *site) precedeUnlinksOfTargets(st *step) {
 	eachReference(st.subject.kind, st.subject.live.Values, func(_, _ *spec.Field, ref spec.Ref) {
 		if target := s.objects[ref]; target != nil && target.isDoomed() && target != st.subject {
-			for _, link := range target.linkSteps {
+			for link := range target.linkStepsBesides(st.subject.kind) {
 				if link.Action == plan.Unlink && link.subject != st.subject && link.group != st.subject {
 					link.waitFor(st, preferred)
 				}
@@ -150,7 +150,7 @@ func holdBack(provider, needer *object, movesAway bool) {
 		if movesAway {
 			provider.update.waitFor(leaves, preferred)
 		}
-		for _, link := range provider.linkSteps {
+		for link := range provider.linkStepsBesides(nil) {
 			if link.Action == plan.Unlink {
 				link.waitFor(leaves, preferred)
 			}

@@ -22,8 +22,9 @@ type bearer struct {
 
 // foresight remembers foreseen paths.
 type foresight struct {
-	paths   map[bearer]string
-	bearers map[named]map[string][]bearer // by name, then by path
+	paths      map[bearer]string
+	namedPaths map[named]string              // of what a name or path refers to
+	bearers    map[named]map[string][]bearer // by name, then by path
 }
 
 // bearersOf returns all that may end up with a name.
@@ -43,7 +44,7 @@ func (s *site) bearersOf(name named) []bearer {
 // bearersAt narrows bearersOf to those that may end up at a path.
 func (s *site) bearersAt(name named, path string) []bearer {
 	if s.bearers == nil {
-		s.paths, s.bearers = map[bearer]string{}, map[named]map[string][]bearer{}
+		s.paths, s.namedPaths, s.bearers = map[bearer]string{}, map[named]string{}, map[named]map[string][]bearer{}
 	}
 	if s.bearers[name] == nil {
 		byPath := map[string][]bearer{}
@@ -96,7 +97,7 @@ func (s *site) foreseeLiveParent(o *object) string {
 
 // foreseeReference follows resolve, and gives a path only if all that the reference could name agree on it.
 func (s *site) foreseeReference(kinds []string, ref spec.Ref) string {
-	var byKey, byMarker, byName []bearer
+	var byKey, byMarker []bearer
 	for _, kind := range kinds {
 		if o := s.objects[spec.Ref{Kind: kind, ID: ref.ID}]; ref.ID != "" && o != nil {
 			byKey = append(byKey, bearer{object: o})
@@ -113,16 +114,25 @@ func (s *site) foreseeReference(kinds []string, ref spec.Ref) string {
 	case len(byMarker) > 0:
 		return s.commonPath(byMarker)
 	}
-	for _, kind := range kinds {
-		byName = append(byName, s.bearersOf(named{kind, ref.Name})...)
+	key := named{strings.Join(kinds, " "), ref.Name}
+	if _, known := s.namedPaths[key]; !known {
+		s.namedPaths[key] = s.foreseeName(kinds, ref.Name)
 	}
-	for _, o := range s.withAlias(kinds, ref.Name) {
+	return s.namedPaths[key]
+}
+
+func (s *site) foreseeName(kinds []string, written string) string {
+	var byName []bearer
+	for _, kind := range kinds {
+		byName = append(byName, s.bearersOf(named{kind, written})...)
+	}
+	for _, o := range s.withAlias(kinds, written) {
 		byName = append(byName, bearer{object: o})
 	}
-	if !strings.Contains(ref.Name, "/") {
+	if !strings.Contains(written, "/") {
 		return s.commonPath(byName)
 	}
-	if path, _ := live.CleanPath(ref.Name); len(byName) == 0 || s.commonPath(byName) == path {
+	if path, _ := live.CleanPath(written); len(byName) == 0 || s.commonPath(byName) == path {
 		return path
 	}
 	return unforeseen

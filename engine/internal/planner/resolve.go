@@ -15,10 +15,16 @@ import (
 type resolving struct {
 	answers map[question]spec.Ref
 	aliases map[named][]*object
+	settled map[sought]*live.Namesakes[*object]
 	// provisional counts the times that a look-up passed over a document that was itself being matched.
 	provisional int
 	offline     bool // nothing has been read
 	foresight
+}
+
+type sought struct {
+	name named
+	path string
 }
 
 type question struct {
@@ -143,32 +149,52 @@ func (s *site) resolveName(from *declaration, field *spec.Field, kinds []string,
 
 // withName returns the objects that end up with a name and, unless it is empty, that path.
 func (s *site) withName(from *declaration, field *spec.Field, kinds []string, name, path string) []*object {
-	var bearers []bearer
+	var near []*object
 	for _, kind := range kinds {
-		if path == "" {
-			bearers = append(bearers, s.bearersOf(named{kind, name})...)
-		} else {
-			bearers = append(bearers, s.bearersAt(named{kind, name}, path)...)
-		}
+		near = slices.AppendSeq(near, s.candidates(named{kind, name}, path).Near(field, func(name string) any { return s.declaredOrLive(from, name) }))
 	}
-	var candidates []*object
+	return slices.DeleteFunc(near, func(o *object) bool {
+		if o.declaration == from && field.Name == from.doc.Kind.Parent {
+			s.provisional++
+			return true
+		}
+		return !s.fits(from, field, o) || path != "" && s.finalPath(o) != path
+	})
+}
+
+// candidates returns the objects that end up with a name and may lie at the path, matching their documents first.
+func (s *site) candidates(name named, path string) *live.Namesakes[*object] {
+	if known := s.settled[sought{name, path}]; known != nil {
+		return known
+	}
+	var bearers []bearer
+	if path == "" {
+		bearers = s.bearersOf(name)
+	} else {
+		bearers = s.bearersAt(name, path)
+	}
+	found, complete := &live.Namesakes[*object]{ValuesOf: s.fieldOf}, true
 	for _, b := range bearers {
 		if d := b.declaration; d != nil {
-			if s.match(d); d.object == nil || d == from && field.Name == d.doc.Kind.Parent {
-				s.provisional++
+			if s.match(d); d.object == nil {
+				s.provisional, complete = s.provisional+1, false
 			} else {
-				candidates = append(candidates, d.object)
+				found.All = append(found.All, d.object)
 			}
 		}
 	}
 	for _, b := range bearers { // only now is it known which of them the documents have taken
 		if b.object != nil && b.object.document() == nil {
-			candidates = append(candidates, b.object)
+			found.All = append(found.All, b.object)
 		}
 	}
-	return slices.DeleteFunc(candidates, func(o *object) bool {
-		return !s.fits(from, field, o) || path != "" && s.finalPath(o) != path
-	})
+	if complete && len(found.All) > 1 {
+		if s.settled == nil {
+			s.settled = map[sought]*live.Namesakes[*object]{}
+		}
+		s.settled[sought{name, path}] = found
+	}
+	return found
 }
 
 func (s *site) finalPath(o *object) string {

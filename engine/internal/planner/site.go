@@ -31,8 +31,9 @@ type site struct {
 
 	matching
 	resolving
-	links linkSet
-	steps []*step
+	links      linkSet
+	lookAlikes map[named]*object
+	steps      []*step
 }
 
 // named is a key or a name, within its kind.
@@ -57,7 +58,13 @@ type object struct {
 
 	// ready is the step after which it may be referred to; update is its last change of fields.
 	ready, update, deletion *step
-	linkSteps               []*step
+	linkSteps               []linkStepsWith
+}
+
+// linkStepsWith are an object's links and unlinks whose other end is of one kind.
+type linkStepsWith struct {
+	kind  *spec.Kind
+	steps []*step
 }
 
 // declaration is a document on its way to an object.
@@ -77,7 +84,7 @@ func newSite(r *run, inventory *live.Site) *site {
 	objects := inventory.Objects()
 	s := &site{run: r, live: inventory, schema: inventory.Schema,
 		objects: make(map[spec.Ref]*object, len(objects)), byKey: map[named]*declaration{}, owned: map[named][]*object{},
-		liveByName: make(map[named][]*object, len(objects)), docsByName: map[named][]*declaration{},
+		liveByName: make(map[named][]*object, len(objects)), docsByName: map[named][]*declaration{}, lookAlikes: map[named]*object{},
 	}
 	for _, found := range objects {
 		s.addExisting(found)
