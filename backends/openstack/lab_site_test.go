@@ -78,8 +78,8 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	})
 	p.Reset()
 	equal(t, "the warnings", cli.Empty("-f", file).Warnings, nil)
-	// A login, a logout, 19 lists, and the members of one pool.
-	equal(t, "the requests of a plan", len(p.Calls()), 22)
+	// A login, a logout, 20 lists, and the members of one pool.
+	equal(t, "the requests of a plan", len(p.Calls()), 23)
 
 	for i := range 6 {
 		p.add(networks, `"name": "more-%d"`, i)
@@ -98,7 +98,7 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	p.Reset()
 	p.meet("GET pools/ID/members", 2)
 	cli.Empty("-f", file)
-	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 23)
+	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 24)
 	p.Intercept(nil)
 
 	p.checkSmallPages(exported)
