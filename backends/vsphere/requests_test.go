@@ -24,6 +24,22 @@ func TestRequestsGrowWithPages(t *testing.T) {
 	}
 }
 
+func TestAFewDocumentsReadOnePageOfDetails(t *testing.T) {
+	l := newLab(t)
+	l.check(l.Seed(5, 310))
+	l.equal(operations(l.plan(inventory("lab", doc("VirtualMachine", "vm-0000${each}",
+		`datacenter: DC0, disks: [{slot: "scsi0:0", size: 1GiB}]`, "forEach: 0..9")))), nil)
+	const first, further = "RetrievePropertiesEx", "ContinueRetrievePropertiesEx"
+	l.equal(methods(l.Calls()), []string{
+		"RetrieveServiceContent", "Login", "CreateContainerView",
+		first,                            // all but VMs
+		first, further, further, further, // the names and markers of all VMs
+		"DestroyView",
+		first, // the ten
+		"Logout",
+	})
+}
+
 func fleet(count int) string {
 	return inventory("lab", doc("VirtualMachine", "vm-${each}",
 		placed+`, disks: [{slot: "scsi0:0", size: 1GiB}], nics: [{slot: 0, network: DC0_DVPG0}], powerState: running`, fmt.Sprint("forEach: 1..", count)))
@@ -40,6 +56,22 @@ func TestRequestsToCreateRunningVMs(t *testing.T) {
 	if got := len(l.Calls()) - planning; got > 8*vms+1 || len(l.Writes()) != 3*vms {
 		t.Errorf("%d requests, %d of them writes, for %d VMs", got, len(l.Writes()), vms)
 	}
+}
+
+// With one VM no look at a task is shared, so the requests are always the same.
+func TestRequestsToCreateOneRunningVM(t *testing.T) {
+	l := newLab(t)
+	_, err := l.run(t.Context(), fleet(1), engine.Options{}, true)
+	l.check(err)
+	const read = "RetrievePropertiesEx"
+	l.equal(methods(l.Calls()), []string{
+		"RetrieveServiceContent", "Login", "CreateContainerView", read, read, "DestroyView", // the plan
+		read, // the cluster
+		"CreateVM_Task", read, "PowerOnVM_Task", read,
+		read, "ReconfigVM_Task", read, // the marker gets the ID
+		read, // the read-back
+		"Logout",
+	})
 }
 
 func TestTasksThatTakeTime(t *testing.T) {
