@@ -4,6 +4,9 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)'
 # For example: make test TESTFLAGS=-race
 TESTFLAGS ?=
+# For example: make bench BENCH=vsphere BENCHFLAGS='-delay 50ms -runs 5'
+BENCH ?= vsphere opennebula xenorchestra offline
+BENCHFLAGS ?=
 TAGS := openstacklab
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
@@ -35,6 +38,13 @@ lint: $(LINT)
 $(LINT):
 	GOBIN="$(CURDIR)/bin" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# Prints the tables of docs/performance.md. All is built first, so that no compiler runs beside a measurement.
+bench:
+	@CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/bench/ ./cmd/invctl ./backends/vsphere/internal/bench/floor ./backends/internal/bench/meter ./backends/internal/bench/offline
+	@set -e; for name in $(filter-out offline,$(BENCH)); do CGO_ENABLED=0 $(GO) build -o bin/bench/$$name ./backends/$$name/internal/bench; done
+	@$(if $(filter offline,$(BENCH)),CGO_ENABLED=0 $(GO) test -c -o bin/bench/ ./engine)
+	@set -e; for name in $(BENCH); do bin/bench/$$name $(BENCHFLAGS); done
 
 dist:
 	rm -rf dist
