@@ -121,7 +121,10 @@ func lacking(flags []string) error {
 func awaitYes(ctx context.Context) error {
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
+		line, err := bufio.NewReader(os.Stdin).ReadString('\n')
+		if err != nil { // Ctrl-D leaves the cursor on the question's line
+			fmt.Fprintln(os.Stderr)
+		}
 		answers <- strings.TrimSpace(line)
 	}()
 	select {

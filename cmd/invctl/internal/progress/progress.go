@@ -5,17 +5,11 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
-
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
 	"github.com/invctl/invctl/cmd/invctl/internal/safe"
 	"github.com/invctl/invctl/engine"
 )
-
-const barWidth = 40
 
 // Meter follows one run. It is safe for concurrent use.
 type Meter struct {
@@ -32,7 +26,7 @@ func New(out io.Writer, plan *engine.Plan, live bool) *Meter {
 	m := &Meter{out: out, plan: plan}
 	if live {
 		m.board = newBoard(out, len(plan.Operations))
-		m.out = m.board.bars // which prints lines above itself
+		m.out = m.board
 	}
 	return m
 }
@@ -81,46 +75,4 @@ func (m *Meter) Close() {
 	if m.board != nil {
 		m.board.close()
 	}
-}
-
-// board is a bar for the whole run, over a line for each running operation.
-type board struct {
-	bars    *mpb.Progress
-	total   *mpb.Bar
-	running map[int]*mpb.Bar
-}
-
-func newBoard(out io.Writer, operations int) *board {
-	b := &board{bars: mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh()), running: map[int]*mpb.Bar{}}
-	// A total that is set afterwards does not end the bar when it is reached: close does.
-	b.total = b.bars.AddBar(0, mpb.BarWidth(barWidth),
-		mpb.PrependDecorators(decor.CountersNoUnit("%d of %d done")), mpb.AppendDecorators(stopwatch()))
-	b.total.SetTotal(int64(operations), false)
-	return b
-}
-
-func stopwatch() decor.Decorator {
-	start := time.Now()
-	return decor.Any(func(decor.Statistics) string { return time.Since(start).Truncate(time.Second).String() })
-}
-
-func (b *board) start(id int, name string) {
-	b.running[id] = b.bars.New(0, mpb.NopStyle(), mpb.BarFillerTrim(),
-		mpb.PrependDecorators(decor.Name("  "), stopwatch(), decor.Name("  "+name)))
-}
-
-func (b *board) end(id int) {
-	if bar := b.running[id]; bar != nil {
-		bar.Abort(true)
-		delete(b.running, id)
-	}
-	b.total.Increment()
-}
-
-func (b *board) close() {
-	for _, bar := range b.running {
-		bar.Abort(true)
-	}
-	b.total.Abort(true)
-	b.bars.Wait()
 }
