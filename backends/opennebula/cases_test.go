@@ -290,6 +290,8 @@ func TestImpossibleChangesAreRefusedInThePlan(t *testing.T) {
 		doc("Datastore", "test-system", "type: image"):                                      "--replace",
 		doc("Datastore", "new", "transferDriver: dummy"):                                    "driver",
 		doc("Image", "test-image", "size: 1GiB"):                                            "--replace",
+		doc("Host", "new", `name: "-x", driver: dummy`):                                     "cannot name a host",
+		doc("Group", "new", `name: "a b"`):                                                  "no space",
 		doc("Image", "new", "datastore: test-images"):                                       "either path",
 	} {
 		c.refuses(engine.Options{}, message, document)

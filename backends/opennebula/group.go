@@ -18,7 +18,7 @@ func group() *kind {
 	return &kind{
 		Kind: spec.Kind{
 			Name: "Group", Doc: "Users who share resources and quotas. OpenNebula cannot rename one, and gives a new one no right to create anything.",
-			Unique: true, Terraform: terraform("group"),
+			Unique: true, Terraform: terraform("group"), CheckCreate: checkNewAccount,
 			Fields: append([]spec.Field{
 				// An administrator must be a user first, and links are made in this order.
 				members("users", "User", "Its users. Those whose primary group it is need not be listed."),
@@ -31,10 +31,10 @@ func group() *kind {
 			}, quotaFields()...),
 		},
 		api: "group", element: "GROUP", builtin: []string{adminGroupID, "1"}, bare: true, fixedName: true,
-		nameRule: noSpaces, unguarded: ownedKinds,
-		links:    map[string]link{"users": users, "admins": listedLink("ADMINS/ID", "admin")},
-		read:     func(_ *conn, element *node, object *backends.Object) { readQuotas(element, object.Values) },
-		allocate: allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
+		unguarded: ownedKinds,
+		links:     map[string]link{"users": users, "admins": listedLink("ADMINS/ID", "admin")},
+		read:      func(_ *conn, element *node, object *backends.Object) { readQuotas(element, object.Values) },
+		allocate:  allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
 	}
 }
 

@@ -20,6 +20,7 @@ func host() *kind {
 	return &kind{
 		Kind: spec.Kind{
 			Name: "Host", Doc: "A hypervisor. Its name is the address at which OpenNebula reaches it.", Unique: true, Terraform: terraform("host"),
+			CheckCreate: checkNewHost,
 			Fields: []spec.Field{
 				{Name: "status", Enum: hostStatuses, Doc: "A disabled host gets no new VMs; an offline one is not monitored either."},
 				{
@@ -36,12 +37,6 @@ func host() *kind {
 		// What the monitoring probes report.
 		attributes: attributeMap{platform: keys(`ARCH CGROUPS_VERSION CLUSTER_NAME CPUSPEED ERROR HOSTNAME HYPERVISOR KVM_\w+ LXC_\w+ MODELNAME
 			(TOTAL|FREE|USED)(CPU|MEMORY) NET[RT]X TOTAL_(WILDS|ZOMBIES) WILDS ZOMBIES VERSION VM MEMORY_ENCRYPTION`)},
-		nameRule: func(name string) error {
-			if !hostNamePattern.MatchString(name) {
-				return fmt.Errorf("%q cannot name a host: use 2 to 63 letters, digits, '-', '.' and '_', with a letter or digit at each end", name)
-			}
-			return nil
-		},
 		read: func(_ *conn, element *node, object *backends.Object) {
 			object.Values["status"] = hostStatus(element.get("STATE"))
 		},
@@ -53,6 +48,14 @@ func host() *kind {
 			return h.allocate(ctx, values.Text(spec.NameField), cmp.Or(values.Text("monitorDriver"), driver), driver, clusterOrDefault(values.Ref("cluster")))
 		},
 	}
+}
+
+// checkNewHost is not a rule of the field, since a rename can give a host any name.
+func checkNewHost(want spec.Values) error {
+	if name := want.Text(spec.NameField); !hostNamePattern.MatchString(name) {
+		return fmt.Errorf("%q cannot name a host: use 2 to 63 letters, digits, '-', '.' and '_', with a letter or digit at each end", name)
+	}
+	return nil
 }
 
 func hostStatus(state string) string {

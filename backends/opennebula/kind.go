@@ -40,7 +40,6 @@ type kind struct {
 
 	lifecycle *lifecycle // of a kind that a driver makes
 
-	nameRule   func(name string) error // on top of what holds for every name
 	bound      bindings
 	attributes attributeMap
 	links      map[string]link
@@ -118,7 +117,7 @@ func (k *kind) complete() {
 		k.attributes.reserve(b.key, b.Name)
 	}
 
-	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: textRule(k.checkName)}
+	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: textRule(checkName)}
 	if k.fixedName {
 		name.Flags = spec.Immutable
 	}
@@ -131,7 +130,7 @@ func (k *kind) complete() {
 
 const forbiddenInNames = `&|:\";/'#{}$<>`
 
-func (k *kind) checkName(name string) (string, error) {
+func checkName(name string) (string, error) {
 	stored, err := storable(name)
 	switch {
 	case err != nil:
@@ -142,8 +141,6 @@ func (k *kind) checkName(name string) (string, error) {
 		return "", errors.New("must not start or end with a space")
 	case strings.ContainsAny(name, forbiddenInNames+"\t\n"):
 		return "", fmt.Errorf("%q cannot be a name: OpenNebula allows no tab, line break or any of %s", name, forbiddenInNames)
-	case k.nameRule != nil:
-		return name, k.nameRule(name)
 	}
 	return name, nil
 }

@@ -77,8 +77,6 @@ func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
 		{"Template", `name: a/b`, "name", "cannot be a name"},
 		{"Template", `name: ` + strings.Repeat("é", 65), "name", "130 bytes"},
 		{"Template", `permissions: "u+rw"`, "permissions", "octal"},
-		{"Host", `name: "-x"`, "name", "cannot name a host"},
-		{"Group", `name: "a b"`, "name", "no space"},
 		{"Group", `quotas: {vms: -2}`, "quotas", "unlimited"},
 		{"Group", `quotas: {vms: 2, unlimited: [vms]}`, "quotas", "has a limit"},
 		{"User", `attributes: {TOKEN_PASSWORD: x}`, "attributes", "cannot be set"},
@@ -132,6 +130,7 @@ func (c *cloud) makeEstate() (user objectID) {
 	c.call("user.update", user, `SSH_PRIVATE_KEY="canary-key" API_TOKEN="canary-token" TOKEN="canary-bare" FIREEDGE=[LANG="en"]`, mergeMode)
 	c.call("user.quota", user, `VM=[VMS=3,MEMORY=-2,CPU=1.5] DATASTORE=[ID=`+string(store)+`,IMAGES=2,SIZE=-1]`)
 	c.call("host.update", hostID, `EC2_SECRET="canary-host" RACK="a 1"`, mergeMode)
+	c.call("host.rename", hostID, "test estate") // a name that allocate would refuse
 	vdcID := c.make("vdc", `NAME="test-estate"`)
 	c.call("vdc.addgroup", vdcID, groupID)
 	c.call("vdc.addcluster", vdcID, 0, clusterID)
@@ -143,8 +142,8 @@ func (c *cloud) makeEstate() (user objectID) {
 		AR=[TYPE=IP4,IP=192.0.2.10,SIZE=9,DNS=192.0.2.2] AR=[TYPE=ETHER,SIZE=4] AR=[TYPE=IP6,SIZE=4,GLOBAL_PREFIX="2001:db8::"]`, clusterID)
 	c.make("image", `NAME="test-estate" TYPE=DATABLOCK SIZE=8`, store, true)
 	source := c.make("template", `NAME="test-estate" CPU=0.5 MEMORY=64 DISK=[IMAGE="test-estate",IMAGE_UNAME=oneadmin] DISK=[TYPE=swap,SIZE=4]
-		NIC=[NETWORK_ID=`+string(network)+`] NIC=[NETWORK="test-estate"] GRAPHICS=[TYPE=VNC,PASSWD="canary-v"] EXTRA=[N=1] EXTRA=[N=2]
-		CONTEXT=[NETWORK=YES,PASSWORD="canary-context",HOST="$NAME",PRICE="5 \$"] USER_INPUTS=[SIZE="O|number|How big?"]`)
+		NIC=[NETWORK_ID=`+string(network)+`] NIC=[NETWORK="test-estate"] GRAPHICS=[TYPE=VNC,PASSWD="canary-v"] EXTRA=[N=1] EXTRA=[N=2] SCRIPT="echo $(date)"
+		CONTEXT=[NETWORK=YES,PASSWORD="canary-context",HOST="$NAME",RUN="$SCRIPT",PRICE="5 \$"] USER_INPUTS=[SIZE="O|number|How big?"]`)
 	c.call("template.chown", source, user, groupID)
 	for _, place := range []bool{true, false} { // two of one name
 		vm := c.call("template.instantiate", source, "test-estate", true, "", false)

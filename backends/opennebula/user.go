@@ -23,7 +23,7 @@ var ownedKinds = []string{"Datastore", "VirtualNetwork", "SecurityGroup", "Image
 func user() *kind {
 	k := &kind{
 		Kind: spec.Kind{
-			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"),
+			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"), CheckCreate: checkNewAccount,
 			Fields: append([]spec.Field{
 				{Name: "authDriver", Default: coreDriver, Normalize: normalizeText, Doc: "What checks the password, such as core, ldap or x509."},
 				{
@@ -42,7 +42,7 @@ func user() *kind {
 			}, quotaFields()...),
 		},
 		api: "user", element: "USER", builtin: []string{"0", "1"}, bare: true, fixedName: true,
-		nameRule: noSpaces, unguarded: ownedKinds,
+		unguarded: ownedKinds,
 		setters: map[string]setter{
 			"authDriver": func(ctx context.Context, h handle, driver any) error { return h.do(ctx, "chauth", format(driver), "") },
 			"password":   setPassword,
@@ -54,8 +54,9 @@ func user() *kind {
 	return k
 }
 
-func noSpaces(name string) error {
-	if strings.Contains(name, " ") {
+// checkNewAccount is not a rule of the field, since groups from before OpenNebula 7 may have a space in their name.
+func checkNewAccount(want spec.Values) error {
+	if name := want.Text(spec.NameField); strings.Contains(name, " ") {
 		return fmt.Errorf("%q cannot name a user or group: OpenNebula allows no space", name)
 	}
 	return nil
