@@ -81,7 +81,7 @@ func (p *Platform) defaultGroup(field *spec.Field) spec.Ref {
 // firstGroups returns the other ends that a new object is linked to: those given, or the default.
 func (p *Platform) firstGroups(field *spec.Field, given any, values spec.Values) []spec.Ref {
 	groups := append(Refs(given), Refs(values[field.Includes])...)
-	if fallback := p.defaultGroup(field); fallback.ID != "" && (len(groups) == 0 || field.Has(spec.DefaultAnyway)) {
+	if fallback := p.defaultGroup(field); fallback.ID != "" && values[field.While] != false && (len(groups) == 0 || field.Has(spec.DefaultAnyway)) {
 		groups = append(groups, fallback)
 	}
 	return groups
@@ -106,6 +106,9 @@ func (p *Platform) link(l link, mayRestart bool) error {
 		if held.field == l.field && held.member() == l.member() && p.areRivals(l.field.Rivalry, held.group(), l.group()) {
 			return refuse("%s excludes %s", held, l)
 		}
+	}
+	if p.objects[l.writer].Values[l.field.While] == false {
+		return fmt.Errorf("%s: %w", l.field.While, ErrNeedsLinks)
 	}
 	if err := p.checkLinkEdit(l, nil, l.group(), mayRestart); err != nil {
 		return err
@@ -150,6 +153,12 @@ func (p *Platform) unlink(l link, mayRestart bool) error {
 	case member != nil && field.Includes != "" && member.Values.Ref(field.Includes) == l.group():
 		return refuse("%s: that is its %s", l, field.Includes)
 	}
+	if rest := clone(p.objects[l.writer].Values); len(Refs(rest[l.field.Name])) == 1 {
+		delete(rest, l.field.Name)
+		if err := checkLinksSuffice(p.schema.Kind(l.writer.Kind), rest); err != nil {
+			return err
+		}
+	}
 	if err := p.checkLinkEdit(l, l.group(), nil, mayRestart); err != nil {
 		return err
 	}
@@ -158,6 +167,17 @@ func (p *Platform) unlink(l link, mayRestart bool) error {
 	}
 	if field.Type == spec.Link && fallback.group().ID != "" && fallback != l {
 		p.join(fallback)
+	}
+	return nil
+}
+
+// checkLinksSuffice refuses an AfterLinks field on an object without any link, and links whose While is off.
+func checkLinksSuffice(kind *spec.Kind, values spec.Values) error {
+	linked := slices.ContainsFunc(kind.Fields, func(field spec.Field) bool { return field.IsLink() && values[field.Name] != nil })
+	for _, field := range kind.Fields {
+		if values[field.Name] != nil && (field.Has(spec.AfterLinks) && !linked || values[field.While] == false) {
+			return fmt.Errorf("%s: %w", field.Name, ErrNeedsLinks)
+		}
 	}
 	return nil
 }

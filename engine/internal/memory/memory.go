@@ -27,6 +27,9 @@ const (
 // ErrRefused is in every error with which the platform turns a call down.
 var ErrRefused = errors.New("refused")
 
+// ErrNeedsLinks refuses a field and links that do not go together, by AfterLinks or While.
+var ErrNeedsLinks = refuse("it does not go with the object's links")
+
 // Platform is a backends.Backend, all of whose connections see the same objects. Set its fields between runs.
 type Platform struct {
 	// Partial has a read answer with strictly the fields that it asks for.

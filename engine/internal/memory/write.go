@@ -63,7 +63,7 @@ func checkMarker(kind *spec.Kind, marker string) error {
 
 func (p *Platform) create(kind *spec.Kind, call backends.Call) (string, error) {
 	object := &backends.Object{Kind: kind.Name, Values: tidyAll(call.Values)}
-	if err := cmp.Or(checkMarker(kind, call.Marker), p.checkSent(kind, call.Values, nil)); err != nil {
+	if err := cmp.Or(checkMarker(kind, call.Marker), p.checkSent(kind, call.Values, nil), checkLinksSuffice(kind, object.Values)); err != nil {
 		return "", err
 	}
 	if !slices.Contains(p.MarkLater, kind.Name) {
@@ -125,7 +125,7 @@ func (p *Platform) update(kind *spec.Kind, object *backends.Object, call backend
 		return refuse("an update that changes nothing")
 	}
 	after.Values = tidyAll(after.Values)
-	if err := cmp.Or(p.checkSent(kind, after.Values, object.Values), p.checkPlace(kind, &after)); err != nil {
+	if err := cmp.Or(p.checkSent(kind, after.Values, object.Values), p.checkPlace(kind, &after), checkLinksSuffice(kind, after.Values)); err != nil {
 		return err
 	}
 	for name, changes := range edits {
