@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"io"
 	"net/http"
+	"sync"
 
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/soap"
@@ -44,15 +44,20 @@ func (c *client) post(ctx context.Context, request, response soap.HasFault) erro
 	return c.soap.Do(ctx, message, func(answer *http.Response) error { return decodeAnswer(answer, response) })
 }
 
+// answerBuffers spares the collector a megabyte or more for each page of VMs.
+var answerBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func decodeAnswer(answer *http.Response, into soap.HasFault) error {
 	if answer.StatusCode != http.StatusOK && answer.StatusCode != http.StatusInternalServerError { // a fault comes with 500
 		return &statusError{code: answer.StatusCode, header: answer.Header}
 	}
-	document, err := io.ReadAll(answer.Body)
-	if err != nil {
+	document := answerBuffers.Get().(*bytes.Buffer)
+	defer answerBuffers.Put(document) // the decoder copies what it keeps
+	document.Reset()
+	if _, err := document.ReadFrom(answer.Body); err != nil {
 		return err
 	}
-	decoder := xmlmemo.NewDecoder(document)
+	decoder := xmlmemo.NewDecoder(document.Bytes())
 	decoder.TypeFunc = types.TypeFunc()
 	if err := decoder.Decode(&soap.Envelope{Body: into}); err != nil {
 		return err
