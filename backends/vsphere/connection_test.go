@@ -215,3 +215,24 @@ func TestEndpointTellsVCentersApart(t *testing.T) {
 	l.equal(must(connect(t, nil, l.env)).Endpoint().ID, id)
 	l.equal(must(connect(t, nil, newLab(t).env)).Endpoint().ID == id, false)
 }
+
+// A connection remembers folders, pools and attributes, which others may add to while it is open.
+func TestReadByIDSeesWhatOthersHaveMadeSince(t *testing.T) {
+	l := newLab(t)
+	l.apply(vmDoc("web", ""))
+	conn := must(connect(t, nil, l.env))
+	read := func(kind, id string) backends.Object {
+		return must(conn.Read(t.Context(), []backends.Selection{{Kind: kind, IDs: []string{id}}}))[0]
+	}
+	vm := l.find("VirtualMachine", "web").Value
+	read("VirtualMachine", vm)
+
+	l.apply(doc("ResourcePool", "gold", "cluster: DC0_C0") + vmDoc("web", "resourcePool: gold"))
+	l.equal(read("VirtualMachine", vm).Values["resourcePool"], spec.Ref{Kind: "ResourcePool", ID: l.find("ResourcePool", "gold").Value})
+
+	l.apply(folderDoc("apps", "vm") + strings.Replace(vmDoc("web", "folder: apps"), `{name: "web"}`, "{name: web, id: "+vm+"}", 1))
+	l.equal(read("VirtualMachine", vm).Aliases, []string{"/DC0/vm/apps/web"})
+
+	l.apply(inventory("lab", folderDoc("apps", "vm")), engine.Options{Adopt: true})
+	l.equal(strings.HasPrefix(read("Folder", l.find("Folder", "apps").Value).Marker, backends.MarkerPrefix), true)
+}
