@@ -28,6 +28,10 @@ type proxy struct {
 	url   string
 	ports []string // those of the lab's services; it forwards to no other
 
+	// writing makes a login wait for the writes in flight. No client can see a create that a killed run sent
+	// and that the service has yet to store.
+	writing sync.RWMutex
+
 	mu   sync.Mutex
 	bent bends
 }
@@ -102,6 +106,13 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	call := describe(r, "/"+path, body)
+	if call.Method == "POST auth/tokens" {
+		p.writing.Lock()
+		defer p.writing.Unlock()
+	} else if call.Write {
+		p.writing.RLock()
+		defer p.writing.RUnlock()
+	}
 	forward := func(w http.ResponseWriter) {
 		// The lab serves a request even if its sender has been killed.
 		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
