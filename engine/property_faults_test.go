@@ -96,8 +96,8 @@ func (v verdict) mend(h *harness) bool {
 		// The user asks again for what has not been retired, and prunes what has.
 		if key := stampOf(v.before.byRef[old]).key; v.after.has(old) && stampOf(v.after.byRef[old]).key == key {
 			options.Replace = append(options.Replace, engine.Pattern{Kind: successor.Kind, Name: key})
-		} else if v.after.has(old) && !options.Prune {
-			return false
+		} else if v.after.has(old) && (!options.Prune || v.after.name(old) == "") {
+			return false // it stays: as an orphan or, with no name to give up, as its document's object again
 		}
 	}
 	again := &engine.Plan{}
