@@ -23,6 +23,14 @@ var orderCases = map[string]orderCase{
 		from: []string{"SecurityGroup db"}, interrupted: "SecurityGroup",
 		to:    []string{"SecurityGroup db", "SecurityGroup web {rules: [{port: 80, remote: db}]}"},
 		chain: []string{"update SecurityGroup/db", "create SecurityGroup/web"}},
+	"an interrupted create loses its links before what they need is turned off": {
+		from: []string{"Group ops", "Network lan {filters: [ops]}"}, interrupted: "Network",
+		to:    []string{"Group ops", "Network lan {filtered: false, filters: []}"},
+		chain: []string{"unlink Network/lan from Group/ops", "update Network/lan"}},
+	"an update waits for what a field that it does not state needs": {
+		from:  []string{"Network lan", "VM web {nics: [{slot: 0, network: lan}]}"},
+		to:    []string{"Network lan", "Subnet v4 {network: lan, cidr: a}", "VM web {powerState: running}"},
+		chain: []string{"create Subnet/v4", "update VM/web"}},
 	"a deferred field waits for its own object": {
 		to:    []string{"SecurityGroup db", "SecurityGroup web {rules: [{port: 80, remote: db}]}"},
 		chain: []string{"create SecurityGroup/web", "update SecurityGroup/web"}},
@@ -57,8 +65,8 @@ var orderCases = map[string]orderCase{
 		from: []string{"Folder a", "Folder b", "Folder c"},
 		to:   []string{"Folder a {name: b}", "Folder b {name: c}", "Folder c {name: a}"}},
 	"a child comes out before its parent goes under it": {
-		from:  []string{"Folder a", "Folder b {parent: a}"},
-		to:    []string{"Folder a {parent: b}", "Folder b {parent: null}"},
+		from:  []string{"Folder a", "Folder b {parent: a}", "Folder c {parent: b}"},
+		to:    []string{"Folder a {parent: c}", "Folder b {parent: null}", "Folder c"},
 		chain: []string{"update Folder/b", "update Folder/a"}},
 	"a member joins before it leaves": {
 		from:  []string{"SecurityGroup old", "VM web {securityGroups: [old]}"},
@@ -96,6 +104,7 @@ func TestEachOrderingRuleIsInTheGraph(t *testing.T) {
 
 func (c orderCase) start(t *testing.T) *harness {
 	h := harnessOn(t, memory.New(worldSchema))
+	h.Partial = true
 	h.mustApply(manifest("prod", c.from...), engine.Options{})
 	for _, object := range h.Objects(c.interrupted) {
 		h.Change(memory.RefTo(object), func(stored *backends.Object) {

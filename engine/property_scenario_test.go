@@ -188,10 +188,11 @@ func (s *scenario) willOwn(ref spec.Ref) bool {
 	return s.owned(ref) || s.canMark(ref.Kind) && (adopted || !s.before.has(ref))
 }
 
-// strandsRoutes reports whether a router that keeps routes may have to lose a subnet before it can get another.
+// strandsRoutes reports whether a router with routes may have to lose a subnet before it can get another.
 func (s *scenario) strandsRoutes() bool {
 	return slices.ContainsFunc(s.before.ties, func(t tie) bool {
-		return !s.goal.has(t.member) && s.goal.has(t.group) && s.goal.byRef[t.group].Values["routes"] != nil
+		return !s.goal.has(t.member) && s.goal.has(t.group) &&
+			(s.before.byRef[t.group].Values["routes"] != nil || s.goal.byRef[t.group].Values["routes"] != nil)
 	})
 }
 

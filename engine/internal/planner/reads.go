@@ -143,6 +143,11 @@ func detailFields(schema *spec.Schema, kind *spec.Kind, declared, referring []st
 			names = append(names, through)
 		}
 	}
+	for _, need := range kind.Needs {
+		if through, _, _ := strings.Cut(need.Via, "."); len(declared) > 0 { // any update is ordered by it
+			names = append(names, through)
+		}
+	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return kind.Field(name) == nil })
 }

@@ -35,7 +35,7 @@ func (s *site) planUpdate(o *object) {
 	s.show(o.update, o.diff.Changes)
 	if o.isInterrupted() {
 		o.update.Reason = "completes an interrupted create"
-		if !slices.ContainsFunc(o.kind.Fields, func(f spec.Field) bool { return f.Has(spec.AfterLinks) && o.diff.Touches(f.Name) }) {
+		if !o.updateFollowsLinks() {
 			o.ready = o.update
 		}
 	}
@@ -45,6 +45,13 @@ func (s *site) planUpdate(o *object) {
 			o.update.work.Values = spec.Values{field.Name: d.want[field.Name]} // where a value known after apply comes from
 		}
 	}
+}
+
+// updateFollowsLinks reports whether a change needs a link made or removed first, so that those cannot wait for it.
+func (o *object) updateFollowsLinks() bool {
+	return slices.ContainsFunc(o.kind.Fields, func(f spec.Field) bool {
+		return f.Has(spec.AfterLinks) && o.diff.Touches(f.Name) || f.While != "" && o.diff.Touches(f.While) && !o.diff.Want.Bool(f.While)
+	})
 }
 
 // afterUpdate also moves the references that only stand for a changed value.
