@@ -143,11 +143,10 @@ func (s *site) warnOfLookAlikes(o *object, orphans []*object) {
 		keys = append(keys, orphan.marker.Key)
 	}
 	if len(orphans) > enough {
-		keys = append(keys, fmt.Sprintf("%d more", len(orphans)-enough))
+		keys = append(keys, fmt.Sprintf("one of %d more", len(orphans)-enough))
 	}
 	if len(keys) > 0 {
-		s.warn(o, "", "will be created, while no document matches the %s that this inventory owns as %s. "+
-			"If it is the same one, add metadata.renamedFrom: %s", o.ref.Kind, strings.Join(keys, ", "), keys[0])
+		s.warn(o, "", "is new, but may be the orphan %s. If so, add metadata.renamedFrom: %s", strings.Join(keys, " or "), keys[0])
 	}
 	if other := s.lookAlike(named{o.ref.Kind, o.final.Text(spec.NameField)}); other != nil {
 		s.warn(o, "", "will be created, although %s has the same name. To move that one instead, set metadata.id to %q", s.place(other), other.ref.ID)
