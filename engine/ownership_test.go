@@ -182,3 +182,13 @@ func TestExclusiveChildren(t *testing.T) {
 	h.mustApply(manifest("theirs", "Member guest {pool: p, address: 192.0.2.8, port: 80}"), plainly)
 	h.expectRefusal(files(", ownership: {members: exclusive}"), plainly, "inventory theirs")
 }
+
+func TestAnInitialLinkIsNotRemovedFromTheOtherEnd(t *testing.T) {
+	for _, ownership := range []string{"shared", "exclusive"} {
+		h := newHarness(t)
+		text := manifest("prod", "Group staff {users: []}, ownership: {users: "+ownership+"}", "User ann {groups: [staff]}, ownership: {groups: initial}")
+		h.expectSteps(text, plainly, "create Group/staff", "create User/ann", "link User/ann to Group/staff")
+		h.expectSteps(manifest("prod", "Group staff {users: []}", "User ann"), plainly, "unlink User/ann from Group/staff")
+		h.mustPlanEmpty(text, plainly)
+	}
+}

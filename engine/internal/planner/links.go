@@ -20,6 +20,8 @@ type linkSet struct {
 	groupsOf map[membership][]live.Link
 	// shared links are not declared themselves, but are the same membership as one that is.
 	shared map[live.Link]bool
+	// initial links are named by a field that no longer counts. They are neither made again nor removed as undeclared.
+	initial map[live.Link]bool
 
 	additions map[live.Link]*step
 	removals  map[live.Link]*step // an unlink, or the link that moves the member away
@@ -47,7 +49,7 @@ func (at statement) position() spec.Position { return at.by.position(at.field) }
 
 func newLinkSet() linkSet {
 	return linkSet{isLive: map[live.Link]bool{}, liveAt: map[end][]live.Link{}, stated: map[live.Link]statement{},
-		absent: map[live.Link]statement{}, groupsOf: map[membership][]live.Link{}, shared: map[live.Link]bool{},
+		absent: map[live.Link]statement{}, groupsOf: map[membership][]live.Link{}, shared: map[live.Link]bool{}, initial: map[live.Link]bool{},
 		additions: map[live.Link]*step{}, removals: map[live.Link]*step{}}
 }
 
@@ -112,8 +114,18 @@ func (s *site) collectStatements() {
 				for _, other := range s.absent(d, field) {
 					set.absent[live.LinkFrom(s.schema, o.ref, field, other.(spec.Ref))] = statement{o, "absent." + field.Name}
 				}
+			} else {
+				s.noteInitialLinks(d, field)
 			}
 		})
+	}
+}
+
+func (s *site) noteInitialLinks(d *declaration, field *spec.Field) {
+	for _, written := range live.Linked(d.doc.Spec, field.Name) {
+		if other, err := s.resolve(d, field, written); err == nil { // it may name what has long gone
+			s.links.initial[live.LinkFrom(s.schema, d.object.ref, field, other)] = true
+		}
 	}
 }
 

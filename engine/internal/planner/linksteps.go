@@ -119,7 +119,7 @@ func (s *site) isOpenToRules(link live.Link) bool {
 	if _, declared := s.links.stated[link]; declared || s.links.shared[link] || s.links.removals[link] != nil {
 		return false
 	}
-	if _, absent := s.links.absent[link]; !absent && s.includes(link, s.at(link.Member()).values()) {
+	if _, absent := s.links.absent[link]; !absent && (s.links.initial[link] || s.includes(link, s.at(link.Member()).values())) {
 		return false
 	}
 	return !slices.ContainsFunc([]*object{s.at(link.Writer), s.at(link.Other)}, func(o *object) bool {
