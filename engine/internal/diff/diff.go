@@ -171,7 +171,43 @@ func (c Change) Show(name values.Namer) (before, after any) {
 		}
 		return name.Display(c.Field, value)
 	}
-	return show(c.Before), show(c.After)
+	plain := map[string]bool{}
+	values.Transform(c.After, func(leaf any) any {
+		if text, ok := leaf.(string); ok {
+			plain[text] = true
+		}
+		return leaf
+	})
+	return show(withoutFormerSecrets(c.Field, c.Before, plain)), show(c.After)
+}
+
+// withoutFormerSecrets hides what the records in a live value hold in fields that may have been given a secret,
+// since nothing remembers that. Text that the document states plainly is no secret.
+func withoutFormerSecrets(field *spec.Field, live any, plain map[string]bool) any {
+	switch v := live.(type) {
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = withoutFormerSecrets(field, item, plain)
+		}
+		return list
+	case spec.Values:
+		record := maps.Clone(v)
+		for name, value := range v {
+			if inner := field.Field(name); inner != nil && inner.Has(spec.MayBeSecret) {
+				record[name] = values.Transform(value, func(leaf any) any {
+					if text, ok := leaf.(string); ok && text != "" && !plain[text] {
+						return values.Hidden
+					}
+					return leaf
+				})
+			} else if inner != nil {
+				record[name] = withoutFormerSecrets(inner, value, plain)
+			}
+		}
+		return record
+	}
+	return live
 }
 
 func (c *comparison) write(patch, after any) {
