@@ -225,3 +225,14 @@ func TestUntrustedHostShowsItsThumbprint(t *testing.T) {
 	l.fails(with(""), engine.Options{}, thumbprint, "state it as thumbprint")
 	l.apply(with("thumbprint: " + strings.ToLower(thumbprint)))
 }
+
+func TestAPrincipalIsTheSameInAnyCase(t *testing.T) {
+	l := newLab(t)
+	granted := func(principal, role string) string {
+		return doc("Folder", "apps", "datacenter: DC0, type: vm, permissions: [{principal: '"+principal+"', role: "+role+"}]", "ownership: {permissions: exclusive}")
+	}
+	l.apply(granted(`EXAMPLE\Ann`, "ReadOnly"))
+	l.equal(operations(l.plan(granted(`example\ann`, "ReadOnly"))), nil)
+	_, writes := l.apply(granted(`example\ann`, "Admin"))
+	l.equal(methods(writes), []string{"SetEntityPermissions"})
+}

@@ -20,7 +20,7 @@ func permissionsField() field {
 		Name: "permissions", Type: spec.Parts, Key: []string{"principal"},
 		Doc: "The permissions set on this object itself, not those it inherits.",
 		Fields: []spec.Field{
-			{Name: "principal", Flags: spec.Required, Normalize: normalizer(normalizePrincipal),
+			{Name: "principal", Flags: spec.Required, Normalize: normalizer(normalizePrincipal), Equal: samePrincipal,
 				Doc: `A user as DOMAIN\name, or a group as group:DOMAIN\name.`},
 			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Doc: "The role it has here."},
 			{Name: "propagate", Type: spec.Bool, Default: true, Doc: "Whether what is below inherits it."},
@@ -41,6 +41,9 @@ func normalizePrincipal(principal string) (string, error) {
 	}
 	return name, nil
 }
+
+// samePrincipal ignores case, as vCenter does: granting to one spelling and revoking from another would leave nothing.
+func samePrincipal(live, want any) bool { return strings.EqualFold(fmt.Sprint(live), fmt.Sprint(want)) }
 
 func readPermissions(r *record) any {
 	var parts []any

@@ -181,9 +181,13 @@ func (x *partIndex) find(part any) []int {
 	var found []int
 	for i, candidate := range x.live {
 		live, _ := candidate.(spec.Values)
-		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return live[key] != want[key] }) {
+		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return !sameKey(x.field.Field(key), live[key], want[key]) }) {
 			found = append(found, i)
 		}
 	}
 	return found
+}
+
+func sameKey(field *spec.Field, live, want any) bool {
+	return live == want || field.Equal != nil && !values.Empty(live) && field.Equal(live, want)
 }
