@@ -3,6 +3,7 @@ package vsphere
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/vmware/govmomi/vim25/methods"
@@ -30,7 +31,7 @@ func hostKind() *kind {
 		// It is a standalone host's wrapper that is in a folder.
 		along: []types.BaseSelectionSpec{&types.TraversalSpec{Type: moHost, Path: "parent", Skip: new(false)}},
 		fields: entityFields(name, datacenterField(), folder,
-			from(cluster, parentValue).needing("maintenance", "vms"),
+			from(cluster, parentValue).needing("maintenance", "vms", "resourcePools"),
 			scalar[bool](spec.Field{Name: "maintenance", Type: spec.Bool,
 				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, "runtime.inMaintenanceMode"),
 			field{Field: spec.Field{Name: "username", Flags: spec.CreateOnly | spec.MayBeSecret, Default: "root", Doc: "The host's administrator."}},
@@ -40,6 +41,8 @@ func hostKind() *kind {
 			mirror(links("groups", kindHostGroup, 0, "The host groups it is in."), "hosts"),
 			from(spec.Field{Name: "vms", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many VMs are registered on it."},
 				func(r *record) any { return int64(len(r.refs("vm"))) }, "vm"),
+			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly on it, if it is standalone."},
+				readHostPools),
 		),
 		contents: hostContents,
 		create:   createHost,
@@ -67,7 +70,19 @@ func readHostFolder(r *record) any {
 	return nil
 }
 
+func readHostPools(r *record) any {
+	if wrapper := r.tree.nodes[r.container()]; wrapper.ref.Type == moCompute {
+		return int64(len(r.tree.children(wrapper.rootPool, moPool)))
+	}
+	return nil
+}
+
+var errHostHoldsPools = errors.New("joining a cluster would remove the host's resource pools: delete them first")
+
 func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {
+	if edit.Live.Int("resourcePools") > 0 {
+		return "", errHostHoldsPools
+	}
 	if edit.Live["cluster"] != nil && edit.Live.Int("vms") > 0 && !edit.Live.Bool("maintenance") {
 		return "", errors.New("the host has VMs, and can leave its cluster only in maintenance mode: apply maintenance: true first")
 	}
@@ -149,6 +164,9 @@ func (op *operation) leavingCluster(ctx context.Context, leave func() error) err
 }
 
 func moveHost(ctx context.Context, op *operation, join bool) error {
+	if slices.ContainsFunc(op.Live.Contents, func(content spec.Ref) bool { return content.Kind == kindPool }) {
+		return errHostHoldsPools
+	}
 	return op.leavingCluster(ctx, func() error {
 		if join {
 			return run(ctx, op, methods.MoveInto_Task, &types.MoveInto_Task{This: op.moRef(op.Other), Host: []moRef{op.self}})

@@ -226,6 +226,13 @@ func TestUntrustedHostShowsItsThumbprint(t *testing.T) {
 	l.apply(with("thumbprint: " + strings.ToLower(thumbprint)))
 }
 
+func TestAStandaloneHostDoesNotLoseItsPoolsToACluster(t *testing.T) {
+	l := newLab(t)
+	l.apply(hostDoc("esx", "cluster: null") + doc("ResourcePool", "batch", "host: esx"))
+	l.fails(hostDoc("esx", "cluster: DC0_C0"), engine.Options{}, "resource pools")
+	l.wantWrites()
+}
+
 func TestAPrincipalIsTheSameInAnyCase(t *testing.T) {
 	l := newLab(t)
 	granted := func(principal, role string) string {
