@@ -243,3 +243,10 @@ func TestAPrincipalIsTheSameInAnyCase(t *testing.T) {
 	_, writes := l.apply(granted(`example\ann`, "Admin"))
 	l.equal(methods(writes), []string{"SetEntityPermissions"})
 }
+
+func TestStartingATemplateIsRefusedInThePlan(t *testing.T) {
+	l := newLab(t)
+	l.apply(vmDoc("golden", "isTemplate: true"))
+	_, err := l.run(t.Context(), doc("VirtualMachine", "golden", "powerState: running"), engine.Options{}, false)
+	wantError(t, err, "a template cannot run")
+}

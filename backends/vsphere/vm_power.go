@@ -29,7 +29,7 @@ func powerField() field {
 	return from(spec.Field{
 		Name: "powerState", Enum: powerStates.words(), Effect: powerEffect,
 		Doc: "Whether it runs. A new VM is stopped unless this says otherwise. Stopping asks the guest to shut down.",
-	}, func(r *record) any { return powerOf(r.entity) }, powerPath)
+	}, func(r *record) any { return powerOf(r.entity) }, powerPath).needing("isTemplate")
 }
 
 func powerOf(e entity) any {
