@@ -116,7 +116,7 @@ var platformKeys = []string{
 
 func extraConfigField() field {
 	return from(spec.Field{
-		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey,
+		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey, Equal: sameOption,
 		Doc: "Advanced settings. They are written without a restart, though most take effect only at the next start.",
 		PlatformKey: func(key string) bool {
 			key = strings.ToLower(key)
@@ -132,6 +132,12 @@ func extraConfigField() field {
 		delete(values, markerKey)
 		return values
 	}, extraConfigPath)
+}
+
+// sameOption takes true for TRUE, which is how a VM's own files spell it.
+func sameOption(live, want any) bool {
+	flag := strings.ToLower(fmt.Sprint(live))
+	return live == want || (flag == "true" || flag == "false") && strings.EqualFold(flag, fmt.Sprint(want))
 }
 
 func extraConfig(e entity) spec.Values {

@@ -322,3 +322,10 @@ func TestHostIsChosenWithoutDRS(t *testing.T) {
 	l.fails(doc("VirtualMachine", "db", "cluster: other, datastore: LocalDS_0"), engine.Options{}, "mounts the datastore")
 	l.fails(doc("VirtualMachine", "db", "cluster: other, host: DC0_C0_H0, datastore: filer"), engine.Options{}, "is not in")
 }
+
+func TestAFlagInExtraConfigIsTheSameInAnyCase(t *testing.T) {
+	l := newLab(t)
+	l.apply(vmDoc("web", "extraConfig: {disk.EnableUUID: TRUE, guestinfo.role: WEB}"))
+	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: true}"))), nil)
+	l.equal(len(l.plan(vmDoc("web", "extraConfig: {guestinfo.role: web}")).Operations), 1)
+}
