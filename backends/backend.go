@@ -97,6 +97,7 @@ type Object struct {
 	// but only Contents are read again before the call, so a read by ID must list all that the platform would not protect.
 	Contents []spec.Ref
 	// Losses describe the data that a delete erases: a line for each disk and snapshot.
+	// A line may end in "; " and a condition, which may have been met, and gone, by the time of the delete.
 	Losses []string
 	// Undeletable says why the object cannot be deleted, and what to do about it.
 	Undeletable string

@@ -127,7 +127,7 @@ func (m *machine) losses(v *view) []string {
 		}
 		loss := fmt.Sprintf("disk %s %q (%s)", d.vbd.Position, d.vdi.Name, spec.Bytes(d.vdi.Size))
 		if d.shared {
-			loss += " only if the other VMs that have it go too"
+			loss += "; only if the other VMs that have it go too"
 		}
 		losses = append(losses, loss)
 	}

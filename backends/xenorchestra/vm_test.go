@@ -272,8 +272,27 @@ func TestADiskThatAnotherVMHasIsOnlyDetached(t *testing.T) {
 	id := l.apply(vm("powerState: halted, disks: [{slot: 1, size: 1GiB, name: common}]"))["web"]
 	common := l.disks(id)["1"]["id"].(string)
 	l.AttachDisk(l.SeedVMs(1)[0], common)
-	equal(t, "its line", l.MustPlan(l.files(vm("")), deleting).Operations[0].Losses[1], `disk 1 "common" (1GiB) only if the other VMs that have it go too`)
+	equal(t, "its line", l.MustPlan(l.files(vm("")), deleting).Operations[0].Losses[1], `disk 1 "common" (1GiB); only if the other VMs that have it go too`)
 	l.Options.Consent = engine.Consent{}
 	l.apply(vm("disks: [{slot: 0}]", exclusiveDevices))
 	equal(t, "attachments left", len(texts(l.Record(common)["$VBDs"])), 1)
+}
+
+func TestVMsThatShareADiskAreDeletedInOneRun(t *testing.T) {
+	l := newLab(t)
+	both := []string{vm("powerState: halted, disks: [{slot: 1, size: 1GiB}]"), document("VirtualMachine", "other", "pool: lab, template: Ubuntu 24.04, powerState: halted")}
+	ids := l.apply(both...)
+	common := l.disks(ids["web"])["1"]["id"].(string)
+	l.AttachDisk(ids["other"], common)
+	l.Options.Parallelism = 1
+	l.MustApply(l.files(both...), deleting)
+	equal(t, "the disk", l.Record(common), nil)
+}
+
+func TestANewSnapshotWithAListedNameStopsADelete(t *testing.T) {
+	l := newLab(t)
+	id := l.apply(vm(""))["web"]
+	l.Snapshot(id)
+	_, err := l.Apply(l.files(vm("")), deleting, func() { l.Snapshot(id) })
+	wantError(t, err, "it has gained snapshot")
 }

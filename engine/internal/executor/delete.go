@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/live"
@@ -65,10 +66,13 @@ func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool
 			}
 		}
 	}
+	listed := slices.Clone(j.op.Losses) // each line covers one loss: snapshots may share a name
 	for _, loss := range current.Losses {
-		if !slices.Contains(j.op.Losses, loss) {
+		i := slices.IndexFunc(listed, func(line string) bool { return line == loss || strings.HasPrefix(line, loss+"; ") })
+		if i < 0 {
 			return changedSincePlan("it has gained %s", loss)
 		}
+		listed = slices.Delete(listed, i, i+1)
 	}
 	return nil
 }
