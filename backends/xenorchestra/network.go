@@ -1,6 +1,7 @@
 package xenorchestra
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ var networkKind = kind{
 			{Name: "mtu", Type: spec.Int, Normalize: between(68, 65535), Effect: mtuEffect,
 				Doc: "The largest packet, in bytes. A change replugs every interface on the network, so it counts as a restart while the network is in use."},
 			tagsField("Plain tags."),
-			{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM or a host's management interface is on it."},
+			{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM is on it, or a host has an address on it."},
 		},
 		CheckCreate: func(want spec.Values) error {
 			if (want["vlan"] == nil) != (want["interface"] == nil || want["interface"] == "") {
@@ -70,6 +71,9 @@ func decodeNetwork(v *view, r *record) backends.Object {
 		if pif.Management {
 			object.Values["inUse"] = true
 			object.Undeletable = "the hosts are managed through it; move their management interface first"
+		} else if pif.IP != "" { // such as for storage or migration
+			object.Values["inUse"] = true
+			object.Undeletable = cmp.Or(object.Undeletable, "a host has the address "+pif.IP+" on it; remove that first")
 		}
 	}
 	vifs := v.parts(r.VIFs...)

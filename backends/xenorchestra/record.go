@@ -95,6 +95,7 @@ type networkFields struct {
 	Device      string   `json:"device"`
 	VLAN        int64    `json:"vlan"`
 	Management  bool     `json:"management"`
+	IP          string   `json:"ip"`
 	NICOwner    string   `json:"$VM"`
 	MAC         string   `json:"MAC"`
 	LockingMode string   `json:"lockingMode"`

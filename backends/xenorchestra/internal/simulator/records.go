@@ -199,6 +199,7 @@ type pif struct {
 	VLAN         int64  `json:"vlan"`
 	Physical     bool   `json:"physical"`
 	Management   bool   `json:"management"`
+	IP           string `json:"ip"`
 	IsBondMaster bool   `json:"isBondMaster"`
 	IsBondSlave  bool   `json:"isBondSlave"`
 	MTU          int64  `json:"mtu"`
