@@ -159,7 +159,30 @@ func (op *operation) addDisk(set *deviceSet, part spec.Values) error {
 	return nil
 }
 
-// usedByOthers reports whether another VM has the disk's file attached.
+// chainOf lists a disk's file and those beneath it, of which a snapshot or a linked clone has made it a delta.
+func chainOf(backing types.BaseVirtualDeviceBackingInfo) []string {
+	var beneath []string
+	switch b := backing.(type) {
+	case *types.VirtualDiskFlatVer2BackingInfo:
+		if b.Parent != nil {
+			beneath = chainOf(b.Parent)
+		}
+	case *types.VirtualDiskSeSparseBackingInfo:
+		if b.Parent != nil {
+			beneath = chainOf(b.Parent)
+		}
+	case *types.VirtualDiskRawDiskMappingVer1BackingInfo:
+		if b.Parent != nil {
+			beneath = chainOf(b.Parent)
+		}
+	}
+	if file, ok := backing.(types.BaseVirtualDeviceFileBackingInfo); ok {
+		return append(beneath, file.GetVirtualDeviceFileBackingInfo().FileName)
+	}
+	return nil
+}
+
+// usedByOthers reports whether another VM has the disk's file attached, or beneath one that it has.
 func (op *operation) usedByOthers(ctx context.Context, disk *types.VirtualDisk) (bool, error) {
 	file := diskFile(disk)
 	if file.Datastore == nil {
@@ -171,8 +194,9 @@ func (op *operation) usedByOthers(ctx context.Context, disk *types.VirtualDisk) 
 		return byFile, op.retrieve(ctx, filter, func(page []entity) error {
 			for _, vm := range page {
 				for _, other := range devicesOf[*types.VirtualDisk](newDeviceSet(vm)) {
-					name := diskFile(other).FileName
-					byFile[name] = append(byFile[name], vm.ref.Value)
+					for _, name := range chainOf(other.Backing) {
+						byFile[name] = append(byFile[name], vm.ref.Value)
+					}
 				}
 			}
 			return nil

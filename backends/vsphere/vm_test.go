@@ -329,3 +329,29 @@ func TestAFlagInExtraConfigIsTheSameInAnyCase(t *testing.T) {
 	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: true}"))), nil)
 	l.equal(len(l.plan(vmDoc("web", "extraConfig: {guestinfo.role: web}")).Operations), 1)
 }
+
+// A backup proxy attaches the base of a disk whose VM has gone on to write to a delta.
+func TestADiskBeneathAnotherVMsDeltaIsSpared(t *testing.T) {
+	for name, remove := range map[string]func(l *lab, text string){
+		"the VM": func(l *lab, text string) { l.apply(text, deleting) },
+		"the disk": func(l *lab, _ string) {
+			l.apply(inventory("lab", vmDoc("proxy", "disks: []", "ownership: {disks: exclusive}")))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			disk := `disks: [{slot: "scsi0:0", size: 1GiB}]`
+			text := inventory("lab", vmDoc("proxy", disk))
+			l.apply(text)
+			l.apply(vmDoc("keeper", disk))
+			base := disksOf(l.vm("proxy"))[0]
+			devices := must(l.handle("keeper").Device(t.Context()))
+			delta := devices.CreateDisk(must(devices.FindDiskController("scsi")), l.find("Datastore", "LocalDS_0"), "")
+			delta.CapacityInKB = 1024
+			delta.Backing.(*types.VirtualDiskFlatVer2BackingInfo).Parent = base.Backing.(*types.VirtualDiskFlatVer2BackingInfo)
+			l.check(l.handle("keeper").AddDevice(t.Context(), delta))
+			remove(l, text)
+			l.equal(l.DiskExists(fileOf(base)), true)
+		})
+	}
+}
