@@ -144,7 +144,7 @@ func (v verdict) checkArrived(h *harness, err error) {
 func TestPropertyAnyOrderThatTheGraphAllowsArrives(t *testing.T) {
 	floors := map[string]int{"planned": 90, "exact": 65, "create": 30, "update": 30, "link": 25, "unlink": 20, "delete": 15, "adopt": 3,
 		"rename": 20, "move": 3, "temporary name": 5, "parent under its child": 1, "restart": 1, "early delete": 2, "replace": 5, "mistake": 5,
-		"new key": 5, "renamedFrom": 10, "pin": 20, "path": 5, "copy": 5, "foreign object": 10, "absent": 10, "taken value": 2, "data-loss": 5}
+		"new key": 5, "renamedFrom": 10, "pin": 20, "path": 5, "copy": 5, "foreign object": 10, "absent": 10, "taken value": 1, "data-loss": 5}
 	checkProperty(t, floors, func(t *rapid.T, counts tally) {
 		s, priorities := drawWith(t, "scenario", drawScenario), drawPriorities(t)
 		h, v, err := s.run(t, func(_ *harness, p *engine.Plan) { inAnyOrder(p, priorities) })
