@@ -83,7 +83,7 @@ func (s *site) byDeclaredKey(kinds []string, key string) ([]*object, error) {
 	for _, kind := range kinds {
 		if d := s.byKey[named{kind, key}]; d != nil {
 			if s.match(d); d.object == nil {
-				return nil, fmt.Errorf("%s/%s would lie inside itself: break the circle, or name a live object by its path or id:", kind, key)
+				return nil, fmt.Errorf("%s/%s would lie inside itself: break the circle, or name a live object by its path or id:VALUE", kind, key)
 			}
 			found = append(found, d.object)
 		}
