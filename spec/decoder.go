@@ -92,11 +92,19 @@ func (d *decoder) only(n *tree.Node, known ...string) {
 	}
 }
 
+// sections are the fields of a document that are easily indented too far.
+var sections = []string{"forEach", "spec", "ownership", "absent"}
+
 func (d *decoder) unknownField(key *tree.Node, known []string) {
-	if name, _, joined := strings.Cut(key.Text, ":"); joined {
-		// What follows the colon was meant as the value, and may be a secret.
+	switch name, _, joined := strings.Cut(key.Text, ":"); {
+	case d.stopped:
+	case strings.ContainsRune(key.Text, '\u00a0'):
+		d.fail(key, tree.NoBreakSpace)
+	case joined: // what follows the colon was meant as the value, and may be a secret
 		d.fail(key, "put a space after the colon in %.80q", name+":")
-	} else if !d.stopped {
+	case slices.Contains(sections, name) && len(d.path) == 1:
+		d.fail(key, "%s belongs at the top of the document, in line with apiVersion", name)
+	default:
 		d.fail(key, "unknown field %.80q%s", key.Text, choices(key.Text, known))
 	}
 }

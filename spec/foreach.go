@@ -66,7 +66,7 @@ func (l *loader) repeat(count int, visit func(int) bool) {
 func (l *loader) spend(at *tree.Node, objects int, weight int64) bool {
 	l.objects += objects
 	l.weight += weight
-	if l.objects > maxObjects {
+	if l.objects+l.certain > maxObjects {
 		l.stop(Position(at.Position), tooManyObjects, maxObjects)
 	} else if l.weight > maxInputWeight {
 		l.stop(Position(at.Position), "with aliases, variables and forEach expanded, the input is larger than the limit of %d MiB", maxInputWeight>>20)

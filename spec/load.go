@@ -30,16 +30,7 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	if l.inventoryAt == nil && len(sources) > maxObjects { // the reader left room for an Inventory
 		l.stop(Position(sources[maxObjects].Start), tooManyObjects, maxObjects)
 	}
-	for i, source := range sources {
-		if l.stopped {
-			break
-		}
-		l.decoder.dir, l.mayGrow = source.dir, bytes.ContainsAny(source.Text, "*$")
-		for _, root := range roots(source.Parse(l.report)) {
-			l.declare(root)
-		}
-		sources[i].Text = nil
-	}
+	l.declareAll(sources)
 	l.checkIdentities()
 	if err := l.err(); err != nil {
 		return nil, err
@@ -72,6 +63,7 @@ type loader struct {
 
 	declared []*Document
 	objects  int
+	certain  int   // objects that are yet to be read, while the documents with forEach are
 	weight   int64 // of the documents that expansion may have made larger than their text
 	mayGrow  bool  // the text in hand may have aliases or variables
 }
@@ -109,6 +101,44 @@ func (l *loader) readInventory(sources []source, in Input) {
 	}
 	l.setVars(in)
 }
+
+// declareAll decodes the documents that can grow first, so that too much growth is refused before the time is
+// spent on the others. The result is in the order of the files.
+func (l *loader) declareAll(sources []source) {
+	var repeated, growing, literal []int
+	for i, source := range sources {
+		switch {
+		case bytes.Contains(source.Text, []byte("forEach")):
+			repeated = append(repeated, i)
+		case mayGrow(source):
+			growing = append(growing, i)
+		default:
+			literal = append(literal, i)
+		}
+	}
+	bySource := make([][]*Document, len(sources))
+	declare := func(indexes []int) {
+		for _, i := range indexes {
+			if l.stopped {
+				return
+			}
+			l.decoder.dir, l.mayGrow, l.declared = sources[i].dir, mayGrow(sources[i]), nil
+			for _, root := range roots(sources[i].Parse(l.report)) {
+				l.declare(root)
+			}
+			bySource[i], sources[i].Text = l.declared, nil
+		}
+	}
+	l.certain = max(0, len(growing)+len(literal)-1) // one may be the Inventory
+	declare(repeated)
+	l.certain = 0
+	declare(growing)
+	declare(literal)
+	l.declared = slices.Concat(bySource...)
+}
+
+// mayGrow reports whether the text may have aliases or variables.
+func mayGrow(s source) bool { return bytes.ContainsAny(s.Text, "*$") }
 
 // declare decodes one document as it was written, which forEach may make many.
 func (l *loader) declare(root *tree.Node) {

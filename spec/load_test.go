@@ -177,6 +177,14 @@ func TestPaths(t *testing.T) {
 	wantErrors(t, err, "missing.yaml: cannot be read", "empty: cannot be read: the directory has no .yaml", "no standard input")
 }
 
+func TestDocumentsKeepTheOrderOfTheFiles(t *testing.T) {
+	files, err := load(object("Group", "a") + "---\n" + object("Group", `"${var.none:-b}"`) + "---\n" + object("Group", `"${each}"`) + "forEach: [c, d]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, []string{"a", "b", "c", "d"}, keys(files))
+}
+
 func TestAllErrorsComeInFileOrder(t *testing.T) {
 	t.Chdir(writeFiles(t, map[string]string{
 		"z.yaml": "a: [\n---\n" + machine("cpu: 1, hot: 2") + "---\n" + object("Machine", "m"),

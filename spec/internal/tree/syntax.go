@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -36,6 +37,9 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 	if tab := bytes.IndexByte(indent, '\t'); tab >= 0 && (has("tab") || has("any token")) {
 		return c.at(line, tab+1), "this line is indented with a tab; YAML needs spaces"
 	}
+	if at, debris := c.debris(line); debris != "" {
+		return at, debris
+	}
 	hint := ""
 	switch {
 	case has("expected ',' or") && bytes.Contains(text, []byte("${")):
@@ -53,6 +57,32 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 		hint = "; put text with backslashes in single quotes"
 	}
 	return c.at(line, column), "invalid YAML: " + problem + hint
+}
+
+// NoBreakSpace is the message for what a web page or a word processor puts in place of a space.
+const NoBreakSpace = "this line has a no-break space (U+00A0) where YAML needs a plain one; type it again"
+
+var (
+	conflictMarker = regexp.MustCompile(`^(<{7}|>{7}) `)
+	strayNoBreak   = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{A0}`)
+)
+
+// debris finds what pasting or merging left behind. The parser may stumble over it as late as the given line.
+func (c Chunk) debris(last int) (Position, string) {
+	number := 0
+	for line := range bytes.Lines(c.Text) {
+		switch number++; {
+		case number > last:
+			return Position{}, ""
+		case bytes.HasPrefix(line, []byte("```")):
+			return c.at(number, 1), "this line is a Markdown fence, and no YAML; remove it"
+		case conflictMarker.Match(line):
+			return c.at(number, 1), "this line marks a merge conflict; resolve it"
+		case number >= last-1 && strayNoBreak.Match(line):
+			return c.at(number, len(strayNoBreak.Find(line))-1), NoBreakSpace
+		}
+	}
+	return Position{}, ""
 }
 
 func (c Chunk) line(number int) []byte {
