@@ -34,7 +34,7 @@ func (s *site) clearTheWay() {
 		}
 		s.clearContents(c, o)
 		if blockers := c.blockers[o]; len(blockers) > 0 {
-			s.refuse(o, "", "cannot be deleted (%s) while it holds or is used by %s. Move or delete that first, or keep this object in the files",
+			s.refuse(o, "", "cannot be deleted (%s) while it holds or is used by %s. Move or delete that first, or keep this object",
 				o.doom, values.Enumerate(blockers))
 		}
 	}

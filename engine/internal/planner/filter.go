@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/spec"
 )
 
 // filter keeps the steps that --target and -l choose, and all that they wait for.
@@ -27,6 +28,9 @@ func (r *run) filter(steps []*step) []*step {
 		return !chosen(st.Site, st.subject) && !chosen(st.Site, st.group) && !chosen(st.Site, st.subject.removedBy)
 	}))
 	r.plan.Warnings = slices.DeleteFunc(r.plan.Warnings, func(w plan.Warning) bool { return !wanted[subject{w.Site, w.Kind, w.Name}] })
+	if !slices.ContainsFunc(r.files.Documents, func(doc *spec.Document) bool { return selector.matches(doc.Labels) }) {
+		r.plan.Warnings = append(r.plan.Warnings, plan.Warning{Message: fmt.Sprintf("-l %q matches the metadata.labels of no document", r.options.Selector)})
+	}
 	r.plan.Orphans, r.plan.Copies = []plan.Object{}, []plan.Object{}
 	return slices.DeleteFunc(steps, func(st *step) bool { return !kept[st] })
 }

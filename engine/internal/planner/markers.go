@@ -79,6 +79,8 @@ func (s *site) planAdoption(o *object) {
 		if o.standing == marker.Copy {
 			o.ready.Reason = "carries the marker of another object"
 		}
+	case s.options.Adopt && o.standing == marker.Foreign && !protect:
+		s.warn(o, "", "belongs to inventory %s, and is not adopted: run invctl release there first", o.marker.Inventory)
 	case protect && free && !o.live.Builtin:
 		s.refuse(o, "metadata.protect", "protect needs a marker, and the object (id %s) is unowned: run with --adopt", o.ref.ID)
 	case protect && o.standing == marker.Foreign && !o.marker.Protect:
