@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -56,7 +57,10 @@ func readFlag(command *cli.Command, args []string) (word string, used int, err e
 		return "", 0, unknown("flag", written, flagNames(command), "see invctl "+command.Name+" --help")
 	}
 	word = "--" + flag.Names()[0]
+	_, notBoolean := strconv.ParseBool(value)
 	switch {
+	case hasValue && !takesValue(flag) && notBoolean != nil: // as in kubectl's --dry-run=client
+		return "", 0, fmt.Errorf("%s takes no value: write it alone", written)
 	case hasValue:
 		return word + "=" + value, 1, nil
 	case !takesValue(flag):

@@ -40,6 +40,9 @@ func runExplain(c *cli.Context) error {
 		return manual.Kinds(os.Stdout, schemasOf(impliedSites(strings.ToLower(subject))))
 	}
 	path := strings.Split(subject, ".")
+	if strings.EqualFold(path[0], "Inventory") || len(path) > 1 && slices.Contains([]string{"metadata", "ownership", "absent", "forEach"}, path[1]) {
+		return errors.New("explain describes the spec of a platform's kinds: docs/file-format.md has the rest, and invctl explain BACKEND the options of a site")
+	}
 	schema, kind, err := findKind(path[0], schemas)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -24,15 +25,23 @@ func loadFiles(c *cli.Context) (*spec.Files, error) {
 	if !c.IsSet(flagFilename) {
 		return nil, fmt.Errorf("no files: name them with -f PATH, or see %s --help", c.Command.HelpName)
 	}
-	return spec.Load(spec.Input{
-		Paths: c.StringSlice(flagFilename), Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar),
+	paths := c.StringSlice(flagFilename)
+	files, err := spec.Load(spec.Input{
+		Paths: paths, Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar),
 	}, allSchemas())
+	if err == nil && files.Inventory == "" && len(files.Documents) == 0 { // as a failed generator leaves: it must not pass for "no changes"
+		return nil, fmt.Errorf("-f %s declares nothing: check the path, or the command that wrote it", strings.Join(paths, " -f "))
+	}
+	return files, err
 }
 
 func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
 	files, err := loadFiles(c)
 	if err != nil {
 		return nil, err
+	}
+	if len(files.Sites) == 0 {
+		warn("the files use no site, so no orphan can be found: name one in the Inventory, as in sites: {vsphere: {backend: vsphere}}")
 	}
 	schemas := schemasOf(files.Sites)
 	replace, replaceErr := parsePatterns(c.StringSlice(flagReplace), schemas)

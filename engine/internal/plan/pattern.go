@@ -50,7 +50,7 @@ func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 		return pattern, fmt.Errorf("unknown kind %q: did you mean %s?", word, near)
 	}
 	slices.Sort(known)
-	return pattern, fmt.Errorf("unknown kind %q: the kinds are %s", word, strings.Join(slices.Compact(known), ", "))
+	return pattern, fmt.Errorf("unknown kind %q: name an object as Kind/name; the kinds are %s", word, strings.Join(slices.Compact(known), ", "))
 }
 
 func answersTo(kind *spec.Kind, word string) bool {
