@@ -185,11 +185,12 @@ func sameIdentity(w *world, ref spec.Ref, otherWorld *world, other spec.Ref) boo
 
 // checkUnmistakable gives up exactness where the document of a new object would rightly be taken for another's.
 func (a *author) checkUnmistakable(d *draft) {
-	if a.before.has(d.ref) || !d.byName {
+	if a.before.has(d.ref) {
 		return
 	}
+	// That of a successor goes by name too, in a run that follows one cut short after the retirement.
 	for _, other := range a.namesakes(d.ref) {
-		a.exact = a.exact && a.draftOf[other] != nil && !a.draftOf[other].byName
+		a.exact = a.exact && (other == a.replaced[d.ref] || a.draftOf[other] != nil && !a.draftOf[other].byName)
 	}
 	for _, other := range a.drafts {
 		a.exact = a.exact && (other == d || a.canMark(d.Kind) || !other.byName || !sameIdentity(a.goal, d.ref, a.goal, other.ref))

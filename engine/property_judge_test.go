@@ -79,7 +79,9 @@ func (v verdict) checkDeleted(ref spec.Ref) {
 		v.require(v.options.Unowned || ref.Kind == "Member", "%v went, and is unowned", ref)
 		return
 	}
-	lifted := slices.ContainsFunc(v.drafts, func(d *draft) bool { return d.ref == ref && d.Metadata["protect"] == false })
+	lifted := slices.ContainsFunc(v.drafts, func(d *draft) bool {
+		return d.Kind == ref.Kind && d.key == deletes[0].Name && d.Metadata["protect"] == false
+	})
 	v.require(!stampOf(object).protect || lifted, "%v went, and is protected", ref)
 	named := v.options.Mode == engine.DeleteMode || v.options.Replace != nil
 	v.require(named || v.options.Prune && v.before.isPrunable(ref, v.inventory), "%v went, and nothing asked for that", ref)
