@@ -166,9 +166,9 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat("["+strings.Repeat("a,", 950_000)+"]\n---\n", 11), "f:21:1: the input has more than the limit of 10000000 values"},
 		{"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:1:68: values are nested more than 64 deep"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
-		{aliases, "f:7:5: with its aliases and variables expanded, this document is larger"},
+		{"a\n---\n" + aliases, "f:9:5: with its aliases and variables expanded, this document is larger"},
 		{merges + "}\nb: {<<: [" + strings.Repeat("*a, ", 550) + "]}", "<< copies more than"},
-		{machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + big, "this document is larger"},
+		{"a\n---\n" + machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + big, "this document is larger"},
 		{each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:4:10: with aliases, variables and forEach expanded"},
 		{machine(`note: "` + strings.Repeat("${var.x:-", 50) + strings.Repeat("}", 50) + `"`), "fallbacks are nested"},
 	} {

@@ -19,7 +19,7 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 	return func(yield func(*tree.Node, bool) bool) {
 		scope, forEach := l.scope(), root.Get("forEach")
 		if forEach == nil {
-			instance, weight := scope.Apply(root), int64(0)
+			instance, weight := l.within(scope.Apply(root)), int64(0)
 			if l.mayGrow {
 				weight = instance.Weight
 			}
@@ -35,7 +35,7 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 		instance := func(i int) *tree.Node {
 			l.round = i
 			scope.Each = item(i)
-			return scope.Apply(template)
+			return l.within(scope.Apply(template))
 		}
 		if count == 0 {
 			scope.Each = tree.Unknown()
@@ -60,6 +60,12 @@ func (l *loader) repeat(count int, visit func(int) bool) {
 			return
 		}
 	}
+}
+
+// within ends the reading at a document that passed a limit, so that the refusal does not wait for the rest.
+func (l *loader) within(n *tree.Node) *tree.Node {
+	l.stopped = l.stopped || n.Oversized()
+	return n
 }
 
 // spend counts objects and their weight against the limits.

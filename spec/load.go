@@ -123,7 +123,7 @@ func (l *loader) declareAll(sources []source) {
 				return
 			}
 			l.decoder.dir, l.mayGrow, l.declared = sources[i].dir, mayGrow(sources[i]), nil
-			for _, root := range roots(sources[i].Parse(l.report)) {
+			for _, root := range roots(l.within(sources[i].Parse(l.report))) {
 				l.declare(root)
 			}
 			bySource[i], sources[i].Text = l.declared, nil

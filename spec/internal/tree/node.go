@@ -69,6 +69,12 @@ func newEmpty(at Position, kind Kind) *Node {
 	return &Node{Position: at, Kind: kind, Weight: nodeWeight}
 }
 
+// oversized stands in for a document that passed a limit.
+func oversized(at Position) *Node { return &Node{Position: at, Weight: MaxWeight} }
+
+// Oversized reports whether the node stands in for a document that passed a limit, which has been reported.
+func (n *Node) Oversized() bool { return n.Kind == Invalid && n.Weight == MaxWeight }
+
 func newCollection(at Position, kind Kind, items []*Node) *Node {
 	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight + itemWeight*int64(len(items))}
 	if kind == Map {

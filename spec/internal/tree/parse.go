@@ -40,7 +40,7 @@ func (c Chunk) Parse(report Report) *Node {
 	if root := b.build(document.Content[0], 0); !b.refused {
 		return root
 	}
-	return newEmpty(c.Start, Invalid)
+	return oversized(c.Start)
 }
 
 // at turns a line and column of the chunk, counted from 1, into a place in its file.

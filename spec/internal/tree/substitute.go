@@ -28,7 +28,7 @@ func (s Scope) Apply(n *Node) *Node {
 	result := run.apply(n)
 	if result.Weight > MaxWeight || run.made > MaxWeight {
 		s.Report(n.Position, tooHeavy)
-		return &Node{Position: n.Position, Weight: MaxWeight}
+		return oversized(n.Position)
 	}
 	return result
 }
