@@ -57,6 +57,8 @@ type Conn interface {
 type Endpoint struct {
 	Address string // for people: the URL, without credentials, and the project if there is one
 	ID      string // equal for two connections that see the same objects, and stable from run to run
+	// ByAddress says that the platform has no identity to offer, so that ID differs for two addresses of one server.
+	ByAddress bool
 }
 
 // Selection asks for objects of one kind.

@@ -35,6 +35,10 @@ func TestPruneGuards(t *testing.T) {
 		lines = append(lines, fmt.Sprintf("Folder f%d", i))
 	}
 	h.mustApply(manifest("ours", lines...), plainly)
+	h.mustApply(manifest("ours", "VM db,protect:true"), plainly)
+	clone := h.object("VM", "db")
+	clone.ID, clone.Values["name"] = "clone", "db-clone"
+	h.Put(clone)
 	keep := manifest("ours", "Folder keep")
 	h.expectRefusal(manifest("ours"), pruning, "no document but the Inventory")
 	h.expectRefusal(manifest("", "Folder keep"), pruning, "needs an Inventory")

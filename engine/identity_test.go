@@ -150,3 +150,11 @@ func TestTwoSitesThatOverlapAreRefused(t *testing.T) {
 		t.Errorf("%d logins are still open", h.Logins())
 	}
 }
+
+func TestOneServerUnderTwoAddressesDoesNotPruneItself(t *testing.T) {
+	h := newHarness(t)
+	text := "- {apiVersion: invctl/v1, kind: Inventory, metadata: {name: ours}, spec: {sites: {a: {backend: memory, url: x}, b: {backend: memory, url: y}}}}\n" +
+		manifest("", "VM web,site:a", "VM db,site:b")
+	h.mustApply(text, plainly)
+	h.expectRefusal(text, pruning, "site b would delete this object", "site a would delete this object", "look like one server")
+}

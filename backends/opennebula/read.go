@@ -26,7 +26,7 @@ type conn struct {
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.address, ID: c.address}
+	return backends.Endpoint{Address: c.address, ID: c.address, ByAddress: true}
 }
 
 // Close has nothing to do: every call carries the credentials, on a connection of its own.

@@ -11,7 +11,7 @@ import (
 
 func TestRequestsGrowWithPages(t *testing.T) {
 	requests := map[int]int{}
-	for _, vms := range []int{10, 310} {
+	for _, vms := range []int{10, 310, 5000} {
 		l := newLab(t)
 		l.check(l.Seed(5, vms))
 		l.apply(doc("TagCategory", "env", "") + doc("Tag", "prod", "category: env, members: [vm-00001, vm-00002, vm-00003]"))
@@ -19,7 +19,7 @@ func TestRequestsGrowWithPages(t *testing.T) {
 		requests[vms] = len(l.Calls())
 	}
 	// Each further hundred VMs is one more page in each of the two reads.
-	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22}); got != want {
+	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22, 5000: 116}); got != want {
 		t.Errorf("requests by VMs: got %s, want %s", got, want)
 	}
 }

@@ -81,7 +81,7 @@ type conn struct {
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.config.address(), ID: c.config.identity()}
+	return backends.Endpoint{Address: c.config.address(), ID: c.config.identity(), ByAddress: true}
 }
 
 func (c *conn) Close(context.Context) error {

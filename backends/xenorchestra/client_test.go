@@ -62,7 +62,7 @@ func TestSigningIn(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				equal(t, "endpoint", conn.Endpoint(), backends.Endpoint{Address: "http://" + host, ID: host})
+				equal(t, "endpoint", conn.Endpoint(), backends.Endpoint{Address: "http://" + host, ID: host, ByAddress: true})
 				return
 			}
 			wantError(t, err, c.refusal)

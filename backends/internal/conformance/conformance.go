@@ -54,7 +54,7 @@ func Run(t *testing.T, platform Platform) {
 }
 
 func runCase(t *testing.T, platform Platform, c Case) {
-	d := NewDriver(t, platform.Backend, platform.Env)
+	d := NewDriver(t, createWatcher{platform.Backend, t}, platform.Env)
 	d.CountWrites(platform.Writes)
 	steps := c.files(t, d)
 

@@ -214,7 +214,7 @@ type conn struct {
 
 func (c *conn) Endpoint() backends.Endpoint {
 	address := cmp.Or(c.site.Options.Text("url"), c.schema.Name+":")
-	return backends.Endpoint{Address: address, ID: address}
+	return backends.Endpoint{Address: address, ID: address, ByAddress: true}
 }
 
 func (c *conn) Close(context.Context) error {

@@ -59,11 +59,14 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 	}
 	r := newRun(files, options)
 	var steps []*step
-	for _, inventory := range sites {
+	planned := make([]*site, len(sites))
+	for i, inventory := range sites {
 		r.plan.Sites = append(r.plan.Sites, plan.Site{Name: inventory.Name, Backend: inventory.Schema.Name,
 			Endpoint: inventory.Endpoint.Address, EndpointID: inventory.Endpoint.ID})
-		steps = append(steps, newSite(r, inventory).planSteps()...)
+		planned[i] = newSite(r, inventory)
+		steps = append(steps, planned[i].planSteps()...)
 	}
+	checkTwins(planned)
 	if len(r.problems) == 0 { // a stage that did not run has matched no orphan
 		r.checkPatternsUsed(options.Only)
 	}
