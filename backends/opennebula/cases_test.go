@@ -109,6 +109,13 @@ func TestTerminatedVMIsAbsent(t *testing.T) {
 	})
 }
 
+func TestAVMWithoutVCPUHasOne(t *testing.T) {
+	c := simulated(t, simulator.Options{})
+	const fields = "cpu: 1, memory: 64MiB, powerState: hold"
+	c.apply(doc("VirtualMachine", "test-vm", fields))
+	c.MustPlanEmpty(c.Load(inventory(doc("VirtualMachine", "test-vm", fields+", vcpus: 1"))), engine.Options{})
+}
+
 func TestIgnoredWriteIsReported(t *testing.T) {
 	c := simulated(t, simulator.Options{})
 	vm := func(value string) string {

@@ -103,6 +103,9 @@ func checkNewVM(want spec.Values) error {
 func readVM(_ *conn, element *node, object *backends.Object) {
 	hardware := element.first("TEMPLATE")
 	values := capacityFields.read(hardware, object.Values)
+	if values["vcpus"] == nil {
+		values["vcpus"] = int64(1) // what a VM without VCPU has
+	}
 	values["powerState"] = powerState(element)
 	values["disks"], values["nics"] = readDevices(hardware, vmDisk), readDevices(hardware, vmNIC)
 	values["context"], values["hasContext"] = readContext(element), hardware.first("CONTEXT") != nil
