@@ -161,6 +161,9 @@ func TestLimits(t *testing.T) {
 		// These are refused before the faulty documents ahead of them are parsed.
 		{strings.Repeat("a\n---\n", 199_000) + each + "forEach: 1..1002", "f:398004:10: the input has more than the limit of 200000 objects"},
 		{strings.Repeat("a\n---\n", 10) + each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:24:10: with aliases, variables and forEach expanded"},
+		{strings.Repeat("a $\n---\n", 10) + "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:21:68: values are nested more than 64 deep"},
+		{strings.Repeat("a $\n---\n", 10) + strings.Repeat("- ", 100), "f:21:131: values are nested more than 64 deep"},
+		{strings.Repeat("a $\n---\n", 10) + aliases, "f:27:5: with its aliases and variables expanded"},
 		{each + "forEach: 1..99999999999999999", "limit of 200000 objects"},
 		{"[" + strings.Repeat("a,", 1_000_000) + "]", "f:1:1: this document has more than the limit of 1000000 values"},
 		{strings.Repeat("["+strings.Repeat("a,", 950_000)+"]\n---\n", 11), "f:21:1: the input has more than the limit of 10000000 values"},

@@ -102,20 +102,22 @@ func (l *loader) readInventory(sources []source, in Input) {
 	l.setVars(in)
 }
 
-// declareAll decodes the documents that can grow first, so that too much growth is refused before the time is
-// spent on the others. The result is in the order of the files.
+// declareAll decodes first the documents that are likeliest to pass a limit, so that they are refused before the time
+// is spent on the others. The result is in the order of the files.
 func (l *loader) declareAll(sources []source) {
 	var repeated, growing, literal []int
+	hazards := make([]int, len(sources))
 	for i, source := range sources {
-		switch {
+		switch hazards[i] = hazard(source); {
 		case bytes.Contains(source.Text, []byte("forEach")):
 			repeated = append(repeated, i)
-		case mayGrow(source):
+		case hazards[i] > 0:
 			growing = append(growing, i)
 		default:
 			literal = append(literal, i)
 		}
 	}
+	slices.SortStableFunc(growing, func(a, b int) int { return hazards[b] - hazards[a] })
 	bySource := make([][]*Document, len(sources))
 	declare := func(indexes []int) {
 		for _, i := range indexes {
@@ -139,6 +141,33 @@ func (l *loader) declareAll(sources []source) {
 
 // mayGrow reports whether the text may have aliases or variables.
 func mayGrow(s source) bool { return bytes.ContainsAny(s.Text, "*$") }
+
+// hazard guesses from the text alone how likely a document is to pass a limit. It counts the aliases and variables,
+// and the brackets and indentation that lie deeper than those of any ordinary document.
+func hazard(s source) int {
+	const ordinaryDepth = 15
+	score, brackets, indent, inMargin := 0, 0, 0, true
+	for _, b := range s.Text {
+		switch b {
+		case '*', '$':
+			score++
+		case '[', '{':
+			brackets++
+		case ']', '}':
+			brackets = max(0, brackets-1)
+		case '\n':
+			indent, inMargin = 0, true
+			continue
+		}
+		if inMargin = inMargin && (b == ' ' || b == '-'); inMargin {
+			indent++
+		}
+		if brackets+indent > ordinaryDepth {
+			score++
+		}
+	}
+	return score
+}
 
 // declare decodes one document as it was written, which forEach may make many.
 func (l *loader) declare(root *tree.Node) {
