@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 
 	"github.com/vmware/govmomi/property"
 	"github.com/vmware/govmomi/session"
 	"github.com/vmware/govmomi/view"
 	"github.com/vmware/govmomi/vim25"
-	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -67,7 +67,7 @@ func connect(ctx context.Context) (*vim25.Client, error) {
 	return vim25.NewClient(ctx, wire)
 }
 
-func read(ctx context.Context, client *vim25.Client, all types.ManagedObjectReference) ([]mo.VirtualMachine, error) {
+func read(ctx context.Context, client *vim25.Client, all types.ManagedObjectReference) ([]types.ObjectContent, error) {
 	response, err := property.DefaultCollector(client).RetrieveProperties(ctx, types.RetrieveProperties{SpecSet: []types.PropertyFilterSpec{{
 		PropSet: properties,
 		ObjectSet: []types.ObjectSpec{{
@@ -77,15 +77,5 @@ func read(ctx context.Context, client *vim25.Client, all types.ManagedObjectRefe
 	if err != nil {
 		return nil, err
 	}
-	var vms []mo.VirtualMachine
-	for _, content := range response.Returnval {
-		object, err := mo.ObjectContentToType(content)
-		if err != nil {
-			return nil, err
-		}
-		if vm, ok := object.(mo.VirtualMachine); ok {
-			vms = append(vms, vm)
-		}
-	}
-	return vms, nil
+	return slices.DeleteFunc(response.Returnval, func(object types.ObjectContent) bool { return object.Obj.Type != "VirtualMachine" }), nil
 }
