@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -124,7 +125,14 @@ func entityFields(name spec.Field, own ...field) []field {
 	}))
 }
 
-func nameField(doc string) spec.Field { return spec.Field{Name: spec.NameField, Doc: doc} }
+func nameField(doc string) spec.Field {
+	return spec.Field{Name: spec.NameField, Doc: doc, Normalize: normalizer(func(name string) (string, error) {
+		if name == "" {
+			return "", errors.New("vCenter refuses an empty name: leave it out to use metadata.name")
+		}
+		return name, nil
+	})}
+}
 
 func datacenterField() field {
 	return from(reference("datacenter", kindDatacenter, spec.Immutable, "The datacenter it is in. It narrows the names that other fields refer to."),

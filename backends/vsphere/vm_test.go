@@ -202,6 +202,7 @@ func TestChangesThatAreRefusedInThePlan(t *testing.T) {
 		"nics: [{slot: 0, adapter: e1000}]":                                       "--replace",
 		"nics: [{slot: 1}]":                                                       "needs a network",
 		"nics: [{slot: 0, mac: nonsense}]":                                        "not a MAC address",
+		`name: ""`:                                                                "refuses an empty name",
 		"memory: 1025KiB":                                                         "multiple of 1MiB",
 		"extraConfig: {invctl.marker: x}":                                         "keeps its marker",
 		"isTemplate: true":                                                        "a template cannot be running",

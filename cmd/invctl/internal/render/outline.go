@@ -169,7 +169,7 @@ func sections(plan *engine.Plan) []section {
 	var filled []section
 	for _, s := range []section{
 		{title: "Warnings", lines: warnings},
-		{"Orphans", "owned, but in no document; --prune deletes them", objectLines(plan, plan.Orphans)},
+		{"Orphans", "owned, but in no document; --prune deletes those that are not protected", objectLines(plan, plan.Orphans)},
 		{"Copies", "they carry another object's marker, so they are unowned and left alone", objectLines(plan, plan.Copies)},
 	} {
 		if len(s.lines) > 0 {
