@@ -107,9 +107,18 @@ func (v verdict) checkKept(ref spec.Ref) {
 	}
 }
 
+func (v verdict) changesAPortOf(vm spec.Ref) bool {
+	return v.before.has(vm) && slices.ContainsFunc(v.before.byRef[vm].Values.Records("nics"), func(nic spec.Values) bool {
+		return nic["port"] != nil && len(v.planned(nic.Ref("port"), engine.Link, engine.Unlink)) > 0
+	})
+}
+
 func (v verdict) checkTie(t tie) {
 	if v.before.has(t.member) && !v.after.has(t.member) {
 		return
+	}
+	if t.field.Name == "securityGroups" && t.member.Kind == "VM" && len(v.planned(t.member, engine.Link, engine.Unlink)) == 0 && v.changesAPortOf(t.member) {
+		return // the link is the port's, and so is for the port's owner to decide
 	}
 	v.require(!v.before.isForeign(t.member, v.inventory), "a membership of %v changed, and it is foreign", t.member)
 	if v.before.holds(t) && v.before.owner(t.member) == "" && !v.options.Adopt {

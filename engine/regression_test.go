@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
@@ -51,4 +52,20 @@ func TestValidateLeavesAPathInAbsentToThePlatform(t *testing.T) {
 	if after, _ := h.Get(tag); after.Values.Has("vms") {
 		t.Errorf("the tag still has %v", after.Values["vms"])
 	}
+}
+
+func TestAMemberLeavesTheDefaultGroupThoughTheRunThatMadeItFailed(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) {
+		kind := schema.Kind("Balancer")
+		kind.Fields = append(kind.Fields, spec.Field{Name: "groups", Doc: "Its groups.", Type: spec.Links, To: []string{"Group"},
+			Flags: spec.AtCreate | spec.DefaultAnyway, Default: spec.Ref{Name: "default"}})
+	})
+	text := manifest("prod", "Group own", "Balancer lb {groups: [own]}, ownership: {groups: shared}")
+	h.OnCall = failWith(func(call backends.Call) error { return when(call.Action == backends.Unlink, errBroken) })
+	for range 2 {
+		_, err := h.apply(text, plainly)
+		h.expectError(err, "unlink Balancer/lb from Group/default")
+	}
+	h.OnCall = nil
+	h.expectSteps(text, plainly, "update Balancer/lb", "unlink Balancer/lb from Group/default")
 }

@@ -46,9 +46,7 @@ func (j *job) create(ctx context.Context) error {
 			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
 		}
 	}
-	if j.work.Mark != nil {
-		_, err = j.writeMarker(ctx, current, j.work.Mark.WithID(id).String())
-	}
+	_, err = j.writeMarker(ctx, current, j.marker())
 	return err
 }
 

@@ -48,6 +48,13 @@ func (j *job) link(ctx context.Context) error {
 			return call, nil
 		},
 	})
+	if err != nil || j.work.Mark == nil {
+		return err
+	}
+	member, err := j.read(ctx, j.subject)
+	if err == nil {
+		_, err = j.writeMarker(ctx, member, j.marker())
+	}
 	return err
 }
 

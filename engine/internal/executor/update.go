@@ -18,10 +18,7 @@ func (j *job) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	marker, remark := "", j.work.Mark != nil || j.op.Action == plan.Release
-	if j.work.Mark != nil {
-		marker = j.work.Mark.WithID(j.subject.ID).String()
-	}
+	marker, remark := j.marker(), j.work.Mark != nil || j.op.Action == plan.Release
 	if current == nil || !remark || current.Marker != marker {
 		if err := j.checkIdentity(current); err != nil {
 			return err
@@ -127,6 +124,17 @@ func identify(change diff.Change) string {
 
 func updateCall(current *backends.Object, result *diff.Result, restart bool) backends.Call {
 	return backends.Call{Action: backends.Update, Live: *current, Values: result.Values, Parts: result.Parts, Want: result.Want, Restart: restart}
+}
+
+// marker is the marker that the operation leaves on its object, or "" if it writes none.
+func (j *job) marker() string {
+	switch {
+	case j.work.Mark == nil:
+		return ""
+	case j.work.Unfinished:
+		return j.work.Mark.WithID("").String()
+	}
+	return j.work.Mark.WithID(j.subject.ID).String()
 }
 
 func (j *job) writeMarker(ctx context.Context, current *backends.Object, marker string) (*backends.Object, error) {

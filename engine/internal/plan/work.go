@@ -23,8 +23,9 @@ type Work struct {
 
 	// Markers are those that the object may carry: as it was read, and as this plan leaves it.
 	Markers []string
-	// Mark is the marker to write. Its ID is filled in then.
-	Mark *marker.Marker
+	// Mark is the marker to write. Its ID is filled in then, unless it is Unfinished and a later operation does that.
+	Mark       *marker.Marker
+	Unfinished bool
 
 	Link live.Link
 	// MovesFrom is the link that this one takes the place of.

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/spec"
 )
@@ -36,6 +38,17 @@ func (s *site) leaveDefault(o *object, field *spec.Field) {
 		s.addLive(link)
 	}
 	s.removeUnlessDeclared(o, field, group.ref, "the platform adds it unasked")
+	if unlink := s.links.removals[link]; unlink != nil {
+		o.finishWith(unlink)
+	}
+}
+
+// finishWith leaves the object's marker without its ID until that step, so that a run which stops sooner is completed by the next.
+func (o *object) finishWith(last *step) {
+	if earlier := cmp.Or(o.finisher, o.ready); earlier != nil && earlier.work.Mark != nil {
+		earlier.work.Unfinished, last.work.Mark, o.finisher = true, earlier.work.Mark, last
+		last.waitFor(earlier, needed)
+	}
 }
 
 func (s *site) removeUnlessDeclared(o *object, field *spec.Field, group spec.Ref, reason string) {

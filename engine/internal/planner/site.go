@@ -58,6 +58,7 @@ type object struct {
 
 	// ready is the step after which it may be referred to; update is its last change of fields.
 	ready, update, deletion *step
+	finisher                *step // completes the marker, where that is not ready
 	linkSteps               []linkStepsWith
 }
 
