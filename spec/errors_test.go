@@ -158,8 +158,10 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat("a\n---\n", 200_002), "f:400003:1: the input has more than the limit of 200000 objects"},
 		{strings.Repeat("a\n---\n", 200_001), "f:400001:1: the input has more than the limit of 200000 objects"},
 		{each + "forEach: 1..200001", "f:4:10: the input has more than the limit of 200000 objects"},
+		{each + `"forEach": 1..200001`, "f:4:12: the input has more than the limit of 200000 objects"},
 		// These are refused before the faulty documents ahead of them are parsed.
 		{strings.Repeat("a\n---\n", 199_000) + each + "forEach: 1..1002", "f:398004:10: the input has more than the limit of 200000 objects"},
+		{strings.Repeat("forEach: 1..100000\n---\n", 2) + "forEach:\n- a\nkind: [", "f:6:1: the input has more than the limit of 200000 objects"},
 		{strings.Repeat("a\n---\n", 10) + each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:24:10: with aliases, variables and forEach expanded"},
 		{strings.Repeat("a $\n---\n", 10) + "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:21:68: values are nested more than 64 deep"},
 		{strings.Repeat("a $\n---\n", 10) + strings.Repeat("- ", 100), "f:21:131: values are nested more than 64 deep"},

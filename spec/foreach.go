@@ -30,7 +30,10 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 		}
 		over := scope.Apply(forEach)
 		template := root.With("forEach", nil)
-		count, item := l.items(over)
+		count, item, err := l.items(over)
+		if err != nil {
+			l.decoder.fail(over, "%v", err)
+		}
 		scope.Keyed = over.Kind == tree.Map
 		instance := func(i int) *tree.Node {
 			l.round = i
@@ -49,6 +52,32 @@ func (l *loader) instances(root *tree.Node) iter.Seq2[*tree.Node, bool] {
 		l.repeat(count, func(i int) bool { return l.spend(forEach, 0, max(0, instance(i).Weight-template.Weight)) })
 		l.repeat(count, func(i int) bool { return yield(instance(i), true) })
 		l.round = 0
+	}
+}
+
+// countAhead refuses too many objects from each forEach alone, which is far quicker than parsing its document.
+// It passes over what it cannot read that way, such as an alias; spend counts everything.
+func (l *loader) countAhead(sources []source) {
+	quiet := func(tree.Position, string) {}
+	scope := tree.Scope{Vars: l.vars, Report: quiet, Hint: func(string, *tree.Node) string { return "" }}
+	objects, weight := l.certain, int64(0)
+	for _, source := range sources {
+		entry, ok := source.Entry("forEach")
+		if !ok {
+			continue
+		}
+		forEach := entry.Parse(quiet).Get("forEach")
+		if forEach == nil {
+			continue
+		}
+		over := scope.Apply(forEach)
+		count, _, _ := l.items(over)
+		if objects += count; objects > maxObjects {
+			l.stop(Position(forEach.Position), tooManyObjects, maxObjects)
+		}
+		if weight += over.Weight; l.stopped || weight > maxInputWeight {
+			return
+		}
 	}
 }
 
@@ -81,17 +110,17 @@ func (l *loader) spend(at *tree.Node, objects int, weight int64) bool {
 }
 
 // items returns the number of items in a forEach, and what ${each} is for each.
-func (l *loader) items(over *tree.Node) (int, func(int) *tree.Node) {
+func (l *loader) items(over *tree.Node) (int, func(int) *tree.Node, error) {
 	switch over.Kind {
 	case tree.Invalid:
-		return 0, nil
+		return 0, nil, nil
 	case tree.List:
-		return len(over.Items), func(i int) *tree.Node { return over.Items[i] }
+		return len(over.Items), func(i int) *tree.Node { return over.Items[i] }, nil
 	case tree.Map:
 		key, value := tree.NewScalar(over.Position, "key"), tree.NewScalar(over.Position, "value")
 		return len(over.Items) / 2, func(i int) *tree.Node {
 			return tree.NewMap(over.Position, key, over.Items[2*i], value, over.Items[2*i+1])
-		}
+		}, nil
 	}
 	from, to, _ := strings.Cut(over.Text, "..")
 	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
@@ -99,13 +128,11 @@ func (l *loader) items(over *tree.Node) (int, func(int) *tree.Node) {
 	last, lastErr := strconv.ParseUint(to, 10, 62)
 	switch {
 	case firstErr != nil || lastErr != nil:
-		l.decoder.fail(over, "forEach takes a list, a map or a range of whole numbers such as 1..3, not %s", l.decoder.describe(over))
-		return 0, nil
+		return 0, nil, fmt.Errorf("forEach takes a list, a map or a range of whole numbers such as 1..3, not %s", l.decoder.describe(over))
 	case last+1 < first:
-		l.decoder.fail(over, "forEach: the range %d..%d runs backwards; an empty one is %d..%d", first, last, first, first-1)
-		return 0, nil
+		return 0, nil, fmt.Errorf("forEach: the range %d..%d runs backwards; an empty one is %d..%d", first, last, first, first-1)
 	}
 	return int(min(last+1-first, maxObjects+1)), func(i int) *tree.Node {
 		return tree.NewScalar(tree.Position{}, fmt.Sprintf("%0*d", min(len(from), 20), first+uint64(i)))
-	}
+	}, nil
 }

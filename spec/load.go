@@ -132,6 +132,7 @@ func (l *loader) declareAll(sources []source) {
 		}
 	}
 	l.certain = max(0, len(growing)+len(literal)-1) // one may be the Inventory
+	l.countAhead(sources)
 	declare(repeated)
 	l.certain = 0
 	declare(growing)
