@@ -142,7 +142,7 @@ type Call struct {
 	Parts map[string][]PartChange
 	// Want, for Update, is Live.Values with the changes made, for an API that replaces a whole list or record.
 	Want spec.Values
-	// Restart, for Update, says that the plan announced a restart. Without it the object must not be stopped.
+	// Restart, for Update, Link and Unlink, says that the plan announced a restart. Without it the object must not be stopped.
 	// Delete may always stop it.
 	Restart bool
 
