@@ -95,7 +95,7 @@ func (f front) soapExchange(r *http.Request, method *vcsim.Method, body []byte) 
 		call: describe(method),
 		serve: func(w http.ResponseWriter) {
 			if f.vcenter == nil {
-				f.model.Service.ServeSDK(w, r)
+				f.serveStock(w, r, method.Name)
 				return
 			}
 			f.vcenter.serve(w, &call{vcenter: f.vcenter, request: r, method: method, body: body, private: f.private})
@@ -122,12 +122,26 @@ func (f front) restExchange(c *restCall) exchange {
 	}
 }
 
-// locked runs work while no corrected call is being served.
-func (s *Server) locked(work func()) {
-	if s.vcenter != nil {
-		s.vcenter.mutex.Lock()
-		defer s.vcenter.mutex.Unlock()
+// serveStock has a call and its task end before the next call starts, as govmomi's tasks race with each other.
+func (s *Server) serveStock(w http.ResponseWriter, r *http.Request, method string) {
+	if strings.HasPrefix(method, "WaitForUpdates") { // it may be waiting for the next call
+		s.model.Service.ServeSDK(w, r)
+		return
 	}
+	s.locked(func() {
+		s.model.Service.ServeSDK(w, r)
+		s.stockTasks.wait()
+	})
+}
+
+// locked runs work while no other call is being served.
+func (s *Server) locked(work func()) {
+	mutex := &s.stockMutex
+	if s.vcenter != nil {
+		mutex = &s.vcenter.mutex
+	}
+	mutex.Lock()
+	defer mutex.Unlock()
 	work()
 }
 

@@ -33,7 +33,7 @@ import (
 
 // Options configure a Server. The zero value is a corrected vCenter with the default inventory.
 type Options struct {
-	// Stock serves govmomi's simulator uncorrected, with its own default inventory.
+	// Stock serves govmomi's simulator uncorrected, with its own default inventory, one call at a time.
 	Stock bool
 	// PageSize caps a page of retrieved objects, whatever the client asks for. The default is 100.
 	PageSize int
@@ -68,6 +68,10 @@ type Server struct {
 	vcenter  *vcenter // nil with Options.Stock
 	ownLogin string   // the key of Client's session
 	servers  []*http.Server
+
+	// With Options.Stock, these stand in for the vcenter's.
+	stockMutex sync.Mutex
+	stockTasks stockTasks
 }
 
 // modelMutex serialises the creation of govmomi's models, which writes to that package's variables.
@@ -130,6 +134,7 @@ func (s *Server) createInventory() error {
 	s.tagging = newTagging(service)
 	if s.options.Stock {
 		s.model.Map().Handler = capPages(s.options.PageSize)
+		s.model.Map().AddHandler(&s.stockTasks)
 		return nil
 	}
 	s.vcenter = newVCenter(service, s.tagging, s.options, s.dir)
