@@ -45,6 +45,7 @@ type Conn interface {
 	Endpoint() Endpoint
 	// Read returns the selected objects, or an error: never a part of them. An ID that is gone is left out.
 	// A kind is selected at most once. The engine may change what it is given.
+	// Only a *SkippedError comes together with objects.
 	Read(context.Context, []Selection) ([]Object, error)
 	// Do returns when the object is ready and readable. Create returns the new ID,
 	// together with the error if the object exists but is unfinished.
@@ -59,6 +60,8 @@ type Endpoint struct {
 	ID      string // equal for two connections that see the same objects, and stable from run to run
 	// ByAddress says that the platform has no identity to offer, so that ID differs for two addresses of one server.
 	ByAddress bool
+	// User is the caller's name, on a platform whose objects have an Owner.
+	User string
 }
 
 // Selection asks for objects of one kind.
@@ -68,7 +71,8 @@ type Selection struct {
 	// Fields are the top-level fields wanted; nil means all. A backend may return more. It always returns
 	// the marker, and with a field the facts that its Effect needs.
 	Fields []string
-	// Optional lets a platform that lacks the kind's whole service return nothing.
+	// Optional lets a platform that lacks the kind's whole service return nothing, and one whose service
+	// refuses to answer return a *SkippedError.
 	Optional bool
 	// NoContents lets a read by ID leave out Contents that would cost further requests: no delete follows it.
 	NoContents bool
@@ -93,6 +97,31 @@ type Object struct {
 	Copied bool
 	// Aliases are other names that references may use, such as a full inventory path.
 	Aliases []string
+	// UUID tells the object from one with the same ID on another server, where IDs repeat between servers.
+	UUID string
+
+	// The next seven say whose the object is. Every read sets them, even a Partial one.
+
+	// ManagedBy names the system that manages the object, such as "content library images". The object can be referred
+	// to and listed, and still blocks the delete of what it uses. It is never exported and gets no write, not even to its marker.
+	// A part says the same in its spec.ManagedByField.
+	ManagedBy string
+	// Unreadable says why the platform cannot give the object's marker and fields, and what to do about it. The plan
+	// warns of it, writes nothing to it, and refuses to create its kind, since it may be that document's object.
+	Unreadable string
+	// NoRights says that the account may not change the object. It is left out of exports and not adopted; a plan is the same.
+	NoRights bool
+	// OnRequest says why the object is exported only when it is asked for by kind, name or ID. It is a phrase
+	// that follows a count: "shipped with vCenter", "of other users".
+	OnRequest string
+	// Owner names the user who owns the object, where names are per owner and that user is not the caller.
+	// A document with no spec.OwnerField does not find it by name.
+	Owner string
+	// PrunedBy says whose run would prune the object, if this site's must not: "user alice", "the master zone".
+	PrunedBy string
+	// SharedID is equal on all the sites that see this same object, as a federation's zones see its users.
+	// It is an orphan only if no site's documents match it.
+	SharedID string
 
 	// Contents are the objects that a delete would take along or break, but for members of links. Each has Kind,
 	// ID and Name, and may be of a kind that the schema lacks. The engine finds referrers by itself when it plans,
@@ -105,6 +134,8 @@ type Object struct {
 	Undeletable string
 	// Failure says that the platform has left the object in a failed state, and which. The plan warns of it.
 	Failure string
+	// Undeclarable names the settings that the object has and no document can state. An export says that it left them out.
+	Undeclarable []string
 
 	// Native is the backend's own record, handed back in Call.Live. It is needed only in reads by ID.
 	Native any

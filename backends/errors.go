@@ -1,6 +1,11 @@
 package backends
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
 
 // TemporaryError is a request that is known to have had no effect and may work later,
 // such as a refused connection, HTTP 503 or a busy load balancer. The engine tries again.
@@ -20,3 +25,17 @@ type UnknownOutcomeError struct {
 
 func (e *UnknownOutcomeError) Error() string { return e.Err.Error() }
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
+
+// SkippedError is returned by a Read, together with all the other objects, for Optional kinds whose service
+// would not answer. The plan warns, and refuses a delete that an object of such a kind could block.
+type SkippedError struct {
+	Reasons map[string]string // by kind
+}
+
+func (e *SkippedError) Error() string {
+	var lines []string
+	for _, kind := range slices.Sorted(maps.Keys(e.Reasons)) {
+		lines = append(lines, "cannot read "+kind+": "+e.Reasons[kind])
+	}
+	return strings.Join(lines, "; ")
+}

@@ -30,7 +30,7 @@ const (
 	Required Flags = 1 << iota
 	// NeededToCreate fields must be there when the object or part is made.
 	NeededToCreate
-	// CreateOnly fields are sent when the object or part is made, and never compared.
+	// CreateOnly fields are sent when the object or part is made, and never compared. One that a backend reports is exported.
 	CreateOnly
 	// Immutable fields are compared, and a difference is an error.
 	Immutable
@@ -113,6 +113,9 @@ type Field struct {
 	PlatformKey func(key string) bool
 	// SecretKey tells the keys of a Map that hold secrets. They are invisible too, and never printed.
 	SecretKey func(key string) bool
+	// GuestKey tells the keys of a Map whose values are handed to a guest or written by one, and are not known to be harmless.
+	// Their live values are never printed, and are exported only on request.
+	GuestKey func(key string) bool
 	// Equal replaces == for a scalar that the platform rounds or hashes. It gets a Secret as its text.
 	Equal func(live, want any) bool
 	// Effect, on a top-level field, says what a change costs, or refuses it. Without it a change is Live.

@@ -3,8 +3,16 @@
 // Every function in a schema is pure: it does no I/O and changes none of its arguments.
 package spec
 
-// NameField is the field that holds an object's name on its platform. It defaults to metadata.name.
-const NameField = "name"
+// The fields that mean the same on every platform.
+const (
+	// NameField holds an object's name on its platform. It defaults to metadata.name.
+	NameField = "name"
+	// OwnerField refers to the user who owns an object, where names are per owner.
+	OwnerField = "owner"
+	// ManagedByField is ReadOnly Text in a part. Where it is set, it names the system that manages the part, as Kubernetes
+	// does a volume. Such a part is never exported, changed or removed, and a backend detaches it before a delete.
+	ManagedByField = "managedBy"
+)
 
 // Schema describes one platform.
 type Schema struct {
@@ -63,6 +71,8 @@ type Kind struct {
 	Expand func(declared Values) (Values, error)
 	// CheckCreate refuses, at plan time, a document that says too little to create an object.
 	CheckCreate func(want Values) error
+	// Warn says, at plan time, what a document's author should know. live is nil for an object that is to be created.
+	Warn func(want, live Values) []FieldError
 	// Unexported names the fields to leave out of one object's export, such as a host that a scheduler chose.
 	Unexported func(live Values) []string
 	// Terraform maps each of the provider's resource types for this kind to the attribute that holds the live ID.
