@@ -22,9 +22,12 @@ type Platform struct {
 	Env map[string]string
 	// Writes counts the writes that the server has seen. Without it, the backend's own log is believed.
 	Writes func() int
-	Cases  []Case
+	// Look reads one path of an object on the server, by other code than the backend's. The platform chooses the paths' syntax.
+	Look  func(t *testing.T, kind, id, path string) string
+	Cases []Case
 	// Untested gives the reason for each "Kind", "Kind.field" or "Kind.field.inner" that the cases leave out,
-	// and for each "Kind.field changes" that they state but never change.
+	// for each "Kind.field changes" that they state but never change, and for each "Kind.field fact" and
+	// "Kind.field=choice" that no Fact checks.
 	Untested map[string]string
 }
 
@@ -37,7 +40,9 @@ type Case struct {
 	// Steps are YAML mappings with any of spec, ownership and absent. The first creates the object. Each later one
 	// replaces the top-level fields of spec and ownership that it names, and must plan a change.
 	Steps []string
-	// Check, if set, is called after each step, to look at the object on the server itself.
+	// Facts are what the server itself must say. Every field needs one, and so does each of its choices.
+	Facts []Fact
+	// Check, if set, is called after each step, for what a Fact cannot say.
 	Check func(t *testing.T, step int, id string)
 }
 
@@ -94,6 +99,7 @@ func runCase(t *testing.T, platform Platform, c Case) {
 		}
 		d.MustPlanEmpty(files, engine.Options{})
 		d.checkExports(c.Kind, id, files.Inventory)
+		c.checkFacts(t, platform, step, id)
 		if c.Check != nil {
 			c.Check(t, step, id)
 		}

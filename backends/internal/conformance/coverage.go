@@ -7,17 +7,20 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// checkCoverage fails for each field that no case states, and each changeable one that no case changes.
+// checkCoverage fails for each field that no case states, each changeable one that no case changes,
+// and each field and choice that no fact checks on the server.
 func checkCoverage(t *testing.T, platform Platform) {
 	d := NewDriver(t, platform.Backend, platform.Env)
 	covered := map[string]bool{}
 	for _, c := range platform.Cases {
 		var previous *spec.Document
+		var docs []*spec.Document
 		for _, files := range c.files(t, d) {
 			doc := c.subject(files)
 			noteDocument(covered, doc, previous)
-			previous = doc
+			previous, docs = doc, append(docs, doc)
 		}
+		c.noteFacts(t, covered, docs)
 	}
 	owed := map[string]bool{}
 
@@ -39,6 +42,13 @@ func checkCoverage(t *testing.T, platform Platform) {
 			owe(path+"."+field.Name, func() {
 				if top && !field.Has(spec.CreateOnly|spec.Immutable) {
 					owe(path+"."+field.Name+" changes", nil)
+				}
+				if len(field.Fields) == 0 && platform.Look != nil {
+					owe(path+"."+field.Name+" fact", func() {
+						for _, choice := range choices(&field) {
+							owe(path+"."+field.Name+"="+choice, nil)
+						}
+					})
 				}
 				oweFields(path+"."+field.Name, field.Fields, false)
 			})
