@@ -83,11 +83,11 @@ func endpointOf(site backends.Site) (*url.URL, error) {
 	if address == "" {
 		return nil, errors.New("no OpenNebula endpoint: set ONE_XMLRPC, such as http://one.example.com:2633/RPC2, or give the site a url")
 	}
-	endpoint, err := url.Parse(address)
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		// The address is not repeated: it may hold a password.
-		return nil, errors.New("the OpenNebula endpoint is not an http or https URL: write it as http://one.example.com:2633/RPC2")
+	endpoint, user, err := transport.ParseURL(address, "")
+	if err != nil {
+		return nil, fmt.Errorf("the OpenNebula endpoint is not an http or https URL (%w): write it as http://one.example.com:2633/RPC2", err)
 	}
+	endpoint.User = user // for a proxy's basic authentication; net/http keeps the password out of its errors
 	if endpoint.Path == "" || endpoint.Path == "/" {
 		endpoint.Path = "/RPC2"
 	}

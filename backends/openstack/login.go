@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -72,8 +71,8 @@ func logIn(ctx context.Context, config settings, log func(backends.Request)) (*c
 }
 
 func newConn(config settings, log func(backends.Request)) (*conn, error) {
-	address, err := url.Parse(config["auth_url"])
-	if err != nil || address.Host == "" || address.User != nil || (address.Scheme != "https" && address.Scheme != "http") {
+	address, user, err := transport.ParseURL(config["auth_url"], "")
+	if err != nil || user != nil {
 		return nil, errors.New("the address of Keystone must look like https://cloud.example.com:5000/v3, with no user or password in it")
 	}
 	base, err := transport.New(config["cacert"], config.is("insecure", true) || config.is("verify", false))

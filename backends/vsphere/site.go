@@ -15,8 +15,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmware/govmomi/vim25/soap"
-
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/transport"
 	"github.com/invctl/invctl/spec"
@@ -69,20 +67,19 @@ func readSettings(site backends.Site) (*settings, error) {
 	if from.address == "" {
 		return nil, errors.New("no vCenter is named: set GOVC_URL or VSPHERE_SERVER, or give the site a url")
 	}
-	address, err := soap.ParseURL(from.address)
-	if err != nil || address.Host == "" || (address.Scheme != "https" && address.Scheme != "http") {
-		// The address is not repeated, as it may hold a password.
-		return nil, errors.New("the vCenter's address is not valid: write a host name, or a URL such as https://vcenter.example.com/sdk")
+	address, user, err := transport.ParseURL(strings.TrimSuffix(from.address, "/"), "https")
+	if err != nil {
+		return nil, fmt.Errorf("the vCenter's address is not valid (%w): write a host name, or a URL such as https://vcenter.example.com/sdk", err)
 	}
-	embedded, _ := address.User.Password()
+	address.Path = cmp.Or(address.Path, "/sdk")
+	embedded, _ := user.Password()
 	s := &settings{
 		url:      address,
-		username: cmp.Or(options.Text("username"), from.username, address.User.Username()),
+		username: cmp.Or(options.Text("username"), from.username, user.Username()),
 		password: cmp.Or(options.Text("password"), from.password, embedded),
 		powerOff: options.Text("stop") == stopPowerOff,
 		skipVMs:  options.Texts("skipVMs"),
 	}
-	address.User = nil
 	if s.username == "" || s.password == "" {
 		return nil, fmt.Errorf("no login for %s: %s", address, credentialsHint(options))
 	}

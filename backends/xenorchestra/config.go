@@ -83,20 +83,14 @@ func parseURL(text string) (*url.URL, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, errors.New("no address for Xen Orchestra: set XOA_URL, or give the site a url")
 	}
-	if !strings.Contains(text, "://") {
-		text = "https://" + text
+	parsed, user, err := transport.ParseURL(text, "https", "ws", "wss")
+	if err != nil {
+		return nil, fmt.Errorf("the address of Xen Orchestra is not a URL (%w): write it as https://xo.example.com", err)
 	}
-	parsed, err := url.Parse(text)
-	if err != nil || parsed.Hostname() == "" {
-		return nil, errors.New("the address of Xen Orchestra is not a URL: write it as https://xo.example.com")
-	}
-	if parsed.User != nil {
+	if user != nil {
 		return nil, errors.New("the address of Xen Orchestra holds credentials: give them as a token, or as a username and a password")
 	}
-	scheme, known := map[string]string{"http": "http", "ws": "http", "https": "https", "wss": "https"}[parsed.Scheme]
-	if !known {
-		return nil, errors.New("the address of Xen Orchestra must start with https://, http://, wss:// or ws://")
-	}
+	scheme := strings.Replace(parsed.Scheme, "ws", "http", 1)
 	path := strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/api")
 	return &url.URL{Scheme: scheme, Host: strings.ToLower(parsed.Host), Path: path}, nil
 }
