@@ -236,3 +236,10 @@ func TestReadByIDSeesWhatOthersHaveMadeSince(t *testing.T) {
 	l.apply(inventory("lab", folderDoc("apps", "vm")), engine.Options{Adopt: true})
 	l.equal(strings.HasPrefix(read("Folder", l.find("Folder", "apps").Value).Marker, backends.MarkerPrefix), true)
 }
+
+func TestEveryReadOfAVMHasItsUUID(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	vms := must(must(connect(t, nil, l.env)).Read(t.Context(), []backends.Selection{{Kind: "VirtualMachine", Fields: []string{"name"}}}))
+	l.equal([]string{vms[0].UUID}, []string{l.vm("base").Config.Uuid})
+}

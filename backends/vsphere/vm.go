@@ -23,6 +23,7 @@ const (
 	templatePath    = "config.template"
 	powerPath       = "runtime.powerState"
 	managerPath     = "config.managedBy"
+	uuidPath        = "config.uuid"
 	connectionPath  = "runtime.connectionState"
 	hostPath        = "runtime.host"
 	homePath        = "config.files.vmPathName"
@@ -45,7 +46,7 @@ func vmKind() *kind {
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,
-		paths: []string{"name", "parent", "parentVApp", templatePath, managerPath},
+		paths: []string{"name", "parent", "parentVApp", templatePath, managerPath, uuidPath},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
 			[]field{disksField(), nicsField(), cdromsField(), extraConfigField(), powerField()},
@@ -170,7 +171,7 @@ func inspectVM(r *record, object *backends.Object) error {
 	if _, configured := lookup[bool](r.entity, templatePath); !configured {
 		return errUnconfigured
 	}
-	object.Marker = vmMarker(r.entity)
+	object.Marker, object.UUID = vmMarker(r.entity), prop[string](r.entity, uuidPath)
 	object.External = slices.Contains(vCenterExtensions, prop[types.ManagedByInfo](r.entity, managerPath).ExtensionKey)
 	return nil
 }
