@@ -24,7 +24,10 @@ var (
 	InsecureField = spec.Field{Name: "insecure", Type: spec.Bool, Doc: "Skip the check of the server's certificate."}
 )
 
-const connectTimeout = 15 * time.Second
+const (
+	connectTimeout    = 15 * time.Second
+	longestRetryAfter = 5 * time.Minute
+)
 
 // New returns a transport that verifies servers against caFile or, without one, the system's authorities.
 func New(caFile string, insecure bool) (*http.Transport, error) {
@@ -64,9 +67,9 @@ func Classify(err error) error {
 // ClassifyStatus gives the error of an HTTP response its class. Other statuses leave it as it is.
 func ClassifyStatus(err error, status int, header http.Header) error {
 	switch status {
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		return &backends.TemporaryError{Err: err, RetryAfter: retryAfter(header.Get("Retry-After"))}
-	case http.StatusBadGateway, http.StatusGatewayTimeout:
+	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusGatewayTimeout: // the fault may have come after the change
 		return &backends.UnknownOutcomeError{Err: err}
 	default:
 		return err
@@ -101,12 +104,13 @@ func unreachable(err error) bool {
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
 
+// retryAfter reads seconds or a date, and keeps an absurd one from hanging a run.
 func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.Atoi(header); err == nil {
-		return time.Duration(seconds) * time.Second
+	var pause time.Duration
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		pause = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(header); err == nil {
+		pause = time.Until(at)
 	}
-	if at, err := http.ParseTime(header); err == nil {
-		return time.Until(at)
-	}
-	return 0
+	return min(max(pause, 0), longestRetryAfter)
 }
