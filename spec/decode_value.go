@@ -61,7 +61,7 @@ func (d *decoder) value(n *tree.Node, field *Field) any {
 		return nil
 	}
 	defer func(secret bool) { d.secret = secret }(d.secret)
-	d.secret = d.secret || field.Has(Sensitive)
+	d.secret = d.secret || field.Has(Sensitive) || mayHoldPassword(n.Text)
 	switch field.Type {
 	case List, Parts, Links:
 		return d.list(n, field)

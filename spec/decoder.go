@@ -63,12 +63,21 @@ func (d *decoder) describe(n *tree.Node) string {
 	switch {
 	case n.Kind != tree.Scalar:
 		return n.Kind.String()
-	case d.secret:
+	case d.secret || mayHoldPassword(n.Text):
 		return "the value given"
 	default:
 		return fmt.Sprintf("%.80q", n.Text)
 	}
 }
+
+// mayHoldPassword tells text like the user:password@host of a URL, which no message may quote, whatever field it is in.
+func mayHoldPassword(text string) bool {
+	_, afterColon, _ := strings.Cut(text, ":")
+	return strings.Contains(afterColon, "@")
+}
+
+// splitURL is the message for a key with an @ where none is expected: {url: ops:pass,word@host} has the key word@host.
+const splitURL = "this looks like the end of a URL, which a comma has cut in two; put the URL in quotes"
 
 // expect reports a node of another shape. It does not quote the value, which may be a misplaced secret.
 func (d *decoder) expect(n *tree.Node, kind tree.Kind, what string) bool {

@@ -59,8 +59,14 @@ func (l *loader) decodeSite(name, n *tree.Node) {
 	}
 	schema := l.schema(backend.Text)
 	if schema == nil {
-		d.fail(backend, "unknown backend %.80q%s", backend.Text, choices(backend.Text, l.backends("")))
+		d.fail(backend, "unknown backend %s%s", d.describe(backend), choices(backend.Text, l.backends("")))
 		return
+	}
+	for key := range n.Entries() {
+		if name, _, _ := strings.Cut(key.Text, ":"); strings.Contains(key.Text, "@") && findField(schema.Site, name) == nil {
+			d.fail(key, splitURL) // and no more, since other keys may be pieces of the password too
+			return
+		}
 	}
 	site := Site{Name: name.Text, Backend: schema.Name, Position: Position(name.Position)}
 	if options := d.record(n.With("backend", nil), schema.Site, true); len(options) > 0 {
@@ -144,6 +150,9 @@ func (l *loader) overrideVars(overrides *tree.Node) {
 }
 
 func (l *loader) undeclared(name string) string {
+	if strings.Contains(name, "@") {
+		return "this variable is not declared in the Inventory's spec.vars; if it is the end of a URL, put the URL in quotes"
+	}
 	return fmt.Sprintf("variable %.80q is not declared in the Inventory's spec.vars%s", name, l.hint(name, l.vars))
 }
 
