@@ -169,7 +169,8 @@ type Call struct {
 	// keys that change, and nil clears. Where both name and scope change, the backend must not rely on either
 	// name being free in the other scope.
 	Values spec.Values
-	// Parts, for Update, are the parts that change, by field.
+	// Parts, for Update, are the parts that change, by field. For Create they are those of Kind.Inherit that the
+	// document removes: the object must not have them when it first starts.
 	Parts map[string][]PartChange
 	// Want, for Update, is Live.Values with the changes made, for an API that replaces a whole list or record.
 	Want spec.Values

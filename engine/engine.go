@@ -73,9 +73,10 @@ type (
 	Query         = exporter.Query
 	ExportOptions = exporter.Options
 	Item          = exporter.Item
+	Omission      = exporter.Omission
 )
 
-// ParsePattern reads [BACKEND/]Kind[/glob]. The kind may be in any case, in the plural or a short name.
+// ParsePattern reads [BACKEND/]Kind[/glob] or [BACKEND/]Kind/id:VALUE. The kind may be in any case, in the plural or a short name.
 func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 	return plan.ParsePattern(text, schemas)
 }
@@ -97,6 +98,12 @@ func NewPlan(files *spec.Files, snapshot *Snapshot, options Options) (*Plan, err
 // Export writes as documents what Session.Query read for the same query.
 // The result's sites have no options: the caller knows where they came from.
 func Export(snapshot *Snapshot, query Query, options ExportOptions) (*spec.Files, error) {
+	files, _, err := ExportWithOmissions(snapshot, query, options)
+	return files, err
+}
+
+// ExportWithOmissions is Export, and also says which objects and values it left out.
+func ExportWithOmissions(snapshot *Snapshot, query Query, options ExportOptions) (*spec.Files, []Omission, error) {
 	return exporter.Export(snapshot.sites, query, options)
 }
 

@@ -62,6 +62,16 @@ func (h *harness) expectWarnings(p *engine.Plan, want ...string) {
 	}
 }
 
+// advised returns the pattern that follows a command in an error or a warning, such as "invctl delete".
+func (h *harness) advised(message, command string) []engine.Pattern {
+	h.t.Helper()
+	_, rest, found := strings.Cut(message, command+" ")
+	if !found {
+		h.t.Fatalf("want advice to run %s, got: %s", command, message)
+	}
+	return h.patterns(strings.Fields(rest)[0])
+}
+
 // mark gives a live object the marker of an inventory, under its own name as the key. "" removes it.
 func (h *harness) mark(kind, name, inventory string) {
 	object := h.object(kind, name)

@@ -21,9 +21,10 @@ type tester interface {
 // harness runs the engine against an in-memory platform. Each call logs in anew, as a run of invctl does.
 type harness struct {
 	*memory.Platform
-	t   tester
-	ctx context.Context
-	env map[string]string
+	backend backends.Backend // the Platform, unless a test has several
+	t       tester
+	ctx     context.Context
+	env     map[string]string
 	// applyOptions start out with consent to everything, and little patience.
 	applyOptions engine.ApplyOptions
 }
@@ -38,7 +39,7 @@ func newHarness(t tester, alter ...func(*spec.Schema)) *harness {
 }
 
 func harnessOn(t tester, platform *memory.Platform) *harness {
-	return &harness{Platform: platform, t: t, ctx: context.Background(), env: map[string]string{}, applyOptions: engine.ApplyOptions{
+	return &harness{Platform: platform, backend: platform, t: t, ctx: context.Background(), env: map[string]string{}, applyOptions: engine.ApplyOptions{
 		Consent: engine.Consent{Restart: []string{"*"}, DataLoss: []string{"*"}, MaxDelete: 1 << 30}, Patience: time.Millisecond}}
 }
 
@@ -90,7 +91,7 @@ func (h *harness) session(sites []spec.Site, use func(*engine.Session) error) er
 	if len(sites) == 0 {
 		sites = []spec.Site{{Name: h.Schema().Name, Backend: h.Schema().Name}}
 	}
-	session, err := engine.Open(h.ctx, sites, engine.Environment{Backends: []backends.Backend{h.Platform}, Getenv: h.getenv})
+	session, err := engine.Open(h.ctx, sites, engine.Environment{Backends: []backends.Backend{h.backend}, Getenv: h.getenv})
 	if err != nil {
 		return err
 	}

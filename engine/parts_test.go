@@ -28,3 +28,29 @@ func TestASecretInsideAListOrPartIsNotShownAsItsOldValue(t *testing.T) {
 		}
 	}
 }
+
+// Case 59.
+func TestACreateShowsWhatItInheritsAndLeavesOutWhatItRemoves(t *testing.T) {
+	for document, want := range map[string]struct {
+		shown   []string
+		dropped int
+	}{
+		"{template: base}": {[]string{"disks[0]: <nil> -> ", "disks[1]: <nil> -> "}, 0},
+		"{template: base, disks: [{slot: 0, size: 2GiB}]}, ownership: {disks: exclusive}": {[]string{"size:2GiB", "disks[1]: map[size:1GiB slot:1] -> <nil>"}, 1},
+		"{template: base}, absent: {disks: [0]}":                                          {[]string{"disks[0]: map[size:1GiB slot:0] -> <nil>", "disks[1]: <nil> -> "}, 1},
+	} {
+		h := newHarness(t, func(schema *spec.Schema) {
+			template, vm := schema.Kind("Template"), schema.Kind("VM")
+			template.Fields = append(template.Fields, *vm.Field("disks"))
+			vm.Inherit = func(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
+				return spec.Values{"disks": read(want.Ref("template"))["disks"]}
+			}
+		})
+		h.Partial = true
+		h.Add("Template", "base", spec.Values{"disks": []any{spec.Values{"slot": int64(0), "size": spec.GiB}, spec.Values{"slot": int64(1), "size": spec.GiB}}})
+		h.expectText(describe(h.mustApply(manifest("", "VM web "+document), plainly)), want.shown)
+		if dropped := h.TakeCalls()[0].Parts["disks"]; len(dropped) != want.dropped {
+			t.Errorf("%s: the create is told to leave out %v", document, dropped)
+		}
+	}
+}

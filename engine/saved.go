@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -261,6 +262,9 @@ func (s *SavedPlan) steps() []savedStep {
 			add("", "unowned")
 		}
 		for _, change := range op.Changes {
+			if change.Reason == diff.FromTemplate { // the template's ID stands for it, and the first release did not show it
+				continue
+			}
 			add("", strings.TrimSpace(fmt.Sprintf("%s: %s -> %s %s", change.Field, exactly(change.Before), exactly(change.After), change.Effect)))
 		}
 		add("erases ", op.Losses...)

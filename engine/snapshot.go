@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/exporter"
@@ -54,8 +56,18 @@ func (c *connection) read(ctx context.Context, site *live.Site, selections []bac
 		return nil
 	}
 	objects, err := retry.Read(ctx, c.conn, selections)
+	if skipped, ok := errors.AsType[*backends.SkippedError](err); ok && areOptional(selections, skipped) {
+		site.Unread, err = skipped.Reasons, nil
+	}
 	if err == nil {
 		site.Add(selections, objects)
 	}
 	return err
+}
+
+func areOptional(selections []backends.Selection, skipped *backends.SkippedError) bool {
+	return !slices.ContainsFunc(selections, func(s backends.Selection) bool {
+		_, unread := skipped.Reasons[s.Kind]
+		return unread && !s.Optional
+	})
 }

@@ -71,6 +71,10 @@ type Kind struct {
 	Expand func(declared Values) (Values, error)
 	// CheckCreate refuses, at plan time, a document that says too little to create an object.
 	CheckCreate func(want Values) error
+	// Inherit returns, by field, the Parts that a new object gets from what it is made of, as a VM does from its template.
+	// Each has its Key. read gives the fields of an object that a CreateOnly reference names. The plan shows these parts,
+	// and the create is told which of them to leave out.
+	Inherit func(want Values, read func(Ref) Values) Values
 	// Warn says, at plan time, what a document's author should know. live is nil for an object that is to be created.
 	Warn func(want, live Values) []FieldError
 	// Unexported names the fields to leave out of one object's export, such as a host that a scheduler chose.

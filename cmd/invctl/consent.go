@@ -74,7 +74,7 @@ func (a allowance) on(plan *engine.Plan) []string {
 			continue
 		}
 		glob := quoteGlob.Replace(op.Subject())
-		if slices.ContainsFunc(a.ofPlatform, func(p engine.Pattern) bool { return p.Matches(backendOf[op.Site], op.Kind, op.Name) }) {
+		if slices.ContainsFunc(a.ofPlatform, func(p engine.Pattern) bool { return p.MatchesObject(backendOf[op.Site], op.Kind, op.Name, op.LiveID) }) {
 			named = append(named, glob)
 		} else {
 			uncovered[glob] = true

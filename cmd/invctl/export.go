@@ -19,6 +19,7 @@ const (
 	flagNoIDs       = "no-ids"
 	flagOwnership   = "ownership"
 	flagFromTFState = "from-tfstate"
+	flagGuestData   = "include-guest-data"
 )
 
 func exportCommand() *cli.Command {
@@ -26,8 +27,9 @@ func exportCommand() *cli.Command {
 		Name:      "export",
 		Usage:     "write the live inventory as documents",
 		UsageText: "invctl export [Kind[/glob] ...] [--backend NAME | -f PATH] [flags]",
-		Description: describe("Writes documents whose plan is empty. Secrets and create-only fields are left out.",
-			"invctl export --backend vsphere --inventory prod --out-dir inventory/",
+		Description: describe("Writes documents whose plan is empty. It leaves out secrets, guest data and what belongs to others,\n"+
+			"and says on standard error what it left out.",
+			"invctl export --backend vsphere --under /DC0/vm/shop --inventory shop --out-dir shop/",
 			"invctl export 'vm/web-*' -f inventory/",
 			"invctl export --from-tfstate terraform.tfstate --inventory prod"),
 		Flags: slices.Concat(lookupFlags(), []cli.Flag{
@@ -35,6 +37,7 @@ func exportCommand() *cli.Command {
 			textFlag(flagOutDir, "write a file for each object under `DIR`; nothing is ever overwritten"),
 			switchFlag(flagNoIDs, "leave out metadata.id, for files that describe another site"),
 			newChoiceFlag(flagOwnership, "state this `OWNERSHIP` on every list and map", []string{string(spec.Shared), string(spec.Exclusive)}),
+			switchFlag(flagGuestData, "also write what is handed to guests or written by them, which may hold private keys"),
 			textFlag(flagFromTFState, "take only the objects that a Terraform or OpenTofu state `FILE` names"),
 		}),
 		Action: runExport,
@@ -57,12 +60,14 @@ func runExport(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	files, err := engine.Export(snapshot, l.query, engine.ExportOptions{
+	files, omissions, err := engine.ExportWithOmissions(snapshot, l.query, engine.ExportOptions{
 		NoIDs: c.Bool(flagNoIDs), Ownership: spec.Ownership(c.String(flagOwnership)), WithInventory: c.IsSet(flagInventory),
+		IncludeGuestData: c.Bool(flagGuestData),
 	})
 	if err != nil {
 		return err
 	}
+	l.noteOmissions(omissions)
 	files.Sites = l.sites // with their options, whose secrets are written as references
 	if err := reportLeftOut(state, snapshot, l); err != nil {
 		return err

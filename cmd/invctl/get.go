@@ -45,12 +45,13 @@ func runGet(c *cli.Context) error {
 	case "json":
 		return render.JSON(os.Stdout, items)
 	case "yaml":
-		files, err := engine.Export(snapshot, l.query, engine.ExportOptions{})
+		files, omissions, err := engine.ExportWithOmissions(snapshot, l.query, engine.ExportOptions{})
 		if err != nil {
 			return err
 		}
+		l.noteOmissions(omissions)
 		if left := len(items) - len(files.Documents); left > 0 {
-			note("Left out %s that can only be referred to: -o json shows them.", render.Count(left, "object"))
+			note("Left out %s in all: -o json shows them.", render.Count(left, "object"))
 		}
 		return spec.Encode(os.Stdout, files)
 	case "tree":

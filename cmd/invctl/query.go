@@ -67,7 +67,20 @@ func (l *lookup) useFiles(c *cli.Context, backend string) error {
 	if len(l.sites) == 0 && backend != "" {
 		l.sites = impliedSites(backend)
 	}
-	return (&spec.Files{Sites: l.sites}).ReadSecrets(os.Getenv) // the documents' own secrets are not needed
+	// The documents' own secrets are not needed. Those that are at hand are sought in live values, to hide them.
+	l.query.Documents = files.Documents
+	_ = (&spec.Files{Documents: files.Documents}).ReadSecrets(os.Getenv)
+	return (&spec.Files{Sites: l.sites}).ReadSecrets(os.Getenv)
+}
+
+func (l *lookup) noteOmissions(omissions []engine.Omission) {
+	for _, omission := range omissions {
+		if len(l.sites) > 1 {
+			note("Left out, on %s, %s", omission.Site, omission.What)
+		} else {
+			note("Left out %s", omission.What)
+		}
+	}
 }
 
 // impliedSites are those that each platform's environment variables describe.

@@ -4,9 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
+
+// FromTemplate is the reason of a change that only shows what a new object inherits.
+const FromTemplate = "from the template"
 
 // Describe lists a new object's values as changes: one for each field, part and map key.
 func Describe(kind *spec.Kind, want spec.Values, name values.Namer) []Change {
@@ -46,4 +50,35 @@ func Missing(fields []spec.Field, want spec.Values) []string {
 		}
 	}
 	return missing
+}
+
+// Inherited shows the parts that a new object would get from its template and that its goal does not state.
+// It also returns those of them that the goal's ownership or absent removes.
+func Inherited(goal Goal, parts spec.Values, name values.Namer) (changes []Change, dropped map[string][]backends.PartChange) {
+	c := &comparison{goal: goal, name: name}
+	for i := range goal.Kind.Fields {
+		c.top = &goal.Kind.Fields[i]
+		inherited := parts.List(c.top.Name)
+		if len(inherited) == 0 {
+			continue
+		}
+		index, stated := newPartIndex(c.top, inherited), make([]bool, len(inherited))
+		for _, part := range goal.Values.List(c.top.Name) {
+			for _, j := range index.find(part) {
+				stated[j] = true
+			}
+		}
+		absent := c.absentParts(index, stated)
+		for j, part := range inherited {
+			switch {
+			case stated[j]:
+			case c.removePart(part, absent[j]):
+				last := &c.Changes[len(c.Changes)-1]
+				last.Reason = "of the template, left out: " + last.Reason
+			default:
+				c.record(Change{Path: c.partPath(part), Field: c.top, After: part, Reason: FromTemplate})
+			}
+		}
+	}
+	return c.Changes, c.Parts
 }

@@ -28,6 +28,7 @@ type Change struct {
 	Before any
 	After  any
 	Secret bool // neither side may be shown
+	Guest  bool // Before is guest data
 	Effect spec.Effect
 	Reason string // why something is removed
 }
@@ -45,12 +46,18 @@ type Leftover struct {
 	Names []string
 }
 
+// ManagedPart is a live part that another system manages.
+type ManagedPart struct {
+	Top, Path, Manager string
+}
+
 // Result is the difference, both to show and to send.
 type Result struct {
 	Changes    []Change
 	Problems   []Problem
 	Leftovers  []Leftover
-	Unreadable []string // declared, but not reported by the platform
+	Unreadable []string      // declared, but not reported by the platform
+	Managed    []ManagedPart // named by the document, and left as they are
 
 	// These three are as in backends.Call.
 	Values spec.Values
@@ -178,6 +185,9 @@ func (c Change) Show(name values.Namer) (before, after any) {
 		}
 		return leaf
 	})
+	if c.Guest && !values.Empty(c.Before) {
+		return show(values.GuestData), show(c.After)
+	}
 	return show(withoutFormerSecrets(c.Field, c.Before, plain)), show(c.After)
 }
 
@@ -194,7 +204,9 @@ func withoutFormerSecrets(field *spec.Field, live any, plain map[string]bool) an
 	case spec.Values:
 		record := maps.Clone(v)
 		for name, value := range v {
-			if inner := field.Field(name); inner != nil && inner.Has(spec.MayBeSecret) {
+			if values.IsGuestKey(field, name) {
+				record[name] = values.GuestData
+			} else if inner := field.Field(name); inner != nil && inner.Has(spec.MayBeSecret) {
 				record[name] = values.Transform(value, func(leaf any) any {
 					if text, ok := leaf.(string); ok && text != "" && !plain[text] {
 						return values.Hidden

@@ -67,3 +67,10 @@ func mostSpecificFirst(list []any) []any {
 	}
 	return slices.SortedStableFunc(slices.Values(list), func(a, b any) int { return size(b) - size(a) })
 }
+
+// Meets reports whether a live value is known, and is the declared one, even in a field that is never compared.
+func Meets(field *spec.Field, live, want any) bool {
+	compared := *field
+	compared.Flags &^= spec.CreateOnly
+	return live != nil && !values.IsUnknown(live) && same(&compared, live, want)
+}

@@ -46,7 +46,7 @@ func (c *comparison) compareKey(field *spec.Field, path, key string, live spec.V
 	}
 	// A key that is being removed may have been given as a secret, and nothing remembers that.
 	secret := values.IsSecretKey(field, key) || want == nil && field.Has(spec.MayBeSecret)
-	c.record(Change{Path: path, Field: field, Before: live[key], After: want, Reason: reason, Secret: secret})
+	c.record(Change{Path: path, Field: field, Before: live[key], After: want, Reason: reason, Secret: secret, Guest: values.IsGuestKey(field, key)})
 	return true
 }
 

@@ -27,6 +27,8 @@ func (c *comparison) compareParts() {
 		switch {
 		case len(found) == 0:
 			added = append(added, c.addPart(part))
+		case len(found) == 1 && values.Manager(live[found[0]]) != "":
+			c.Managed = append(c.Managed, managedPart(field, live[found[0]], c.name))
 		case len(field.Key) == 0: // known by its content, so it cannot differ
 		case len(found) > 1:
 			c.refuse("%s matches %d live parts: state more of %s", c.partPath(part), len(found), strings.Join(field.Key, ", "))
@@ -84,6 +86,12 @@ func (c *comparison) changePart(live, want spec.Values) spec.Values {
 }
 
 func (c *comparison) removePart(part any, absent bool) bool {
+	if values.Manager(part) != "" {
+		if absent {
+			c.Managed = append(c.Managed, managedPart(c.top, part, c.name))
+		}
+		return false
+	}
 	reason := c.removal(absent, partLabel(c.top, part, c.name))
 	if reason == "" {
 		return false
@@ -91,6 +99,22 @@ func (c *comparison) removePart(part any, absent bool) bool {
 	c.record(Change{Path: c.partPath(part), Field: c.top, Before: part, Reason: reason})
 	c.notePart(len(c.Changes)-1, part, nil)
 	return true
+}
+
+// ManagedParts lists all of an object's parts that other systems manage.
+func ManagedParts(kind *spec.Kind, live spec.Values, name values.Namer) (managed []ManagedPart) {
+	for i := range kind.Fields {
+		for _, part := range live.List(kind.Fields[i].Name) {
+			if values.Manager(part) != "" {
+				managed = append(managed, managedPart(&kind.Fields[i], part, name))
+			}
+		}
+	}
+	return managed
+}
+
+func managedPart(field *spec.Field, part any, name values.Namer) ManagedPart {
+	return ManagedPart{Top: field.Name, Path: partPath(field, part, name), Manager: values.Manager(part)}
 }
 
 func (c *comparison) notePart(from int, before, after any) {

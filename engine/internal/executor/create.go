@@ -20,6 +20,14 @@ import (
 func (j *job) create(ctx context.Context) error {
 	call := backends.Call{Action: backends.Create, Live: backends.Object{Kind: j.subject.Kind}}
 	call.Values = values.TransformAll(j.work.Values, j.concrete)
+	for name, changes := range j.work.Dropped {
+		if call.Parts == nil {
+			call.Parts = map[string][]backends.PartChange{}
+		}
+		for _, change := range changes {
+			call.Parts[name] = append(call.Parts[name], backends.PartChange{Before: values.Transform(change.Before, j.concrete)})
+		}
+	}
 	if err := j.takeValues(ctx, call.Values); err != nil {
 		return err
 	}
@@ -92,13 +100,13 @@ func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.
 		var marked, named []string
 		for i := range objects {
 			object := &objects[i]
-			if object.Kind != kind.Name || object.External || object.Copied || slices.Contains(j.work.Namesakes, object.ID) {
+			if object.Kind != kind.Name || object.External || object.Copied || live.OffLimits(object) != "" || slices.Contains(j.work.Namesakes, object.ID) {
 				continue
 			}
 			live.Normalize(kind, object)
 			if call.Marker != "" && object.Marker == call.Marker {
 				marked = append(marked, object.ID)
-			} else if object.Marker == "" && identity != nil && values.Tuple(object.Values, identity) == values.Tuple(call.Values, identity) {
+			} else if object.Marker == "" && (object.Owner == "" || call.Values.Has(spec.OwnerField)) && identity != nil && values.Tuple(object.Values, identity) == values.Tuple(call.Values, identity) {
 				named = append(named, object.ID)
 			}
 		}

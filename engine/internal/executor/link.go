@@ -45,7 +45,7 @@ func (j *job) link(ctx context.Context) error {
 				return call, changedSincePlan("%s %s has gone", link.Writer.Kind, link.Writer.ID)
 			}
 			call.Live = *object
-			return call, nil
+			return call, checkWritable(object)
 		},
 	})
 	if err != nil || j.work.Mark == nil {

@@ -3,10 +3,12 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -29,6 +31,9 @@ func (j *job) update(ctx context.Context) error {
 		if err := j.takeValues(ctx, goal.Values); err != nil {
 			return err
 		}
+		if err := j.checkPartsStillOurs(goal, current); err != nil {
+			return err
+		}
 		if current, err = j.reach(ctx, j.subject, current, aim{j.unmet(goal), j.approvedCall(goal)}); err != nil {
 			return err
 		}
@@ -46,6 +51,24 @@ func (j *job) checkIdentity(current *backends.Object) error {
 		return changedSincePlan("the object has gone")
 	case j.work.Markers != nil && !slices.Contains(j.work.Markers, current.Marker):
 		return changedSincePlan("its marker has changed")
+	}
+	return checkWritable(current)
+}
+
+func checkWritable(current *backends.Object) error {
+	if reason := live.OffLimits(current); reason != "" {
+		return fmt.Errorf("%s %s now %s. Nothing was written: plan again", current.Kind, current.ID, reason)
+	}
+	return nil
+}
+
+// checkPartsStillOurs keeps a part that another system has taken since the plan from passing for done.
+func (j *job) checkPartsStillOurs(goal diff.Goal, current *backends.Object) error {
+	known := diff.Compare(goal, j.work.Seen, refName).Managed
+	for _, part := range diff.Compare(goal, current.Values, refName).Managed {
+		if !slices.Contains(known, part) {
+			return changedSincePlan("%s has come to be managed by %s", part.Path, part.Manager)
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,28 +13,46 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// Export writes the chosen objects as documents, in a stable order.
-func Export(sites []*live.Site, query Query, options Options) (*spec.Files, error) {
+// Export writes the chosen objects as documents, in a stable order, and says what it left out.
+func Export(sites []*live.Site, query Query, options Options) (*spec.Files, []Omission, error) {
 	views, err := newViews(sites, query)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	files := &spec.Files{}
+	files, private := &spec.Files{}, newPrivacy(query.Documents, options.IncludeGuestData)
 	if options.WithInventory {
 		files.Inventory = query.Inventory
 	}
+	var omitted []Omission
 	for _, v := range views {
 		files.Sites = append(files.Sites, spec.Site{Name: v.site.Name, Backend: v.site.Schema.Name})
+		left := newOmissions()
 		for _, e := range v.entries {
 			if e.exported {
-				files.Documents = append(files.Documents, v.document(e, options))
+				files.Documents = append(files.Documents, v.document(e, options, private, left))
+			} else if e.leftOut != "" {
+				left.addObject(e)
 			}
 		}
+		omitted = append(omitted, left.list(v.site.Name)...)
+		for _, kind := range slices.Sorted(maps.Keys(v.site.Unread)) {
+			omitted = append(omitted, Omission{v.site.Name, kind, "every " + kind + ": " + v.site.Unread[kind]})
+		}
 	}
-	return files, nil
+	return files, omitted, nil
 }
 
-func (v *view) document(e *entry, options Options) *spec.Document {
+func (v *view) document(e *entry, options Options, private *privacy, left *omissions) *spec.Document {
+	shown, hiddenValues := private.redact(e.kind, e.Values)
+	for _, h := range hiddenValues {
+		left.addValue(e, h.why, h.path)
+	}
+	for _, part := range diff.ManagedParts(e.kind, e.Values, v.liveName) {
+		left.addValue(e, managedParts, e.key+" "+part.Path+" ("+part.Manager+")")
+	}
+	for _, name := range e.Undeclarable {
+		left.addValue(e, undeclarable, name)
+	}
 	doc := &spec.Document{Backend: v.site.Schema.Name, Kind: e.kind, Site: v.site.Name, Name: e.key, Spec: spec.Values{}}
 	owned := e.standing == marker.Owned
 	if !options.NoIDs && (!owned || e.key != e.marker.Key) {
@@ -48,10 +67,19 @@ func (v *view) document(e *entry, options Options) *spec.Document {
 	}
 	for i := range e.kind.Fields {
 		field := &e.kind.Fields[i]
-		if field.Has(spec.CreateOnly) || field.Take != nil || !isExportable(field) || slices.Contains(unexported, field.Name) {
+		omitted := field.Take != nil || !isExportable(field) || slices.Contains(unexported, field.Name)
+		switch reported := e.Values[field.Name]; {
+		case field.Has(spec.CreateOnly) && (omitted || reported == nil || values.IsUnknown(reported) || field.IsLink()):
+			left.addValue(e, createOnly, field.Name)
+			continue
+		case field.Has(spec.Sensitive) && !values.Empty(reported), field.Type == spec.Password:
+			left.addValue(e, secrets, field.Name)
+			continue
+		case omitted:
 			continue
 		}
-		value, whole := v.fieldValue(e, field)
+		value, whole := v.fieldValue(e, field, shown[field.Name])
+		whole = whole && !slices.ContainsFunc(hiddenValues, func(h hidden) bool { return h.top == field.Name && h.counts })
 		ownership := ownershipFor(field, options.Ownership, whole)
 		// A name, and the root as the place of an object that has namesakes, must be said even though they are empty.
 		identifies := field.Name == spec.NameField || field.Name == e.kind.Parent && field.Has(spec.Nullable) && len(v.byName[named{e.Kind, e.name()}]) > 1
@@ -92,16 +120,17 @@ func isExportable(field *spec.Field) bool {
 }
 
 // fieldValue returns a field as a document says it, and whether that is all of it.
-func (v *view) fieldValue(e *entry, field *spec.Field) (value any, whole bool) {
+func (v *view) fieldValue(e *entry, field *spec.Field, shown any) (value any, whole bool) {
 	switch {
 	case field.Type == spec.Children:
 		return nil, v.exportsAllChildren(e, field)
 	case field.IsLink():
 		return v.linkValue(e, field)
 	case field.Type == spec.Parts:
-		value, whole = partsValue(field, e.Values.List(field.Name))
+		parts, _ := shown.([]any)
+		value, whole = partsValue(field, parts)
 	default:
-		value, whole = declarable(field, e.Values[field.Name])
+		value, whole = declarable(field, shown)
 	}
 	return values.MapRefs(field, value, func(inner *spec.Field, ref spec.Ref) any { return v.refer(e, inner, ref) }), whole
 }
@@ -123,6 +152,9 @@ func (v *view) linkValue(e *entry, field *spec.Field) (any, bool) {
 	links := v.links[linkEnd{e.ref(), field}]
 	var refs []spec.Ref
 	for _, link := range links {
+		if member := v.byRef[link.Member()]; member != nil && live.OffLimits(member.Object) != "" {
+			continue // no plan touches that link
+		}
 		if link.Member() == e.ref() && !field.Has(spec.Members) || !v.statesAtMember(link) {
 			refs = append(refs, v.refer(e, field, link.Opposite(e.ref())))
 		}
@@ -155,6 +187,7 @@ func partsValue(field *spec.Field, parts []any) ([]any, bool) {
 		value, complete := declarableOne(field, part)
 		switch {
 		case count[key] == 0: // a repeat of content that is already there
+		case values.Manager(part) != "": // no plan touches it
 		case values.Empty(value), len(field.Key) > 0 && count[key] > 1, !complete && diff.PartKey(field, value) != key:
 			whole = false
 		default:

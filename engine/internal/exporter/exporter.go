@@ -22,6 +22,8 @@ type Query struct {
 	IDs map[string][]spec.Ref
 	// Inventory is the point of view: what carries its marker is owned.
 	Inventory string
+	// Documents are those of the files given. What they declare as a secret is never shown.
+	Documents []*spec.Document
 }
 
 // Options say how documents are written.
@@ -30,6 +32,8 @@ type Options struct {
 	Ownership spec.Ownership // stated on every list and map, unless empty
 	// WithInventory has the result name Query.Inventory, so that it is encoded with an Inventory document.
 	WithInventory bool
+	// IncludeGuestData also writes what is handed to guests or written by them, secrets apart.
+	IncludeGuestData bool
 }
 
 // Selections says what must be read from a platform to answer a query.
@@ -66,8 +70,9 @@ type entry struct {
 	marker   marker.Marker
 	standing marker.Standing
 	key      string
-	chosen   bool // by the query
-	exported bool // chosen, and can be a document
+	chosen   bool   // by the query
+	exported bool   // chosen, and can be a document
+	leftOut  string // why it is chosen and not exported, as a phrase that follows a count
 }
 
 func (e *entry) ref() spec.Ref { return live.RefTo(e.Object) }
@@ -162,15 +167,34 @@ func (v *view) choose(query Query, roots []*entry) {
 	for _, e := range v.entries {
 		e.chosen = (query.IDs == nil || wanted[e.ref()]) && (query.Under == "" || len(roots) > 0 && v.isUnder(e, roots[0])) &&
 			(len(query.Patterns) == 0 || slices.ContainsFunc(query.Patterns, func(p plan.Pattern) bool {
-				return p.Matches(backend, e.Kind, e.key) || p.Matches(backend, e.Kind, e.name())
+				return p.MatchesObject(backend, e.Kind, e.key, e.ID) || p.MatchesObject(backend, e.Kind, e.name(), e.ID)
 			}))
-		e.exported = e.chosen && !e.External && !e.kind.ReferenceOnly
+		if e.chosen && !e.kind.ReferenceOnly {
+			e.leftOut = whyLeftOut(e, query.IDs != nil || len(query.Patterns) > 0)
+			e.exported = e.leftOut == ""
+		}
 		if e.exported {
 			v.byKey[named{e.Kind, e.key}] = e
 		} else if key := (named{e.Kind, e.marker.Key}); e.standing == marker.Owned && v.byKey[key] == nil {
 			v.byKey[key] = e
 		}
 	}
+}
+
+func whyLeftOut(e *entry, askedFor bool) string {
+	switch {
+	case e.ManagedBy != "":
+		return "managed by " + e.ManagedBy
+	case e.Unreadable != "":
+		return "that cannot be read"
+	case e.External:
+		return "that can only be referred to"
+	case e.NoRights:
+		return "that this account may not change"
+	case e.OnRequest != "" && !askedFor:
+		return e.OnRequest + " (exported when asked for by kind or name)"
+	}
+	return ""
 }
 
 func (v *view) isUnder(e, root *entry) bool {

@@ -21,28 +21,33 @@ type Item struct {
 	Owner     string         `json:"owner,omitempty"` // the inventory in its marker, unless that is a copy
 	Copy      bool           `json:"copy,omitempty"`
 	Protected bool           `json:"protected,omitempty"`
-	Spec      map[string]any `json:"spec"` // plain JSON data, with references by live name
+	ManagedBy string         `json:"managedBy,omitempty"` // the other system that manages it
+	User      string         `json:"user,omitempty"`      // the user who owns it, if that is not the caller
+	Spec      map[string]any `json:"spec"`                // plain JSON data, with references by live name
 	// Container is the Kind and ID of the object that it lies in, if any.
 	Container spec.Ref `json:"-"`
+	// UUID tells it from an object with the same ID on another server, where the platform has one.
+	UUID string `json:"-"`
 }
 
 // List describes the chosen objects, including those that can only be referred to, in the order of an export.
 func List(sites []*live.Site, query Query) ([]Item, error) {
 	views, err := newViews(sites, query)
-	items := []Item{}
+	items, private := []Item{}, newPrivacy(query.Documents, false)
 	for _, v := range views {
 		for _, e := range v.entries {
 			if e.chosen {
-				items = append(items, v.item(e))
+				items = append(items, v.item(e, private))
 			}
 		}
 	}
 	return items, err
 }
 
-func (v *view) item(e *entry) Item {
+func (v *view) item(e *entry, private *privacy) Item {
 	item := Item{Site: v.site.Name, Backend: v.site.Schema.Name, Kind: e.Kind, Name: e.key, LiveID: e.ID, LiveName: e.name(),
-		Copy: e.standing == marker.Copy, Spec: map[string]any{}, Container: v.container(e)}
+		Copy: e.standing == marker.Copy, Spec: map[string]any{}, Container: v.container(e), ManagedBy: e.ManagedBy, User: e.Owner, UUID: e.UUID}
+	shown, _ := private.redact(e.kind, e.Values)
 	if !item.Copy {
 		item.Owner, item.Protected = e.marker.Inventory, e.marker.Protect
 	}
@@ -51,7 +56,7 @@ func (v *view) item(e *entry) Item {
 	}
 	for i := range e.kind.Fields {
 		field := &e.kind.Fields[i]
-		value := e.Values[field.Name]
+		value := shown[field.Name]
 		if field.IsLink() {
 			value = v.linked(e, field)
 		} else if field.Type == spec.Map {

@@ -17,7 +17,9 @@ type Site struct {
 	Name     string
 	Schema   *spec.Schema
 	Endpoint backends.Endpoint
-	objects  map[spec.Ref]*backends.Object
+	// Unread gives, by kind, why a service that the files do not use would not answer.
+	Unread  map[string]string
+	objects map[spec.Ref]*backends.Object
 }
 
 // RefTo returns the reference to a live object.
@@ -92,4 +94,15 @@ func (s *Site) HasPartial() bool {
 // CompareRefs orders references. Shorter IDs come first, so that 9 precedes 10.
 func CompareRefs(a, b spec.Ref) int {
 	return cmp.Or(strings.Compare(a.Kind, b.Kind), len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID), strings.Compare(a.Name, b.Name))
+}
+
+// OffLimits says why an object may get no write at all, or "" if it may.
+func OffLimits(object *backends.Object) string {
+	switch {
+	case object.ManagedBy != "":
+		return "is managed by " + object.ManagedBy
+	case object.Unreadable != "":
+		return "cannot be read: " + object.Unreadable
+	}
+	return ""
 }

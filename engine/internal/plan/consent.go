@@ -12,7 +12,7 @@ import (
 // freePrunes is how many orphans may be deleted without --max-delete.
 const freePrunes = 10
 
-// Consent is what the user allows. Its patterns are globs over Kind/name.
+// Consent is what the user allows. Its patterns are globs over Kind/name, or Kind/id:VALUE.
 type Consent struct {
 	Restart   []string
 	DataLoss  []string
@@ -26,10 +26,10 @@ func (p *Plan) Missing(given Consent) Consent {
 	pruned := 0
 	for i := range p.Operations {
 		op := &p.Operations[i]
-		if Costs(op, spec.Restart) && restarts.lacks(op.Subject()) {
+		if Costs(op, spec.Restart) && restarts.lacks(op) {
 			missing.Restart = append(missing.Restart, QuoteGlob(op.Subject()))
 		}
-		if Costs(op, spec.DataLoss) && losses.lacks(op.Subject()) {
+		if Costs(op, spec.DataLoss) && losses.lacks(op) {
 			missing.DataLoss = append(missing.DataLoss, QuoteGlob(op.Subject()))
 		}
 		if op.work != nil && op.work.Pruned {
@@ -88,7 +88,11 @@ func newAllowance(patterns []string) *allowance {
 }
 
 // lacks reports each subject that is not allowed, once.
-func (a *allowance) lacks(subject string) bool {
+func (a *allowance) lacks(op *Operation) bool {
+	if op.LiveID != "" && a.plain[op.Kind+"/"+idPrefix+op.LiveID] {
+		return false
+	}
+	subject := op.Subject()
 	allowed := a.plain[subject] || slices.ContainsFunc(a.globs, func(glob string) bool { return MatchGlob(glob, subject) })
 	a.plain[subject] = true
 	return !allowed

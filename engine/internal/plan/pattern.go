@@ -8,16 +8,19 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-const globCharacters = `*?\`
+const (
+	globCharacters = `*?\`
+	idPrefix       = "id:"
+)
 
 // Pattern selects objects of one kind.
 type Pattern struct {
 	Backend string // empty means any
 	Kind    string
-	Name    string // a glob; empty means all
+	Name    string // a glob, or id:VALUE; empty means all
 }
 
-// ParsePattern reads [BACKEND/]Kind[/glob]. The kind may be in any case, in the plural or a short name.
+// ParsePattern reads [BACKEND/]Kind[/glob] or [BACKEND/]Kind/id:VALUE. The kind may be in any case, in the plural or a short name.
 func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 	var pattern Pattern
 	word, rest, hasName := strings.Cut(text, "/")
@@ -63,6 +66,23 @@ func answersTo(kind *spec.Kind, word string) bool {
 // Matches reports whether the pattern selects an object.
 func (p Pattern) Matches(backend, kind, name string) bool {
 	return p.Kind == kind && (p.Backend == "" || p.Backend == backend) && (p.Name == "" || MatchGlob(p.Name, name))
+}
+
+// MatchesObject is Matches for an object that may be named by its ID too.
+func (p Pattern) MatchesObject(backend, kind, name, id string) bool {
+	if wanted, byID := strings.CutPrefix(p.Name, idPrefix); byID && id != "" {
+		return wanted == id && Pattern{Backend: p.Backend, Kind: p.Kind}.Matches(backend, kind, name)
+	}
+	return p.Matches(backend, kind, name)
+}
+
+// ByID reports whether a pattern names an object by its ID.
+func ByID(p Pattern) bool { return strings.HasPrefix(p.Name, idPrefix) }
+
+// NamesOne reports whether a pattern is meant for one object: it has a name, and no wildcard in it.
+func NamesOne(p Pattern) bool {
+	unquoted := strings.NewReplacer(`\\`, "", `\*`, "", `\?`, "").Replace(p.Name)
+	return ByID(p) || p.Name != "" && !strings.ContainsAny(unquoted, "*?")
 }
 
 func (p Pattern) String() string {

@@ -46,6 +46,8 @@ type Object struct {
 	LiveID    string `json:"liveId"`
 	LiveName  string `json:"liveName,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
+	Owner     string `json:"owner,omitempty"`    // the user who owns it, if that is not the caller
+	PrunedBy  string `json:"prunedBy,omitempty"` // whose run would prune it, if this one's would not
 }
 
 // Action is what an operation does.
@@ -77,6 +79,7 @@ type Operation struct {
 	Reason    string      `json:"reason,omitempty"`
 	Source    string      `json:"source,omitempty"`
 	Unowned   bool        `json:"unowned,omitempty"`
+	Owner     string      `json:"owner,omitempty"`  // the user who owns the object, if that is not the caller
 	Losses    []string    `json:"losses,omitempty"` // the disks and snapshots that a delete erases
 
 	work *Work

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
@@ -16,6 +17,8 @@ type Work struct {
 	// Values go to a create. Goal is what a create or update must arrive at.
 	Values spec.Values
 	Goal   diff.Goal
+	// Dropped are the inherited parts that a create leaves out.
+	Dropped map[string][]backends.PartChange
 	// Seen is the object as the plan saw it; nil for one that this plan creates.
 	Seen spec.Values
 	// Namesakes are the IDs that a search for a lost create must not take for its result.

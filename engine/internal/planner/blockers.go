@@ -44,6 +44,10 @@ func (c *clearance) block(target, user *object) {
 	owner := ""
 	if user.standing == marker.Foreign {
 		owner = ", of inventory " + user.marker.Inventory
+	} else if !user.isNew() && user.live.ManagedBy != "" {
+		owner = ", managed by " + user.live.ManagedBy
+	} else if !user.isNew() && user.live.Owner != "" {
+		owner = ", of user " + user.live.Owner
 	}
 	if text := user.withID() + owner; !slices.Contains(c.blockers[target][max(0, len(c.blockers[target])-1):], text) {
 		c.blockers[target] = append(c.blockers[target], text)

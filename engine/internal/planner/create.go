@@ -1,13 +1,10 @@
 package planner
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/engine/internal/diff"
-	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -18,13 +15,11 @@ func (s *site) planObjects() {
 	if s.options.Mode != Converge {
 		return
 	}
-	orphans := map[string][]*object{}
+	var created []*object
 	retired := map[*declaration]*object{}
 	for _, o := range s.existing {
 		if o.replacedBy != nil {
 			retired[o.replacedBy] = o
-		} else if o.isOrphan() {
-			orphans[o.ref.Kind] = append(orphans[o.ref.Kind], o)
 		}
 	}
 	for _, d := range s.declarations {
@@ -37,15 +32,19 @@ func (s *site) planObjects() {
 		if old := retired[d]; old != nil {
 			s.planRetirement(old, o)
 		} else {
-			s.warnOfLookAlikes(o, orphans[o.ref.Kind])
+			created = append(created, o)
 		}
 	}
+	s.warnOfLookAlikes(created)
+	s.checkNoneUnreadable(created)
+	s.warnOfRenamedInventory()
 }
 
 func (s *site) planCreate(o *object) {
 	d := o.declaration
 	o.final = values.WithDefaults(o.kind.Fields, d.want)
 	s.checkCreatable(o)
+	s.passOnWarnings(o, o.final, nil)
 
 	goal := s.goal(d)
 	now := maps.Clone(o.final)
@@ -64,6 +63,11 @@ func (s *site) planCreate(o *object) {
 	o.ready = s.newStep(plan.Create, o)
 	o.ready.work.Values, o.ready.work.Goal = now, goal
 	s.show(o.ready, diff.Describe(o.kind, now, s.label))
+	if o.kind.Inherit != nil {
+		changes, dropped := diff.Inherited(goal, o.kind.Inherit(o.final, s.expected), s.label)
+		o.ready.work.Dropped = dropped
+		s.show(o.ready, changes)
+	}
 	if o.isOurs() {
 		o.ready.work.Mark = s.newMarker(d.doc)
 	}
@@ -73,6 +77,18 @@ func (s *site) planCreate(o *object) {
 		o.update.work.Goal, o.update.Reason = later, "needs what is created or linked in this run"
 		o.update.waitFor(o.ready, needed)
 		s.show(o.update, diff.Describe(o.kind, later.Values, s.label))
+	}
+}
+
+// expected returns an object's fields as its document leaves them, whether or not that has been planned yet.
+func (s *site) expected(ref spec.Ref) spec.Values {
+	switch o := s.at(ref); {
+	case o.isNew():
+		return values.WithDefaults(o.kind.Fields, o.declaration.want)
+	case o.declaration != nil:
+		return diff.Compare(s.goal(o.declaration), o.live.Values, s.label).Want
+	default:
+		return o.live.Values
 	}
 }
 
@@ -135,42 +151,10 @@ func (s *site) namesakeIDs(o *object) []string {
 	return ids
 }
 
-// warnOfLookAlikes catches a create that was meant as a rename or a move.
-func (s *site) warnOfLookAlikes(o *object, orphans []*object) {
-	const enough = 3
-	var keys []string
-	for _, orphan := range orphans[:min(len(orphans), enough)] {
-		keys = append(keys, orphan.marker.Key)
-	}
-	if len(orphans) > enough {
-		keys = append(keys, fmt.Sprintf("one of %d more", len(orphans)-enough))
-	}
-	if len(keys) > 0 {
-		s.warn(o, "", "is new, but may be the orphan %s. If so, add metadata.renamedFrom: %s", strings.Join(keys, " or "), keys[0])
-	}
-	if other := s.lookAlike(named{o.ref.Kind, o.final.Text(spec.NameField)}); other != nil {
-		s.warn(o, "", "will be created, although %s has the same name. To move that one instead, set metadata.id to %q", s.place(other), other.ref.ID)
-	}
-}
-
-// lookAlike returns the first object of a name that no document or inventory has, or nil.
-func (s *site) lookAlike(name named) *object {
-	namesakes := s.liveByName[name]
-	if _, sought := s.lookAlikes[name]; !sought && name.name != "" && len(namesakes) > 0 {
-		s.lookAlikes[name] = nil
-		if i := slices.IndexFunc(namesakes, func(o *object) bool {
-			return o.document() == nil && !o.live.External && (o.standing == marker.Unowned || o.standing == marker.Copy)
-		}); i >= 0 {
-			s.lookAlikes[name] = namesakes[i]
-		}
-	}
-	return s.lookAlikes[name]
-}
-
 // planRetirement turns the object that a create replaces into an ordinary orphan, so that an interruption is harmless.
 func (s *site) planRetirement(old, successor *object) {
 	retired := old.marker.WithID(old.ref.ID)
-	retired.Key, retired.Protect = "retired-"+old.ref.ID, false
+	retired.Key, retired.Protect = retiredPrefix+old.ref.ID, false
 	old.ready = s.newStep(plan.Update, old)
 	old.ready.Reason, old.ready.work.Mark = "retired, to be replaced", &retired
 	old.ready.work.Goal = diff.Goal{Kind: old.kind}

@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/spec"
@@ -36,6 +37,8 @@ func (o *object) isProtected() bool {
 
 func (s *site) chooseReplaced(o *object) {
 	switch {
+	case o.offLimits() != "":
+		s.refuse(o, "", "--replace is refused, since the object %s", o.offLimits())
 	case o.document().ID != "":
 		s.refuse(o, "metadata.id", "--replace is refused, since metadata.id pins this object: remove metadata.id first")
 	case o.standing == marker.Foreign:
@@ -51,9 +54,9 @@ func (s *site) chooseReplaced(o *object) {
 
 func (s *site) chooseOrphan(o *object) {
 	switch {
-	case o.isProtected(), o.live.Builtin:
+	case o.isProtected(), o.live.Builtin, o.live.PrunedBy != "":
 	case o.isInterrupted():
-		s.warn(o, "", "its create was interrupted, so it is not pruned. To remove it, run invctl delete %s", o)
+		s.warn(o, "", "its create was interrupted, so it is not pruned. To remove it, run invctl delete %s", o.byID())
 	default:
 		o.doom = orphanReason
 	}
@@ -64,7 +67,14 @@ func (s *site) chosen(o *object) (chosen, named bool) {
 	if len(s.options.Only) == 0 {
 		return o.declaration != nil, false
 	}
-	named = (o.declaration != nil || o.isOrphan()) && s.selects(s.options.Only, s.schema.Name, o.ref.Kind, o.label())
+	if o.declaration == nil && !o.isOrphan() {
+		return false, false
+	}
+	patterns := s.options.Only
+	if o.isOrphan() && o.live.PrunedBy != "" { // a wildcard takes no more orphans than --prune would
+		patterns = slices.DeleteFunc(slices.Clone(patterns), func(p plan.Pattern) bool { return !plan.NamesOne(p) })
+	}
+	named = s.selects(patterns, s.schema.Name, o.ref.Kind, o.label(), o.ref.ID)
 	return named, named
 }
 
@@ -76,6 +86,10 @@ func (s *site) chooseNamed(o *object) {
 	}
 	switch {
 	case !chosen:
+	case o.live.Unreadable != "":
+		s.refuse(o, "", "is not deleted, since it %s", o.offLimits())
+	case o.offLimits() != "":
+		spare(o, "", "%s, and is not deleted", o.offLimits())
 	case o.live.Builtin:
 		spare(o, "", "is built in, and is never deleted")
 	case o.standing == marker.Foreign:
@@ -95,7 +109,7 @@ func (s *site) chooseNamed(o *object) {
 func (s *site) chooseChildren() {
 	for _, d := range s.declarations {
 		parent := d.object
-		if parent.isNew() || s.options.Mode == Delete && !parent.isDoomed() {
+		if parent.isNew() || parent.offLimits() != "" || s.options.Mode == Delete && !parent.isDoomed() {
 			continue
 		}
 		for i := range parent.kind.Fields {
@@ -118,7 +132,7 @@ func (s *site) chooseChildrenOf(d *declaration, field *spec.Field) {
 		switch {
 		case child.declaration != nil && slices.Contains(absent, any(child.ref)):
 			s.refuse(d.object, "absent."+field.Name, "%s is absent here, but declared at %s", child, child.position(""))
-		case child.document() != nil, child.isOrphan(), child.live.Builtin, child.live.External:
+		case child.document() != nil, child.isOrphan(), child.live.Builtin, child.live.External, child.offLimits() != "":
 		case child.standing == marker.Foreign:
 			s.refuse(d.object, "ownership."+field.Name, "%s, but %s belongs to inventory %s", reason, child.withID(), child.marker.Inventory)
 		case d.object.standing == marker.Foreign:
@@ -149,6 +163,10 @@ func (s *site) planDeletes() {
 		if o.kind.HoldsData || len(o.live.Losses) > 0 {
 			st.Effect = spec.DataLoss
 		}
+		for _, part := range diff.ManagedParts(o.kind, o.live.Values, s.label) {
+			st.Changes = append(st.Changes, plan.Change{Field: part.Path, Before: "attached", After: "detached", Reason: "managed by " + part.Manager + ", and kept"})
+		}
+		s.checkUsersRead(o)
 		st.waitFor(o.ready, needed)
 		o.deletion = st
 		if o.live.Undeletable != "" {

@@ -9,8 +9,24 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+// targeted returns the documents that --target names, by their key or by their object's ID.
+func (r *run) targeted(sites []*site) map[*spec.Document]bool {
+	docs := map[*spec.Document]bool{}
+	if len(r.options.Targets) == 0 {
+		return docs
+	}
+	for _, s := range sites {
+		for _, o := range s.objects {
+			if doc := o.document(); doc != nil && r.selects(r.options.Targets, doc.Backend, doc.Kind.Name, doc.Name, o.ref.ID) {
+				docs[doc] = true
+			}
+		}
+	}
+	return docs
+}
+
 // filter keeps the steps that --target and -l choose, and all that they wait for.
-func (r *run) filter(steps []*step) []*step {
+func (r *run) filter(steps []*step, targeted map[*spec.Document]bool) []*step {
 	if len(r.options.Targets) == 0 && r.options.Selector == "" {
 		return steps
 	}
@@ -18,8 +34,7 @@ func (r *run) filter(steps []*step) []*step {
 	type subject struct{ site, kind, name string }
 	wanted := map[subject]bool{}
 	for _, doc := range r.files.Documents {
-		targeted := len(r.options.Targets) == 0 || r.selects(r.options.Targets, doc.Backend, doc.Kind.Name, doc.Name)
-		wanted[subject{doc.Site, doc.Kind.Name, doc.Name}] = targeted && selector.matches(doc.Labels)
+		wanted[subject{doc.Site, doc.Kind.Name, doc.Name}] = (len(r.options.Targets) == 0 || targeted[doc]) && selector.matches(doc.Labels)
 	}
 	chosen := func(site string, o *object) bool {
 		return o != nil && o.document() != nil && wanted[subject{site, o.ref.Kind, o.label()}]
@@ -27,7 +42,7 @@ func (r *run) filter(steps []*step) []*step {
 	kept := withDependencies(slices.DeleteFunc(slices.Clone(steps), func(st *step) bool {
 		return !chosen(st.Site, st.subject) && !chosen(st.Site, st.group) && !chosen(st.Site, st.subject.removedBy)
 	}))
-	r.plan.Warnings = slices.DeleteFunc(r.plan.Warnings, func(w plan.Warning) bool { return !wanted[subject{w.Site, w.Kind, w.Name}] })
+	r.plan.Warnings = slices.DeleteFunc(r.plan.Warnings, func(w plan.Warning) bool { return w.Name != "" && !wanted[subject{w.Site, w.Kind, w.Name}] })
 	if !slices.ContainsFunc(r.files.Documents, func(doc *spec.Document) bool { return selector.matches(doc.Labels) }) {
 		r.plan.Warnings = append(r.plan.Warnings, plan.Warning{Message: fmt.Sprintf("-l %q matches the metadata.labels of no document", r.options.Selector)})
 	}

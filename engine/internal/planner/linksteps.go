@@ -20,12 +20,25 @@ func (s *site) planAdditions() {
 			doomed := s.at(link.Opposite(at.by.ref))
 			s.refuse(at.by, at.field, "%s names %s, which would be deleted (%s): remove it here, or declare it again", at.field, doomed, doomed.doom)
 		case set.isLive[link]:
+		case s.offLimitsEnd(link) != nil:
+			end := s.offLimitsEnd(link)
+			s.warn(at.by, at.field, "%s is not put in %s, since %s %s: remove it here", member, group, end, end.offLimits())
 		case member.standing == marker.Foreign:
 			s.fail(at.position(), "%s cannot be put in %s: it belongs to inventory %s, which decides its memberships", member, group, member.marker.Inventory)
 		default:
 			s.planAddition(link, at)
 		}
 	}
+}
+
+// offLimitsEnd returns the end that keeps a link from being made or removed, or nil.
+func (s *site) offLimitsEnd(link live.Link) *object {
+	for _, ref := range []spec.Ref{link.Member(), link.Writer} {
+		if o := s.at(ref); o.offLimits() != "" {
+			return o
+		}
+	}
+	return nil
 }
 
 func (s *site) planAddition(link live.Link, at statement) {
@@ -87,6 +100,10 @@ func (s *site) planStatedRemovals() {
 		eachLinkField(d.doc.Kind, func(field *spec.Field) {
 			here := end{d.object.ref, field}
 			for _, link := range s.links.liveAt[here] {
+				if at, absent := s.links.absent[link]; absent && at.by == d.object && s.offLimitsEnd(link) != nil {
+					end := s.offLimitsEnd(link)
+					s.warn(at.by, at.field, "%s stays in %s, since %s %s", s.at(link.Member()), s.at(link.Group()), end, end.offLimits())
+				}
 				if !s.isOpenToRules(link) {
 					continue
 				}
@@ -116,14 +133,14 @@ func (s *site) planStatedRemovals() {
 
 // isOpenToRules reports whether nothing else has decided a live link's fate.
 func (s *site) isOpenToRules(link live.Link) bool {
-	if _, declared := s.links.stated[link]; declared || s.links.shared[link] || s.links.removals[link] != nil {
+	if _, declared := s.links.stated[link]; declared || s.links.shared[link] || s.links.removals[link] != nil || s.offLimitsEnd(link) != nil {
 		return false
 	}
 	if _, absent := s.links.absent[link]; !absent && (s.links.initial[link] || s.includes(link, s.at(link.Member()).values())) {
 		return false
 	}
 	return !slices.ContainsFunc([]*object{s.at(link.Writer), s.at(link.Other)}, func(o *object) bool {
-		return o.isDoomed() || o.isOrphan() && !s.options.Prune
+		return o.isDoomed() || o.declaredElsewhere || o.isOrphan() && (!s.options.Prune || o.live.PrunedBy != "")
 	})
 }
 
@@ -156,7 +173,7 @@ func (s *site) planRemovalsForDeletes() {
 			st := s.planRemoval(link, statement{member, ""}, member.String()+" is deleted")
 			st.work.NoCall = group.isDoomed() && link.Field.Has(spec.Dissolves)
 		case member.isDoomed():
-			s.checkRemovable(link, statement{member, ""}, "it would be deleted")
+			s.checkLinkOwner(link, statement{member, ""}, "it would be deleted")
 		case group.isDoomed():
 			st := s.planRemoval(link, statement{group, ""}, group.String()+" is deleted")
 			st.work.NoCall = link.Field.Has(spec.Dissolves)
@@ -181,8 +198,15 @@ func (s *site) planRemoval(link live.Link, at statement, reason string) *step {
 	return st
 }
 
-// checkRemovable refuses to remove another inventory's link. A link is its member's or, if that is unowned, its group's.
 func (s *site) checkRemovable(link live.Link, at statement, reason string) {
+	if end := s.offLimitsEnd(link); end != nil {
+		s.fail(at.position(), "%s cannot leave %s (%s), since %s %s", s.at(link.Member()).withID(), s.at(link.Group()), reason, end, end.offLimits())
+	}
+	s.checkLinkOwner(link, at, reason)
+}
+
+// checkLinkOwner refuses to remove another inventory's link. A link is its member's or, if that is unowned, its group's.
+func (s *site) checkLinkOwner(link live.Link, at statement, reason string) {
 	member, group := s.at(link.Member()), s.at(link.Group())
 	owner := member
 	if member.standing != marker.Foreign && !member.isOurs() {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
@@ -57,10 +58,19 @@ func (s *site) warnOfCreateOnlyEdits(o *object) {
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		recorded, same := o.marker.Hashes.Check(name, texts[name])
 		// A field that was managed until it became initial has no record, and nothing is amiss.
-		if !same && (recorded || doc.Kind.Field(name).Has(spec.CreateOnly)) {
+		if !same && (recorded || doc.Kind.Field(name).Has(spec.CreateOnly)) && !s.platformConfirms(o, doc.Kind.Field(name)) {
 			s.warn(o, name, "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one", name, o)
 		}
 	}
+}
+
+// platformConfirms reports whether the platform shows a create-only field to have the declared value.
+func (s *site) platformConfirms(o *object, top *spec.Field) bool {
+	want := values.MapRefs(top, o.declaration.doc.Spec[top.Name], func(field *spec.Field, ref spec.Ref) any {
+		resolved, _ := s.resolve(o.declaration, field, ref) // what is not found meets nothing
+		return resolved
+	})
+	return top.Has(spec.CreateOnly) && diff.Meets(top, o.live.Values[top.Name], want)
 }
 
 func (s *site) planAdoption(o *object) {
@@ -69,6 +79,9 @@ func (s *site) planAdoption(o *object) {
 	o.adopted = free && s.options.Adopt && s.canMark(o.kind) && !o.live.Builtin
 	protect := doc.Protect != nil && *doc.Protect
 	switch {
+	case o.adopted && o.live.NoRights:
+		o.adopted = false
+		s.warn(o, "", "is not adopted, since this account may not change it")
 	case o.adopted:
 		m := s.newMarker(doc)
 		if doc.Protect == nil && s.isOwnCopy(o.declaration, o) {
@@ -117,6 +130,8 @@ func (s *site) planReleases() {
 	for _, o := range s.existing {
 		switch chosen, _ := s.chosen(o); {
 		case !chosen:
+		case o.offLimits() != "":
+			s.warn(o, "", "%s, and is not released", o.offLimits())
 		case o.standing == marker.Owned:
 			o.ready = s.newStep(plan.Release, o)
 			o.ready.Reason = "its marker is removed; the object stays"

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
@@ -34,6 +35,23 @@ func (s *site) matchAll() {
 			}
 		}
 	}
+	for _, d := range s.declarations {
+		s.checkFormerKey(d)
+	}
+}
+
+// checkFormerKey refuses a renamedFrom that comes a run late: the original would pass for an orphan.
+func (s *site) checkFormerKey(d *declaration) {
+	if d.doc.RenamedFrom == "" || d.object.isNew() || s.options.Mode != Converge {
+		return
+	}
+	for _, old := range s.owned[named{d.doc.Kind.Name, d.doc.RenamedFrom}] {
+		// With the old key on both, these are doubles, of which metadata.id has chosen one.
+		if old.isOrphan() && !old.isAnotherUsers() && d.object.marker.Key != d.doc.RenamedFrom {
+			s.refuse(d.object, "metadata.renamedFrom", "both keys have an object: %s is %s, and %s is %s. To keep the first, run invctl delete %s and apply again. "+
+				"To keep the second, remove renamedFrom: the first becomes an orphan", d.doc.RenamedFrom, s.place(old), d.doc.Name, s.place(d.object), d.object.byID())
+		}
+	}
 }
 
 func (s *site) matchID(d *declaration) {
@@ -42,7 +60,7 @@ func (s *site) matchID(d *declaration) {
 		return
 	}
 	o := s.objects[spec.Ref{Kind: doc.Kind.Name, ID: doc.ID}]
-	holders := s.owned[named{doc.Kind.Name, doc.Name}]
+	holders := slices.DeleteFunc(slices.Clone(s.owned[named{doc.Kind.Name, doc.Name}]), (*object).isAnotherUsers)
 	switch {
 	case o == nil && s.options.Mode != Converge:
 		s.bindNew(d) // already gone
@@ -52,8 +70,8 @@ func (s *site) matchID(d *declaration) {
 		s.giveUp(d, "metadata.id", "id %s lies outside this site or is the platform's own: it can only be referred to", doc.ID)
 	case o.standing == marker.Owned && o.marker.Key != doc.Name && o.marker.Key != doc.RenamedFrom:
 		s.giveUp(d, "metadata.id", "id %s is marked as %s/%s: correct metadata.id, or add renamedFrom: %s", doc.ID, o.ref.Kind, o.marker.Key, o.marker.Key)
-	case len(holders) > 0 && !slices.Contains(holders, o):
-		s.giveUp(d, "metadata.id", "metadata.id is %s, but this key is the marker of %s: correct metadata.id, or release that object first", doc.ID, s.locate(holders))
+	case len(holders) > 0 && (o.standing != marker.Owned || o.marker.Key != doc.Name):
+		s.giveUp(d, "metadata.id", "metadata.id is %s, but this key is the marker of %s: correct metadata.id, or run invctl release %s first", doc.ID, s.locate(holders), holders[0].byID())
 	default:
 		s.bind(d, o)
 	}
@@ -68,7 +86,11 @@ func (s *site) matchFormerKey(d *declaration) {
 }
 
 func (s *site) matchKey(d *declaration, key string) {
-	switch holders := s.owned[named{d.doc.Kind.Name, key}]; len(holders) {
+	holders := s.owned[named{d.doc.Kind.Name, key}]
+	if len(holders) > 1 { // another user may have an inventory of the same name
+		holders = preferring(holders, func(o *object) bool { return s.hasIntendedOwner(d, o) })
+	}
+	switch len(holders) {
 	case 0:
 	case 1:
 		s.bind(d, holders[0])
@@ -78,6 +100,31 @@ func (s *site) matchKey(d *declaration, key string) {
 	}
 }
 
+// hasIntendedOwner goes by the owner as it is written, since nothing can be resolved before the markers are matched.
+func (s *site) hasIntendedOwner(d *declaration, o *object) bool {
+	owner, stated := d.doc.Spec[spec.OwnerField].(spec.Ref)
+	if !stated {
+		return !o.isAnotherUsers()
+	}
+	return owner.Name == cmp.Or(o.live.Owner, s.live.Endpoint.User) || owner.ID != "" && owner.ID == o.live.Values.Ref(spec.OwnerField).ID
+}
+
+// preferring returns the objects that pass a test or, if none does, all of them.
+func preferring(objects []*object, test func(*object) bool) []*object {
+	if passed := slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return !test(o) }); len(passed) > 0 {
+		return passed
+	}
+	return objects
+}
+
+// needsOwner reports whether a document must state an owner to find the object by its name.
+func needsOwner(doc *spec.Document, o *object) bool {
+	if o.live.Owner == "" || o.live.Builtin || doc.Spec.Has(spec.OwnerField) || !slices.Contains(doc.Kind.Scope, spec.OwnerField) {
+		return false
+	}
+	return o.standing != marker.Foreign && (o.standing != marker.Owned || o.isAnotherUsers())
+}
+
 // match finds a document's object by name, unless that is settled or under way.
 func (s *site) match(d *declaration) {
 	if d.state != unmatched {
@@ -85,9 +132,19 @@ func (s *site) match(d *declaration) {
 	}
 	d.state = seeking
 	candidates := s.namesakes(d)
+	if len(candidates) > 1 {
+		candidates = preferring(candidates, func(o *object) bool { return o.live.ManagedBy == "" })
+		candidates = preferring(candidates, func(o *object) bool { return !needsOwner(d.doc, o) })
+	}
 	switch {
 	case d.failed || len(candidates) == 0:
 		s.bindNew(d)
+	case needsOwner(d.doc, candidates[0]) && s.options.Mode != Converge && !s.options.Unowned:
+		s.bindNew(d)
+	case needsOwner(d.doc, candidates[0]):
+		s.giveUp(d, "metadata.name", "%s has this name, but belongs to user %s. To make one of your own, state owner: %s. "+
+			"To manage that one, state owner: %s, or set metadata.id to %q",
+			s.place(candidates[0]), candidates[0].live.Owner, s.live.Endpoint.User, candidates[0].live.Owner, candidates[0].ref.ID)
 	case len(candidates) > 1:
 		s.giveUp(d, "metadata.name", "%d live objects match: %s. Set metadata.id%s", len(candidates), s.locate(candidates), scopeAdvice(d.doc))
 	case s.isOwnCopy(d, candidates[0]) && s.options.Mode == Converge:
@@ -186,7 +243,7 @@ func (s *site) bind(d *declaration, o *object) {
 	switch {
 	case o.document() != nil:
 		s.giveUp(d, "metadata.name", "%s is also matched by %s at %s: one object takes one document", s.place(o), o, o.document().Position)
-	case s.selects(s.options.Replace, s.schema.Name, d.doc.Kind.Name, d.doc.Name):
+	case s.selects(s.options.Replace, s.schema.Name, d.doc.Kind.Name, d.doc.Name, o.ref.ID):
 		o.replacedBy = d
 		s.bindNew(d)
 	default:
@@ -208,7 +265,10 @@ func (s *site) canMark(kind *spec.Kind) bool { return s.files.Inventory != "" &&
 func (s *site) giveUp(d *declaration, field, format string, args ...any) {
 	s.bindNew(d)
 	d.failed = true
-	s.refuse(d.object, field, format, args...)
+	// Naming objects by ID is the way out of such a fault, so it must not stand in the way.
+	if only := s.options.Only; len(only) == 0 || slices.ContainsFunc(only, func(p plan.Pattern) bool { return !plan.ByID(p) }) {
+		s.refuse(d.object, field, format, args...)
+	}
 }
 
 // pointingAt returns the live objects of a kind whose top-level field refers to the target.

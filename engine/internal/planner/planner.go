@@ -64,17 +64,24 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 		r.plan.Sites = append(r.plan.Sites, plan.Site{Name: inventory.Name, Backend: inventory.Schema.Name,
 			Endpoint: inventory.Endpoint.Address, EndpointID: inventory.Endpoint.ID})
 		planned[i] = newSite(r, inventory)
-		steps = append(steps, planned[i].planSteps()...)
+		planned[i].sound = planned[i].stage(planned[i].matchAll, planned[i].resolveAll)
+	}
+	noteSharedObjects(planned)
+	r.checkKeysNameOne(planned)
+	for _, s := range planned {
+		steps = append(steps, s.planSteps()...)
 	}
 	checkTwins(planned)
+	checkExchangedSites(planned)
 	if len(r.problems) == 0 { // a stage that did not run has matched no orphan
 		r.checkPatternsUsed(options.Only)
 	}
+	targeted := r.targeted(planned)
 	r.checkPatternsUsed(slices.Concat(options.Replace, options.Targets))
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	r.plan.Operations = number(r.filter(steps))
+	r.plan.Operations = number(r.filter(steps, targeted))
 	slices.SortStableFunc(r.plan.Warnings, func(a, b plan.Warning) int {
 		return cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
 	})
@@ -89,23 +96,22 @@ func newRun(files *spec.Files, options Options) *run {
 }
 
 func (s *site) planSteps() []*step {
-	before := len(s.problems)
-	for _, stage := range [][]func(){
-		{s.matchAll, s.resolveAll},
-		{s.checkTrees, s.chooseDeletes, s.planObjects, s.planLinks, s.planDeletes, s.planReleases},
-		{s.orderNames, s.orderReferences, s.orderNeeds, s.orderLinks},
-		{s.breakCycles},
-	} {
-		for _, part := range stage {
-			part()
-		}
-		if len(s.problems) > before {
-			return nil
-		}
+	if !s.sound || !s.stage(s.checkTrees, s.chooseDeletes, s.planObjects, s.planLinks, s.planDeletes, s.planReleases) ||
+		!s.stage(s.orderNames, s.orderReferences, s.orderNeeds, s.orderLinks) || !s.stage(s.breakCycles) {
+		return nil
 	}
+	s.warnOfUnread()
 	s.reportBystanders()
 	s.assignLocks()
 	return s.steps
+}
+
+func (s *site) stage(parts ...func()) bool {
+	before := len(s.problems)
+	for _, part := range parts {
+		part()
+	}
+	return len(s.problems) == before
 }
 
 // CheckOptions refuses options that do not go together, or that the files cannot support.
@@ -134,10 +140,10 @@ func CheckOptions(files *spec.Files, options Options) error {
 }
 
 // selects reports whether any of the patterns names an object, and remembers those that do.
-func (r *run) selects(patterns []plan.Pattern, backend, kind, key string) bool {
+func (r *run) selects(patterns []plan.Pattern, backend, kind, key, id string) bool {
 	selected := false
 	for _, pattern := range patterns {
-		if pattern.Matches(backend, kind, key) {
+		if pattern.MatchesObject(backend, kind, key, id) {
 			selected, r.used[pattern] = true, true
 		}
 	}
@@ -151,7 +157,7 @@ func (r *run) checkPatternsUsed(patterns []plan.Pattern) {
 			return pattern.Matches(doc.Backend, doc.Kind.Name, doc.Name)
 		})
 		if !declared {
-			r.fail(spec.Position{}, "%s matches nothing in this inventory: use the kind and metadata.name of a document", pattern)
+			r.fail(spec.Position{}, "%s matches nothing in this inventory: use the kind and metadata.name of a document, or the ID of its object", pattern)
 		}
 	}
 }

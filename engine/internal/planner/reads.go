@@ -79,7 +79,7 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	for _, o := range s.existing {
 		doomedKinds[o.ref.Kind] = doomedKinds[o.ref.Kind] || o.isDoomed()
 	}
-	used := fieldsInUse(files, inventory.Name)
+	used, templates := fieldsInUse(files, inventory.Name), s.templates()
 	var whole, declared, referring []backends.Selection
 	for _, kind := range s.schema.Kinds {
 		referrers := referringFields(s.schema, kind, doomedKinds)
@@ -91,7 +91,7 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 			switch {
 			case o.kind != kind || !o.live.Partial || done[o.ref]:
 				continue
-			case o.isDoomed():
+			case o.isDoomed(), templates[o.ref]:
 				selection = &all
 			case o.declaration != nil && options.Mode == Converge:
 				selection = &some
@@ -111,6 +111,21 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 		}
 	}
 	return rounds
+}
+
+// templates returns the objects that new ones inherit parts from.
+func (s *site) templates() map[spec.Ref]bool {
+	found := map[spec.Ref]bool{}
+	for _, d := range s.declarations {
+		for i := range d.doc.Kind.Fields {
+			if field := &d.doc.Kind.Fields[i]; field.Has(spec.CreateOnly) && d.doc.Kind.Inherit != nil && d.object.isNew() && s.options.Mode == Converge {
+				if ref, ok := s.stated(d, field.Name).(spec.Ref); ok {
+					found[ref] = true
+				}
+			}
+		}
+	}
+	return found
 }
 
 // referringFields lists the fields, beyond the survey's, through which a kind can block a delete.

@@ -29,11 +29,11 @@ type site struct {
 	liveByName   map[named][]*object
 	docsByName   map[named][]*declaration
 
+	sound bool
 	matching
 	resolving
-	links      linkSet
-	lookAlikes map[named]*object
-	steps      []*step
+	links linkSet
+	steps []*step
 }
 
 // named is a key or a name, within its kind.
@@ -47,11 +47,12 @@ type object struct {
 	marker   marker.Marker
 	standing marker.Standing
 
-	declaration *declaration // the document that it answers to
-	replacedBy  *declaration
-	adopted     bool
-	doom        string  // why it is deleted, if it is
-	removedBy   *object // the parent whose ownership deletes it
+	declaration       *declaration // the document that it answers to
+	replacedBy        *declaration
+	adopted           bool
+	declaredElsewhere bool    // another site sees this same object, and has a document for it
+	doom              string  // why it is deleted, if it is
+	removedBy         *object // the parent whose ownership deletes it
 
 	final spec.Values // its values once the plan has run, where they differ from the live ones
 	diff  *diff.Result
@@ -85,7 +86,7 @@ func newSite(r *run, inventory *live.Site) *site {
 	objects := inventory.Objects()
 	s := &site{run: r, live: inventory, schema: inventory.Schema,
 		objects: make(map[spec.Ref]*object, len(objects)), byKey: map[named]*declaration{}, owned: map[named][]*object{},
-		liveByName: make(map[named][]*object, len(objects)), docsByName: map[named][]*declaration{}, lookAlikes: map[named]*object{},
+		liveByName: make(map[named][]*object, len(objects)), docsByName: map[named][]*declaration{},
 	}
 	for _, found := range objects {
 		s.addExisting(found)
@@ -140,8 +141,24 @@ func (o *object) isDoomed() bool { return o.doom != "" }
 func (o *object) isOurs() bool { return o.standing == marker.Owned || o.adopted }
 
 func (o *object) isOrphan() bool {
-	return o.standing == marker.Owned && o.declaration == nil && o.replacedBy == nil
+	return o.standing == marker.Owned && o.declaration == nil && o.replacedBy == nil && !o.declaredElsewhere && o.offLimits() == ""
 }
+
+// offLimits says why the object may get no write at all, or "" if it may.
+func (o *object) offLimits() string {
+	if o.isNew() {
+		return ""
+	}
+	return live.OffLimits(o.live)
+}
+
+// isAnotherUsers reports whether the object belongs to a user whom the site's owners leave out.
+func (o *object) isAnotherUsers() bool {
+	return !o.isNew() && o.live.Owner != "" && o.live.PrunedBy != ""
+}
+
+// byID names the object on a command line, whatever else has its key.
+func (o *object) byID() string { return o.ref.Kind + "/id:" + o.ref.ID }
 
 // isInterrupted reports whether an earlier run stopped while creating the object.
 func (o *object) isInterrupted() bool {
@@ -241,11 +258,11 @@ func (s *site) place(o *object) string {
 // reportBystanders lists the orphans and copies that the plan leaves alone.
 func (s *site) reportBystanders() {
 	for _, o := range s.existing {
-		report := plan.Object{Site: s.live.Name, Kind: o.ref.Kind, Name: o.marker.Key, LiveID: o.ref.ID, LiveName: o.liveName()}
+		report := plan.Object{Site: s.live.Name, Kind: o.ref.Kind, Name: o.marker.Key, LiveID: o.ref.ID, LiveName: o.liveName(), Owner: o.live.Owner}
 		switch {
 		case o.isDoomed(), o.ready != nil:
 		case o.isOrphan():
-			report.Protected = o.marker.Protect
+			report.Protected, report.PrunedBy = o.marker.Protect, o.live.PrunedBy
 			s.plan.Orphans = append(s.plan.Orphans, report)
 		case o.standing == marker.Copy && o.marker.Inventory == s.files.Inventory && o.marker.Kind == o.ref.Kind:
 			s.plan.Copies = append(s.plan.Copies, report)

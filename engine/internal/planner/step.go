@@ -39,6 +39,7 @@ func (s *site) newStep(action plan.Action, o *object) *step {
 		Changes: []plan.Change{}, Source: source(o.position("")), Unowned: !o.isOurs() && !o.isNew(),
 	}}
 	if !o.isNew() {
+		st.Owner = o.live.Owner
 		st.work.Seen, st.work.Markers = o.live.Values, []string{o.live.Marker}
 		if o.ready != nil && o.ready.work.Mark != nil {
 			st.work.Markers = append(st.work.Markers, o.ready.work.Mark.WithID(o.ref.ID).String())

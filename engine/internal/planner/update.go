@@ -3,6 +3,7 @@ package planner
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
@@ -14,6 +15,12 @@ import (
 
 func (s *site) planUpdate(o *object) {
 	d := o.declaration
+	if o.live.ManagedBy != "" {
+		s.warn(o, "", "%s, so this document has no effect: remove it. Other documents can still refer to the object", o.offLimits())
+	}
+	if o.offLimits() != "" {
+		return
+	}
 	goal := s.goal(d)
 	o.diff = diff.Compare(goal, o.live.Values, s.label)
 	s.reportComparison(o)
@@ -27,6 +34,10 @@ func (s *site) planUpdate(o *object) {
 		s.refuse(o, o.diff.Changes[0].Top, "%s would change, but the object (id %s) belongs to inventory %s: change it there, or run invctl release there first",
 			o.diff.Changes[0].Path, o.ref.ID, o.marker.Inventory)
 		return
+	}
+	if o.isAnotherUsers() && d.doc.ID == "" && !d.doc.Spec.Has(spec.OwnerField) {
+		s.warn(o, "", "carries this inventory's marker, but belongs to user %s. If that user has an inventory of the same name, rename yours. "+
+			"If the object is yours to manage, state its owner, or list the user in the site's owners", o.live.Owner)
 	}
 	o.update = s.newStep(plan.Update, o)
 	o.update.waitFor(o.ready, needed)
@@ -84,8 +95,12 @@ func (s *site) reportComparison(o *object) {
 	for _, path := range o.diff.Unreadable {
 		s.warn(o, "", "the platform does not report %s, so it is neither compared nor changed", path)
 	}
+	for _, part := range o.diff.Managed {
+		s.warn(o, part.Top, "%s is managed by %s, and is left as it is: remove it from the document, and use another slot for one of your own", part.Path, part.Manager)
+	}
+	s.passOnWarnings(o, o.declaration.want, o.live.Values)
 	if o.live.Failure != "" {
-		s.warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.live.Failure, o)
+		s.warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.live.Failure, o.byID())
 	}
 	s.warnOfIdleOwnership(o)
 	if o.standing == marker.Owned {
@@ -104,6 +119,14 @@ func (s *site) warnOfIdleOwnership(o *object) {
 		field := &o.kind.Fields[i]
 		if doc.Ownership[field.Name] == spec.Exclusive && field.Type != spec.Children && !doc.Spec.Has(field.Name) {
 			s.warn(o, "ownership."+field.Name, "%s is exclusive but not in spec, so it is not managed. State it, even empty, to remove what is not declared", field.Name)
+		}
+	}
+}
+
+func (s *site) passOnWarnings(o *object, want, live spec.Values) {
+	if o.kind.Warn != nil {
+		for _, warning := range o.kind.Warn(want, live) {
+			s.warn(o, warning.Field, "%s", strings.TrimPrefix(warning.Error(), ": "))
 		}
 	}
 }

@@ -73,7 +73,7 @@ func applies(d *declaration, field *spec.Field) bool {
 	switch {
 	case d.object.isNew():
 		return true
-	case field.Has(spec.CreateOnly):
+	case field.Has(spec.CreateOnly), d.object.offLimits() != "":
 		return false
 	default:
 		return d.doc.Ownership[field.Name] != spec.Initial || d.object.isInterrupted()

@@ -12,6 +12,7 @@ import (
 // What a plan shows in place of a value.
 const (
 	Hidden     = "(secret)"
+	GuestData  = "(guest data)"
 	AfterApply = "(known after apply)"
 )
 
@@ -56,7 +57,7 @@ func (name Namer) displayRecord(field *spec.Field, record spec.Values) map[strin
 			out[key] = Hidden
 		case field.Type == spec.Map:
 			out[key] = name.Display(field, value)
-		case inner != nil && !inner.Has(spec.ReadOnly) && !Empty(value):
+		case inner != nil && (!inner.Has(spec.ReadOnly) || key == spec.ManagedByField) && !Empty(value):
 			out[key] = name.Display(inner, value)
 		}
 	}
@@ -89,6 +90,17 @@ func Flow(value any) string {
 // IsSecretKey reports whether a key of a map holds a secret.
 func IsSecretKey(field *spec.Field, key string) bool {
 	return field.SecretKey != nil && field.SecretKey(key)
+}
+
+// IsGuestKey reports whether a key of a map holds guest data.
+func IsGuestKey(field *spec.Field, key string) bool {
+	return field.GuestKey != nil && field.GuestKey(key)
+}
+
+// Manager names the system that manages a live part, or is "".
+func Manager(part any) string {
+	record, _ := part.(spec.Values)
+	return record.Text(spec.ManagedByField)
 }
 
 // IsInvisibleKey reports whether a key of a map is neither removed, warned of nor exported unless it is named.

@@ -64,6 +64,9 @@ func cells(items []engine.Item, show Columns) [][]string {
 	if slices.ContainsFunc(items, isRenamed) {
 		columns = append(columns, column{"LIVE NAME", func(item engine.Item) string { return item.LiveName }})
 	}
+	if slices.ContainsFunc(items, func(item engine.Item) bool { return item.User != "" }) {
+		columns = append(columns, column{"OTHER USER", func(item engine.Item) string { return item.User }})
+	}
 	if show.Wide {
 		columns = append(columns, wideColumns(items)...)
 	}
@@ -114,6 +117,8 @@ func holdsRecord(value any) bool {
 
 func owner(item engine.Item) string {
 	switch {
+	case item.ManagedBy != "":
+		return "(managed by " + item.ManagedBy + ")"
 	case item.Copy:
 		return "(copy)"
 	case item.Protected:

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/engine"
@@ -79,6 +80,9 @@ func details(op *engine.Operation) string {
 	var parts []string
 	if op.Unowned && op.Action != engine.Adopt {
 		parts = append(parts, "unowned")
+	}
+	if op.Owner != "" {
+		parts = append(parts, "of user "+op.Owner)
 	}
 	if op.LiveID != "" {
 		parts = append(parts, "id "+op.LiveID)
@@ -166,10 +170,14 @@ func sections(plan *engine.Plan) []section {
 		}
 		warnings = append(warnings, line)
 	}
+	isOthers := func(o engine.Object) bool { return o.PrunedBy != "" }
+	ours := slices.DeleteFunc(slices.Clone(plan.Orphans), isOthers)
+	others := slices.DeleteFunc(slices.Clone(plan.Orphans), func(o engine.Object) bool { return !isOthers(o) })
 	var filled []section
 	for _, s := range []section{
 		{title: "Warnings", lines: warnings},
-		{"Orphans", "owned, but in no document; --prune deletes those that are not protected", objectLines(plan, plan.Orphans)},
+		{"Orphans", "owned, but in no document; --prune deletes those that are not protected", objectLines(plan, ours)},
+		{"Orphans of others", "in no document; this run does not delete them, but another's --prune would", objectLines(plan, others)},
 		{"Copies", "they carry another object's marker, so they are unowned and left alone", objectLines(plan, plan.Copies)},
 	} {
 		if len(s.lines) > 0 {
@@ -186,8 +194,13 @@ func objectLines(plan *engine.Plan, objects []engine.Object) []string {
 		if cmp.Or(object.LiveName, object.Name) != object.Name {
 			detail += ", named " + flowItem(object.LiveName)
 		}
+		if object.Owner != "" {
+			detail += ", of user " + object.Owner
+		}
 		if object.Protected {
 			detail += ", protected"
+		} else if object.PrunedBy != "" {
+			detail += "; " + object.PrunedBy + " would delete it"
 		}
 		lines = append(lines, object.Kind+"/"+object.Name+onSite(plan, object.Site)+" ("+detail+")")
 	}

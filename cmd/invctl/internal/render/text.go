@@ -94,13 +94,28 @@ func Question(w io.Writer, plan *engine.Plan, p Palette) {
 	fmt.Fprintf(w, "Run %s on %s? Type yes to go ahead: ", Count(len(plan.Operations), "operation"), p.paint(bold, strings.Join(endpoints, " and ")))
 }
 
+// costing names each object that pays the effect, with its ID where its key is not enough, and any owner but the caller.
 func costing(plan *engine.Plan, effect spec.Effect) []string {
-	var subjects []string
+	type object struct{ subject, id, owner string }
+	objects, sharing := map[object]bool{}, map[string]int{}
 	for _, op := range plan.Operations {
-		if op.Effect == effect || slices.ContainsFunc(op.Changes, func(c engine.Change) bool { return c.Effect == effect }) {
-			subjects = append(subjects, op.Subject()+onSite(plan, op.Site))
+		costs := op.Effect == effect || slices.ContainsFunc(op.Changes, func(c engine.Change) bool { return c.Effect == effect })
+		if o := (object{op.Subject() + onSite(plan, op.Site), op.LiveID, op.Owner}); costs && !objects[o] {
+			objects[o] = true
+			sharing[o.subject]++
 		}
 	}
-	slices.Sort(subjects)
-	return slices.Compact(subjects)
+	var names []string
+	for o := range objects {
+		name := o.subject
+		if sharing[name] > 1 {
+			name += " (id " + o.id + ")"
+		}
+		if o.owner != "" {
+			name += " of user " + o.owner
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }

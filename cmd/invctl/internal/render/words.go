@@ -10,6 +10,7 @@ import (
 
 	"github.com/invctl/invctl/cmd/invctl/internal/safe"
 	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
 )
 
 // manyFlags is how many patterns are spelled out before '*' is offered.
@@ -109,11 +110,10 @@ func asides(plan *engine.Plan) string {
 // costs counts the objects that need consent.
 func costs(plan *engine.Plan) string {
 	var parts []string
-	needed := plan.Missing(engine.Consent{})
-	if n := len(needed.Restart); n > 0 {
+	if n := len(costing(plan, spec.Restart)); n > 0 {
 		parts = append(parts, "restarts or stops "+Count(n, "object"))
 	}
-	if n := len(needed.DataLoss); n > 0 {
+	if n := len(costing(plan, spec.DataLoss)); n > 0 {
 		parts = append(parts, "erases data of "+Count(n, "object"))
 	}
 	if len(parts) == 0 {
