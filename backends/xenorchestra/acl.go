@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 type acl struct {
-	identity
+	source
 	Subject string `json:"subject"`
 	Object  string `json:"object"`
 	Action  string `json:"action"`
@@ -18,33 +19,35 @@ type acl struct {
 var aclActions = []string{"viewer", "operator", "admin"}
 
 // The ends of an ACL are Weak because the server grants some by itself, and drops them with their subject or VM.
+var aclFields = fields{
+	custom(spec.Field{Name: "subject", Type: spec.Reference, To: []string{kindUser, kindGroup}, Flags: spec.Required | spec.Immutable | spec.Weak,
+		Doc: "Who has the role, such as Group/operators."}),
+	custom(spec.Field{Name: "object", Type: spec.Reference, To: []string{kindVM, kindNetwork, kindStorage, kindTemplate, kindHost, kindPool},
+		Flags: spec.Required | spec.Immutable | spec.Weak, Doc: "What it applies to, such as VirtualMachine/web."}),
+	custom(spec.Field{Name: "action", Enum: aclActions, Flags: spec.Required | spec.Immutable, Doc: "The role."}),
+}
+
 var aclKind = kind{
 	Kind: spec.Kind{
 		Name: kindACL, Doc: "A role that a user or a group has on one object. It has no name, and is known by its three fields.",
-		Distinct: [][]string{{"subject", "object", "action"}},
-		Fields: []spec.Field{
-			{Name: "subject", Type: spec.Reference, To: []string{kindUser, kindGroup}, Flags: spec.Required | spec.Immutable | spec.Weak,
-				Doc: "Who has the role, such as Group/operators."},
-			{Name: "object", Type: spec.Reference, To: []string{kindVM, kindNetwork, kindStorage, kindTemplate, kindHost, kindPool},
-				Flags: spec.Required | spec.Immutable | spec.Weak, Doc: "What it applies to, such as VirtualMachine/web."},
-			{Name: "action", Enum: aclActions, Flags: spec.Required | spec.Immutable, Doc: "The role."},
-		},
+		Distinct:  [][]string{{"subject", "object", "action"}},
 		Terraform: map[string]string{"xenorchestra_acl": "id"},
 	},
+	fields:  aclFields,
 	related: []string{typeVM, typeNetwork, typeStorage, typeTemplate, typeHost, typePool, typeSnapshot},
 	list:    listACLs,
 	create:  createACL,
 	remove: func(ctx context.Context, c *conn, call backends.Call) error {
-		return c.api.write(ctx, "acl.remove", call.Live.Native.(acl).params(), nil)
+		return c.api.Write(ctx, "acl.remove", call.Live.Native.(*acl).params(), nil)
 	},
 }
 
-func (a acl) params() params {
-	return params{"subject": a.Subject, "object": a.Object, "action": a.Action}
+func (a acl) params() api.Params {
+	return api.Params{"subject": a.Subject, "object": a.Object, "action": a.Action}
 }
 
 func listACLs(v *view, ids []string) (objects []backends.Object) {
-	for _, a := range selected(v.acls.all(v, "acl.get"), ids) {
+	for _, a := range selected(stored(v, &v.acls, "acl.get"), ids) {
 		values := spec.Values{"action": a.Action}
 		if subject, ok := v.subject(a.Subject); ok {
 			values["subject"] = subject
@@ -63,15 +66,15 @@ func listACLs(v *view, ids []string) (objects []backends.Object) {
 // createACL looks the new ACL up, as acl.add does not return its ID.
 func createACL(ctx context.Context, c *conn, call backends.Call) (string, error) {
 	want := acl{Subject: call.Values.Ref("subject").ID, Object: call.Values.Ref("object").ID, Action: call.Values.Text("action")}
-	if err := c.api.write(ctx, "acl.add", want.params(), nil); err != nil {
+	if err := c.api.Write(ctx, "acl.add", want.params(), nil); err != nil {
 		return "", err
 	}
 	var all []acl
-	if err := c.api.read(ctx, "acl.get", nil, &all); err != nil {
+	if err := c.api.Read(ctx, "acl.get", nil, &all); err != nil {
 		return "", err
 	}
 	for _, a := range all {
-		if want.ID = a.ID; a == want {
+		if a.Subject == want.Subject && a.Object == want.Object && a.Action == want.Action {
 			return a.ID, nil
 		}
 	}

@@ -4,9 +4,12 @@ package xenorchestra
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -31,8 +34,9 @@ var kinds = []*kind{
 }
 
 var schema = func() *spec.Schema {
-	s := &spec.Schema{Name: "xenorchestra", Site: siteFields}
+	s := &spec.Schema{Name: "xenorchestra", Site: append(slices.Clone(api.SiteFields), ignoreServersField)}
 	for _, k := range kinds {
+		k.Fields = k.fields.schema()
 		s.Kinds = append(s.Kinds, &k.Kind)
 	}
 	return s
@@ -43,6 +47,9 @@ type patience struct {
 	cache time.Duration // for a write to show in the server's cache
 	boot  time.Duration // for a guest's drivers to appear after it has started
 }
+
+// pollFor is how often the server is asked during a wait.
+func pollFor(limit time.Duration) kit.Poll { return kit.Poll{Longest: time.Second, Limit: limit} }
 
 type backend struct {
 	patience patience
@@ -56,15 +63,15 @@ func New() backends.Backend {
 func (backend) Schema() *spec.Schema { return schema }
 
 func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, error) {
-	config, err := configure(site)
+	config, err := api.Configure(site)
 	if err != nil {
 		return nil, err
 	}
-	api, self, err := signIn(ctx, config, site.Log)
+	client, self, err := api.SignIn(ctx, config, site.Log)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{api: api, config: config, self: self, patience: b.patience, kinds: map[string]*kind{}}
+	c := &conn{api: client, config: config, ignoreServers: ignoredServers(site), self: self, patience: b.patience, kinds: map[string]*kind{}}
 	for _, k := range kinds {
 		c.kinds[k.Name] = k
 	}
@@ -73,19 +80,20 @@ func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn
 
 // conn is a login to one Xen Orchestra.
 type conn struct {
-	api      api
-	config   config
-	self     string // the ID of the user that is signed in
-	patience patience
-	kinds    map[string]*kind
+	api           *api.Client
+	config        api.Config
+	ignoreServers []string
+	self          string // the ID of the user that is signed in
+	patience      patience
+	kinds         map[string]*kind
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.config.address(), ID: c.config.identity(), ByAddress: true}
+	return backends.Endpoint{Address: c.config.Address(), ID: c.config.Identity(), ByAddress: true}
 }
 
 func (c *conn) Close(context.Context) error {
-	c.api.close()
+	c.api.Close()
 	return nil
 }
 

@@ -14,36 +14,35 @@ const (
 )
 
 type cloudConfig struct {
-	identity
-	Name     string `json:"name"`
-	Template string `json:"template"`
-	Type     string `json:"type"`
+	source
+	Type string `json:"type"`
 }
 
-var cloudConfigSettings = settings{"name": "name", "template": "template"}
+var cloudConfigFields = fields{
+	nameField("name", "The name that it is offered under."),
+	custom(spec.Field{Name: "type", Enum: []string{configUser, configNetwork}, Default: configUser, Flags: spec.Immutable, Doc: "Whether it is user data or network configuration."}),
+	bind("template", spec.Field{Name: "template", Flags: spec.NeededToCreate | spec.Sensitive | spec.MayBeSecret,
+		Doc: "The text. It often holds keys and passwords, so it is compared but never printed or exported."}),
+}
 
 var cloudConfigKind = kind{
 	Kind: spec.Kind{
 		Name: kindCloudConfig, ShortNames: []string{"cc"}, Scope: []string{"type"},
-		Doc: "Saved cloud-init text that Xen Orchestra offers to people who create a VM. Editing it changes no VM.",
-		Fields: []spec.Field{
-			nameField("The name that it is offered under."),
-			{Name: "type", Enum: []string{configUser, configNetwork}, Default: configUser, Flags: spec.Immutable, Doc: "Whether it is user data or network configuration."},
-			{Name: "template", Flags: spec.NeededToCreate | spec.Sensitive | spec.MayBeSecret,
-				Doc: "The text. It often holds keys and passwords, so it is compared but never printed or exported."},
-		},
+		Doc:       "Saved cloud-init text that Xen Orchestra offers to people who create a VM. Editing it changes no VM.",
 		Terraform: map[string]string{"xenorchestra_cloud_config": "id"},
 	},
-	api: "cloudConfig",
+	fields: cloudConfigFields,
+	api:    "cloudConfig",
 	list: func(v *view, ids []string) (objects []backends.Object) {
-		userData := selected(v.cloudConfigs.all(v, "cloudConfig.getAll"), ids)
-		networkData := selected(v.networkConfigs.all(v, "cloudConfig.getAllNetworkConfigs"), ids)
+		userData := selected(stored(v, &v.cloudConfigs, "cloudConfig.getAll"), ids)
+		networkData := selected(stored(v, &v.networkConfigs, "cloudConfig.getAllNetworkConfigs"), ids)
 		for _, config := range slices.Concat(userData, networkData) {
-			values := spec.Values{"name": config.Name, "type": configUser, "template": config.Template}
+			object := cloudConfigFields.object(config.source)
+			object.Values["type"] = configUser
 			if config.Type == configNetwork {
-				values["type"] = configNetwork
+				object.Values["type"] = configNetwork
 			}
-			objects = append(objects, backends.Object{ID: config.ID, Values: values})
+			objects = append(objects, object)
 		}
 		return objects
 	},
@@ -52,11 +51,11 @@ var cloudConfigKind = kind{
 		if call.Values.Text("type") == configNetwork {
 			method = "cloudConfig.createNetworkConfig"
 		}
-		var created identity
-		err := c.api.write(ctx, method, cloudConfigSettings.params(call.Values), &created)
+		var created source
+		err := c.api.Write(ctx, method, cloudConfigFields.params(call.Values), &created)
 		return created.ID, err
 	},
 	update: func(ctx context.Context, c *conn, call backends.Call) error {
-		return c.api.write(ctx, "cloudConfig.update", cloudConfigSettings.params(call.Values).with("id", call.Live.ID), nil)
+		return c.api.Write(ctx, "cloudConfig.update", cloudConfigFields.params(call.Values).With("id", call.Live.ID), nil)
 	},
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -23,18 +23,14 @@ type editor struct {
 type step struct {
 	field  string // for the error, if it does not
 	method string
-	args   params
+	args   api.Params
 	shows  func(backends.Object) bool
 }
 
 func (e *editor) do(ctx context.Context, s step) error {
-	var sent error
 	// The engine's own retry would start the whole update again, and restart a VM twice.
-	_ = poll(ctx, e.patience.cache/10, func() (bool, error) { // sent holds the outcome
-		sent = e.api.write(ctx, s.method, s.args, nil)
-		return !temporary(sent), nil
-	})
-	if sent != nil && !outcomeUnknown(sent) {
+	sent := pollFor(e.patience.cache/10).Retry(ctx, func() error { return e.api.Write(ctx, s.method, s.args, nil) })
+	if sent != nil && !kit.IsUnknown(sent) {
 		return sent
 	}
 	err := e.awaitChange(ctx, "the change of "+s.field, s.shows)
@@ -65,41 +61,38 @@ func (e *notShownError) Error() string {
 func (c *conn) await(ctx context.Context, kind, id, what string, shows func(*backends.Object) bool) error {
 	for {
 		var object *backends.Object
-		var failure error
-		err := poll(ctx, c.patience.cache, func() (bool, error) {
-			object, failure = c.readOne(ctx, kind, id)
-			if temporary(failure) || outcomeUnknown(failure) {
-				return false, nil
+		err := pollFor(c.patience.cache).Until(ctx, func() (_ string, err error) {
+			if object, err = c.readOne(ctx, kind, id); err != nil || shows(object) {
+				return "", err
 			}
-			return failure == nil && shows(object), failure
+			return what, nil
 		})
-		switch {
-		case !errors.Is(err, errOutOfPatience):
+		if !errors.Is(err, kit.ErrLimit) {
 			return err
-		case failure != nil:
-			// The read's own class would say that the write had no effect.
-			return &backends.UnknownOutcomeError{Err: fmt.Errorf("cannot confirm %s: %s", what, failure.Error())}
-		case !changingPower(object):
+		}
+		if !changingPower(object) {
 			return &notShownError{what}
 		}
 	}
 }
 
-// set sends those of the changed values that are settings, in one call.
-func (e *editor) set(ctx context.Context, s settings, changed spec.Values) error {
-	fields := slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(field string) bool { return !changed.Has(field) })
-	if len(fields) == 0 {
+// set sends the plain fields among those that have changed, in one call.
+func (e *editor) set(ctx context.Context, among fields, changed spec.Values) error {
+	plain := among.stated(changed)
+	if len(plain) == 0 {
 		return nil
 	}
-	return e.setParams(ctx, strings.Join(fields, ", "), s.params(changed), func(object backends.Object) bool {
-		return !slices.ContainsFunc(fields, func(field string) bool {
-			return object.Values[field] != changed[field] && (changed[field] != nil || object.Values[field] != "")
-		})
+	names := make([]string, len(plain))
+	for i, f := range plain {
+		names[i] = f.Name
+	}
+	return e.setParams(ctx, strings.Join(names, ", "), plain.params(changed), func(object backends.Object) bool {
+		return plain.agree(object.Values, changed)
 	})
 }
 
-func (e *editor) setParams(ctx context.Context, field string, args params, shows func(backends.Object) bool) error {
-	return e.do(ctx, step{field, e.kinds[e.live.Kind].api + ".set", args.with("id", e.live.ID), shows})
+func (e *editor) setParams(ctx context.Context, field string, args api.Params, shows func(backends.Object) bool) error {
+	return e.do(ctx, step{field, e.kinds[e.live.Kind].api + ".set", args.With("id", e.live.ID), shows})
 }
 
 // inOrder runs the stages until one fails.

@@ -7,13 +7,15 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 // kind is a schema and the way to read and write it. Most kinds need only some of its functions.
 type kind struct {
 	spec.Kind
-	api string // the namespace of its methods
+	api    string // the namespace of its methods
+	fields fields // they become the Kind's Fields
 
 	// A kind in a pool has a recordType and decode. One that Xen Orchestra stores itself has list.
 	recordType string
@@ -21,10 +23,8 @@ type kind struct {
 	list       func(v *view, ids []string) []backends.Object
 	related    []string // the types of the records that its decoder asks for, to get in the same bulk read
 
-	settings settings // the fields that API.set takes as they are
-
 	create func(context.Context, *conn, backends.Call) (string, error)
-	update func(context.Context, *conn, backends.Call) error // replaces API.set
+	update func(context.Context, *conn, backends.Call) error // replaces sending the plain fields to API.set
 	link   func(context.Context, *conn, backends.Call) error // links and unlinks
 	mark   func(context.Context, *conn, backends.Call) error
 	remove func(context.Context, *conn, backends.Call) error // replaces API.delete
@@ -37,6 +37,13 @@ func (k *kind) bulkTypes() []string {
 	return append([]string{k.recordType}, k.related...)
 }
 
+// object returns the object that a record of a store stands for, with its plain fields.
+func (fs fields) object(s source) backends.Object {
+	object := backends.Object{ID: s.ID, Values: spec.Values{}}
+	fs.read(s.raw, object.Values)
+	return object
+}
+
 // objects decodes those with the IDs, or with nil all, in a stable order.
 func (k *kind) objects(v *view, ids []string) []backends.Object {
 	var objects []backends.Object
@@ -45,7 +52,8 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 	} else {
 		for _, r := range v.ofType(k.recordType, ids) {
 			object := k.decode(v, r)
-			object.ID, object.Values[spec.NameField] = r.ID, r.Name
+			object.ID = r.ID
+			k.fields.read(r.raw, object.Values)
 			if k.Parent != "" {
 				object.Values[k.Parent] = spec.Ref{Kind: kindPool, ID: r.Pool}
 			}
@@ -69,8 +77,8 @@ func (k *kind) change(ctx context.Context, c *conn, call backends.Call) error {
 	switch action := call.Action; {
 	case action == backends.Update && k.update != nil:
 		return k.update(ctx, c, call)
-	case action == backends.Update && k.settings != nil:
-		return c.api.write(ctx, k.api+".set", k.settings.params(call.Values).with("id", call.Live.ID), nil)
+	case action == backends.Update:
+		return c.api.Write(ctx, k.api+".set", k.fields.params(call.Values).With("id", call.Live.ID), nil)
 	case (action == backends.Link || action == backends.Unlink) && k.link != nil:
 		return k.link(ctx, c, call)
 	case action == backends.Mark && k.mark != nil:
@@ -92,63 +100,11 @@ func (k *kind) delete(ctx context.Context, c *conn, live backends.Object) error 
 	if len(live.Contents) > 0 {
 		return fmt.Errorf("cannot delete it: the %s %q uses it", live.Contents[0].Kind, live.Contents[0].Name)
 	}
-	err := c.api.write(ctx, k.api+".delete", params{"id": live.ID}, nil)
+	err := c.api.Write(ctx, k.api+".delete", api.Params{"id": live.ID}, nil)
 	if err != nil || k.recordType == "" {
 		return err
 	}
 	return c.await(ctx, k.Name, live.ID, "the delete", func(object *backends.Object) bool { return object == nil })
-}
-
-// settings maps fields to the parameters that take their values.
-type settings map[string]string
-
-func (s settings) params(values spec.Values) params {
-	args := params{}
-	for field, name := range s {
-		switch value := values[field].(type) {
-		case nil:
-			if values.Has(field) {
-				args[name] = "" // only text can be cleared
-			}
-		default:
-			args[name] = value
-		}
-	}
-	return args
-}
-
-func (p params) with(name string, value any) params {
-	p[name] = value
-	return p
-}
-
-// withText adds text unless it is empty, which the server refuses.
-func (p params) withText(name, text string) params {
-	if text != "" {
-		p[name] = text
-	}
-	return p
-}
-
-func nameField(doc string) spec.Field { return spec.Field{Name: spec.NameField, Doc: doc} }
-
-func poolField(flags spec.Flags) spec.Field {
-	return spec.Field{Name: "pool", Type: spec.Reference, To: []string{kindPool}, Flags: flags, Doc: "The pool that it is in."}
-}
-
-var (
-	inPool           = []string{"pool"}
-	descriptionField = spec.Field{Name: "description", Doc: "Free text."}
-)
-
-// between refuses a whole number outside the bounds.
-func between(least, most int64) func(any) (any, error) {
-	return func(value any) (any, error) {
-		if n, ok := value.(int64); ok && (n < least || n > most) {
-			return nil, fmt.Errorf("must be from %d to %d, not %d", least, most, n)
-		}
-		return value, nil
-	}
 }
 
 func idsOf(refs []spec.Ref) []string {

@@ -5,29 +5,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
+
+var networkFields = fields{
+	nameField("name_label", "The network's name."),
+	poolField(spec.NeededToCreate | spec.Immutable),
+	custom(descriptionField),
+	custom(spec.Field{Name: "interface", Flags: spec.Immutable, Doc: "The hosts' interface that carries the VLAN, such as eth0 or bond0."}),
+	custom(spec.Field{Name: "vlan", Type: spec.Int, Flags: spec.Immutable, Normalize: kit.Between(0, 4094), Doc: "The VLAN's number. It needs interface."}),
+	bind("MTU", spec.Field{Name: "mtu", Type: spec.Int, Normalize: kit.Between(68, 65535), Effect: mtuEffect,
+		Doc: "The largest packet, in bytes. A change replugs every interface on the network, so it counts as a restart while the network is in use."}).sentAs("mtu"),
+	tagsField("Plain tags."),
+	custom(spec.Field{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM is on it, or a host has an address on it."}),
+}
 
 var networkKind = kind{
 	Kind: spec.Kind{
 		Name: kindNetwork, ShortNames: []string{"net"}, Scope: inPool, Parent: "pool", MarkerLimit: markerLimit,
 		Doc: "A VLAN across a pool or, without one, a network inside each host. The networks of physical interfaces and bonds can be edited, but not made or deleted.",
-		Fields: []spec.Field{
-			nameField("The network's name."),
-			poolField(spec.NeededToCreate | spec.Immutable),
-			descriptionField,
-			{Name: "interface", Flags: spec.Immutable, Doc: "The hosts' interface that carries the VLAN, such as eth0 or bond0."},
-			{Name: "vlan", Type: spec.Int, Flags: spec.Immutable, Normalize: between(0, 4094), Doc: "The VLAN's number. It needs interface."},
-			{Name: "mtu", Type: spec.Int, Normalize: between(68, 65535), Effect: mtuEffect,
-				Doc: "The largest packet, in bytes. A change replugs every interface on the network, so it counts as a restart while the network is in use."},
-			tagsField("Plain tags."),
-			{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM is on it, or a host has an address on it."},
-		},
 		CheckCreate: func(want spec.Values) error {
 			if (want["vlan"] == nil) != (want["interface"] == nil || want["interface"] == "") {
 				return errors.New("a new network needs both vlan and interface, or neither")
@@ -36,6 +38,7 @@ var networkKind = kind{
 		},
 		Terraform: map[string]string{"xenorchestra_network": "id", "xenorchestra_bonded_network": "id"},
 	},
+	fields:     networkFields,
 	api:        "network",
 	recordType: typeNetwork,
 	related:    []string{typePIF, typeVIF, typeVM, typeTemplate, typeSnapshot},
@@ -59,7 +62,7 @@ func decodeNetwork(v *view, r *record) backends.Object {
 	}
 	object := backends.Object{
 		Marker: marker, Native: r, Builtin: r.OtherConfig.HostInternal == "true",
-		Values: spec.Values{"description": description, "mtu": r.MTU, "tags": spec.ListOf(userTags(r.Tags)), "inUse": false},
+		Values: spec.Values{"description": description, "tags": spec.ListOf(userTags(r.Tags)), "inUse": false},
 	}
 	for _, pif := range v.parts(sortedSet(r.PIFs)...) {
 		object.Values["interface"] = pif.Device
@@ -122,8 +125,13 @@ func splitDescription(stored string) (description, marker string) {
 
 func createNetwork(ctx context.Context, c *conn, call backends.Call) (string, error) {
 	values := call.Values
-	args := settings{"name": "name", "mtu": "mtu", "vlan": "vlan"}.params(values).
-		with("pool", values.Ref("pool").ID).with("description", joinDescription(values.Text("description"), call.Marker))
+	// network.create takes few of the fields, and the engine follows it with an update for any others.
+	args := api.Params{"pool": values.Ref("pool").ID, "name": values.Text("name"), "description": joinDescription(values.Text("description"), call.Marker)}
+	for _, name := range []string{"mtu", "vlan"} {
+		if values.Has(name) {
+			args[name] = values[name]
+		}
+	}
 	device := values.Text("interface")
 	if device != "" {
 		pif, err := c.untaggedInterface(ctx, values.Ref("pool").ID, device)
@@ -133,7 +141,7 @@ func createNetwork(ctx context.Context, c *conn, call backends.Call) (string, er
 		args["pif"] = pif
 	}
 	var id string
-	if err := c.api.write(ctx, "network.create", args, &id); err != nil {
+	if err := c.api.Write(ctx, "network.create", args, &id); err != nil {
 		return "", err
 	}
 	return id, c.await(ctx, kindNetwork, id, "the new network", func(network *backends.Object) bool {
@@ -147,7 +155,7 @@ func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (st
 	if err != nil {
 		return "", err
 	}
-	pifs, err := newView(c).query(ctx, params{"type": typePIF, "$host": recordOf(*pool).Master, "vlan": -1})
+	pifs, err := newView(c).query(ctx, api.Params{"type": typePIF, "$host": recordOf(*pool).Master, "vlan": -1})
 	if err != nil {
 		return "", err
 	}
@@ -166,9 +174,7 @@ func updateNetwork(ctx context.Context, c *conn, call backends.Call) error {
 		return errors.New("the network has come into use, and a change of mtu would now interrupt it: plan again")
 	}
 	e := &editor{c, call.Live}
-	changed := maps.Clone(call.Values)
-	delete(changed, "description")
-	if err := e.set(ctx, settings{"name": "name_label", "mtu": "mtu"}, changed); err != nil {
+	if err := e.set(ctx, networkFields, call.Values); err != nil {
 		return err
 	}
 	if call.Values.Has("description") {
@@ -191,7 +197,7 @@ func markNetwork(ctx context.Context, c *conn, call backends.Call) error {
 }
 
 func (e *editor) describe(ctx context.Context, stored string) error {
-	return e.setParams(ctx, "description", params{"name_description": stored}, func(object backends.Object) bool {
+	return e.setParams(ctx, "description", api.Params{"name_description": stored}, func(object backends.Object) bool {
 		return recordOf(object).Description == stored
 	})
 }

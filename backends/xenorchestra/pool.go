@@ -10,8 +10,8 @@ import (
 var poolKind = kind{
 	Kind: spec.Kind{
 		Name: kindPool, Doc: "Hosts that are managed as one.", ReferenceOnly: true,
-		Fields: []spec.Field{nameField("The pool's name or, if it has none, its master's.")},
 	},
+	fields:     fields{nameField("name_label", "The pool's name or, if it has none, its master's.")},
 	recordType: typePool,
 	decode:     decodeName,
 }
@@ -19,26 +19,28 @@ var poolKind = kind{
 var hostKind = kind{
 	Kind: spec.Kind{
 		Name: kindHost, Doc: "A hypervisor.", ReferenceOnly: true, Scope: inPool, Parent: "pool",
-		Fields: []spec.Field{nameField("The host's name."), poolField(0)},
 	},
+	fields:     fields{nameField("name_label", "The host's name."), poolField(0)},
 	recordType: typeHost,
 	decode:     decodeName,
+}
+
+var storageFields = fields{
+	nameField("name_label", "The repository's name."), poolField(0),
+	bind("SR_type", spec.Field{Name: "type", Flags: spec.ReadOnly, Doc: "Its driver, such as ext, lvm or nfs."}),
+	bind("shared", spec.Field{Name: "shared", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether all hosts of the pool reach it."}),
 }
 
 var storageKind = kind{
 	Kind: spec.Kind{
 		Name: kindStorage, ShortNames: []string{"sr"}, ReferenceOnly: true, Scope: inPool, Parent: "pool",
 		Doc: "Storage for disks. Where several hosts have one of the same name, write HOST/NAME.",
-		Fields: []spec.Field{
-			nameField("The repository's name."), poolField(0),
-			{Name: "type", Flags: spec.ReadOnly, Doc: "Its driver, such as ext, lvm or nfs."},
-			{Name: "shared", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether all hosts of the pool reach it."},
-		},
 	},
+	fields:     storageFields,
 	recordType: typeStorage,
 	related:    []string{typeHost},
 	decode: func(v *view, r *record) backends.Object {
-		object := backends.Object{Values: spec.Values{"type": r.StorageType, "shared": r.Shared}}
+		object := backends.Object{Values: spec.Values{}}
 		if host := v.find(r.Container); host != nil && host.Type == typeHost {
 			object.Aliases = []string{host.Name + "/" + r.Name}
 		}
@@ -49,8 +51,8 @@ var storageKind = kind{
 var templateKind = kind{
 	Kind: spec.Kind{
 		Name: kindTemplate, Doc: "What a virtual machine is cloned from.", ReferenceOnly: true, Scope: inPool, Parent: "pool",
-		Fields: []spec.Field{nameField("The template's name."), poolField(0)},
 	},
+	fields:     fields{nameField("name_label", "The template's name."), poolField(0)},
 	recordType: typeTemplate,
 	related:    []string{typeVBD, typeVDI},
 	decode: func(v *view, r *record) backends.Object {

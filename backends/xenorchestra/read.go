@@ -1,20 +1,14 @@
 package xenorchestra
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
-
-const (
-	firstPause   = 10 * time.Millisecond
-	longestPause = time.Second
-)
-
-var errOutOfPatience = errors.New("out of patience")
 
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	var types []string
@@ -28,21 +22,20 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		}
 	}
 	var objects []backends.Object
-	var v *view
-	err := poll(ctx, c.patience.cache, func() (done bool, err error) {
-		v = newView(c)
-		if len(types) > 0 {
-			if err := v.fetchTypes(ctx, types); err != nil {
-				return false, err
-			}
+	var torn string
+	var failure error // kept from the poll, which would try again: that is the engine's job
+	err := pollFor(c.patience.cache).Until(ctx, func() (string, error) {
+		v := newView(c)
+		if objects, failure = v.read(ctx, types, selections); failure != nil {
+			return "", nil
 		}
-		objects, err = v.decode(ctx, selections)
-		return v.torn == "", err
+		torn = v.torn
+		return torn, nil
 	})
-	if errors.Is(err, errOutOfPatience) {
-		err = fmt.Errorf("the inventory is incomplete: Xen Orchestra lists the object %s and does not show it; try again, or reconnect its pool", v.torn)
+	if errors.Is(err, kit.ErrLimit) {
+		err = fmt.Errorf("the inventory is incomplete: Xen Orchestra lists the object %s and does not show it; try again, or reconnect its pool", torn)
 	}
-	if err != nil {
+	if err = cmp.Or(failure, err); err != nil {
 		return nil, err
 	}
 	return objects, nil
@@ -64,23 +57,4 @@ func (c *conn) require(ctx context.Context, kind, id string) (*backends.Object, 
 		err = fmt.Errorf("the %s with ID %s is gone", kind, id)
 	}
 	return object, err
-}
-
-// poll tries, ever less often, until it is done, fails or has waited for the limit.
-func poll(ctx context.Context, limit time.Duration, try func() (done bool, err error)) error {
-	var waited time.Duration // counts only the pauses, so that a slow server still gets all its tries
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		if done, err := try(); done || err != nil {
-			return err
-		}
-		if waited >= limit {
-			return errOutOfPatience
-		}
-		select {
-		case <-time.After(pause):
-			waited += pause
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

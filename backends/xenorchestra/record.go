@@ -22,9 +22,10 @@ var kindOfType = map[string]string{
 	typeNetwork: kindNetwork, typeVM: kindVM, typeTemplate: kindTemplate,
 }
 
-// record is an object of a pool, as the server caches it. One type serves for all, so a reply is decoded in one pass.
+// record is an object of a pool, as the server caches it. One type serves for all. It has only what code needs:
+// plain fields are read from its source.
 type record struct {
-	ID          string   `json:"id"`
+	source
 	Type        string   `json:"type"`
 	Pool        string   `json:"$pool"`
 	Name        string   `json:"name_label"`
@@ -34,16 +35,16 @@ type record struct {
 	VIFs        []string `json:"VIFs"`  // of a VM or a network
 	PIFs        []string `json:"PIFs"`  // of a host or a network
 
-	machineFields
-	storageFields
-	networkFields
+	machineKeys
+	storageKeys
+	networkKeys
 
 	Master    string `json:"master"`     // of a pool
 	DefaultSR string `json:"default_SR"` // of a pool
 }
 
-// machineFields belong to VMs, templates and snapshots.
-type machineFields struct {
+// machineKeys belong to VMs, templates and snapshots.
+type machineKeys struct {
 	PowerState string `json:"power_state"`
 	CPUs       struct {
 		Number int64 `json:"number"`
@@ -51,15 +52,11 @@ type machineFields struct {
 	} `json:"CPUs"`
 	CoresPerSocket    int64             `json:"coresPerSocket"`
 	Memory            memoryLimits      `json:"memory"`
-	AutoPowerOn       bool              `json:"auto_poweron"`
-	HighAvailability  string            `json:"high_availability"`
-	AffinityHost      string            `json:"affinityHost"`
 	ResourceSet       string            `json:"resourceSet"`
 	BlockedOperations map[string]string `json:"blockedOperations"`
 	Operations        map[string]string `json:"current_operations"`
 	GuestDrivers      bool              `json:"pvDriversDetected"`
 	StartTime         float64           `json:"startTime"`
-	Address           string            `json:"mainIpAddress"`
 	Snapshots         []string          `json:"snapshots"`
 	SnapshotOf        string            `json:"$snapshot_of"`
 	Creation          *struct{}         `json:"creation"` // kept under the VM's own ID, so a copy has none
@@ -74,23 +71,20 @@ type memoryLimits struct {
 	Dynamic [2]int64 `json:"dynamic"`
 }
 
-// storageFields belong to storage repositories, disks (VDI) and their attachments (VBD).
-type storageFields struct {
-	Container   string `json:"$container"`
-	StorageType string `json:"SR_type"`
-	Shared      bool   `json:"shared"`
-	Size        int64  `json:"size"`
-	Storage     string `json:"$SR"`
-	DiskOwner   string `json:"VM"`
-	VDI         string `json:"VDI"`
-	Position    string `json:"position"`
-	IsCD        bool   `json:"is_cd_drive"`
-	Attached    bool   `json:"attached"` // of a VIF and a PIF too
+// storageKeys belong to storage repositories, disks (VDI) and their attachments (VBD).
+type storageKeys struct {
+	Container string `json:"$container"`
+	Size      int64  `json:"size"`
+	Storage   string `json:"$SR"`
+	DiskOwner string `json:"VM"`
+	VDI       string `json:"VDI"`
+	Position  string `json:"position"`
+	IsCD      bool   `json:"is_cd_drive"`
+	Attached  bool   `json:"attached"` // of a VIF and a PIF too
 }
 
-// networkFields belong to networks and the interfaces of hosts (PIF) and VMs (VIF).
-type networkFields struct {
-	MTU         int64    `json:"MTU"`
+// networkKeys belong to networks and the interfaces of hosts (PIF) and VMs (VIF).
+type networkKeys struct {
 	Network     string   `json:"$network"`
 	Device      string   `json:"device"`
 	VLAN        int64    `json:"vlan"`

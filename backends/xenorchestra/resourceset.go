@@ -2,25 +2,23 @@ package xenorchestra
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 type resourceSet struct {
-	identity
-	Name           string   `json:"name"`
-	Subjects       []string `json:"subjects"`
-	Objects        []string `json:"objects"`
-	Tags           []string `json:"tags"`
-	ShareByDefault bool     `json:"shareByDefault"`
-	Limits         map[string]struct {
+	source
+	Subjects []string `json:"subjects"`
+	Objects  []string `json:"objects"`
+	Tags     []string `json:"tags"`
+	Limits   map[string]struct {
 		Total *float64 `json:"total"` // absent where only usage is counted
 	} `json:"limits"`
 }
-
-var resourceSetSettings = settings{"name": "name", "shareByDefault": "shareByDefault"}
 
 var limitFields = []spec.Field{
 	{Name: "cpus", Type: spec.Int, Flags: spec.Nullable, Doc: "Virtual CPUs."},
@@ -33,22 +31,24 @@ var limitFields = []spec.Field{
 // The server leaves the ID of a deleted member in a set's lists, hence UnlinkFirst.
 const setLinks = spec.Members | spec.AtCreate | spec.UnlinkFirst | spec.Dissolves
 
+var resourceSetFields = fields{
+	nameField("name", "The set's name."),
+	custom(spec.Field{Name: "subjects", Type: spec.Links, To: []string{kindUser, kindGroup}, Flags: setLinks,
+		Doc: "The users and groups that may use it. One that leaves loses its ACLs on the set's VMs."}),
+	custom(spec.Field{Name: "objects", Type: spec.Links, To: []string{kindTemplate, kindStorage, kindNetwork}, Flags: setLinks,
+		Doc: "The templates, storage repositories and networks that they may use."}),
+	custom(spec.Field{Name: "limits", Type: spec.Record, Fields: limitFields, Doc: "Totals over all its VMs; null lifts one. They do not bind administrators."}),
+	bind("shareByDefault", spec.Field{Name: "shareByDefault", Type: spec.Bool, Doc: "Whether the web interface offers to share a new VM with all subjects."}),
+	tagsField("Tags for the VMs that its subjects create."),
+}
+
 var resourceSetKind = kind{
 	Kind: spec.Kind{
 		Name: kindResourceSet, ShortNames: []string{"rs"},
-		Doc: "A self-service quota: who may create VMs, from what, and how much.",
-		Fields: []spec.Field{
-			nameField("The set's name."),
-			{Name: "subjects", Type: spec.Links, To: []string{kindUser, kindGroup}, Flags: setLinks,
-				Doc: "The users and groups that may use it. One that leaves loses its ACLs on the set's VMs."},
-			{Name: "objects", Type: spec.Links, To: []string{kindTemplate, kindStorage, kindNetwork}, Flags: setLinks,
-				Doc: "The templates, storage repositories and networks that they may use."},
-			{Name: "limits", Type: spec.Record, Fields: limitFields, Doc: "Totals over all its VMs; null lifts one. They do not bind administrators."},
-			{Name: "shareByDefault", Type: spec.Bool, Doc: "Whether the web interface offers to share a new VM with all subjects."},
-			tagsField("Tags for the VMs that its subjects create."),
-		},
+		Doc:       "A self-service quota: who may create VMs, from what, and how much.",
 		Terraform: map[string]string{"xenorchestra_resource_set": "id"},
 	},
+	fields:  resourceSetFields,
 	api:     "resourceSet",
 	related: []string{typeTemplate, typeStorage, typeNetwork, typeVM},
 	list:    listResourceSets,
@@ -57,8 +57,8 @@ var resourceSetKind = kind{
 	link:    linkResourceSet,
 }
 
-func (v *view) allResourceSets() map[string]resourceSet {
-	return v.resourceSets.all(v, "resourceSet.getAll")
+func (v *view) allResourceSets() map[string]*resourceSet {
+	return stored(v, &v.resourceSets, "resourceSet.getAll")
 }
 
 func listResourceSets(v *view, ids []string) (objects []backends.Object) {
@@ -67,10 +67,12 @@ func listResourceSets(v *view, ids []string) (objects []backends.Object) {
 		return ref, ok && (ref.Kind == kindTemplate || ref.Kind == kindStorage || ref.Kind == kindNetwork)
 	}
 	for _, set := range selected(v.allResourceSets(), ids) {
-		object := backends.Object{ID: set.ID, Native: set, Values: spec.Values{
-			"name": set.Name, "subjects": refsTo(set.Subjects, v.subject), "objects": refsTo(set.Objects, usable),
-			"limits": set.limitValues(), "shareByDefault": set.ShareByDefault, "tags": spec.ListOf(userTags(set.Tags)),
-		}}
+		object := resourceSetFields.object(set.source)
+		object.Native = set
+		maps.Copy(object.Values, spec.Values{
+			"subjects": refsTo(set.Subjects, v.subject), "objects": refsTo(set.Objects, usable),
+			"limits": set.limitValues(), "tags": spec.ListOf(userTags(set.Tags)),
+		})
 		for _, vm := range v.membersOf(set.ID) { // a delete would strip them of every ACL
 			object.Contents = append(object.Contents, spec.Ref{Kind: kindVM, ID: vm.ID, Name: vm.Name})
 		}
@@ -94,8 +96,8 @@ func (set resourceSet) limitValues() spec.Values {
 }
 
 // limitsWith returns all the limits after a change. The server lifts any that is not sent, such as an IP pool's.
-func (set resourceSet) limitsWith(changed spec.Values) params {
-	limits := params{}
+func (set resourceSet) limitsWith(changed spec.Values) api.Params {
+	limits := api.Params{}
 	for name, limit := range set.Limits {
 		if limit.Total != nil {
 			limits[name] = *limit.Total
@@ -111,28 +113,28 @@ func (set resourceSet) limitsWith(changed spec.Values) params {
 
 func createResourceSet(ctx context.Context, c *conn, call backends.Call) (string, error) {
 	values := call.Values
-	args := resourceSetSettings.params(values).
-		with("subjects", idsOf(values.Refs("subjects"))).with("objects", idsOf(values.Refs("objects"))).
-		with("tags", values.Texts("tags")).with("limits", resourceSet{}.limitsWith(values.Record("limits")))
-	var created identity
-	err := c.api.write(ctx, "resourceSet.create", args, &created)
+	args := resourceSetFields.params(values).
+		With("subjects", idsOf(values.Refs("subjects"))).With("objects", idsOf(values.Refs("objects"))).
+		With("tags", values.Texts("tags")).With("limits", resourceSet{}.limitsWith(values.Record("limits")))
+	var created source
+	err := c.api.Write(ctx, "resourceSet.create", args, &created)
 	return created.ID, err
 }
 
 func updateResourceSet(ctx context.Context, c *conn, call backends.Call) error {
-	args := resourceSetSettings.params(call.Values).with("id", call.Live.ID)
+	args := resourceSetFields.params(call.Values).With("id", call.Live.ID)
 	if call.Values.Has("limits") {
-		args["limits"] = call.Live.Native.(resourceSet).limitsWith(call.Values.Record("limits"))
+		args["limits"] = call.Live.Native.(*resourceSet).limitsWith(call.Values.Record("limits"))
 	}
 	if len(call.Parts["tags"]) > 0 {
 		args["tags"] = call.Want.Texts("tags")
 	}
-	return c.api.write(ctx, "resourceSet.set", args, nil)
+	return c.api.Write(ctx, "resourceSet.set", args, nil)
 }
 
 // linkResourceSet writes the whole list, as the methods that add one member also add duplicates.
 func linkResourceSet(ctx context.Context, c *conn, call backends.Call) error {
-	set := call.Live.Native.(resourceSet)
+	set := call.Live.Native.(*resourceSet)
 	ids := set.Subjects
 	if call.Field == "objects" {
 		ids = set.Objects
@@ -141,5 +143,5 @@ func linkResourceSet(ctx context.Context, c *conn, call backends.Call) error {
 	if call.Action == backends.Link {
 		ids = append(ids, call.Other.ID)
 	}
-	return c.api.write(ctx, "resourceSet.set", params{"id": set.ID, call.Field: ids}, nil)
+	return c.api.Write(ctx, "resourceSet.set", api.Params{"id": set.ID, call.Field: ids}, nil)
 }

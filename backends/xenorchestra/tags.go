@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 // markerLimit is our own bound: tags have none, but the web interface shows them whole.
 const markerLimit = 512
 
-func tagsField(doc string) spec.Field {
-	return spec.Field{Name: "tags", Type: spec.Parts, Of: spec.Text, Doc: doc, Normalize: func(value any) (any, error) {
+func tagsField(doc string) field {
+	return custom(spec.Field{Name: "tags", Type: spec.Parts, Of: spec.Text, Doc: doc, Normalize: func(value any) (any, error) {
 		if tag, _ := value.(string); isMarker(tag) {
 			return nil, fmt.Errorf("tags that start with %q are invctl's own", backends.MarkerPrefix)
 		}
 		return value, nil
-	}}
+	}})
 }
 
 func isMarker(tag string) bool { return strings.HasPrefix(tag, backends.MarkerPrefix) }
@@ -58,7 +59,7 @@ func (e *editor) retag(ctx context.Context, field string, add, remove []string) 
 		if holds(e.live) {
 			continue
 		}
-		if err := e.do(ctx, step{field, method, params{"id": e.live.ID, "tag": tag}, holds}); err != nil {
+		if err := e.do(ctx, step{field, method, api.Params{"id": e.live.ID, "tag": tag}, holds}); err != nil {
 			return err
 		}
 	}

@@ -13,32 +13,27 @@ const (
 )
 
 type user struct {
-	identity
-	Email      string `json:"email"`
-	Permission string `json:"permission"`
+	source
 }
 
-var userSettings = settings{"name": "email", "password": "password", "permission": "permission"}
+var userFields = fields{
+	nameField("email", "The name to sign in with, which Xen Orchestra calls email."),
+	bind("password", spec.Field{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Sensitive,
+		Doc: "The first password. It cannot be read back, so a later change is not applied."}),
+	bind("permission", spec.Field{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Doc: "An admin may do everything; others only what ACLs and resource sets allow."}).
+		orElse(permissionNone, permissionNone), // older values, such as read and write, grant nothing
+	custom(spec.Field{Name: "groups", Type: spec.Links, To: []string{kindGroup}, Mirror: "users", Doc: "The groups that it is in."}),
+}
 
 var userKind = kind{
 	Kind: spec.Kind{
 		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true,
-		Fields: []spec.Field{
-			nameField("The name to sign in with, which Xen Orchestra calls email."),
-			{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Sensitive,
-				Doc: "The first password. It cannot be read back, so a later change is not applied."},
-			{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Doc: "An admin may do everything; others only what ACLs and resource sets allow."},
-			{Name: "groups", Type: spec.Links, To: []string{kindGroup}, Mirror: "users", Doc: "The groups that it is in."},
-		},
 	},
-	api:      "user",
-	settings: userSettings,
+	fields: userFields,
+	api:    "user",
 	list: func(v *view, ids []string) (objects []backends.Object) {
 		for _, u := range selected(v.allUsers(), ids) {
-			object := backends.Object{ID: u.ID, Values: spec.Values{"name": u.Email, "permission": permissionNone}}
-			if u.Permission == permissionAdmin { // older values, such as read and write, grant nothing
-				object.Values["permission"] = permissionAdmin
-			}
+			object := userFields.object(u.source)
 			if u.ID == v.conn.self {
 				object.Undeletable = "invctl is signed in as this user; use another administrator"
 			}
@@ -47,12 +42,12 @@ var userKind = kind{
 		return objects
 	},
 	create: func(ctx context.Context, c *conn, call backends.Call) (id string, err error) {
-		err = c.api.write(ctx, "user.create", userSettings.params(call.Values), &id)
+		err = c.api.Write(ctx, "user.create", userFields.params(call.Values), &id)
 		return id, err
 	},
 }
 
-func (v *view) allUsers() map[string]user { return v.users.all(v, "user.getAll") }
+func (v *view) allUsers() map[string]*user { return stored(v, &v.users, "user.getAll") }
 
 func (v *view) user(id string) (spec.Ref, bool) {
 	_, exists := v.allUsers()[id]

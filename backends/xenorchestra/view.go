@@ -1,9 +1,8 @@
 package xenorchestra
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 )
 
 const idsPerRequest = 1000
@@ -24,12 +24,12 @@ type view struct {
 	types   map[string]bool    // those that are here in full
 	servers []server           // those whose pools must be present; nil until an absence needs explaining
 
-	users          store[user]
-	groups         store[group]
-	acls           store[acl]
-	resourceSets   store[resourceSet]
-	cloudConfigs   store[cloudConfig]
-	networkConfigs store[cloudConfig]
+	users          map[string]*user
+	groups         map[string]*group
+	acls           map[string]*acl
+	resourceSets   map[string]*resourceSet
+	cloudConfigs   map[string]*cloudConfig
+	networkConfigs map[string]*cloudConfig
 	setMembers     map[string][]*record // VMs by resource set
 
 	noContents bool // the selection being decoded does without them
@@ -90,49 +90,6 @@ func (v *view) membersOf(set string) []*record {
 		v.wantedSets = append(v.wantedSets, set)
 	}
 	return members
-}
-
-// store is a collection that Xen Orchestra keeps itself, and lists only whole.
-type store[T identified] struct {
-	items map[string]T // nil until it is fetched
-}
-
-type identified interface{ id() string }
-
-// identity is what the records of all stores share.
-type identity struct {
-	ID string `json:"id"`
-}
-
-func (i identity) id() string { return i.ID }
-
-func (s *store[T]) all(v *view, method string) map[string]T {
-	if s.items == nil {
-		v.wantedLists[method] = func(ctx context.Context) error {
-			var list []T
-			err := v.conn.api.read(ctx, method, nil, &list)
-			s.items = make(map[string]T, len(list))
-			for _, item := range list {
-				s.items[item.id()] = item
-			}
-			return err
-		}
-	}
-	return s.items
-}
-
-// selected returns the items that have the IDs, or with nil all of them.
-func selected[T any](items map[string]T, ids []string) []T {
-	if ids == nil {
-		return slices.Collect(maps.Values(items))
-	}
-	var found []T
-	for _, id := range ids {
-		if item, ok := items[id]; ok {
-			found = append(found, item)
-		}
-	}
-	return found
 }
 
 func (v *view) wantsMore() bool { return len(v.wantedIDs)+len(v.wantedLists)+len(v.wantedSets) > 0 }
@@ -207,7 +164,7 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 		return nil
 	}
 	for _, set := range sets {
-		found, err := v.query(ctx, params{"type": typeVM, "resourceSet": set})
+		found, err := v.query(ctx, api.Params{"type": typeVM, "resourceSet": set})
 		if err != nil {
 			return err
 		}
@@ -217,7 +174,7 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 	if err := v.fetchServers(ctx); err != nil {
 		return err
 	}
-	pools, err := v.query(ctx, params{"type": typePool})
+	pools, err := v.query(ctx, api.Params{"type": typePool})
 	if err != nil {
 		return err
 	}
@@ -225,10 +182,12 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 }
 
 func (v *view) query(ctx context.Context, filter any) (map[string]*record, error) {
-	var found map[string]*record
-	err := v.conn.api.read(ctx, "xo.getAllObjects", params{"filter": filter}, &found)
-	maps.DeleteFunc(found, func(_ string, r *record) bool { return r == nil })
-	return found, err
+	const method = "xo.getAllObjects"
+	var reply map[string]json.RawMessage
+	if err := v.conn.api.Read(ctx, method, api.Params{"filter": filter}, &reply); err != nil {
+		return nil, err
+	}
+	return parseAll[record](method, maps.Values(reply))
 }
 
 // anyOf is a filter for exact values. A plain word in a filter would match substrings.
@@ -240,49 +199,13 @@ func anyOf(property string, values []string) string {
 	return property + ":/^(" + strings.Join(quoted, "|") + ")$/"
 }
 
-// server is Xen Orchestra's connection to one pool.
-type server struct {
-	ID     string `json:"id"`
-	Label  string `json:"label"`
-	Host   string `json:"host"`
-	Status string `json:"status"`
-	PoolID string `json:"poolId"`
-}
-
-func (s server) name() string { return cmp.Or(s.Label, s.Host, s.ID) }
-
-// fetchServers refuses to go on without a pool: its objects leave the cache with no error, as if they were deleted.
-func (v *view) fetchServers(ctx context.Context) error {
-	var all []server
-	if err := v.conn.api.read(ctx, "server.getAll", nil, &all); err != nil {
-		return err
-	}
-	v.servers = make([]server, 0, len(all))
-	for _, s := range all {
-		ignored := slices.ContainsFunc(v.conn.config.ignoreServers, func(name string) bool {
-			return name != "" && (name == s.Label || name == s.Host || name == s.ID)
-		})
-		if s.Status == "connected" {
-			v.servers = append(v.servers, s)
-		} else if !ignored {
-			return fmt.Errorf("the inventory is incomplete: the pool of server %q is %s; connect it in Xen Orchestra or, "+
-				"if nothing that you manage is there, list it in the site's ignoreServers or in INVCTL_XOA_IGNORE_SERVERS", s.name(), s.Status)
+// read fetches the types whole, and runs the kinds' decoders until they have all that they ask for.
+func (v *view) read(ctx context.Context, types []string, selections []backends.Selection) ([]backends.Object, error) {
+	if len(types) > 0 {
+		if err := v.fetchTypes(ctx, types); err != nil {
+			return nil, err
 		}
 	}
-	return nil
-}
-
-func (v *view) requirePools(reply map[string]*record) error {
-	for _, s := range v.servers {
-		if reply[s.PoolID] == nil {
-			return fmt.Errorf("the inventory is incomplete: Xen Orchestra has lost the objects of the pool of server %q; try again when it shows them", s.name())
-		}
-	}
-	return nil
-}
-
-// decode runs the kinds' decoders until they have all that they ask for.
-func (v *view) decode(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	for {
 		var objects []backends.Object
 		for _, selection := range selections {

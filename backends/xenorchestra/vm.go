@@ -1,7 +1,6 @@
 package xenorchestra
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,36 +16,38 @@ const (
 	cloudInitText     = spec.CreateOnly | spec.Sensitive | spec.MayBeSecret
 )
 
+var vmFields = fields{
+	nameField("name_label", "The VM's name."),
+	poolField(spec.NeededToCreate | spec.Immutable),
+	custom(spec.Field{Name: "template", Type: spec.Reference, To: []string{kindTemplate}, Within: inPool, Flags: spec.NeededToCreate | spec.CreateOnly,
+		Doc: "What to clone. The VM gets the template's disks, and none of its NICs."}),
+	custom(spec.Field{Name: "fullCopy", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Copy the template's disks in full, in place of a fast clone."}),
+	bind("name_description", descriptionField),
+	custom(cpusField), custom(maxCPUsField), custom(memoryField),
+	bind("auto_poweron", spec.Field{Name: "autoPowerOn", Type: spec.Bool, Doc: "Start it when its host boots. True also switches that feature on for the pool."}),
+	bind("high_availability", spec.Field{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", "restart"}, Doc: "What the pool does for it when its host fails."}).
+		orElse(noRestartPriority, ""),
+	bind("affinityHost", spec.Field{Name: "affinityHost", Type: spec.Reference, To: []string{kindHost}, Within: inPool, Flags: spec.Nullable, Doc: "The host to prefer at the next start."}),
+	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable,
+		Doc: "The set that it counts against. Joining makes the set's subjects admins of the VM; leaving removes every ACL on it."}),
+	custom(spec.Field{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."}),
+	tagsField("Plain tags. A new VM without this field gets the template's."),
+	custom(spec.Field{Name: "cloudConfig", Flags: cloudInitText, Doc: "User data for cloud-init, passed as it is."}),
+	custom(spec.Field{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig."}),
+	custom(spec.Field{Name: destroyDriveField, Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have Xen Orchestra remove the cloud-init drive some minutes after the first boot."}),
+	custom(disksField), custom(nicsField), custom(powerField),
+
+	bind("mainIpAddress", spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The main IP address that the guest reports."}),
+	bind("pvDriversDetected", spec.Field{Name: "guestDrivers", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest runs the drivers that hot-plugging needs."}),
+	custom(spec.Field{Name: "liveMemoryMin", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The least memory that it can be given while it runs."}),
+	custom(spec.Field{Name: "liveMemoryMax", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The most memory that it can be given while it runs."}),
+	custom(spec.Field{Name: "reservedSlots", Type: spec.List, Of: spec.Int, Flags: spec.ReadOnly, Doc: "The disk slots that a CD drive or the cloud-init drive takes."}),
+}
+
 var vmKind = kind{
 	Kind: spec.Kind{
 		Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine, cloned from a template.",
 		Scope: inPool, Parent: "pool", MarkerLimit: markerLimit, HoldsData: true,
-		Fields: []spec.Field{
-			nameField("The VM's name."),
-			poolField(spec.NeededToCreate | spec.Immutable),
-			{Name: "template", Type: spec.Reference, To: []string{kindTemplate}, Within: inPool, Flags: spec.NeededToCreate | spec.CreateOnly,
-				Doc: "What to clone. The VM gets the template's disks, and none of its NICs."},
-			{Name: "fullCopy", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Copy the template's disks in full, in place of a fast clone."},
-			descriptionField,
-			cpusField, maxCPUsField, memoryField,
-			{Name: "autoPowerOn", Type: spec.Bool, Doc: "Start it when its host boots. True also switches that feature on for the pool."},
-			{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", "restart"}, Doc: "What the pool does for it when its host fails."},
-			{Name: "affinityHost", Type: spec.Reference, To: []string{kindHost}, Within: inPool, Flags: spec.Nullable, Doc: "The host to prefer at the next start."},
-			{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable,
-				Doc: "The set that it counts against. Joining makes the set's subjects admins of the VM; leaving removes every ACL on it."},
-			{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."},
-			tagsField("Plain tags. A new VM without this field gets the template's."),
-			{Name: "cloudConfig", Flags: cloudInitText, Doc: "User data for cloud-init, passed as it is."},
-			{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig."},
-			{Name: destroyDriveField, Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have Xen Orchestra remove the cloud-init drive some minutes after the first boot."},
-			disksField, nicsField, powerField,
-
-			{Name: "address", Flags: spec.ReadOnly, Doc: "The main IP address that the guest reports."},
-			{Name: "guestDrivers", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest runs the drivers that hot-plugging needs."},
-			{Name: "liveMemoryMin", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The least memory that it can be given while it runs."},
-			{Name: "liveMemoryMax", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The most memory that it can be given while it runs."},
-			{Name: "reservedSlots", Type: spec.List, Of: spec.Int, Flags: spec.ReadOnly, Doc: "The disk slots that a CD drive or the cloud-init drive takes."},
-		},
 		Expand:      checkCPUs,
 		CheckCreate: checkNewVM,
 		Unexported: func(live spec.Values) []string {
@@ -57,6 +58,7 @@ var vmKind = kind{
 		},
 		Terraform: map[string]string{"xenorchestra_vm": "id"},
 	},
+	fields:     vmFields,
 	api:        "vm",
 	recordType: typeVM,
 	related:    []string{typeVBD, typeVDI, typeVIF, typeSnapshot},
@@ -79,19 +81,15 @@ func decodeVM(v *view, r *record) backends.Object {
 	m := &machine{record: r, drives: v.drivesOf(r), vifs: v.parts(r.VIFs...)}
 	least, most := r.Memory.liveRange()
 	values := spec.Values{
-		"description": r.Description, "powerState": strings.ToLower(r.PowerState),
-		"cpus": r.CPUs.Number, "maxCpus": r.CPUs.Max, "memory": spec.Bytes(r.Memory.Dynamic[1]),
-		"autoPowerOn": r.AutoPowerOn, "highAvailability": cmp.Or(r.HighAvailability, noRestartPriority),
+		"powerState": strings.ToLower(r.PowerState),
+		"cpus":       r.CPUs.Number, "maxCpus": r.CPUs.Max, "memory": spec.Bytes(r.Memory.Dynamic[1]),
 		"blockedOperations": spec.ListOf(slices.Sorted(maps.Keys(r.BlockedOperations))), "tags": spec.ListOf(userTags(r.Tags)),
 		"disks": m.diskValues(), "nics": m.nicValues(),
-		"address": r.Address, "guestDrivers": r.GuestDrivers, "reservedSlots": m.reservedSlots(),
+		"reservedSlots": m.reservedSlots(),
 		"liveMemoryMin": spec.Bytes(least), "liveMemoryMax": spec.Bytes(most),
 	}
-	if r.AffinityHost != "" {
-		values["affinityHost"] = spec.Ref{Kind: kindHost, ID: r.AffinityHost}
-	}
 	// A VM that was imported can name a set of another Xen Orchestra.
-	if r.ResourceSet != "" && v.allResourceSets()[r.ResourceSet].ID != "" {
+	if r.ResourceSet != "" && v.allResourceSets()[r.ResourceSet] != nil {
 		values["resourceSet"] = spec.Ref{Kind: kindResourceSet, ID: r.ResourceSet}
 	}
 	object := backends.Object{Marker: markerIn(r.Tags), Values: values, Native: m, Losses: m.losses(v), Undeletable: m.undeletable()}

@@ -5,13 +5,15 @@ import (
 	"fmt"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 const mostCPUs = 4096
 
 var cpusField = spec.Field{
-	Name: "cpus", Type: spec.Int, Normalize: between(1, mostCPUs),
+	Name: "cpus", Type: spec.Int, Normalize: kit.Between(1, mostCPUs),
 	Doc: "Virtual CPUs. A running guest with drivers takes any number up to maxCpus; more needs a restart.",
 	Effect: func(edit spec.Edit) (spec.Effect, error) {
 		if edit.Want.Int("cpus") > edit.Live.Int("maxCpus") {
@@ -22,7 +24,7 @@ var cpusField = spec.Field{
 }
 
 var maxCPUsField = spec.Field{
-	Name: "maxCpus", Type: spec.Int, Normalize: between(1, mostCPUs),
+	Name: "maxCpus", Type: spec.Int, Normalize: kit.Between(1, mostCPUs),
 	Doc: "The most CPUs that it can be given while it runs; a change needs a restart. If omitted, it rises with cpus.",
 	Effect: func(edit spec.Edit) (spec.Effect, error) {
 		if cpus := edit.Want.Int("cpus"); edit.Want.Int("maxCpus") < cpus {
@@ -63,13 +65,13 @@ func (m *machine) coresFor(most int64) int64 {
 	return cores
 }
 
-func (m *machine) maxCPUParams(most int64) params {
-	return params{"cpusMax": most, "coresPerSocket": m.coresFor(most)}
+func (m *machine) maxCPUParams(most int64) api.Params {
+	return api.Params{"cpusMax": most, "coresPerSocket": m.coresFor(most)}
 }
 
 // changeCPUs sends the limit and the number one after the other, as the server would race them.
 func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
-	set := func(field string, value int64, args params) func(context.Context) error {
+	set := func(field string, value int64, args api.Params) func(context.Context) error {
 		return func(ctx context.Context) error {
 			if value == 0 || e.live.Values.Int(field) == value {
 				return nil
@@ -81,7 +83,7 @@ func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
 	if most == 0 {
 		most = max(cpus, m.CPUs.Max)
 	}
-	setNumber, setLimit := set("cpus", cpus, params{"CPUs": cpus}), set("maxCpus", most, m.maxCPUParams(most))
+	setNumber, setLimit := set("cpus", cpus, api.Params{"CPUs": cpus}), set("maxCpus", most, m.maxCPUParams(most))
 	if most < m.CPUs.Max {
 		return inOrder(ctx, setNumber, setLimit)
 	}
@@ -113,7 +115,7 @@ func (e *editor) changeMemory(ctx context.Context, changed spec.Values) error {
 		return nil
 	}
 	before, size := machineOf(e.live).Memory, changed.Size("memory")
-	err := e.setParams(ctx, "memory", params{before.param(size): size}, func(vm backends.Object) bool { return vm.Values.Size("memory") == size })
+	err := e.setParams(ctx, "memory", api.Params{before.param(size): size}, func(vm backends.Object) bool { return vm.Values.Size("memory") == size })
 	if err != nil {
 		return err
 	}
@@ -126,5 +128,5 @@ func (e *editor) keepMemoryFixed(ctx context.Context, before memoryLimits) error
 	if !before.isFixed() || now.isFixed() {
 		return nil
 	}
-	return e.setParams(ctx, "memory", params{"memoryStaticMax": now.Dynamic[1]}, func(vm backends.Object) bool { return machineOf(vm).Memory.isFixed() })
+	return e.setParams(ctx, "memory", api.Params{"memoryStaticMax": now.Dynamic[1]}, func(vm backends.Object) bool { return machineOf(vm).Memory.isFixed() })
 }

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
-
-func isSet(value any) bool { return value != nil && value != "" }
 
 // removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
 func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
@@ -56,18 +56,18 @@ func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) 
 		return "", err
 	}
 	var id string
-	if err := c.api.write(ctx, "vm.create", args, &id); err != nil {
+	if err := c.api.Write(ctx, "vm.create", args, &id); err != nil {
 		return "", err
 	}
 	e := &editor{c, backends.Object{Kind: kindVM, ID: id}}
 	return id, e.finishVM(ctx, call.Values, template)
 }
 
-func newVMParams(call backends.Call, template *machine) params {
+func newVMParams(call backends.Call, template *machine) api.Params {
 	values := call.Values
-	args := vmSettings.params(values).with("template", template.ID).with("clone", !values.Bool("fullCopy")).
-		withText("cloudConfig", values.Text("cloudConfig")).withText("networkConfig", values.Text("networkConfig")).
-		withText("affinityHost", values.Ref("affinityHost").ID)
+	args := vmFields.params(values).With("template", template.ID).With("clone", !values.Bool("fullCopy")).
+		WithText("cloudConfig", values.Text("cloudConfig")).WithText("networkConfig", values.Text("networkConfig"))
+	maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil }) // only vm.set takes null
 
 	// Tags replace the template's, which must not hand on a marker of its own.
 	tags := values.Texts("tags")
@@ -87,23 +87,20 @@ func newVMParams(call backends.Call, template *machine) params {
 	if size := values.Size("memory"); size > 0 {
 		args[template.Memory.param(size)] = size
 	}
-	if values.Has("highAvailability") {
-		args["high_availability"] = restartPriority(values)
-	}
 	if removesDrive(values) {
 		args["bootAfterCreate"], args[destroyDriveField] = true, true
 	}
 	nics, _ := splitNICs(values)
-	vifs := make([]params, len(nics))
+	vifs := make([]api.Params, len(nics))
 	for i, nic := range nics {
 		vifs[i] = nicParams(nic)
 	}
-	return args.with("VIFs", vifs)
+	return args.With("VIFs", vifs)
 }
 
 // addDiskParams edits the template's disks and adds the others.
-func (c *conn) addDiskParams(ctx context.Context, args params, vm spec.Values, template *machine) error {
-	edited, added := params{}, []params{}
+func (c *conn) addDiskParams(ctx context.Context, args api.Params, vm spec.Values, template *machine) error {
+	edited, added := api.Params{}, []api.Params{}
 	for _, disk := range bySlot(vm.Records("disks")) {
 		position := strconv.FormatInt(disk.Int("slot"), 10)
 		if own, inherited := template.disk(disk.Int("slot")); inherited {
@@ -121,14 +118,14 @@ func (c *conn) addDiskParams(ctx context.Context, args params, vm spec.Values, t
 		if err != nil {
 			return err
 		}
-		added = append(added, params{"userdevice": position, "SR": storage, "size": disk.Size("size"), "type": "user", "name_label": diskName(disk, vm.Text("name"))})
+		added = append(added, api.Params{"userdevice": position, "SR": storage, "size": disk.Size("size"), "type": "user", "name_label": diskName(disk, vm.Text("name"))})
 	}
 	args["existingDisks"], args["VDIs"] = edited, added
 	return nil
 }
 
-func inheritedDiskParams(disk spec.Values, own drive) (params, error) {
-	edit := params{}.withText("name_label", disk.Text("name")).withText("$SR", disk.Ref("storage").ID)
+func inheritedDiskParams(disk spec.Values, own drive) (api.Params, error) {
+	edit := api.Params{}.WithText("name_label", disk.Text("name")).WithText("$SR", disk.Ref("storage").ID)
 	switch size, has := disk.Size("size"), spec.Bytes(own.vdi.Size); {
 	case size > has:
 		edit["size"] = size
@@ -147,8 +144,8 @@ func (e *editor) finishVM(ctx context.Context, want spec.Values, template *machi
 	if err := e.prepareBoot(ctx, want, template); err != nil {
 		return err
 	}
-	if want.Ref("resourceSet").ID != "" {
-		if err := e.setReference(ctx, "resourceSet", want); err != nil {
+	if set := want.Ref("resourceSet").ID; set != "" {
+		if err := e.moveToSet(ctx, set); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -24,7 +26,7 @@ var disksField = spec.Field{
 	Name: "disks", Type: spec.Parts, Key: []string{"slot"}, Effect: diskEffect,
 	Doc: "Disks by slot. A slot that the template fills is that disk. Removing a disk erases it, unless another VM has it too.",
 	Fields: []spec.Field{
-		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: between(0, 255), Doc: "Its position: 0 is xvda. The CD drive usually has 3."},
+		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: kit.Between(0, 255), Doc: "Its position: 0 is xvda. The CD drive usually has 3."},
 		{Name: "size", Type: spec.Size, Equal: sameDiskSize, Doc: "It can only grow, which needs a restart. A new disk needs it."},
 		{Name: "storage", Type: spec.Reference, To: []string{kindStorage}, Within: inPool,
 			Doc: "Where it is kept; by default where the template's is, or in the pool's default. invctl does not move a disk that exists."},
@@ -190,7 +192,7 @@ func (e *editor) changeDisk(ctx context.Context, before, after spec.Values) erro
 	case after == nil:
 		return e.removeDisk(ctx, d)
 	}
-	args := params{"id": d.vdi.ID}
+	args := api.Params{"id": d.vdi.ID}
 	if grows(before, after) {
 		args["size"] = after.Size("size")
 	}
@@ -208,7 +210,7 @@ func (e *editor) addDisk(ctx context.Context, disk spec.Values) error {
 	if err != nil {
 		return err
 	}
-	args := params{"vm": m.ID, "position": strconv.FormatInt(slot, 10), "name": diskName(disk, m.Name), "size": disk.Size("size"), "sr": storage}
+	args := api.Params{"vm": m.ID, "position": strconv.FormatInt(slot, 10), "name": diskName(disk, m.Name), "size": disk.Size("size"), "sr": storage}
 	if err := e.do(ctx, step{"disks", "disk.create", args, diskShows(slot, func(drive) bool { return true })}); err != nil {
 		return err
 	}
@@ -230,15 +232,15 @@ func (e *editor) removeDisk(ctx context.Context, d drive) error {
 		return !present
 	}
 	if d.shared {
-		return e.do(ctx, step{"disks", "vbd.delete", params{"id": d.vbd.ID}, gone})
+		return e.do(ctx, step{"disks", "vbd.delete", api.Params{"id": d.vbd.ID}, gone})
 	}
 	if d.vbd.Attached {
 		unplugged := diskShows(d.slot, func(now drive) bool { return !now.vbd.Attached })
-		if err := e.do(ctx, step{"disks", "vbd.disconnect", params{"id": d.vbd.ID}, unplugged}); err != nil {
+		if err := e.do(ctx, step{"disks", "vbd.disconnect", api.Params{"id": d.vbd.ID}, unplugged}); err != nil {
 			return err
 		}
 	}
-	return e.do(ctx, step{"disks", "vdi.delete", params{"id": d.vdi.ID}, gone})
+	return e.do(ctx, step{"disks", "vdi.delete", api.Params{"id": d.vdi.ID}, gone})
 }
 
 func diskName(disk spec.Values, vmName string) string {

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -16,20 +17,11 @@ var nicsField = spec.Field{
 	Name: "nics", Type: spec.Parts, Key: []string{"slot"}, Effect: nicEffect,
 	Doc: "Network interfaces by slot.",
 	Fields: []spec.Field{
-		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: between(0, 255), Doc: "Its device number: 0 is the first."},
+		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: kit.Between(0, 255), Doc: "Its device number: 0 is the first."},
 		{Name: "network", Type: spec.Reference, To: []string{kindNetwork}, Within: inPool, Flags: spec.NeededToCreate,
 			Doc: "The network that it is on. A change moves the NIC, which keeps its MAC address."},
-		{Name: "mac", Normalize: normalizeMAC, Doc: "Its MAC address; generated if omitted. A change makes the NIC anew, and needs a restart."},
+		{Name: "mac", Normalize: kit.Typed(kit.MAC), Doc: "Its MAC address; generated if omitted. A change makes the NIC anew, and needs a restart."},
 	},
-}
-
-func normalizeMAC(value any) (any, error) {
-	text, _ := value.(string)
-	address, err := net.ParseMAC(text)
-	if err != nil || len(address) != 6 {
-		return nil, fmt.Errorf("%q is not a MAC address, such as 02:00:00:aa:bb:cc", text)
-	}
-	return address.String(), nil
 }
 
 func nicEffect(edit spec.Edit) (spec.Effect, error) {
@@ -56,7 +48,7 @@ func (m *machine) nicValues() []any {
 	nics := make([]spec.Values, len(m.vifs))
 	for i, vif := range m.vifs {
 		nics[i] = spec.Values{"slot": slotOf(vif.Device), "network": spec.Ref{Kind: kindNetwork, ID: vif.Network}}
-		if mac, err := normalizeMAC(vif.MAC); err == nil {
+		if mac, err := kit.MAC(vif.MAC); err == nil {
 			nics[i]["mac"] = mac
 		}
 	}
@@ -67,8 +59,8 @@ func bySlot(parts []spec.Values) []spec.Values {
 	return slices.SortedFunc(slices.Values(parts), func(a, b spec.Values) int { return cmp.Compare(a.Int("slot"), b.Int("slot")) })
 }
 
-func nicParams(nic spec.Values) params {
-	return params{"network": nic.Ref("network").ID}.withText("mac", nic.Text("mac"))
+func nicParams(nic spec.Values) api.Params {
+	return api.Params{"network": nic.Ref("network").ID}.WithText("mac", nic.Text("mac"))
 }
 
 func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error {
@@ -77,11 +69,11 @@ func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error
 		if vif == nil || vif.Network != after.Ref("network").ID {
 			return false
 		}
-		mac, _ := normalizeMAC(vif.MAC)
+		mac, _ := kit.MAC(vif.MAC)
 		return after.Text("mac") == "" || mac == after["mac"]
 	}
 	if before == nil {
-		args := nicParams(after).with("vm", e.live.ID).with("position", strconv.FormatInt(after.Int("slot"), 10))
+		args := nicParams(after).With("vm", e.live.ID).With("position", strconv.FormatInt(after.Int("slot"), 10))
 		return e.do(ctx, step{"nics", "vm.createInterface", args, shows})
 	}
 	slot := before.Int("slot")
@@ -90,14 +82,14 @@ func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error
 	case vif == nil:
 		return fmt.Errorf("the NIC in slot %d has gone: plan again", slot)
 	case after == nil:
-		return e.do(ctx, step{"nics", "vif.delete", params{"id": vif.ID}, func(vm backends.Object) bool { return machineOf(vm).nic(slot) == nil }})
+		return e.do(ctx, step{"nics", "vif.delete", api.Params{"id": vif.ID}, func(vm backends.Object) bool { return machineOf(vm).nic(slot) == nil }})
 	default:
 		return e.do(ctx, step{"nics", "vif.set", vifChanges(vif, before, after), shows})
 	}
 }
 
-func vifChanges(vif *record, before, after spec.Values) params {
-	args := params{"id": vif.ID}
+func vifChanges(vif *record, before, after spec.Values) api.Params {
+	args := api.Params{"id": vif.ID}
 	if after.Text("mac") != before.Text("mac") { // even the same one would have the NIC made anew
 		args["mac"] = after.Text("mac")
 	}

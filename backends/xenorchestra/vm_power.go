@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -86,8 +88,8 @@ func (e *editor) power(ctx context.Context, state string) error {
 			return err
 		}
 	}
-	err := e.do(ctx, step{"powerState", powerMethods[state], params{"id": e.live.ID}, inState(state)})
-	if hasCode(err, codeBadPowerState) && e.awaitChange(ctx, "powerState", inState(state)) == nil {
+	err := e.do(ctx, step{"powerState", powerMethods[state], api.Params{"id": e.live.ID}, inState(state)})
+	if api.HasCode(err, api.CodeBadPowerState) && e.awaitChange(ctx, "powerState", inState(state)) == nil {
 		return nil // the cache had not yet shown that it was there already
 	}
 	if err != nil && needsGuest && !machineOf(e.live).GuestDrivers {
@@ -107,11 +109,13 @@ func (e *editor) awaitBoot(ctx context.Context) error {
 	if m.GuestDrivers || left <= 0 {
 		return nil
 	}
-	err := poll(ctx, left, func() (bool, error) {
-		err := e.refresh(ctx)
-		return machineOf(e.live).GuestDrivers, err
+	err := pollFor(left).Until(ctx, func() (string, error) {
+		if err := e.refresh(ctx); err != nil || machineOf(e.live).GuestDrivers {
+			return "", err
+		}
+		return "the guest's drivers", nil
 	})
-	if errors.Is(err, errOutOfPatience) {
+	if errors.Is(err, kit.ErrLimit) {
 		return nil // the server has the last word
 	}
 	return err

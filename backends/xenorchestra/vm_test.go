@@ -218,7 +218,7 @@ func TestAVMThatCannotStartAgainIsAFailure(t *testing.T) {
 		return tap.None
 	})
 	_, err := l.Apply(l.files(vm("memory: 3GiB")), converge)
-	wantError(t, err, "the VM is left halted")
+	wantError(t, err, "has not started again")
 }
 
 func TestAGuestWithoutDriversIsNotForcedOff(t *testing.T) {

@@ -1,4 +1,4 @@
-package xenorchestra
+package api
 
 import (
 	"context"
@@ -35,7 +35,7 @@ type socket struct {
 type message struct {
 	ID     int64           `json:"id"`
 	Result json.RawMessage `json:"result"`
-	Error  *apiError       `json:"error"`
+	Error  *Error          `json:"error"`
 }
 
 func dial(ctx context.Context, client *http.Client, address string) (*socket, error) {
@@ -91,16 +91,16 @@ func (s *socket) forget(id int64) chan message {
 	return waiter
 }
 
-func (s *socket) call(ctx context.Context, method string, args params) (json.RawMessage, error) {
+func (s *socket) call(ctx context.Context, method string, args Params) (json.RawMessage, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	id, waiter := s.expect()
 	defer s.forget(id)
 	if args == nil {
-		args = params{}
+		args = Params{}
 	}
-	request, err := json.Marshal(params{"jsonrpc": "2.0", "id": id, "method": method, "params": args})
+	request, err := json.Marshal(Params{"jsonrpc": "2.0", "id": id, "method": method, "params": args})
 	if err != nil {
 		return nil, err
 	}

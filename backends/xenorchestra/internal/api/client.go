@@ -1,4 +1,5 @@
-package xenorchestra
+// Package api is a client of xo-server's JSON-RPC API: the login, the socket and the errors. It knows no kind.
+package api
 
 import (
 	"context"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
@@ -18,19 +20,33 @@ const (
 	trustHint     = "give the site a caFile, or set insecure: true or XOA_INSECURE=true"
 )
 
-// params are the named parameters of a call.
-type params map[string]any
+// Params are the named parameters of a call.
+type Params map[string]any
 
-// api is all that the kinds know of the protocol. A nil result discards the reply.
-type api interface {
-	read(ctx context.Context, method string, args params, result any) error
-	write(ctx context.Context, method string, args params, result any) error
-	close()
+// With sets a parameter, and returns p.
+func (p Params) With(name string, value any) Params {
+	p[name] = value
+	return p
 }
 
-// client keeps one signed-in socket, and opens another when that is lost.
-type client struct {
-	config config
+// WithText is With for text, which it leaves out if it is empty: the server refuses that.
+func (p Params) WithText(name, text string) Params {
+	if text != "" {
+		p[name] = text
+	}
+	return p
+}
+
+// account is the user that a socket is signed in as.
+type account struct {
+	ID         string `json:"id"`
+	Email      string `json:"email"`
+	Permission string `json:"permission"`
+}
+
+// Client keeps one signed-in socket, and opens another when that is lost. It is safe for concurrent use.
+type Client struct {
+	config Config
 	http   *http.Client
 	log    func(backends.Request)
 
@@ -39,57 +55,57 @@ type client struct {
 	closed bool
 }
 
-// signIn returns a client and the ID of its user.
-func signIn(ctx context.Context, config config, log func(backends.Request)) (api, string, error) {
+// SignIn returns a client and the ID of its user.
+func SignIn(ctx context.Context, config Config, log func(backends.Request)) (*Client, string, error) {
 	roundTripper, err := transport.New(config.caFile, config.insecure)
 	if err != nil {
 		return nil, "", err
 	}
 	roundTripper.DisableKeepAlives = true
-	c := &client{config: config, log: log, http: &http.Client{
+	c := &Client{config: config, log: log, http: &http.Client{
 		Transport: roundTripper,
 		// The credentials are for this address alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	self, err := c.open(ctx)
 	if err != nil {
-		return nil, "", transport.ExplainConnect(err, config.address(), trustHint)
+		return nil, "", transport.ExplainConnect(err, config.Address(), trustHint)
 	}
 	return c, self.ID, nil
 }
 
-func (c *client) open(ctx context.Context) (user, error) {
+func (c *Client) open(ctx context.Context) (account, error) {
 	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
 	defer cancel()
 	start := time.Now()
-	s, err := dial(ctx, c.http, c.config.address())
+	s, err := dial(ctx, c.http, c.config.Address())
 	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
-		return user{}, err
+		return account{}, err
 	}
 	self, err := c.authenticate(ctx, s)
 	if err != nil {
 		s.close()
-		return user{}, err
+		return account{}, err
 	}
 	c.socket = s
 	return self, nil
 }
 
-func (c *client) authenticate(ctx context.Context, s *socket) (user, error) {
-	var self user
+func (c *Client) authenticate(ctx context.Context, s *socket) (account, error) {
+	var self account
 	err := c.send(ctx, s, backends.Request{Method: "session.signIn"}, c.config.credentials, &self)
 	switch {
-	case hasCode(err, codeBadCredentials):
-		return self, fmt.Errorf("%s refused the credentials: check the password, or make a new token if it has expired", c.config.address())
-	case err == nil && self.Permission != permissionAdmin:
-		return self, fmt.Errorf("%q is not an administrator of %s: use an account with the admin permission, as others cannot read everything", self.Email, c.config.address())
+	case HasCode(err, codeBadCredentials):
+		return self, fmt.Errorf("%s refused the credentials: check the password, or make a new token if it has expired", c.config.Address())
+	case err == nil && self.Permission != "admin":
+		return self, fmt.Errorf("%q is not an administrator of %s: use an account with the admin permission, as others cannot read everything", self.Email, c.config.Address())
 	default:
 		return self, err
 	}
 }
 
-func (c *client) current(ctx context.Context) (*socket, error) {
+func (c *Client) current(ctx context.Context) (*socket, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
@@ -111,16 +127,17 @@ func unsent(err error) error {
 	return err
 }
 
-// read asks again if the socket is lost: that is how the server says that a login has lapsed.
-func (c *client) read(ctx context.Context, method string, args params, result any) error {
+// Read sends a call that changes nothing. It asks again if the socket is lost: that is how the server says that a login has lapsed.
+func (c *Client) Read(ctx context.Context, method string, args Params, result any) error {
 	err := c.call(ctx, backends.Request{Method: method}, args, result)
-	if outcomeUnknown(err) && ctx.Err() == nil {
+	if kit.IsUnknown(err) && ctx.Err() == nil {
 		err = c.call(ctx, backends.Request{Method: method}, args, result)
 	}
 	return err
 }
 
-func (c *client) write(ctx context.Context, method string, args params, result any) error {
+// Write sends a call once. A nil result discards the reply.
+func (c *Client) Write(ctx context.Context, method string, args Params, result any) error {
 	target, _ := args["id"].(string)
 	if vm, ok := args["vm"].(string); ok {
 		target = vm
@@ -128,7 +145,7 @@ func (c *client) write(ctx context.Context, method string, args params, result a
 	return c.call(ctx, backends.Request{Method: method, Target: target, Write: true}, args, result)
 }
 
-func (c *client) call(ctx context.Context, request backends.Request, args params, result any) error {
+func (c *Client) call(ctx context.Context, request backends.Request, args Params, result any) error {
 	s, err := c.current(ctx)
 	if err != nil {
 		return err
@@ -136,7 +153,7 @@ func (c *client) call(ctx context.Context, request backends.Request, args params
 	return c.send(ctx, s, request, args, result)
 }
 
-func (c *client) send(ctx context.Context, s *socket, request backends.Request, args params, result any) error {
+func (c *Client) send(ctx context.Context, s *socket, request backends.Request, args Params, result any) error {
 	start := time.Now()
 	reply, err := s.call(ctx, request.Method, args)
 	request.Duration, request.Failed = time.Since(start), err != nil
@@ -152,7 +169,8 @@ func (c *client) send(ctx context.Context, s *socket, request backends.Request, 
 	return nil
 }
 
-func (c *client) close() {
+// Close ends the login.
+func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true

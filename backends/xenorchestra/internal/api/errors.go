@@ -1,4 +1,4 @@
-package xenorchestra
+package api
 
 import (
 	"encoding/json"
@@ -8,15 +8,15 @@ import (
 	"github.com/invctl/invctl/backends"
 )
 
-// The codes of errors that the backend tells apart.
+// The codes of errors that are told apart.
 const (
 	codeUnauthorized   = 2
 	codeBadCredentials = 3
-	codeBadPowerState  = 13
+	CodeBadPowerState  = 13
 )
 
-// apiError is the server's refusal of a call.
-type apiError struct {
+// Error is the server's refusal of a call.
+type Error struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data"`
@@ -36,13 +36,13 @@ type errorData struct {
 	} `json:"errors"`
 }
 
-func (e *apiError) data() errorData {
+func (e *Error) data() errorData {
 	var data errorData
 	_ = json.Unmarshal(e.Data, &data) // its shape varies; what fits is kept
 	return data
 }
 
-func (e *apiError) Error() string {
+func (e *Error) Error() string {
 	data := e.data()
 	details := []string{data.Code, data.Type, data.ID, data.Operation, data.Reason}
 	if data.Expected != "" {
@@ -63,7 +63,7 @@ func (e *apiError) Error() string {
 	return text
 }
 
-func (e *apiError) classified() error {
+func (e *Error) classified() error {
 	switch e.data().Code {
 	case "OTHER_OPERATION_IN_PROGRESS", "TOO_BUSY", "HOST_STILL_BOOTING":
 		return &backends.TemporaryError{Err: e}
@@ -74,17 +74,8 @@ func (e *apiError) classified() error {
 	}
 }
 
-func hasCode(err error, code int) bool {
-	refusal, ok := errors.AsType[*apiError](err)
+// HasCode reports whether the server refused a call with that code.
+func HasCode(err error, code int) bool {
+	refusal, ok := errors.AsType[*Error](err)
 	return ok && refusal.Code == code
-}
-
-func outcomeUnknown(err error) bool {
-	_, unknown := errors.AsType[*backends.UnknownOutcomeError](err)
-	return unknown
-}
-
-func temporary(err error) bool {
-	_, is := errors.AsType[*backends.TemporaryError](err)
-	return is
 }

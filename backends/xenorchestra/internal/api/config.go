@@ -1,4 +1,4 @@
-package xenorchestra
+package api
 
 import (
 	"cmp"
@@ -14,51 +14,45 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var siteFields = []spec.Field{
+// SiteFields are the options that Configure reads.
+var SiteFields = []spec.Field{
 	{Name: "url", Doc: "Address of Xen Orchestra, such as https://xo.example.com. Without it XOA_URL applies, with the credentials in the environment."},
 	{Name: "token", Type: spec.Password, Doc: "Authentication token of an administrator."},
 	{Name: "username", Doc: "Administrator to sign in as, if there is no token."},
 	{Name: "password", Type: spec.Password, Doc: "That administrator's password."},
 	transport.CAFileField,
 	transport.InsecureField,
-	{Name: "ignoreServers", Type: spec.List, Of: spec.Text,
-		Doc: "Servers, by label, address or ID, that may be disconnected. While one is, its pool's objects count as absent."},
 }
 
-// config says where to connect, and as whom.
-type config struct {
-	url           *url.URL // http or https, without the API's own path
-	credentials   params   // of session.signIn
-	caFile        string
-	insecure      bool
-	ignoreServers []string
+// Config says where to connect, and as whom.
+type Config struct {
+	url         *url.URL // http or https, without the API's own path
+	credentials Params   // of session.signIn
+	caFile      string
+	insecure    bool
 }
 
-func configure(site backends.Site) (config, error) {
+// Configure reads a site's options and, unless they have a url, the environment.
+func Configure(site backends.Site) (Config, error) {
 	options, getenv := site.Options, site.Getenv
 	if options.Text("url") != "" {
 		getenv = func(string) string { return "" } // the environment describes another endpoint
 	}
 	address, err := parseURL(cmp.Or(options.Text("url"), getenv("XOA_URL")))
 	if err != nil {
-		return config{}, err
+		return Config{}, err
 	}
-	c := config{url: address, caFile: options.Text("caFile"), insecure: options.Bool("insecure"), ignoreServers: options.Texts("ignoreServers")}
+	c := Config{url: address, caFile: options.Text("caFile"), insecure: options.Bool("insecure")}
 	if text := getenv("XOA_INSECURE"); text != "" && !options.Has("insecure") {
 		if c.insecure, err = strconv.ParseBool(text); err != nil {
-			return config{}, fmt.Errorf("XOA_INSECURE is %q: set it to true or false", text)
-		}
-	}
-	for name := range strings.SplitSeq(getenv("INVCTL_XOA_IGNORE_SERVERS"), ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			c.ignoreServers = append(c.ignoreServers, name)
+			return Config{}, fmt.Errorf("XOA_INSECURE is %q: set it to true or false", text)
 		}
 	}
 	c.credentials, err = credentials(options, getenv)
 	return c, err
 }
 
-func credentials(options spec.Values, getenv func(string) string) (params, error) {
+func credentials(options spec.Values, getenv func(string) string) (Params, error) {
 	token := options.Text("token")
 	if options.Text("username") == "" && options.Text("password") == "" {
 		token = cmp.Or(token, getenv("XOA_TOKEN"))
@@ -67,9 +61,9 @@ func credentials(options spec.Values, getenv func(string) string) (params, error
 	password := cmp.Or(options.Text("password"), getenv("XOA_PASSWORD"))
 	switch {
 	case token != "":
-		return params{"token": strings.TrimSpace(token)}, nil
+		return Params{"token": strings.TrimSpace(token)}, nil
 	case username != "" && password != "":
-		return params{"email": username, "password": password}, nil
+		return Params{"email": username, "password": password}, nil
 	case options.Text("url") != "":
 		return nil, errors.New("a site with a url takes no credentials from the environment: give it a token, such as {env: XOA_TOKEN}, or a username and a password")
 	default:
@@ -95,10 +89,11 @@ func parseURL(text string) (*url.URL, error) {
 	return &url.URL{Scheme: scheme, Host: strings.ToLower(parsed.Host), Path: path}, nil
 }
 
-func (c config) address() string { return c.url.String() }
+// Address is the server's URL, for people.
+func (c Config) Address() string { return c.url.String() }
 
-// identity is the same for every spelling of one address.
-func (c config) identity() string {
+// Identity is the same for every spelling of one address.
+func (c Config) Identity() string {
 	host := c.url.Hostname()
 	if port := c.url.Port(); port != "" && port != "80" && port != "443" {
 		host = net.JoinHostPort(host, port)

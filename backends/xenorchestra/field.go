@@ -1,0 +1,151 @@
+package xenorchestra
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
+	"github.com/invctl/invctl/spec"
+)
+
+// field is a field of a kind. A plain one is one key of the server's record and one parameter of the kind's set method:
+//
+//	bind("auto_poweron", spec.Field{Name: "autoPowerOn", Type: spec.Bool, Doc: "Start it when its host boots."})
+//
+// That line is all that it takes to read, create, change and export it.
+type field struct {
+	spec.Field
+	key   string // in a record; empty if the kind's own code reads and writes the field
+	param string
+
+	fallback, fallbackParam string // see orElse
+}
+
+// bind declares a plain field of type Text, Bool, Int, Size or Reference.
+func bind(key string, f spec.Field) field { return field{Field: f, key: key, param: key} }
+
+// custom declares a field that the kind's own code reads and writes.
+func custom(f spec.Field) field { return field{Field: f} }
+
+// sentAs names the parameter, where that differs from the key.
+func (f field) sentAs(param string) field {
+	f.param = param
+	return f
+}
+
+// orElse names the choice that stands for every value outside the field's Enum, and what to send for it.
+func (f field) orElse(choice, sent string) field {
+	f.fallback, f.fallbackParam = choice, sent
+	return f
+}
+
+// parse returns the field's value, or nil if it has none. The server leaves out what is unset.
+func (f field) parse(stored json.RawMessage) any {
+	switch f.Type {
+	case spec.Bool:
+		return decoded[bool](stored)
+	case spec.Int, spec.Size:
+		number := decoded[*int64](stored)
+		if number == nil {
+			return nil
+		}
+		if f.Type == spec.Size {
+			return spec.Bytes(*number)
+		}
+		return *number
+	case spec.Reference:
+		if id := decoded[string](stored); id != "" {
+			return spec.Ref{Kind: f.To[0], ID: id}
+		}
+		return nil
+	default:
+		text := decoded[string](stored)
+		if f.fallback != "" && !slices.Contains(f.Enum, text) {
+			return f.fallback
+		}
+		return text
+	}
+}
+
+// format returns the parameter's value. Text is cleared with "", and anything else with null.
+func (f field) format(value any) any {
+	switch ref, isRef := value.(spec.Ref); {
+	case isRef:
+		return ref.ID
+	case f.fallback != "" && (!isSet(value) || value == f.fallback):
+		return f.fallbackParam
+	case value == nil && f.Type == spec.Text:
+		return ""
+	default:
+		return value
+	}
+}
+
+// decoded is the zero value for a key that is absent or of another type.
+func decoded[T any](stored json.RawMessage) T {
+	var value, zero T
+	if json.Unmarshal(stored, &value) != nil {
+		return zero
+	}
+	return value
+}
+
+// fields are those of one kind, in the order of an export.
+type fields []field
+
+func (fs fields) schema() []spec.Field {
+	all := make([]spec.Field, len(fs))
+	for i, f := range fs {
+		all[i] = f.Field
+	}
+	return all
+}
+
+func (fs fields) where(test func(field) bool) fields {
+	return slices.DeleteFunc(slices.Clone(fs), func(f field) bool { return !test(f) })
+}
+
+// stated returns the plain fields that values has.
+func (fs fields) stated(values spec.Values) fields {
+	return fs.where(func(f field) bool { return f.key != "" && values.Has(f.Name) })
+}
+
+// read adds the plain fields of a record to values.
+func (fs fields) read(record json.RawMessage, values spec.Values) {
+	keys := decoded[map[string]json.RawMessage](record)
+	for _, f := range fs {
+		if f.key == "" || f.Has(spec.CreateOnly) {
+			continue
+		}
+		if value := f.parse(keys[f.key]); value != nil {
+			values[f.Name] = value
+		}
+	}
+}
+
+// params returns the parameters that write the plain fields that values has.
+func (fs fields) params(values spec.Values) api.Params {
+	args := api.Params{}
+	for _, f := range fs.stated(values) {
+		args[f.param] = f.format(values[f.Name])
+	}
+	return args
+}
+
+// agree reports whether two sets of values would be written alike.
+func (fs fields) agree(a, b spec.Values) bool {
+	return !slices.ContainsFunc(fs, func(f field) bool { return f.format(a[f.Name]) != f.format(b[f.Name]) })
+}
+
+func nameField(key, doc string) field { return bind(key, spec.Field{Name: spec.NameField, Doc: doc}) }
+
+func poolField(flags spec.Flags) field {
+	return custom(spec.Field{Name: "pool", Type: spec.Reference, To: []string{kindPool}, Flags: flags, Doc: "The pool that it is in."})
+}
+
+var (
+	inPool           = []string{"pool"}
+	descriptionField = spec.Field{Name: "description", Doc: "Free text."}
+)
+
+func isSet(value any) bool { return value != nil && value != "" }

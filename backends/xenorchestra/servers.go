@@ -1,0 +1,69 @@
+package xenorchestra
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/spec"
+)
+
+var ignoreServersField = spec.Field{
+	Name: "ignoreServers", Type: spec.List, Of: spec.Text,
+	Doc: "Servers, by label, address or ID, that may be disconnected. While one is, its pool's objects count as absent.",
+}
+
+func ignoredServers(site backends.Site) []string {
+	names := site.Options.Texts(ignoreServersField.Name)
+	if site.Options.Text("url") != "" {
+		return names // the environment describes another endpoint
+	}
+	for name := range strings.SplitSeq(site.Getenv("INVCTL_XOA_IGNORE_SERVERS"), ",") {
+		names = append(names, strings.TrimSpace(name))
+	}
+	return names
+}
+
+// server is Xen Orchestra's connection to one pool.
+type server struct {
+	ID     string `json:"id"`
+	Label  string `json:"label"`
+	Host   string `json:"host"`
+	Status string `json:"status"`
+	PoolID string `json:"poolId"`
+}
+
+func (s server) name() string { return cmp.Or(s.Label, s.Host, s.ID) }
+
+// fetchServers refuses to go on without a pool: its objects leave the cache with no error, as if they were deleted.
+func (v *view) fetchServers(ctx context.Context) error {
+	var all []server
+	if err := v.conn.api.Read(ctx, "server.getAll", nil, &all); err != nil {
+		return err
+	}
+	v.servers = make([]server, 0, len(all))
+	for _, s := range all {
+		ignored := slices.ContainsFunc(v.conn.ignoreServers, func(name string) bool {
+			return name != "" && (name == s.Label || name == s.Host || name == s.ID)
+		})
+		if s.Status == "connected" {
+			v.servers = append(v.servers, s)
+		} else if !ignored {
+			return fmt.Errorf("the inventory is incomplete: the pool of server %q is %s; connect it in Xen Orchestra or, "+
+				"if nothing that you manage is there, list it in the site's ignoreServers or in INVCTL_XOA_IGNORE_SERVERS", s.name(), s.Status)
+		}
+	}
+	return nil
+}
+
+func (v *view) requirePools(reply map[string]*record) error {
+	for _, s := range v.servers {
+		if reply[s.PoolID] == nil {
+			return fmt.Errorf("the inventory is incomplete: Xen Orchestra has lost the objects of the pool of server %q; try again when it shows them", s.name())
+		}
+	}
+	return nil
+}
