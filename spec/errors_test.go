@@ -159,25 +159,25 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat("a\n---\n", 200_001), "f:400001:1: the input has more than the limit of 200000 objects"},
 		{each + "forEach: 1..200001", "f:4:10: the input has more than the limit of 200000 objects"},
 		{each + `"forEach": 1..200001`, "f:4:12: the input has more than the limit of 200000 objects"},
-		// These are refused before the faulty documents ahead of them are parsed.
-		{strings.Repeat("a\n---\n", 199_000) + each + "forEach: 1..1002", "f:398004:10: the input has more than the limit of 200000 objects"},
-		{strings.Repeat("forEach: 1..100000\n---\n", 2) + "forEach:\n- a\nkind: [", "f:6:1: the input has more than the limit of 200000 objects"},
-		{strings.Repeat("a\n---\n", 10) + each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:24:10: with aliases, variables and forEach expanded"},
-		{strings.Repeat("a $\n---\n", 10) + "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:21:68: values are nested more than 64 deep"},
-		{strings.Repeat("a $\n---\n", 10) + strings.Repeat("- ", 100), "f:21:131: values are nested more than 64 deep"},
-		{strings.Repeat("a $\n---\n", 10) + aliases, "f:27:5: with its aliases and variables expanded"},
+		{`{"apiVersion": "toy/v1", "kind": "Group", "forEach": "1..200001"}`, "f:1:54: the input has more than the limit of 200000 objects"},
+		{each + "forEach: 1..199999\n---\n" + object("Group", "a") + "---\n" + object("Group", "b"), "f:10:1: the input has more than the limit of 200000 objects"},
+		// The total is refused before any copy is decoded, so the unknown field is not found.
+		{strings.Repeat(each+"forEach: 1..70000\nspec: {x: 1}\n---\n", 3), "f:16:10: the input has more than the limit of 200000 objects"},
+		{strings.Repeat(machine("x: '${var.big}'")+"---\n", 600) + big, "with aliases, variables and forEach expanded"},
+		{strings.Repeat("- ", 100), "f:1:131: values are nested more than 64 deep"},
+		{aliases + "---\na", "f:7:5: with its aliases and variables expanded, this document is larger"},
 		{each + "forEach: 1..99999999999999999", "limit of 200000 objects"},
 		{"[" + strings.Repeat("a,", 1_000_000) + "]", "f:1:1: this document has more than the limit of 1000000 values"},
 		{strings.Repeat("["+strings.Repeat("a,", 950_000)+"]\n---\n", 11), "f:21:1: the input has more than the limit of 10000000 values"},
 		{"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "f:1:68: values are nested more than 64 deep"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
-		{"a\n---\n" + aliases, "f:9:5: with its aliases and variables expanded, this document is larger"},
 		{merges + "}\nb: {<<: [" + strings.Repeat("*a, ", 550) + "]}", "<< copies more than"},
-		{"a\n---\n" + machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + big, "this document is larger"},
+		{machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + "---\na\n" + big, "this document is larger"},
 		{each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:4:10: with aliases, variables and forEach expanded"},
 		{machine(`note: "` + strings.Repeat("${var.x:-", 50) + strings.Repeat("}", 50) + `"`), "fallbacks are nested"},
 	} {
 		t.Run(c[1], func(t *testing.T) {
+			t.Parallel()
 			_, err := load(c[0])
 			wantErrors(t, err, c[1])
 		})

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/invctl/invctl/spec/internal/expand"
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
@@ -25,13 +26,11 @@ type Input struct {
 	Vars      []string // name=value
 }
 
-// The limits on input, which docs/file-format.md states.
+// The limits on text, which are checked before it is parsed. docs/file-format.md states them.
 const (
 	maxInputBytes    = 64 << 20
-	maxObjects       = 200_000
 	maxDocumentMarks = 1_000_000
 	maxInputMarks    = 10_000_000
-	maxInputWeight   = 512 << 20
 )
 
 // source is a document's text and the directory that its relative paths start from.
@@ -187,10 +186,8 @@ func (r *reader) admit(chunk tree.Chunk) bool {
 		r.stop(at, "this document has more than the limit of %d values; split it with ---", maxDocumentMarks)
 	case r.marks > maxInputMarks:
 		r.stop(at, "the input has more than the limit of %d values", maxInputMarks)
-	case r.chunks > maxObjects+1: // one is the Inventory
-		r.stop(at, tooManyObjects, maxObjects)
+	case r.chunks > expand.MaxObjects+1: // one is the Inventory
+		r.stop(at, "%v", expand.ErrTooMany)
 	}
 	return !r.stopped
 }
-
-const tooManyObjects = "the input has more than the limit of %d objects"

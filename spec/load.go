@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/invctl/invctl/spec/internal/expand"
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
@@ -27,8 +28,8 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	l.decoder.faults = l.faults
 	sources := l.documents(in)
 	l.readInventory(sources, in)
-	if l.inventoryAt == nil && len(sources) > maxObjects { // the reader left room for an Inventory
-		l.stop(Position(sources[maxObjects].Start), tooManyObjects, maxObjects)
+	if l.inventoryAt == nil && len(sources) > expand.MaxObjects { // the reader left room for an Inventory
+		l.stop(Position(sources[expand.MaxObjects].Start), "%v", expand.ErrTooMany)
 	}
 	l.declareAll(sources)
 	l.checkIdentities()
@@ -62,10 +63,7 @@ type loader struct {
 	sitesBroken bool
 
 	declared []*Document
-	objects  int
-	certain  int   // objects that are yet to be read, while the documents with forEach are
-	weight   int64 // of the documents that expansion may have made larger than their text
-	mayGrow  bool  // the text in hand may have aliases or variables
+	budget   expand.Budget
 }
 
 // roots returns the documents in a parsed chunk, which may be a list of them.
@@ -100,101 +98,6 @@ func (l *loader) readInventory(sources []source, in Input) {
 		l.vars, l.sitesBroken = tree.Unknown(), true
 	}
 	l.setVars(in)
-}
-
-// declareAll decodes first the documents that are likeliest to pass a limit, so that they are refused before the time
-// is spent on the others. The result is in the order of the files.
-func (l *loader) declareAll(sources []source) {
-	var repeated, growing, literal []int
-	hazards := make([]int, len(sources))
-	for i, source := range sources {
-		switch hazards[i] = hazard(source); {
-		case bytes.Contains(source.Text, []byte("forEach")):
-			repeated = append(repeated, i)
-		case hazards[i] > 0:
-			growing = append(growing, i)
-		default:
-			literal = append(literal, i)
-		}
-	}
-	slices.SortStableFunc(growing, func(a, b int) int { return hazards[b] - hazards[a] })
-	bySource := make([][]*Document, len(sources))
-	declare := func(indexes []int) {
-		for _, i := range indexes {
-			if l.stopped {
-				return
-			}
-			l.decoder.dir, l.mayGrow, l.declared = sources[i].dir, mayGrow(sources[i]), nil
-			for _, root := range roots(l.within(sources[i].Parse(l.report))) {
-				l.declare(root)
-			}
-			bySource[i], sources[i].Text = l.declared, nil
-		}
-	}
-	l.certain = max(0, len(growing)+len(literal)-1) // one may be the Inventory
-	l.countAhead(sources)
-	declare(repeated)
-	l.certain = 0
-	declare(growing)
-	declare(literal)
-	l.declared = slices.Concat(bySource...)
-}
-
-// mayGrow reports whether the text may have aliases or variables.
-func mayGrow(s source) bool { return bytes.ContainsAny(s.Text, "*$") }
-
-// hazard guesses from the text alone how likely a document is to pass a limit. It counts the aliases and variables,
-// and the brackets and indentation that lie deeper than those of any ordinary document.
-func hazard(s source) int {
-	const ordinaryDepth = 15
-	score, brackets, indent, inMargin := 0, 0, 0, true
-	for _, b := range s.Text {
-		switch b {
-		case '*', '$':
-			score++
-		case '[', '{':
-			brackets++
-		case ']', '}':
-			brackets = max(0, brackets-1)
-		case '\n':
-			indent, inMargin = 0, true
-			continue
-		}
-		if inMargin = inMargin && (b == ' ' || b == '-'); inMargin {
-			indent++
-		}
-		if brackets+indent > ordinaryDepth {
-			score++
-		}
-	}
-	return score
-}
-
-// declare decodes one document as it was written, which forEach may make many.
-func (l *loader) declare(root *tree.Node) {
-	d := &l.decoder
-	switch {
-	case l.stopped || root.Kind == tree.Null || !d.expect(root, tree.Map, "a document with apiVersion and kind"):
-		return
-	case isInventory(root) && l.inventoryAt == nil:
-		d.fail(root, "write `kind: Inventory` without escapes")
-		return
-	case isInventory(root):
-		if root.Position != *l.inventoryAt {
-			d.fail(root, "a second Inventory: the first is at %s, and a run takes one", Position(*l.inventoryAt))
-		}
-		return
-	}
-	schema, kind := l.kindOf(root)
-	if kind == nil {
-		return
-	}
-	d.only(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent")
-	for instance, counts := range l.instances(root) {
-		if doc := l.decodeDocument(instance, schema, kind); doc != nil && counts {
-			l.declared = append(l.declared, doc)
-		}
-	}
 }
 
 func (l *loader) schema(name string) *Schema {

@@ -185,6 +185,20 @@ func TestDocumentsKeepTheOrderOfTheFiles(t *testing.T) {
 	equal(t, []string{"a", "b", "c", "d"}, keys(files))
 }
 
+// A long forEach is decoded after the documents that follow it.
+func TestALongForEachKeepsItsPlaceAndItsDirectory(t *testing.T) {
+	dir := writeFiles(t, map[string]string{
+		"a/many.yaml": object("Machine", `"m${each}"`) + "forEach: 1..100\nspec: {image: disk}",
+		"b/one.yaml":  object("Machine", "last"),
+	})
+	files, err := spec.Load(spec.Input{Paths: []string{dir}}, schemas)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, []string{"m100", "last"}, keys(files)[99:])
+	equal(t, filepath.Join(dir, "a", "disk"), files.Documents[0].Spec["image"])
+}
+
 func TestAllErrorsComeInFileOrder(t *testing.T) {
 	t.Chdir(writeFiles(t, map[string]string{
 		"z.yaml": "a: [\n---\n" + machine("cpu: 1, hot: 2") + "---\n" + object("Machine", "m"),

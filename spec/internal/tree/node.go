@@ -1,5 +1,8 @@
-// Package tree reads YAML and JSON into small trees with positions, and substitutes variables in them.
-// It knows no schema: a scalar is its source text.
+// Package tree reads YAML and JSON into small trees with positions. It knows no schema, so a scalar is its source text:
+//
+//	{mode: 0640, tags: [a]}
+//
+// is a Map whose Items are the Scalar "mode", the Scalar "0640", the Scalar "tags" and a List.
 package tree
 
 import (
@@ -33,12 +36,14 @@ func (k Kind) String() string {
 	return [...]string{"an invalid value", "null", "a single value", "a list", "a map"}[k]
 }
 
-// Weights estimate the bytes that a value takes once it is decoded. They bound what aliases and variables can make.
+// A node's Weight estimates the bytes that it takes once it is decoded, with every alias copied out.
+// Nodes are shared, so the weight of a billion copies is known without making them.
 const (
 	nodeWeight   = 16
 	mapWeight    = 320 // has room for smallEntries
-	itemWeight   = 64  // of a list's item, a further entry, or a substitution
 	smallEntries = 8
+	// ItemWeight is added for a list's item, a further entry of a map, or a substitution.
+	ItemWeight = 64
 	// MaxWeight is the most that one document may weigh.
 	MaxWeight = 128 << 20
 	// MaxDepth is the deepest that a document may nest.
@@ -54,10 +59,12 @@ type Node struct {
 	Weight   int64
 	Kind     Kind
 
-	dynamic  bool // "${" occurs at or below this node
-	anchored bool
-	depth    int32
-	index    map[string]*Node // of a large Map, made at the first Get
+	HasVariable bool // "${" occurs at or below this node
+	HasAlias    bool // an alias occurs at or below this node
+	Anchored    bool // aliases may refer to this node
+
+	depth int32
+	index map[string]*Node // of a large Map, made at the first Get
 }
 
 // NewScalar returns a node of literal text.
@@ -65,25 +72,30 @@ func NewScalar(at Position, text string) *Node {
 	return &Node{Position: at, Kind: Scalar, Text: text, Weight: nodeWeight + int64(len(text))}
 }
 
-func newEmpty(at Position, kind Kind) *Node {
+// NewEmpty returns a node that is Null or Invalid.
+func NewEmpty(at Position, kind Kind) *Node {
 	return &Node{Position: at, Kind: kind, Weight: nodeWeight}
 }
 
-// oversized stands in for a document that passed a limit.
-func oversized(at Position) *Node { return &Node{Position: at, Weight: MaxWeight} }
+// Unknown stands in for a value that is not known, and about which no error is to be reported.
+func Unknown() *Node { return NewEmpty(Position{}, Invalid) }
+
+// NewOversized stands in for a document that passed a limit.
+func NewOversized(at Position) *Node { return &Node{Position: at, Weight: MaxWeight} }
 
 // Oversized reports whether the node stands in for a document that passed a limit, which has been reported.
 func (n *Node) Oversized() bool { return n.Kind == Invalid && n.Weight == MaxWeight }
 
 func newCollection(at Position, kind Kind, items []*Node) *Node {
-	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight + itemWeight*int64(len(items))}
+	n := &Node{Position: at, Kind: kind, Items: items, Weight: nodeWeight + ItemWeight*int64(len(items))}
 	if kind == Map {
-		n.Weight = mapWeight + itemWeight*int64(max(0, len(items)/2-smallEntries))
+		n.Weight = mapWeight + ItemWeight*int64(max(0, len(items)/2-smallEntries))
 	}
 	for _, item := range items {
 		n.Weight += item.Weight
 		n.depth = max(n.depth, item.depth+1)
-		n.dynamic = n.dynamic || item.dynamic
+		n.HasVariable = n.HasVariable || item.HasVariable
+		n.HasAlias = n.HasAlias || item.HasAlias
 	}
 	return n
 }
@@ -154,3 +166,6 @@ func (n *Node) With(name string, value *Node) *Node {
 
 // NewMap returns a Map of alternating keys and values.
 func NewMap(at Position, items ...*Node) *Node { return newCollection(at, Map, items) }
+
+// NewList returns a List of the items.
+func NewList(at Position, items ...*Node) *Node { return newCollection(at, List, items) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -26,21 +27,21 @@ func (c Chunk) Parse(report Report) *Node {
 		// Only reading on reveals text after the value, such as a line that is indented less than the first.
 		if err = decoder.Decode(&rest); err == nil {
 			report(c.at(rest.Line, rest.Column), "put --- on a line of its own")
-			return newEmpty(c.Start, Invalid)
+			return NewEmpty(c.Start, Invalid)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		report(c.explain(decoder, err))
-		return newEmpty(c.Start, Invalid)
+		return NewEmpty(c.Start, Invalid)
 	}
 	if len(document.Content) == 0 {
-		return newEmpty(c.Start, Null)
+		return NewEmpty(c.Start, Null)
 	}
 	b := builder{chunk: c, report: report}
 	if root := b.build(document.Content[0], 0); !b.refused {
 		return root
 	}
-	return oversized(c.Start)
+	return NewOversized(c.Start)
 }
 
 // at turns a line and column of the chunk, counted from 1, into a place in its file.
@@ -65,7 +66,7 @@ type builder struct {
 
 func (b *builder) fail(at Position, message string) *Node {
 	b.report(at, message)
-	return newEmpty(at, Invalid)
+	return NewEmpty(at, Invalid)
 }
 
 func (b *builder) refuse(at Position, message string) *Node {
@@ -73,7 +74,7 @@ func (b *builder) refuse(at Position, message string) *Node {
 		b.refused = true
 		b.report(at, message)
 	}
-	return newEmpty(at, Invalid)
+	return NewEmpty(at, Invalid)
 }
 
 func (b *builder) build(source *yaml.Node, depth int) *Node {
@@ -81,11 +82,12 @@ func (b *builder) build(source *yaml.Node, depth int) *Node {
 	var n *Node
 	switch {
 	case b.refused || depth > MaxDepth:
-		n = newEmpty(at, Invalid)
+		n = NewEmpty(at, Invalid)
 	case source.Kind == yaml.AliasNode:
 		if n = b.anchors[source.Alias]; n == nil {
 			n = b.fail(at, "this alias refers to a value that contains it, or that could not be read")
 		}
+		n.HasAlias = true
 	case source.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(source.Tag, "!!"):
 		n = b.fail(at, "YAML tags are not supported; put text that starts with ! in quotes")
 	case source.Kind == yaml.ScalarNode:
@@ -103,25 +105,26 @@ func (b *builder) build(source *yaml.Node, depth int) *Node {
 		return b.refuse(at, fmt.Sprintf("values are nested more than %d deep", MaxDepth))
 	}
 	if n.Weight > MaxWeight {
-		return b.refuse(at, tooHeavy)
+		return b.refuse(at, TooLarge)
 	}
 	if source.Anchor != "" {
 		if b.anchors == nil {
 			b.anchors = map[*yaml.Node]*Node{}
 		}
-		b.anchors[source], n.anchored = n, true
+		b.anchors[source], n.Anchored = n, true
 	}
 	source.Content = nil // lets the parser's nodes go while a large document is still being copied
 	return n
 }
 
-const tooHeavy = "with its aliases and variables expanded, this document is larger than the limit of 128 MiB"
+// TooLarge is the message for a document that weighs more than MaxWeight.
+const TooLarge = "with its aliases and variables expanded, this document is larger than the limit of 128 MiB"
 
 func (b *builder) scalar(source *yaml.Node, at Position) *Node {
 	text := source.Value
 	switch source.Tag {
 	case "!!null":
-		return newEmpty(at, Null)
+		return NewEmpty(at, Null)
 	case "!!binary":
 		data, err := base64.StdEncoding.DecodeString(text)
 		if err != nil {
@@ -130,12 +133,12 @@ func (b *builder) scalar(source *yaml.Node, at Position) *Node {
 		text = string(data)
 	}
 	n := NewScalar(at, text)
-	n.dynamic = strings.Contains(text, "${")
+	n.HasVariable = strings.Contains(text, "${")
 	return n
 }
 
 func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
-	entries := entrySet{items: make([]*Node, 0, len(source.Content))}
+	entries := NewMapBuilder(len(source.Content) / 2)
 	var merges []*Node
 	for i := 0; i < len(source.Content); i += 2 {
 		rawKey := source.Content[i]
@@ -145,7 +148,7 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 		key, value := b.build(rawKey, depth+1), b.build(source.Content[i+1], depth+1)
 		switch {
 		case rawKey.Tag != "!!merge":
-			entries.add(key, value, b.report)
+			entries.Add(key, value, b.report)
 		case merges != nil:
 			b.report(key.Position, "<< is repeated; merge several maps with <<: [*a, *b]")
 		case value.Kind == List:
@@ -163,49 +166,11 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 		}
 		for key, value := range merge.Entries() {
 			if entries.find(key.Text) == nil {
-				entries.add(key, value, b.report)
+				entries.Add(key, value, b.report)
 			}
 		}
 	}
-	return newCollection(at, Map, entries.items)
-}
-
-// entrySet gathers the entries of a Map, each key once.
-type entrySet struct {
-	items []*Node
-	keys  map[string]*Node // once the map is large
-}
-
-func (s *entrySet) find(name string) *Node {
-	if s.keys != nil {
-		return s.keys[name]
-	}
-	for i := 0; i < len(s.items); i += 2 {
-		if s.items[i].Text == name {
-			return s.items[i]
-		}
-	}
-	return nil
-}
-
-func (s *entrySet) add(key, value *Node, report Report) {
-	if key.Kind != Scalar {
-		if key.Kind != Invalid {
-			report(key.Position, fmt.Sprintf("a key must be text, not %s", key.Kind))
-		}
-		return
-	}
-	if first := s.find(key.Text); first != nil {
-		report(key.Position, fmt.Sprintf("key %.80q is repeated (first on line %d)", key.Text, first.Position.Line))
-		return
-	}
-	s.items = append(s.items, key, value)
-	if s.keys != nil {
-		s.keys[key.Text] = key
-	} else if len(s.items) > smallMap {
-		s.keys = map[string]*Node{}
-		for i := 0; i < len(s.items); i += 2 {
-			s.keys[s.items[i].Text] = s.items[i]
-		}
-	}
+	n := entries.Map(at)
+	n.HasAlias = n.HasAlias || slices.ContainsFunc(merges, func(merge *Node) bool { return merge.HasAlias })
+	return n
 }

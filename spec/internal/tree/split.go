@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -135,24 +134,6 @@ func isJSON(text []byte) bool {
 		}
 	}
 	return len(bytes.TrimSpace(text[decoder.InputOffset():])) == 0
-}
-
-// Entry returns the lines of one key of a document that is a block map, so that it can be parsed alone.
-func (c Chunk) Entry(key string) (Chunk, bool) {
-	from := 0
-	if !bytes.HasPrefix(c.Text, []byte(key+":")) {
-		if from = 1 + bytes.Index(c.Text, []byte("\n"+key+":")); from == 0 {
-			return Chunk{}, false
-		}
-	}
-	to := from
-	for line := range bytes.Lines(c.Text[from:]) {
-		if to > from && !strings.ContainsRune(" \t\n#-", rune(line[0])) {
-			break
-		}
-		to += len(line)
-	}
-	return Chunk{Start: c.Start.After(c.Text[:from]), Text: c.Text[from:to]}, true
 }
 
 // After returns the position that follows the text.

@@ -1,53 +1,60 @@
-package tree
+// Package expand turns a document as it was written into the documents that it stands for.
+// It takes trees and gives trees, and knows no schema. With the variable env set to prod,
+//
+//	forEach: 1..2
+//	metadata: {name: "web-${var.env}-${each}"}
+//
+// becomes two trees, whose names are web-prod-1 and web-prod-2. A Budget bounds what a whole run may make.
+package expand
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/invctl/invctl/spec/internal/tree"
 )
 
-// Scope holds what ${var.…} and ${each…} stand for. An Invalid value makes every path below it Invalid, silently.
+// Scope holds what ${var.…} and ${each…} stand for. Below a value that is Invalid, every path is Invalid
+// and no error is reported, since the value's own error has been.
 type Scope struct {
-	Vars   *Node // a Map, or nil
-	Each   *Node // nil outside forEach
-	Keyed  bool  // Each is the key and value of a map's entry
-	Report Report
-	Hint   func(word string, holder *Node) string // ends a message with the holder's nearest key
+	Vars   *tree.Node // a Map, or nil
+	Report tree.Report
+	Hint   func(word string, holder *tree.Node) string // ends a message with the holder's nearest key
+
+	each    *tree.Node // nil outside forEach
+	overMap bool       // each is the key and value of a map's entry
 }
 
-// Unknown returns a value for a Scope that is not known.
-func Unknown() *Node { return newEmpty(Position{}, Invalid) }
-
-// Apply returns the node with its variables substituted. What they bring is not looked into again.
-// Past MaxWeight it reports that, stops, and returns an Invalid node of that weight.
-func (s Scope) Apply(n *Node) *Node {
-	if n == nil || !n.dynamic {
+// Apply returns the node with its variables substituted. Their values are not searched for variables in turn.
+// If the result would be too large, it reports that and returns a node that is Oversized.
+func (s Scope) Apply(n *tree.Node) *tree.Node {
+	if n == nil || !n.HasVariable {
 		return n
 	}
 	run := substitution{Scope: s}
 	result := run.apply(n)
-	if result.Weight > MaxWeight || run.made > MaxWeight {
-		s.Report(n.Position, tooHeavy)
-		return oversized(n.Position)
+	if result.Weight > tree.MaxWeight || run.made > tree.MaxWeight {
+		s.Report(n.Position, tree.TooLarge)
+		return tree.NewOversized(n.Position)
 	}
 	return result
 }
 
 type substitution struct {
 	Scope
-	done map[*Node]*Node // anchored nodes, which may be met many times
-	made int             // bytes of new text
+	done map[*tree.Node]*tree.Node // the results for anchored nodes, which aliases may repeat many times
+	made int                       // bytes of new text
 }
 
-func (s *substitution) apply(n *Node) *Node {
-	if !n.dynamic {
+func (s *substitution) apply(n *tree.Node) *tree.Node {
+	if !n.HasVariable {
 		return n
 	}
-	if !n.anchored {
+	if !n.Anchored {
 		return s.rebuild(n)
 	}
 	if s.done == nil {
-		s.done = map[*Node]*Node{}
+		s.done = map[*tree.Node]*tree.Node{}
 	}
 	if s.done[n] == nil {
 		s.done[n] = s.rebuild(n)
@@ -55,34 +62,34 @@ func (s *substitution) apply(n *Node) *Node {
 	return s.done[n]
 }
 
-func (s *substitution) rebuild(n *Node) *Node {
+func (s *substitution) rebuild(n *tree.Node) *tree.Node {
 	switch n.Kind {
-	case Scalar:
+	case tree.Scalar:
 		result := s.text(n.Text, n.Position, 0) // always a node of its own
-		result.Weight += itemWeight
+		result.Weight += tree.ItemWeight
 		return result
-	case Map:
-		entries := entrySet{items: make([]*Node, 0, len(n.Items))}
+	case tree.Map:
+		entries := tree.NewMapBuilder(len(n.Items) / 2)
 		for key, value := range n.Entries() {
-			entries.add(s.apply(key), s.apply(value), s.Report)
+			entries.Add(s.apply(key), s.apply(value), s.Report)
 		}
-		return newCollection(n.Position, Map, entries.items)
+		return entries.Map(n.Position)
 	default:
-		items := make([]*Node, len(n.Items))
+		items := make([]*tree.Node, len(n.Items))
 		for i, item := range n.Items {
 			items[i] = s.apply(item)
 		}
-		return newCollection(n.Position, List, items)
+		return tree.NewList(n.Position, items...)
 	}
 }
 
-func (s *substitution) fail(at Position, format string, args ...any) *Node {
+func (s *substitution) fail(at tree.Position, format string, args ...any) *tree.Node {
 	s.Report(at, fmt.Sprintf(format, args...))
-	return newEmpty(at, Invalid)
+	return tree.NewEmpty(at, tree.Invalid)
 }
 
 // text substitutes in one scalar. depth counts the fallbacks that enclose it.
-func (s *substitution) text(text string, at Position, depth int) *Node {
+func (s *substitution) text(text string, at tree.Position, depth int) *tree.Node {
 	pieces := make([]string, 0, 8)
 	size, valid := 0, true
 	add := func(piece string) { pieces, size = append(pieces, piece), size+len(piece) }
@@ -106,19 +113,19 @@ func (s *substitution) text(text string, at Position, depth int) *Node {
 		if end+len("${}") == len(text) {
 			return value
 		}
-		if value.Kind != Scalar && value.Kind != Invalid {
+		if value.Kind != tree.Scalar && value.Kind != tree.Invalid {
 			path, _, _ := strings.Cut(after[:end], ":-")
 			s.fail(at, "${%.80s} is %s, which cannot be part of a text", path, value.Kind)
 		}
-		valid = valid && value.Kind == Scalar
+		valid = valid && value.Kind == tree.Scalar
 		add(before)
 		add(value.Text)
 		rest = after[end+1:]
 	}
-	if s.made += size; !valid || s.made > MaxWeight {
-		return newEmpty(at, Invalid)
+	if s.made += size; !valid || s.made > tree.MaxWeight {
+		return tree.NewEmpty(at, tree.Invalid)
 	}
-	return NewScalar(at, strings.Join(pieces, ""))
+	return tree.NewScalar(at, strings.Join(pieces, ""))
 }
 
 func isVariable(text string) bool {
@@ -142,7 +149,7 @@ func closingBrace(text string) int {
 }
 
 // evaluate gives the value of what stands between "${" and "}".
-func (s *substitution) evaluate(expression string, at Position, depth int) *Node {
+func (s *substitution) evaluate(expression string, at tree.Position, depth int) *tree.Node {
 	path, fallback, hasFallback := strings.Cut(expression, ":-")
 	root, below, dotted := strings.Cut(path, ".")
 	start := s.Vars
@@ -151,22 +158,22 @@ func (s *substitution) evaluate(expression string, at Position, depth int) *Node
 		return s.fail(at, "fallbacks are nested more than %d deep", maxFallbacks)
 	case dotted && (below == "" || strings.Contains(below, "${") || strings.TrimSpace(below) != below):
 		return s.fail(at, "this is not a variable's path; write ${var.name}, ${var.name.key} or ${var.name:-fallback}")
-	case root == "each" && s.Each == nil:
+	case root == "each" && s.each == nil:
 		return s.fail(at, "${%.80s} can be used only in a document with forEach, and not in forEach itself", path)
-	case root == "each" && s.Keyed && !isEntryPath(below):
+	case root == "each" && s.overMap && !isEntryPath(below):
 		return s.fail(at, "forEach is over a map here: write ${each.key} or ${each.value}, not ${%.80s}", path)
 	case root == "each":
-		start = s.Each
+		start = s.each
 	}
-	value, missing := Descend(start, below)
-	if hasFallback && (missing != "" || value.Kind == Null) {
+	value, missing := tree.Descend(start, below)
+	if hasFallback && (missing != "" || value.Kind == tree.Null) {
 		return s.fallback(fallback, at, depth)
 	}
 	if missing != "" {
 		return s.missing(path, missing, value, at)
 	}
 	placed := *value
-	placed.Position, placed.dynamic, placed.anchored = at, false, false
+	placed.Position, placed.HasVariable, placed.Anchored = at, false, false
 	if value.Origin == nil && value.Position.File != "" {
 		placed.Origin = &value.Position
 	}
@@ -179,19 +186,19 @@ func isEntryPath(path string) bool {
 	return path == "key" || path == "value" || strings.HasPrefix(path, "value.")
 }
 
-func (s *substitution) fallback(text string, at Position, depth int) *Node {
+func (s *substitution) fallback(text string, at tree.Position, depth int) *tree.Node {
 	switch text {
 	case "null":
-		return newEmpty(at, Null)
+		return tree.NewEmpty(at, tree.Null)
 	case "[]":
-		return newCollection(at, List, nil)
+		return tree.NewList(at)
 	case "{}":
-		return newCollection(at, Map, nil)
+		return tree.NewMap(at)
 	}
 	return s.text(text, at, depth+1)
 }
 
-func (s *substitution) missing(path, missing string, holder *Node, at Position) *Node {
+func (s *substitution) missing(path, missing string, holder *tree.Node, at tree.Position) *tree.Node {
 	name, _, _ := strings.Cut(missing, ".")
 	hint := s.Hint(name, holder)
 	if path == "var."+missing {
@@ -201,35 +208,4 @@ func (s *substitution) missing(path, missing string, holder *Node, at Position) 
 		hint = fmt.Sprintf("; set it, or give a fallback: ${%.80s:-…}", path)
 	}
 	return s.fail(at, "${%.80s} is not set: %.80s has no %.80q%s", path, strings.TrimSuffix(path, "."+missing), name, hint)
-}
-
-// Descend follows a dotted path. It returns the last node that it reached and the part of the path that is missing.
-func Descend(n *Node, path string) (last *Node, missing string) {
-	for path != "" && (n == nil || n.Kind != Invalid) {
-		_, next, rest := n.Step(path)
-		if next == nil {
-			return n, path
-		}
-		n, path = next, rest
-	}
-	return n, ""
-}
-
-// Step follows the start of a dotted path: an index of a List, or a key of a Map, which may itself hold dots.
-func (n *Node) Step(path string) (name string, next *Node, rest string) {
-	name, rest, _ = strings.Cut(path, ".")
-	if n != nil && n.Kind == List {
-		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(n.Items) {
-			return name, n.Items[i], rest
-		}
-		return name, nil, rest
-	}
-	for range MaxDepth {
-		if next = n.Get(name); next != nil || rest == "" {
-			break
-		}
-		segment, after, _ := strings.Cut(rest, ".")
-		name, rest = path[:len(name)+1+len(segment)], after
-	}
-	return name, next, rest
 }
