@@ -8,13 +8,18 @@ import (
 	"strings"
 )
 
-// Check reports every way in which the schema contradicts itself. It is meant for a backend's tests.
+// Check reports every way in which the schema contradicts itself: a flag or member where it has no meaning,
+// a name that leads to nothing or to the wrong type, a default that the field would not accept.
+// It is meant for a backend's tests. Its errors read like this:
+//
+//	toy/Machine.cpus: Unordered belongs on a List
+//	toy/Machine: Scope names "foldr", which is not a field
 func (s *Schema) Check() error {
 	c := checker{schema: s}
 	c.assert(s.Name != "" && !strings.Contains(s.Name, "/"), "schema", "needs a Name without a slash")
 	c.assert(findField(s.Site, "backend") == nil, "Site", "may not have a field called backend")
-	c.fields("Site", nil, s.Site, false)
-	taken := map[string]bool{}
+	c.fields("Site", nil, nil, s.Site)
+	taken, resources := map[string]bool{}, map[string]bool{}
 	for _, kind := range s.Kinds {
 		c.assert(kind.Name != "" && kind.Name != inventoryKind, kind.Name, "needs a Name other than Inventory")
 		own := map[string]bool{}
@@ -23,6 +28,11 @@ func (s *Schema) Check() error {
 			own[strings.ToLower(name)] = true
 		}
 		maps.Copy(taken, own)
+		for _, resource := range slices.Sorted(maps.Keys(kind.Terraform)) {
+			c.assert(kind.Terraform[resource] != "", kind.Name, "Terraform names no attribute for %q", resource)
+			c.assert(!resources[resource], kind.Name, "the Terraform resource %q is used by another kind", resource)
+			resources[resource] = true
+		}
 		c.kind(kind)
 	}
 	return errors.Join(c.errs...)
@@ -47,6 +57,15 @@ func (c *checker) exist(where, property string, fields []Field, names ...string)
 	}
 }
 
+// typed checks that a property names a field of one type, and returns that or nil.
+func (c *checker) typed(where, property string, fields []Field, name string, want Type, what string) *Field {
+	i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name && f.Type == want })
+	if !c.assert(i >= 0, where, "%s names %q, which is not %s", property, name, what) {
+		return nil
+	}
+	return &fields[i]
+}
+
 // reference checks that a dotted path leads to a field that refers to objects, and returns that or nil.
 func (c *checker) reference(where, property string, fields []Field, path string) *Field {
 	field := &Field{Fields: fields}
@@ -61,38 +80,13 @@ func (c *checker) reference(where, property string, fields []Field, path string)
 	return field
 }
 
-func (f *Field) isCollection() bool { return f.Type == List || f.Type == Map || f.Type == Parts }
-
-func (f *Field) refers() bool {
-	return f.Type == Reference || f.IsLink() || f.Type == Children || f.isCollection() && f.Of == Reference
-}
-
-// targets returns those of the field's To that exist.
-func (c *checker) targets(field *Field) []*Kind {
-	if field == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(c.schema.Kinds), func(kind *Kind) bool { return !slices.Contains(field.To, kind.Name) })
-}
-
-// someTargetHas checks that a property names fields of a kind that the reference can lead to.
-func (c *checker) someTargetHas(where, property string, field *Field, names ...string) {
-	var fields []Field
-	for _, target := range c.targets(field) {
-		fields = append(fields, target.Fields...)
-	}
-	c.exist(where, property, fields, names...)
-}
-
 func (c *checker) kind(kind *Kind) {
 	where := kind.Name
 	c.assert(kind.Doc != "", where, "has no Doc")
-	if name := kind.Field(NameField); name != nil {
-		c.assert(name.Type == Text, where, "name must be Text")
-	}
+	c.assert(kind.MarkerLimit >= 0, where, "MarkerLimit may not be negative")
 	c.exist(where, "Scope", kind.Fields, kind.Scope...)
 	if kind.Parent != "" {
-		c.reference(where, "Parent", kind.Fields, kind.Parent)
+		c.typed(where, "Parent", kind.Fields, kind.Parent, Reference, "a Reference")
 		c.assert(slices.Contains(kind.Scope, kind.Parent), where, "Parent %q is not in Scope", kind.Parent)
 	}
 	for _, names := range kind.Distinct {
@@ -107,7 +101,7 @@ func (c *checker) kind(kind *Kind) {
 			c.reference(where, "Needs.Field", other.Fields, need.Field)
 		}
 	}
-	c.fields(where, kind, kind.Fields, true)
+	c.fields(where, kind, nil, kind.Fields)
 }
 
 func (c *checker) distinct(kind *Kind, names []string) {
@@ -127,83 +121,93 @@ func (c *checker) distinct(kind *Kind, names []string) {
 	}
 }
 
-// fields checks those of a kind, a record, a part or, with no kind, a site.
-func (c *checker) fields(holder string, kind *Kind, fields []Field, top bool) {
+// fields checks those of a kind, of a record or part in it or, with no kind, of a site.
+func (c *checker) fields(path string, kind *Kind, holder *Field, fields []Field) {
 	for i := range fields {
-		field := &fields[i]
-		where := holder + "." + field.Name
-		c.assert(field.Name != "" && findField(fields, field.Name) == field, where, "needs a name of its own")
+		field, where := placed{&fields[i], kind, holder}, path+"."+fields[i].Name
+		c.assert(field.Name != "" && findField(fields, field.Name) == field.Field, where, "needs a name of its own")
 		c.assert(field.Doc != "" || field.Has(ReadOnly), where, "has no Doc")
-		c.assert(top || !field.IsLink() && field.Type != Parts && field.Type != Children && field.Take == nil && field.Effect == nil,
-			where, "links, parts, children, Take and Effect belong at the top level")
+		before := len(c.errs)
 		c.shape(where, field)
-		if c.assert(field.refers() == (len(field.To) > 0), where, "references and links need To, and nothing else takes it") &&
-			field.refers() && c.assert(kind != nil, where, "a site cannot refer to objects") {
-			c.relation(where, kind, field)
+		for _, rule := range placements {
+			c.assert(!rule.used(field.Field) || rule.allowed(field), where, "%s belongs on %s", rule.name, rule.belongs)
 		}
-		c.fields(where, kind, field.Fields, false)
-	}
-}
-
-func (c *checker) shape(where string, field *Field) {
-	c.assert(field.Type != Record || len(field.Fields) > 0, where, "a Record needs Fields")
-	c.assert(len(field.Fields) == 0 || field.Type == Record || field.isCollection(), where, "only records and collections take Fields")
-	c.assert(!field.isCollection() || len(field.Fields) > 0 || field.Of < Record, where, "Of must be a scalar type")
-	c.assert(len(field.Key) == 0 || field.Type == Parts, where, "only Parts take a Key")
-	c.exist(where, "Key", field.Fields, field.Key...)
-	c.assert(len(field.Enum) == 0 || field.Type == Text || field.isCollection() && field.Element().Type == Text, where, "only Text takes an Enum")
-	c.assert(!field.Has(Required) || field.declarable(), where, "is Required, but cannot be declared")
-}
-
-func (c *checker) relation(where string, kind *Kind, field *Field) {
-	for _, name := range field.To {
-		c.assert(c.schema.Kind(name) != nil, where, "To names %q, which is not a kind", name)
-	}
-	c.exist(where, "Within", kind.Fields, field.Within...)
-	if field.While != "" {
-		c.exist(where, "While", kind.Fields, field.While)
-	}
-	c.someTargetHas(where, "Where", field, slices.Sorted(maps.Keys(field.Where))...)
-	if field.Take != nil {
-		c.someTargetHas(where, "Take.From", field, field.Take.From)
-		c.exist(where, "Take.Into", kind.Fields, field.Take.Into)
-	}
-	if field.SharedWith != "" {
-		if via := c.reference(where, "SharedWith", kind.Fields, field.SharedWith); via != nil {
-			c.someTargetHas(where, "SharedWith", via, field.Name)
-		}
-	}
-	if field.Includes != "" {
-		c.reference(where, "Includes", kind.Fields, field.Includes)
-	}
-	c.assert(field.Type != Children || field.Mirror != "", where, "Children need a Mirror")
-	for _, target := range c.targets(field) {
-		if field.Mirror != "" {
-			c.mirror(where, kind, field, target)
-		}
-	}
-	if field.Rivalry != nil {
-		groups := c.targets(field)
-		if field.Has(Members) {
-			groups = []*Kind{kind}
-		}
-		for _, group := range groups {
-			if via := c.reference(where, "Rivalry.Via", group.Fields, field.Rivalry.Via); via != nil {
-				c.someTargetHas(where, "Rivalry.Where", via, slices.Sorted(maps.Keys(field.Rivalry.Where))...)
+		if len(c.errs) == before { // the rest would only repeat those errors in other words
+			c.commonName(where, field)
+			c.values(where, field.Field)
+			if field.refers() {
+				c.relation(where, kind, field.Field)
 			}
 		}
+		c.fields(where, kind, field.Field, field.Fields)
 	}
 }
 
-func (c *checker) mirror(where string, kind *Kind, field *Field, target *Kind) {
-	other := c.reference(where, "Mirror", target.Fields, field.Mirror)
-	if other == nil {
-		return
+// shape checks that a field has what its type needs.
+func (c *checker) shape(where string, field placed) {
+	c.assert(field.Type >= Text && field.Type <= Children, where, "has an unknown Type")
+	c.assert(field.Flags < AfterLinks<<1, where, "has an unknown flag")
+	c.assert(field.topLevel() || !field.relates() && field.Type != Parts, where, "links, Parts and Children belong at the top level of a kind")
+	c.assert(field.Type != Record || len(field.Fields) > 0, where, "a Record needs Fields")
+	c.assert(field.Of >= Text && field.Of < Record, where, "Of must be a scalar type")
+	c.assert(!field.refers() || len(field.To) > 0, where, "references and links need To")
+	c.assert(!field.refers() || field.kind != nil, where, "a site cannot refer to objects")
+	c.assert(field.Type != Children || field.Mirror != "", where, "Children need a Mirror")
+}
+
+// commonName checks the fields that mean the same on every platform.
+func (c *checker) commonName(where string, field placed) {
+	switch {
+	case field.Name == NameField && field.topLevel():
+		c.assert(field.Type == Text, where, "must be Text")
+	case field.Name == OwnerField && field.topLevel():
+		c.assert(field.Type == Reference, where, "must be a Reference")
+	case field.Name == ManagedByField:
+		c.assert(field.Type == Text && field.Has(ReadOnly) && field.inPart(), where, "must be ReadOnly Text in Parts")
 	}
-	c.assert(slices.Contains(other.To, kind.Name) && other.Mirror == "", where,
-		"%s.%s must refer to %s, and have no Mirror itself", target.Name, other.Name, kind.Name)
-	if field.Type != Children {
-		c.assert(field.IsLink() && other.IsLink() && field.Has(Members) != other.Has(Members), where,
-			"it and %s.%s must be links, and just one of them Members", target.Name, other.Name)
+}
+
+// values checks a field's Key, Enum and Default.
+func (c *checker) values(where string, field *Field) {
+	for _, name := range field.Key {
+		key := field.Field(name)
+		c.assert(key != nil && key.Type < Record && key.declarable(), where, "Key names %q, which is not a scalar that can be declared", name)
 	}
+	for i, choice := range field.Enum {
+		c.assert(!slices.Contains(field.Enum[:i], choice), where, "Enum repeats %q", choice)
+	}
+	c.assert(field.Default == nil || field.accepts(field.Default), where, "Default is %#v, which is not a value of the field as it would be decoded", field.Default)
+}
+
+// accepts reports whether a value has the field's Go type, is among its choices, and is normalised.
+func (f *Field) accepts(value any) bool {
+	element, fits := f.Element(), false
+	switch v := value.(type) {
+	case string:
+		fits = f.Type == Text && (len(f.Enum) == 0 || slices.Contains(f.Enum, v))
+	case int64:
+		fits = f.Type == Int
+	case float64:
+		fits = f.Type == Decimal
+	case bool:
+		fits = f.Type == Bool
+	case Bytes:
+		fits = f.Type == Size
+	case Ref:
+		return (f.Type == Reference || f.IsLink()) && v.ID+v.Name != "" && (v.Kind == "" || slices.Contains(f.To, v.Kind))
+	case []any:
+		return (f.Type == List || f.Type == Parts) && !slices.ContainsFunc(v, func(item any) bool { return !element.accepts(item) })
+	case Values:
+		for name, item := range v {
+			if inner := f.Field(name); f.Type == Map && !element.accepts(item) || f.Type == Record && (inner == nil || !inner.accepts(item)) {
+				return false
+			}
+		}
+		return f.Type == Map || f.Type == Record
+	}
+	if !fits || f.Normalize == nil {
+		return fits
+	}
+	normal, err := f.Normalize(value)
+	return err == nil && normal == value
 }

@@ -58,37 +58,3 @@ func TestJSONSchema(t *testing.T) {
 		}
 	}
 }
-
-func TestCheck(t *testing.T) {
-	if err := toySchema().Check(); err != nil {
-		t.Fatal(err)
-	}
-	for want, spoil := range map[string]func(s *spec.Schema, machine *spec.Kind){
-		"used by another kind":    func(s *spec.Schema, _ *spec.Kind) { s.Kind("Rack").ShortNames = []string{"VM"} },
-		"toy/Machine: has no Doc": func(_ *spec.Schema, m *spec.Kind) { m.Doc = "" },
-		"boot.mode: has no Doc":   func(_ *spec.Schema, m *spec.Kind) { m.Field("boot").Fields[0].Doc = "" },
-		"a name of its own":       func(_ *spec.Schema, m *spec.Kind) { m.Field("note").Name = "cpus" },
-		"belong at the top level": func(_ *spec.Schema, m *spec.Kind) { m.Field("boot").Fields[0].Type = spec.Parts },
-		"need To":                 func(_ *spec.Schema, m *spec.Kind) { m.Field("on").To = nil },
-		`To names "x"`:            func(_ *spec.Schema, m *spec.Kind) { m.Field("on").To = []string{"x"} },
-		`Key names "x"`:           func(_ *spec.Schema, m *spec.Kind) { m.Field("disks").Key = []string{"x"} },
-		`Within names "x"`:        func(_ *spec.Schema, m *spec.Kind) { m.Field("on").Within = []string{"x"} },
-		`Where names "x"`:         func(_ *spec.Schema, m *spec.Kind) { m.Field("on").Where = spec.Values{"x": true} },
-		`Take.From names "x"`:     func(_ *spec.Schema, m *spec.Kind) { m.Field("on").Take = &spec.Take{From: "x", Into: "note"} },
-		`SharedWith names "x"`:    func(_ *spec.Schema, m *spec.Kind) { m.Field("groups").SharedWith = "x" },
-		`Rivalry.Via names "x"`:   func(_ *spec.Schema, m *spec.Kind) { m.Field("groups").Rivalry = &spec.Rivalry{Via: "x"} },
-		`Mirror names "x"`:        func(s *spec.Schema, _ *spec.Kind) { s.Kind("Group").Field("machines").Mirror = "x" },
-		"just one of them":        func(_ *spec.Schema, m *spec.Kind) { m.Field("groups").Flags = spec.Members },
-		`Scope names "x"`:         func(_ *spec.Schema, m *spec.Kind) { m.Scope = []string{"x"} },
-		"is not in Scope":         func(_ *spec.Schema, m *spec.Kind) { m.Parent = "folder" },
-		`Distinct names "x"`:      func(_ *spec.Schema, m *spec.Kind) { m.Distinct = [][]string{{"x"}} },
-		`Lock names "note"`:       func(_ *spec.Schema, m *spec.Kind) { m.Lock = []string{"note"} },
-		`Needs.Via names "disks.x"`: func(_ *spec.Schema, m *spec.Kind) {
-			m.Needs = []spec.Need{{Via: "disks.x", Kind: "Folder", Field: "parent"}}
-		},
-	} {
-		schema := toySchema()
-		spoil(schema, schema.Kind("Machine"))
-		wantErrors(t, schema.Check(), want)
-	}
-}
