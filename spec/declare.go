@@ -11,7 +11,7 @@ import (
 
 // smallExpansion is how many times its own text a source may weigh once expanded, and still be decoded at once.
 // An ordinary document weighs about ten times its text.
-const smallExpansion = 32
+const smallExpansion = 16
 
 // declareAll decodes the documents in the order of the files, and charges each to the budget first.
 // A line such as `forEach: 1..90000` is quick to count and slow to decode, so it waits until everything has been
