@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"maps"
 	"os"
 	"slices"
 
@@ -9,7 +9,7 @@ import (
 
 	"github.com/invctl/invctl/cmd/invctl/internal/outdir"
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
-	"github.com/invctl/invctl/cmd/invctl/internal/tfstate"
+	"github.com/invctl/invctl/cmd/invctl/internal/safe"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
@@ -60,6 +60,9 @@ func runExport(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := confirmState(state, snapshot, l); err != nil {
+		return err
+	}
 	files, omissions, err := engine.ExportWithOmissions(snapshot, l.query, engine.ExportOptions{
 		NoIDs: c.Bool(flagNoIDs), Ownership: spec.Ownership(c.String(flagOwnership)), WithInventory: c.IsSet(flagInventory),
 		IncludeGuestData: c.Bool(flagGuestData),
@@ -68,63 +71,24 @@ func runExport(c *cli.Context) error {
 		return err
 	}
 	l.noteOmissions(omissions)
-	files.Sites = l.sites // with their options, whose secrets are written as references
-	if err := reportLeftOut(state, snapshot, l); err != nil {
-		return err
+	reportState(state, files, l)
+	if files.Sites = l.sites; files.Inventory != "" { // only an Inventory document holds their options
+		files.Sites = withoutURLPasswords(l.sites)
 	}
 	return writeExport(c.String(flagOutDir), files)
 }
 
-// readState reads --from-tfstate, without which the state is empty.
-func readState(c *cli.Context) (tfstate.State, error) {
-	if !c.IsSet(flagFromTFState) {
-		return nil, nil
-	}
-	state, err := tfstate.Read(c.String(flagFromTFState), allSchemas())
-	if err != nil {
-		return nil, err
-	}
-	for _, resource := range state {
-		if resource.Problem != "" {
-			warn("%s is not exported: %s", resource.Address, resource.Problem)
+// withoutURLPasswords takes the password out of each site's url. The other secrets are written as references.
+func withoutURLPasswords(sites []spec.Site) []spec.Site {
+	sites = slices.Clone(sites)
+	for i, site := range sites {
+		if url, had := safe.URL(site.Options.Text("url")); had {
+			sites[i].Options = maps.Clone(site.Options)
+			sites[i].Options["url"] = url
+			warn("the password in the url of site %s is not exported: before you use these files, give it again with password: {env: NAME} or a variable in the url", site.Name)
 		}
 	}
-	for _, backend := range state.Backends() {
-		if state.MaySpanEndpoints(backend) {
-			warn("the state has several providers for %s: if their endpoints differ, an ID from one may name an unrelated object on another", backend)
-		}
-	}
-	if len(state.Backends()) == 0 {
-		return nil, errors.New("the state has no resource that invctl can export")
-	}
-	return state, nil
-}
-
-// reportLeftOut names the resources of a state that the export lacks, which must not be taken for moved.
-func reportLeftOut(state tfstate.State, snapshot *engine.Snapshot, l *lookup) error {
-	if len(state) == 0 {
-		return nil
-	}
-	items, err := engine.List(snapshot, l.query)
-	if err != nil {
-		return err
-	}
-	missing, err := state.Without(items)
-	if err != nil {
-		return err
-	}
-	reason := "it was not found on the platform"
-	if len(l.query.Patterns) > 0 || l.query.Under != "" {
-		reason += ", or is not among the objects asked for"
-	}
-	for _, resource := range missing {
-		if slices.ContainsFunc(l.sites, func(site spec.Site) bool { return site.Backend == resource.Backend }) {
-			warn("%s is not exported: %s", resource.Address, reason)
-		} else {
-			warn("%s is not exported: no site of %s was read", resource.Address, resource.Backend)
-		}
-	}
-	return nil
+	return sites
 }
 
 func writeExport(dir string, files *spec.Files) error {

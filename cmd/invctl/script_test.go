@@ -34,7 +34,7 @@ func scriptParams(dir string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"simulate": simulateCmd, "site": siteCmd, "gate": gateCmd, "status": statusCmd, "await": awaitCmd,
-			"signal": signalCmd, "pid": pidCmd, "capture": captureCmd,
+			"signal": signalCmd, "pid": pidCmd, "capture": captureCmd, "uuid": uuidCmd,
 		},
 	}
 }

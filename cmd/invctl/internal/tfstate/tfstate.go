@@ -1,10 +1,9 @@
 // Package tfstate finds the live objects that a Terraform or OpenTofu state names.
-// A state is full of secrets, so nothing of it but resource addresses reaches a message.
+// A state is full of secrets, so only resource addresses and a few switches of it reach a message.
 package tfstate
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -29,8 +28,12 @@ type Resource struct {
 	Address  string // as terraform state rm takes it
 	Backend  string
 	Ref      spec.Ref
-	Provider string // the provider's configuration, with its alias
-	Problem  string // why it has no Backend and Ref
+	Provider string       // the provider's configuration, with its alias
+	Problem  string       // why it cannot be exported
+	Warnings []string     // what to know if it is
+	Live     *engine.Item // its object, once Match has found that
+
+	evidence *evidence
 }
 
 type stateFile struct {
@@ -49,9 +52,9 @@ type resourceBlock struct {
 }
 
 type instance struct {
-	IndexKey   json.RawMessage            `json:"index_key"`
-	Deposed    string                     `json:"deposed"`
-	Attributes map[string]json.RawMessage `json:"attributes"`
+	IndexKey   json.RawMessage `json:"index_key"`
+	Deposed    string          `json:"deposed"`
+	Attributes attributes      `json:"attributes"`
 }
 
 // Read reads a state file, or standard input for "-", and maps its resources to the schemas' kinds.
@@ -105,13 +108,14 @@ func (b resourceBlock) resolve(one instance, schemas []*spec.Schema) Resource {
 		r.Problem = "invctl has no kind for " + b.Type
 		return r
 	}
-	switch id := scalar(one.Attributes[kind.Terraform[b.Type]]); {
+	switch id := one.Attributes.text(kind.Terraform[b.Type]); {
 	case one.Deposed != "":
 		r.Address, r.Problem = r.Address+" (deposed)", "Terraform has replaced it, and has yet to destroy it"
 	case id == "":
 		r.Problem = "the state has no " + kind.Terraform[b.Type] + " for it"
 	default:
 		r.Backend, r.Ref = schema.Name, spec.Ref{Kind: kind.Name, ID: id}
+		r.evidence, r.Warnings = evidenceOf(b.Type, one.Attributes), notCarriedOver(b.Type, one.Attributes)
 	}
 	return r
 }
@@ -125,19 +129,6 @@ func kindOf(resourceType string, schemas []*spec.Schema) (*spec.Schema, *spec.Ki
 		}
 	}
 	return nil, nil
-}
-
-// scalar returns a string or a number as text, and anything else as "".
-func scalar(raw json.RawMessage) string {
-	var text string
-	if json.Unmarshal(raw, &text) == nil {
-		return text
-	}
-	var number json.Number
-	if json.Unmarshal(raw, &number) == nil {
-		return number.String()
-	}
-	return ""
 }
 
 // IDs returns the objects by backend.
@@ -163,26 +154,4 @@ func (s State) MaySpanEndpoints(backend string) bool {
 		}
 	}
 	return len(providers) > 1
-}
-
-// Without returns the mapped resources that are none of the live objects.
-// A state does not say which site an ID belongs to, so one that two sites have is an error.
-func (s State) Without(items []engine.Item) (State, error) {
-	type object struct{ backend, kind, id string }
-	sites := map[object][]string{}
-	for _, item := range items {
-		key := object{item.Backend, item.Kind, item.LiveID}
-		sites[key] = append(sites[key], item.Site)
-	}
-	var missing State
-	var errs []error
-	for _, r := range s {
-		switch found := sites[object{r.Backend, r.Ref.Kind, r.Ref.ID}]; {
-		case r.Problem == "" && len(found) == 0:
-			missing = append(missing, r)
-		case len(found) > 1:
-			errs = append(errs, fmt.Errorf("%s could be on site %s: export one site at a time", r.Address, strings.Join(found, " or ")))
-		}
-	}
-	return missing, errors.Join(errs...)
 }
