@@ -20,7 +20,8 @@ const markerKey = "invctl.marker"
 func attributesField() field {
 	return from(spec.Field{
 		Name: "customAttributes", Type: spec.Map, NormalizeKey: refuseMarkerKey,
-		Doc: "Custom attributes by name. One that vCenter lacks is defined for this type of object, and the definition stays.",
+		PlatformKey: func(key string) bool { return startsWithAny(key, "com.vmware.", "AutoDeploy.") },
+		Doc:         "Custom attributes by name. One that vCenter lacks is defined for this type of object, and the definition stays.",
 	}, func(r *record) any {
 		values := spec.Values{}
 		for name, value := range r.attributes() {

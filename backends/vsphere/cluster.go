@@ -32,6 +32,7 @@ func clusterKind() *kind {
 			Terraform:   map[string]string{"vsphere_compute_cluster": "id"},
 		},
 		moType: moCluster, folderType: folderOfHosts,
+		privileges: []string{setsMarker, "Host.Inventory."},
 		fields: entityFields(nameField("The cluster's name."),
 			datacenterField(), folderField(folderOfHosts),
 			from(spec.Field{Name: "drs", Type: spec.Record, Effect: drsEffect, Doc: "The Distributed Resource Scheduler.", Fields: []spec.Field{
@@ -145,7 +146,7 @@ func (op *operation) reconfigureCluster(ctx context.Context, cluster moRef, chan
 	return run(ctx, op, methods.ReconfigureComputeResource_Task, &types.ReconfigureComputeResource_Task{This: cluster, Spec: change, Modify: true})
 }
 
-func clusterContents(ctx context.Context, c *conn, r *record, object *backends.Object) error {
+func clusterContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
 	config := clusterConfig(r.entity)
 	for _, part := range append(groupsOf(object.ID, config), rulesOf(object.ID, config)...) {
 		object.Contents = append(object.Contents, refTo(part))
@@ -154,7 +155,7 @@ func clusterContents(ctx context.Context, c *conn, r *record, object *backends.O
 }
 
 // rootPoolContents adds what properties of a root pool list.
-func rootPoolContents(ctx context.Context, c *conn, r *record, pool moRef, object *backends.Object, paths ...string) error {
+func rootPoolContents(ctx context.Context, c *reading, r *record, pool moRef, object *backends.Object, paths ...string) error {
 	root, err := c.fetchOne(ctx, pool, paths...)
 	for _, path := range paths {
 		object.Contents = append(object.Contents, r.contents(root.refs(path))...)

@@ -45,8 +45,13 @@ func TestConnect(t *testing.T) {
 	knownHosts := filepath.Join(t.TempDir(), "known_hosts")
 	l.check(os.WriteFile(knownHosts, []byte("other.example.com AA\n"+address.Host+" "+short+"\n"), 0o600))
 
+	usernameFile, passwordFile := filepath.Join(t.TempDir(), "username"), filepath.Join(t.TempDir(), "password")
+	l.check(os.WriteFile(usernameFile, []byte(l.Username), 0o600))
+	l.check(os.WriteFile(passwordFile, []byte(l.Password+"\n"), 0o600))
+
 	gone := newLab(t)
 	gone.Close()
+	goneHost := must(url.Parse(gone.URL)).Host
 	redirect := httptest.NewServer(http.RedirectHandler(l.URL, http.StatusTemporaryRedirect))
 	defer redirect.Close()
 
@@ -65,6 +70,14 @@ func TestConnect(t *testing.T) {
 		"credentials in the URL": {env: env{"GOVC_URL": embedded.String(), "GOVC_USERNAME": "", "GOVC_PASSWORD": ""}},
 		"the provider's variables": {env: env{"GOVC_URL": "", "VSPHERE_SERVER": address.Host, "VSPHERE_USER": l.Username,
 			"VSPHERE_PASSWORD": l.Password, "VSPHERE_ALLOW_UNVERIFIED_SSL": "true"}},
+		// Case 65.
+		"credentials in files":              {env: env{"GOVC_USERNAME": usernameFile, "GOVC_PASSWORD": passwordFile}},
+		"a site's password is never a path": {options: site(spec.Values{"password": passwordFile, "caFile": l.CAFile}), problem: []string{"refused the login"}},
+		// Case 51. The user is loopback, in case it is taken for the host.
+		"a ? in the URL's password": {env: env{"GOVC_URL": "https://" + goneHost + "?canary@" + address.Host}, problem: []string{"percent-encoded"}},
+		"a # in the URL's password": {env: env{"GOVC_URL": goneHost + "#canary@" + address.Host}, problem: []string{"percent-encoded"}},
+		"a / in the URL's password": {env: env{"GOVC_URL": goneHost + "/canary@" + address.Host + "/sdk"}, problem: []string{"percent-encoded"}},
+
 		"known hosts":        {env: env{"GOVC_TLS_CA_CERTS": "", "GOVC_TLS_KNOWN_HOSTS": knownHosts}},
 		"a CA file":          {options: site(spec.Values{"caFile": l.CAFile})},
 		"SHA-256 thumbprint": {options: site(spec.Values{"thumbprint": long})},

@@ -21,8 +21,9 @@ func datacenterKind() *kind {
 			Terraform: map[string]string{"vsphere_datacenter": "moid"},
 		},
 		moType: moDatacenter, folderType: folderOfDatacenters,
-		fields:   entityFields(nameField("The datacenter's name."), folder),
-		contents: datacenterContents,
+		privileges: []string{setsMarker, "Datacenter."},
+		fields:     entityFields(nameField("The datacenter's name."), folder),
+		contents:   datacenterContents,
 		create: func(ctx context.Context, op *operation) (string, error) {
 			created, err := send(ctx, op, methods.CreateDatacenter, &types.CreateDatacenter{This: op.folder("folder", folderOfDatacenters), Name: op.name()})
 			return op.createdID(orZero(created).Returnval, err)
@@ -30,7 +31,7 @@ func datacenterKind() *kind {
 	}
 }
 
-func datacenterContents(ctx context.Context, c *conn, r *record, object *backends.Object) error {
+func datacenterContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
 	var roots []moRef
 	for _, folderType := range rootTypes {
 		roots = append(roots, prop[moRef](r.entity, folderType+"Folder"))

@@ -42,6 +42,7 @@ func datastoreKind() *kind {
 			Terraform: map[string]string{"vsphere_nas_datastore": "id", "vsphere_vmfs_datastore": "id"},
 		},
 		moType: moDatastore, folderType: folderOfDatastores,
+		privileges: []string{setsMarker, "Datastore.Rename", "Datastore.Move", "Datastore.Delete", "Host.Config.Storage"},
 		fields: entityFields(name, datacenterField(), folderField(folderOfDatastores),
 			from(spec.Field{Name: "nfs", Type: spec.Record, Flags: spec.Immutable, Doc: "The export to mount.", Fields: []spec.Field{
 				{Name: "server", Flags: spec.Required, Doc: "The NFS server's address."},
@@ -91,7 +92,7 @@ func readNFS(r *record) any {
 	}
 }
 
-func datastoreContents(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+func datastoreContents(_ context.Context, _ *reading, r *record, object *backends.Object) error {
 	object.Contents = r.contents(r.refs("vm"))
 	if nfs := object.Values.Record("nfs"); nfs != nil {
 		object.Losses = []string{fmt.Sprintf("access to the files in %s:%s, which stay on that server", nfs.Text("server"), nfs.Text("path"))}

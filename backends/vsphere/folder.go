@@ -35,7 +35,8 @@ func folderKind() *kind {
 			Expand: expandFolder, CheckCreate: checkNewFolder,
 			Terraform: map[string]string{"vsphere_folder": "id"},
 		},
-		moType: moFolder,
+		moType:     moFolder,
+		privileges: []string{setsMarker, "Folder."},
 		fields: entityFields(nameField("The folder's own name."),
 			datacenterField(),
 			from(spec.Field{Name: "type", Flags: spec.Required | spec.Immutable, Enum: append(rootTypes[:], folderOfDatacenters),
@@ -43,9 +44,8 @@ func folderKind() *kind {
 			from(parent, parentValue),
 			field{Field: spec.Field{Name: "path", Doc: "Short for name and parent, as in apps/web. The folders above it must exist or be declared."}},
 		),
-		inspect: func(r *record, object *backends.Object) error {
+		inspect: func(r *record, object *backends.Object) {
 			object.External = r.ref.Type != moFolder // a datastore cluster
-			return nil
 		},
 		wholePaths: []string{"childEntity"},
 		contents:   contentsAt("childEntity"),

@@ -11,6 +11,9 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+// editsCluster is the privilege that changes groups and rules.
+const editsCluster = "Host.Inventory.EditCluster"
+
 // memberFields names the field that lists the members of each kind of group.
 var memberFields = map[string]string{kindVMGroup: "vms", kindHostGroup: "hosts"}
 
@@ -26,9 +29,10 @@ func groupKind(name, memberKind, members, terraform string) *kind {
 	groupName := nameField("The group's name. It is all that vCenter knows a group by, so it cannot change.")
 	groupName.Flags = spec.Immutable
 	return &kind{
-		Kind:   clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform),
-		fields: clusterPartFields(groupName, links(memberFields[name], memberKind, spec.Members|spec.AtCreate|spec.Dissolves, "Its "+members+".")),
-		list:   listClusterParts(groupsOf),
+		Kind:       clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform),
+		fields:     clusterPartFields(groupName, links(memberFields[name], memberKind, spec.Members|spec.AtCreate|spec.Dissolves, "Its "+members+".")),
+		privileges: []string{editsCluster},
+		list:       listClusterParts(groupsOf),
 		create: func(ctx context.Context, op *operation) (string, error) {
 			if err := op.writeGroup(ctx, types.ArrayUpdateOperationAdd, op.Values.Refs(memberFields[name])); err != nil {
 				return "", err
@@ -94,9 +98,10 @@ func groupsOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Obje
 		default:
 			continue
 		}
-		for _, rule := range rules {
-			if slices.Contains(appendRefs(nil, rule.Values), spec.Ref{Kind: group.Kind, ID: group.ID}) {
-				group.Contents = append(group.Contents, refTo(rule))
+		group.ManagedBy = clusterPartManager(info.GetClusterGroupInfo().UserCreated)
+		for i, rule := range config.Rule {
+			if slices.Contains(groupNames(rule), info.GetClusterGroupInfo().Name) {
+				group.Contents = append(group.Contents, refTo(rules[i]))
 			}
 		}
 		groups = append(groups, group)
@@ -112,22 +117,17 @@ func listClusterParts(partsOf func(string, *types.ClusterConfigInfoEx) []backend
 		}
 		var objects []backends.Object
 		for _, cluster := range clusters {
-			for _, object := range partsOf(cluster, orEmpty(r.configs[cluster])) {
+			read := r.clustersRead[cluster] // it has no parts if it is gone
+			for _, object := range partsOf(cluster, clusterConfig(read)) {
 				if object.Kind == selection.Kind {
 					object.Values["datacenter"] = r.tree.value(r.tree.datacenter(cluster).ref)
+					object.NoRights = r.lacksRights(r.kinds[object.Kind], read)
 					objects = append(objects, object)
 				}
 			}
 		}
 		return selected(objects, selection), nil
 	}
-}
-
-func orEmpty(config *types.ClusterConfigInfoEx) *types.ClusterConfigInfoEx {
-	if config == nil {
-		return &types.ClusterConfigInfoEx{} // the cluster is gone
-	}
-	return config
 }
 
 // readClusters reads the configuration of the clusters that hold the parts with these IDs, or of all, once in a read.
@@ -151,13 +151,13 @@ func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string,
 	clusters = slices.Compact(clusters)
 	var unread []moRef
 	for _, id := range clusters {
-		if r.configs[id] == nil {
+		if _, read := r.clustersRead[id]; !read {
 			unread = append(unread, moRef{Type: moCluster, Value: id})
 		}
 	}
-	found, err := r.fetch(ctx, unread, moCluster, clusterConfigPath)
+	found, err := r.fetch(ctx, unread, moCluster, clusterConfigPath, rolesPath)
 	for _, cluster := range found {
-		r.configs[cluster.ref.Value] = clusterConfig(cluster)
+		r.clustersRead[cluster.ref.Value] = cluster
 	}
 	return clusters, err
 }
@@ -172,7 +172,7 @@ func (op *operation) membersAfter(join bool) []spec.Ref {
 }
 
 func (op *operation) writeGroup(ctx context.Context, how types.ArrayUpdateOperation, members []spec.Ref) error {
-	info := types.ClusterGroupInfo{Name: op.after().Text(spec.NameField)}
+	info := types.ClusterGroupInfo{Name: op.after().Text(spec.NameField), UserCreated: new(true)}
 	change := types.ClusterGroupSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: how}}
 	if op.kind.Name == kindVMGroup {
 		change.Info = &types.ClusterVmGroup{ClusterGroupInfo: info, Vm: op.moRefs(members)}

@@ -27,7 +27,8 @@ func hostKind() *kind {
 			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
 			Terraform: map[string]string{"vsphere_host": "id"},
 		},
-		moType: moHost,
+		moType:     moHost,
+		privileges: []string{setsMarker, "Host.Inventory.", "Host.Config."},
 		// It is a standalone host's wrapper that is in a folder.
 		along: []types.BaseSelectionSpec{&types.TraversalSpec{Type: moHost, Path: "parent", Skip: new(false)}},
 		fields: entityFields(name, datacenterField(), folder,
@@ -89,7 +90,7 @@ func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {
 	return spec.Live, nil
 }
 
-func hostContents(ctx context.Context, c *conn, r *record, object *backends.Object) error {
+func hostContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
 	object.Contents = r.contents(r.refs("vm"))
 	if wrapper := r.tree.nodes[r.container()]; wrapper.ref.Type == moCompute {
 		return rootPoolContents(ctx, c, r, moRef{Type: moPool, Value: wrapper.rootPool}, object, "resourcePool")

@@ -99,33 +99,6 @@ func TestRenameAndMoveWhereBothNamesAreTaken(t *testing.T) {
 	l.equal(methods(writes), []string{"Rename_Task", "MoveIntoFolder_Task", "Rename_Task"})
 }
 
-func TestVMWithoutConfigurationStopsThePlan(t *testing.T) {
-	l := newLab(t)
-	text := inventory("lab", vmDoc("web", "name: renamed"))
-	l.apply(text)
-	l.cloneByHand("base", "broken", l.vmRoot())
-	broken := l.find("VirtualMachine", "broken")
-	l.DropConfig(broken, types.VirtualMachineConnectionStateConnected)
-	l.equal(operations(l.plan(text, pruning)), nil)
-
-	l.DropConfig(broken, types.VirtualMachineConnectionStateInaccessible)
-	l.fails(text, pruning, `"broken" (`+broken.Value+")", "skipVMs")
-	l.wantWrites()
-
-	skipping := strings.Replace(text, "---", "spec: {sites: {lab: {backend: vsphere, skipVMs: ["+broken.Value+"]}}}\n---", 1)
-	l.equal(operations(l.plan(skipping, pruning)), nil)
-}
-
-func TestVCentersOwnVMsAreNotExported(t *testing.T) {
-	l := newLab(t)
-	l.cloneByHand("base", "vCLS-1", l.vmRoot())
-	l.equal(strings.Contains(l.export(), "vCLS-1"), true)
-	l.await(l.handle("vCLS-1").Reconfigure(t.Context(), types.VirtualMachineConfigSpec{
-		ManagedBy: &types.ManagedByInfo{ExtensionKey: "com.vmware.vim.eam", Type: "cluster-agent"},
-	}))
-	l.equal(strings.Contains(l.export(), "vCLS-1"), false)
-}
-
 func TestStockSimulator(t *testing.T) {
 	l := newLabWith(t, simulator.Options{Stock: true})
 	exported := l.export()

@@ -30,11 +30,13 @@ type kind struct {
 	// along leads to the objects that a read by ID must refresh in the tree too.
 	along []types.BaseSelectionSpec
 	// inspect adds what the fields do not say, such as that an object is vCenter's own.
-	inspect func(*record, *backends.Object) error
+	inspect func(*record, *backends.Object)
+	// privileges start the names of those of which an account needs one to change an object.
+	privileges []string
 	// wholePaths are the further properties that contents needs.
 	wholePaths []string
 	// contents fills in what a delete takes along. Names may be left out.
-	contents func(context.Context, *conn, *record, *backends.Object) error
+	contents func(context.Context, *reading, *record, *backends.Object) error
 
 	list func(context.Context, *reading, backends.Selection) ([]backends.Object, error)
 
@@ -98,8 +100,11 @@ type record struct {
 	entity
 	tree *tree
 	// stale says that the entity refers to something that the tree lacks.
-	stale   bool
-	devices *deviceSet
+	stale bool
+	byID  bool // the read names its objects
+	// forDelete says that the read may be followed by a delete, so that contents are worth further requests.
+	forDelete bool
+	devices   *deviceSet
 }
 
 // container is the ID of the node that the entity is in. A VM in a vApp has no parent.
@@ -209,8 +214,8 @@ func needsOneOf(message string, fields ...string) func(spec.Values) error {
 }
 
 // contentsAt takes an object's contents from properties that list references.
-func contentsAt(paths ...string) func(context.Context, *conn, *record, *backends.Object) error {
-	return func(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+func contentsAt(paths ...string) func(context.Context, *reading, *record, *backends.Object) error {
+	return func(_ context.Context, _ *reading, r *record, object *backends.Object) error {
 		for _, path := range paths {
 			object.Contents = append(object.Contents, r.contents(r.refs(path))...)
 		}

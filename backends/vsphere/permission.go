@@ -24,6 +24,7 @@ func permissionsField() field {
 				Doc: `A user as DOMAIN\name, or a group as group:DOMAIN\name.`},
 			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Doc: "The role it has here."},
 			{Name: "propagate", Type: spec.Bool, Default: true, Doc: "Whether what is below inherits it."},
+			managedByField(),
 		},
 	}, readPermissions, "permission")
 }
@@ -55,9 +56,10 @@ func readPermissions(r *record) any {
 		if permission.Group {
 			principal = groupPrefix + principal
 		}
-		parts = append(parts, spec.Values{
+		part := spec.Values{
 			"principal": principal, "role": spec.Ref{Kind: kindRole, ID: formatID(permission.RoleId)}, "propagate": permission.Propagate,
-		})
+		}
+		parts = append(parts, withManager(part, permissionManager(permission)))
 	}
 	return parts
 }
@@ -69,6 +71,9 @@ func (op *operation) setPermissions(ctx context.Context, changes []backends.Part
 	var revocations []*types.RemoveEntityPermission
 	for _, change := range changes {
 		before, after := records(change.Before, change.After)
+		if manager := before.Text(spec.ManagedByField); manager != "" {
+			return fmt.Errorf("the permission of %s is managed by %s, so it was not changed", before.Text("principal"), manager)
+		}
 		if after == nil {
 			name, isGroup := strings.CutPrefix(before.Text("principal"), groupPrefix)
 			revocations = append(revocations, &types.RemoveEntityPermission{This: manager, Entity: op.self, User: name, IsGroup: isGroup})

@@ -26,7 +26,8 @@ func poolKind() *kind {
 			CheckCreate: needsOneOf("a new pool needs a cluster, a host or a parent", "cluster", "host", "parent"),
 			Terraform:   map[string]string{"vsphere_resource_pool": "id"},
 		},
-		moType: moPool,
+		moType:     moPool,
+		privileges: []string{setsMarker, "Resource.EditPool", "Resource.RenamePool", "Resource.MovePool", "Resource.DeletePool"},
 		fields: entityFields(nameField("The pool's name."), datacenterField(),
 			from(reference("cluster", kindCluster, spec.Immutable, "The cluster it is in."),
 				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
@@ -35,9 +36,8 @@ func poolKind() *kind {
 			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: between(0, math.MaxInt64)}, func(mhz int64) any { return mhz }),
 			allocationField("memory", "Memory.", spec.Field{Type: spec.Size, Normalize: multipleOf(spec.MiB)}, func(mib int64) any { return spec.Bytes(mib) * spec.MiB }),
 		),
-		inspect: func(r *record, object *backends.Object) error {
+		inspect: func(r *record, object *backends.Object) {
 			object.External = r.ref.Type != moPool // a vApp
-			return nil
 		},
 		wholePaths: []string{"vm", "resourcePool", "config.changeVersion"},
 		contents:   contentsAt("vm", "resourcePool"),

@@ -31,8 +31,9 @@ func portGroupKind() *kind {
 			Expand:    expandPortGroup,
 			Terraform: map[string]string{"vsphere_distributed_port_group": "id"},
 		},
-		moType: moPortGroup,
-		paths:  []string{"config.backingType"},
+		moType:     moPortGroup,
+		privileges: []string{setsMarker, "DVPortgroup."},
+		paths:      []string{"config.backingType"},
 		fields: entityFields(nameField("The port group's name."), datacenterField(),
 			from(reference("switch", kindSwitch, spec.Immutable|spec.NeededToCreate, "The switch it is on."),
 				func(r *record) any { return r.tree.value(prop[moRef](r.entity, "config.distributedVirtualSwitch")) }),
@@ -42,10 +43,9 @@ func portGroupKind() *kind {
 			from(spec.Field{Name: "binding", Enum: bindings.words(), Flags: spec.Immutable, Default: "static", Doc: "When a NIC gets its port. Static groups grow as needed."},
 				func(r *record) any { return bindings.word(prop[string](r.entity, "config.type")) }, "config.type"),
 		),
-		inspect: func(r *record, object *backends.Object) error {
+		inspect: func(r *record, object *backends.Object) {
 			object.Builtin = prop[bool](r.entity, "config.uplink")
 			object.External = object.Builtin || prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
-			return nil
 		},
 		wholePaths: []string{"vm", "config.configVersion"},
 		contents:   contentsAt("vm"),

@@ -23,10 +23,13 @@ type query struct {
 	fields []*field
 	paths  []string
 	whole  bool
+	// forDelete says that a delete may follow.
+	forDelete bool
 }
 
 func newQuery(k *kind, selection backends.Selection) *query {
-	q := &query{kind: k, ids: selection.IDs, whole: selection.Fields == nil, paths: slices.Clone(k.paths)}
+	q := &query{kind: k, ids: selection.IDs, whole: selection.Fields == nil, paths: slices.Concat(k.paths, []string{rolesPath})}
+	q.forDelete = q.whole && q.ids != nil && !selection.NoContents
 	wanted := slices.Concat(selection.Fields, k.Scope, []string{spec.NameField})
 	for _, f := range k.fields {
 		if slices.Contains(selection.Fields, f.Name) {
@@ -52,12 +55,14 @@ func newQuery(k *kind, selection backends.Selection) *query {
 	return q
 }
 
+func (q *query) record(e entity, t *tree) *record {
+	return &record{entity: e, tree: t, byID: q.ids != nil, forDelete: q.forDelete}
+}
+
 func propsOf(queries []*query) []types.PropertySpec {
 	var props []types.PropertySpec
 	for _, q := range queries {
-		if len(q.paths) > 0 {
-			props = append(props, types.PropertySpec{Type: q.kind.moType, PathSet: q.paths})
-		}
+		props = append(props, types.PropertySpec{Type: q.kind.moType, PathSet: q.paths})
 	}
 	return props
 }
@@ -65,10 +70,12 @@ func propsOf(queries []*query) []types.PropertySpec {
 // reading is one call of Read.
 type reading struct {
 	*conn
-	tree    *tree
-	fresh   bool // the tree was loaded during this read
-	objects []backends.Object
-	configs map[string]*types.ClusterConfigInfoEx
+	tree         *tree
+	fresh        bool // the tree was loaded during this read
+	objects      []backends.Object
+	clustersRead map[string]entity // with their configuration, by ID
+	// disksRead is not the connection's memo, since a delete must rest on what is so now.
+	disksRead memo[diskUsers]
 }
 
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
@@ -81,7 +88,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 }
 
 func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
-	r := &reading{conn: c, tree: c.tree(), configs: map[string]*types.ClusterConfigInfoEx{}}
+	r := &reading{conn: c, tree: c.tree(), clustersRead: map[string]entity{}}
 	var all, some []*query
 	var others []backends.Selection
 	for _, selection := range selections {
@@ -116,6 +123,7 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 	if err := r.nameContents(ctx); err != nil {
 		return nil, err
 	}
+	r.excuseReader()
 	return r.objects, nil
 }
 
@@ -134,7 +142,7 @@ func (r *reading) readAll(ctx context.Context, view moRef, queries []*query) err
 	if at < 0 {
 		return nil
 	}
-	return r.retrieve(ctx, filterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
+	return r.retrieveAsServed(ctx, filterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
 		return r.decode(ctx, queries, page)
 	})
 }
@@ -158,12 +166,15 @@ func (r *reading) readSome(ctx context.Context, queries []*query) error {
 		filter.PropSet = append(filter.PropSet, treeProps...)
 	}
 	var later []entity
-	err := r.retrieve(ctx, filter, func(page []entity) error {
+	err := r.retrieveAsServed(ctx, filter, func(page []entity) error {
 		later = append(later, slices.DeleteFunc(slices.Clone(page), func(e entity) bool { return e.ref.Type == moVM })...)
 		return r.decode(ctx, queries, slices.DeleteFunc(page, func(e entity) bool { return e.ref.Type != moVM }))
 	})
 	if err != nil {
 		return err
+	}
+	if at := slices.IndexFunc(later, func(e entity) bool { return e.withheld != nil }); at >= 0 {
+		return later[at].withheld
 	}
 	r.tree = r.learn(later...)
 	return r.decode(ctx, queries, slices.DeleteFunc(later, func(e entity) bool { return !framing[e.ref.Value] }))
@@ -184,9 +195,6 @@ func (r *reading) decode(ctx context.Context, queries []*query, page []entity) e
 			continue
 		}
 		object, err := r.place(ctx, queries[at], e)
-		if errors.Is(err, errUnconfigured) {
-			err = r.unconfigured(ctx, queries[at], e)
-		}
 		if errors.Is(err, errSkip) {
 			continue
 		}
@@ -200,7 +208,7 @@ func (r *reading) decode(ctx context.Context, queries []*query, page []entity) e
 
 // place decodes an entity. If it refers to something newer than the tree, the tree is read again.
 func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Object, error) {
-	rec := &record{entity: e, tree: r.tree}
+	rec := q.record(e, r.tree)
 	object, err := r.object(ctx, q, rec)
 	if !rec.stale || r.fresh {
 		return object, err
@@ -208,7 +216,7 @@ func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Objec
 	if err := r.refresh(ctx); err != nil {
 		return object, err
 	}
-	return r.object(ctx, q, &record{entity: e, tree: r.tree})
+	return r.object(ctx, q, q.record(e, r.tree))
 }
 
 func (r *reading) refresh(ctx context.Context) (err error) {
@@ -222,7 +230,16 @@ func (r *reading) refresh(ctx context.Context) (err error) {
 func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.Object, error) {
 	k := q.kind
 	object := backends.Object{Kind: k.Name, ID: rec.ref.Value, Values: make(spec.Values, len(q.fields)), Partial: !q.whole}
+	if k.Name == kindVM {
+		var err error
+		if object.Unreadable, err = r.whyUnreadable(q, rec.entity); err != nil {
+			return object, err
+		}
+	}
 	for _, f := range q.fields {
+		if object.Unreadable != "" && f.Name != spec.NameField && !slices.Contains(k.Scope, f.Name) {
+			continue
+		}
 		if value := f.read(rec); value != nil {
 			object.Values[f.Name] = value
 		}
@@ -235,19 +252,21 @@ func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.O
 			"%s %q (%s) is in a place that cannot be read: the user needs read-only access to all that is above it", k.Name, name, object.ID)}
 	}
 	object.Aliases = []string{path + pathSegment(name)}
+	object.ManagedBy, object.NoRights = rec.manager(), r.lacksRights(k, rec.entity)
+	if object.Unreadable != "" {
+		return object, nil
+	}
 	if k.Name != kindVM {
 		object.Marker = rec.attributes()[markerKey]
 	}
 	if k.inspect != nil {
-		if err := k.inspect(rec, &object); err != nil {
-			return object, err
-		}
+		k.inspect(rec, &object)
 	}
 	if q.whole && q.ids != nil {
 		object.Native = rec.entity
 	}
 	if q.whole && k.contents != nil {
-		return object, k.contents(ctx, r.conn, rec, &object)
+		return object, k.contents(ctx, r, rec, &object)
 	}
 	return object, nil
 }

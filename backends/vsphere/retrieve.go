@@ -15,6 +15,8 @@ const pageSize = 100
 type entity struct {
 	ref   moRef
 	props []types.DynamicProperty
+	// withheld is the fault that came in place of a property.
+	withheld error
 }
 
 // lookup returns a property, and whether the server sent it.
@@ -41,7 +43,20 @@ func (e entity) refs(path string) []moRef {
 
 // retrieve hands each page to use as it arrives. A property that the server withholds is an error.
 func (c *client) retrieve(ctx context.Context, filter types.PropertyFilterSpec, use func([]entity) error) error {
+	return c.retrieveAsServed(ctx, filter, func(page []entity) error {
+		for _, e := range page {
+			if e.withheld != nil {
+				return e.withheld
+			}
+		}
+		return use(page)
+	})
+}
+
+// retrieveAsServed leaves it to use to look at what was withheld.
+func (c *client) retrieveAsServed(ctx context.Context, filter types.PropertyFilterSpec, use func([]entity) error) error {
 	collector := c.content.PropertyCollector
+	filter.PropSet = c.supported(filter.PropSet)
 	first, err := methods.RetrievePropertiesEx(ctx, c, &types.RetrievePropertiesEx{
 		This: collector, SpecSet: []types.PropertyFilterSpec{filter}, Options: types.RetrieveOptions{MaxObjects: pageSize},
 	})
@@ -49,11 +64,7 @@ func (c *client) retrieve(ctx context.Context, filter types.PropertyFilterSpec, 
 		return err
 	}
 	for result := first.Returnval; result != nil; {
-		page, err := entitiesOf(result.Objects)
-		if err != nil {
-			return err
-		}
-		if err := use(page); err != nil || result.Token == "" {
+		if err := use(entitiesOf(result.Objects)); err != nil || result.Token == "" {
 			return err
 		}
 		next, err := methods.ContinueRetrievePropertiesEx(ctx, c, &types.ContinueRetrievePropertiesEx{This: collector, Token: result.Token})
@@ -65,7 +76,7 @@ func (c *client) retrieve(ctx context.Context, filter types.PropertyFilterSpec, 
 	return nil
 }
 
-func entitiesOf(objects []types.ObjectContent) ([]entity, error) {
+func entitiesOf(objects []types.ObjectContent) []entity {
 	page := make([]entity, 0, len(objects))
 	for _, object := range objects {
 		if len(object.MissingSet) == 0 {
@@ -77,9 +88,9 @@ func entitiesOf(objects []types.ObjectContent) ([]entity, error) {
 			continue // deleted while it was being read
 		}
 		what := fmt.Sprintf("read %s of %s %s", missing.Path, object.Obj.Type, object.Obj.Value)
-		return nil, refusal(what, missing.Fault.LocalizedMessage, missing.Fault.Fault)
+		page = append(page, entity{ref: object.Obj, props: object.PropSet, withheld: refusal(what, missing.Fault.LocalizedMessage, missing.Fault.Fault)})
 	}
-	return page, nil
+	return page
 }
 
 func (c *client) retrieveAll(ctx context.Context, filter types.PropertyFilterSpec) ([]entity, error) {

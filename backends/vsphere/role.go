@@ -59,21 +59,35 @@ func refuseBasePrivilege(privilege string) (string, error) {
 
 func (c *conn) roles(ctx context.Context) ([]types.AuthorizationRole, error) {
 	manager, err := c.fetchOne(ctx, *c.content.AuthorizationManager, "roleList")
-	return prop[types.ArrayOfAuthorizationRole](manager, "roleList").AuthorizationRole, err
+	return rolesOf(manager), err
+}
+
+func rolesOf(manager entity) []types.AuthorizationRole {
+	return prop[types.ArrayOfAuthorizationRole](manager, "roleList").AuthorizationRole
 }
 
 func listRoles(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {
-	roles, err := r.roles(ctx)
+	roles := r.tree.roles
+	if !r.fresh {
+		var err error
+		if roles, err = r.roles(ctx); err != nil {
+			return nil, err
+		}
+	}
 	var objects []backends.Object
 	for _, role := range roles {
-		privileges := slices.DeleteFunc(role.Privilege, func(id string) bool { return slices.Contains(basePrivileges, id) })
+		privileges := slices.DeleteFunc(slices.Clone(role.Privilege), func(id string) bool { return slices.Contains(basePrivileges, id) })
 		slices.Sort(privileges)
-		objects = append(objects, backends.Object{
+		object := backends.Object{
 			Kind: kindRole, ID: formatID(role.RoleId), Builtin: role.System, External: role.System,
 			Values: spec.Values{spec.NameField: role.Name, "privileges": spec.ListOf(privileges)},
-		})
+		}
+		if isVendors(role) {
+			object.OnRequest = "shipped with vCenter"
+		}
+		objects = append(objects, object)
 	}
-	return selected(objects, selection), err
+	return selected(objects, selection), nil
 }
 
 // selected keeps the objects whose IDs were asked for.

@@ -40,8 +40,9 @@ func ruleKind() *kind {
 			group("vmGroup", kindVMGroup, "The VMs of a hostAffinity or hostAntiAffinity rule."),
 			group("hostGroup", kindHostGroup, "The hosts of such a rule."),
 		),
-		list:   listClusterParts(rulesOf),
-		create: createRule,
+		privileges: []string{editsCluster},
+		list:       listClusterParts(rulesOf),
+		create:     createRule,
 		update: func(ctx context.Context, op *operation) error {
 			return op.writeRule(ctx, types.ArrayUpdateOperationEdit, op.Live.Values.Refs("vms"))
 		},
@@ -91,7 +92,7 @@ func rulesOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Objec
 	for _, base := range config.Rule {
 		info := base.GetClusterRuleInfo()
 		rule := newClusterPart(kindRule, cluster, formatID(info.Key), info.Name)
-		rule.Native = *info
+		rule.Native, rule.ManagedBy = *info, clusterPartManager(info.UserCreated)
 		values := rule.Values
 		values["enabled"], values["mandatory"] = orZero(info.Enabled), orZero(info.Mandatory)
 		switch r := base.(type) {
@@ -113,6 +114,17 @@ func rulesOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Objec
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+// groupNames lists the groups that a rule rests on. No two groups of a cluster have one name.
+func groupNames(rule types.BaseClusterRuleInfo) []string {
+	switch r := rule.(type) {
+	case *types.ClusterVmHostRuleInfo:
+		return []string{r.VmGroupName, r.AffineHostGroupName, r.AntiAffineHostGroupName}
+	case *types.ClusterDependencyRuleInfo:
+		return []string{r.VmGroup, r.DependsOnVmGroup}
+	}
+	return nil
 }
 
 func (op *operation) liveRule() types.ClusterRuleInfo {

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmware/govmomi/session"
+
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/transport"
 	"github.com/invctl/invctl/spec"
@@ -38,7 +40,7 @@ func siteFields() []spec.Field {
 		{Name: "stop", Enum: []string{stopGuest, stopPowerOff},
 			Doc: "How a VM is stopped: guest, the default, asks VMware Tools to shut it down; powerOff cuts its power."},
 		{Name: "skipVMs", Type: spec.List,
-			Doc: "IDs of VMs to treat as another's while vCenter has no configuration for them. Any other such VM stops a run."},
+			Doc: "IDs of VMs to treat as another's while vCenter cannot read them. Any other such VM gets a warning, and stops the creation of VMs."},
 	}
 }
 
@@ -62,7 +64,10 @@ func readSettings(site backends.Site) (*settings, error) {
 	options := site.Options
 	from := access{address: options.Text("url")}
 	if from.address == "" {
-		from = accessFromEnvironment(site.Getenv)
+		var err error
+		if from, err = accessFromEnvironment(site.Getenv); err != nil {
+			return nil, err
+		}
 	}
 	if from.address == "" {
 		return nil, errors.New("no vCenter is named: set GOVC_URL or VSPHERE_SERVER, or give the site a url")
@@ -95,21 +100,32 @@ func credentialsHint(options spec.Values) string {
 }
 
 // accessFromEnvironment never mixes the two families of variables, so credentials go only where they belong.
-func accessFromEnvironment(getenv func(string) string) access {
+func accessFromEnvironment(getenv func(string) string) (access, error) {
 	isSet := func(name string) bool {
 		on, err := strconv.ParseBool(getenv(name))
 		return on && err == nil
 	}
 	if address := getenv("GOVC_URL"); address != "" {
+		username, usernameErr := valueOrFile(getenv, "GOVC_USERNAME")
+		password, passwordErr := valueOrFile(getenv, "GOVC_PASSWORD")
 		return access{
-			address: address, username: getenv("GOVC_USERNAME"), password: getenv("GOVC_PASSWORD"),
+			address: address, username: username, password: password,
 			caFile: getenv("GOVC_TLS_CA_CERTS"), knownHosts: getenv("GOVC_TLS_KNOWN_HOSTS"), insecure: isSet("GOVC_INSECURE"),
-		}
+		}, cmp.Or(usernameErr, passwordErr)
 	}
 	return access{
 		address: getenv("VSPHERE_SERVER"), username: getenv("VSPHERE_USER"), password: getenv("VSPHERE_PASSWORD"),
 		insecure: isSet("VSPHERE_ALLOW_UNVERIFIED_SSL"),
+	}, nil
+}
+
+// valueOrFile reads a variable as govc does: if a file has that path, the value is what the file holds.
+func valueOrFile(getenv func(string) string, name string) (string, error) {
+	value, err := session.Secret(getenv(name))
+	if err != nil { // it has the path, which may yet be the password
+		return "", fmt.Errorf("%s names a file that this user may not read", name)
 	}
+	return value, nil
 }
 
 func newTransport(options spec.Values, from access, address *url.URL) (*http.Transport, error) {

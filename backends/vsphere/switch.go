@@ -32,6 +32,7 @@ func switchKind() *kind {
 			// Terraform is unset, as that provider records a switch by its UUID alone.
 		},
 		moType: moSwitch, folderType: folderOfNetworks,
+		privileges: []string{setsMarker, "DVSwitch."},
 		// A switch takes its permissions from its folder.
 		fields:     slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
 		wholePaths: []string{"portgroup"},
@@ -66,7 +67,7 @@ func switchConfig(e entity) types.VMwareDVSConfigInfo {
 	return types.VMwareDVSConfigInfo{DVSConfigInfo: prop[types.DVSConfigInfo](e, "config")}
 }
 
-func switchContents(_ context.Context, _ *conn, r *record, object *backends.Object) error {
+func switchContents(_ context.Context, _ *reading, r *record, object *backends.Object) error {
 	uplinks := switchConfig(r.entity).UplinkPortgroup
 	for _, group := range r.refs("portgroup") {
 		n, known := r.tree.nodes[group.Value]

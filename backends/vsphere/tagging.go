@@ -31,6 +31,7 @@ type definition struct {
 	CategoryID      string `json:"category_id"`
 	Cardinality     string
 	AssociableTypes []string `json:"associable_types"`
+	UsedBy          []string `json:"used_by"` // the solutions that have said that they rely on it
 }
 
 // jsonObject is the body of a request.
@@ -75,7 +76,12 @@ func splitMarker(stored string) (description, marker string) {
 
 func (d definition) object(kind string) backends.Object {
 	description, marker := splitMarker(d.Description)
-	return backends.Object{Kind: kind, ID: d.ID, Marker: marker, Native: d, Values: spec.Values{spec.NameField: d.Name, "description": description}}
+	// vCenters in linked mode share their tags and categories, whose IDs hold a UUID.
+	object := backends.Object{Kind: kind, ID: d.ID, SharedID: d.ID, Marker: marker, Native: d, Values: spec.Values{spec.NameField: d.Name, "description": description}}
+	if len(d.UsedBy) > 0 {
+		object.Undeletable = "vCenter lists it as used by " + strings.Join(d.UsedBy, ", ") + ": end that use first, or release it"
+	}
+	return object
 }
 
 // definitions reads the selected tags or categories. Those that are gone are left out.

@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -25,29 +26,33 @@ const (
 	moSwitch     = "DistributedVirtualSwitch"
 	moPortGroup  = "DistributedVirtualPortgroup"
 	moVM         = "VirtualMachine"
+	moVApp       = "VirtualApp"
 	moFields     = "CustomFieldsManager"
+	moRoles      = "AuthorizationManager"
 )
 
 // kindOfType maps each type of managed object that has a kind to it.
 var kindOfType = map[string]string{
 	moFolder: kindFolder, "StoragePod": kindFolder, moDatacenter: kindDatacenter, moCluster: kindCluster, moHost: kindHost,
-	moPool: kindPool, "VirtualApp": kindPool, moDatastore: kindDatastore, moNetwork: kindNetwork, moOpaque: kindNetwork,
+	moPool: kindPool, moVApp: kindPool, moDatastore: kindDatastore, moNetwork: kindNetwork, moOpaque: kindNetwork,
 	moSwitch: kindSwitch, "VmwareDistributedVirtualSwitch": kindSwitch, moPortGroup: kindPortGroup, moVM: kindVM,
 }
 
 // treeProps is what the tree knows of each type.
 var treeProps = []types.PropertySpec{
-	{Type: moFolder, PathSet: []string{"name", "parent"}},
+	{Type: moFolder, PathSet: []string{"name", "parent", namespacePath, externalFolderPath}},
 	{Type: moDatacenter, PathSet: []string{"name", "parent", "vmFolder", "hostFolder", "datastoreFolder", "networkFolder"}},
 	{Type: moCompute, PathSet: []string{"name", "parent", "resourcePool"}},
 	{Type: moHost, PathSet: []string{"name", "parent"}},
-	{Type: moPool, PathSet: []string{"name", "parent"}},
+	{Type: moPool, PathSet: []string{"name", "parent", namespacePath}},
+	{Type: moVApp, PathSet: []string{vAppManagerPath}},
 	{Type: moDatastore, PathSet: []string{"name", "parent"}},
 	{Type: moNetwork, PathSet: []string{"name", "parent"}},
 	{Type: moOpaque, PathSet: []string{"summary"}},
-	{Type: moSwitch, PathSet: []string{"name", "parent", "uuid"}},
+	{Type: moSwitch, PathSet: []string{"name", "parent", "uuid", switchManagerPath}},
 	{Type: moPortGroup, PathSet: []string{"key", "config.distributedVirtualSwitch", "config.uplink"}},
 	{Type: moFields, PathSet: []string{"field"}},
+	{Type: moRoles, PathSet: []string{"roleList"}},
 }
 
 // maxDepth bounds a walk towards the root.
@@ -55,9 +60,10 @@ const maxDepth = 256
 
 // node is an inventory object other than a VM.
 type node struct {
-	ref    moRef
-	name   string // as the user writes it
-	parent string
+	ref     moRef
+	name    string // as the user writes it
+	parent  string
+	manager string // the other system whose it is, with all that is in it
 
 	roots      [len(rootTypes)]string // of a datacenter: its built-in folders
 	rootPool   string                 // of a compute resource
@@ -73,7 +79,9 @@ type tree struct {
 	nodes      map[string]node
 	datastores map[string][]string // IDs by name
 	networks   map[string]string   // IDs by key
+	supervised map[string]bool     // the IDs of the Supervisor's top folders and pools
 	attributes map[int32]types.CustomFieldDef
+	roles      []types.AuthorizationRole
 }
 
 // with returns a tree that also has what was just read of these entities.
@@ -92,6 +100,8 @@ func (t *tree) with(entities []entity) *tree {
 	for _, e := range entities {
 		switch e.ref.Type {
 		case moVM:
+		case moRoles:
+			next.roles = rolesOf(e)
 		case moFields:
 			next.attributes = map[int32]types.CustomFieldDef{}
 			for _, def := range prop[types.ArrayOfCustomFieldDef](e, "field").CustomFieldDef {
@@ -114,6 +124,7 @@ func (t *tree) with(entities []entity) *tree {
 }
 
 func (t *tree) index() {
+	t.supervised = t.supervisorRoots()
 	t.datastores, t.networks = map[string][]string{}, map[string]string{}
 	for id, n := range t.nodes {
 		switch n.ref.Type {
@@ -126,7 +137,7 @@ func (t *tree) index() {
 }
 
 func nodeOf(e entity) node {
-	n := node{ref: e.ref, name: unescapeName(prop[string](e, "name")), parent: prop[moRef](e, "parent").Value}
+	n := node{ref: e.ref, name: unescapeName(prop[string](e, "name")), parent: prop[moRef](e, "parent").Value, manager: containerManager(e)}
 	switch e.ref.Type {
 	case moDatacenter:
 		for i, folderType := range rootTypes {
@@ -145,6 +156,9 @@ func nodeOf(e entity) node {
 	}
 	return n
 }
+
+// root is the ID of a datacenter's built-in folder of that type.
+func (n node) root(folderType string) string { return n.roots[slices.Index(rootTypes[:], folderType)] }
 
 // builtins are the children that vCenter makes together with a datacenter or a compute resource.
 func (n node) builtins() []node {
@@ -166,14 +180,22 @@ func (t *tree) isFrame(id string) bool {
 	return id == t.root || parent.rootPool == id || slices.Contains(parent.roots[:], id)
 }
 
+// lineage yields a node and then those above it, as far as they are known.
+func (t *tree) lineage(id string) iter.Seq[node] {
+	return func(yield func(node) bool) {
+		n, known := t.nodes[id]
+		for depth := 0; known && depth < maxDepth && yield(n); depth++ {
+			n, known = t.nodes[n.parent]
+		}
+	}
+}
+
 // above returns the nearest node of one of the types, starting with id itself; the zero node if there is none.
 func (t *tree) above(id string, moTypes ...string) node {
-	for range maxDepth {
-		n, ok := t.nodes[id]
-		if !ok || slices.Contains(moTypes, n.ref.Type) {
+	for n := range t.lineage(id) {
+		if slices.Contains(moTypes, n.ref.Type) {
 			return n
 		}
-		id = n.parent
 	}
 	return node{}
 }
@@ -265,7 +287,7 @@ func (c *conn) forget(id string) {
 // loadTree reads the tree anew, and with it further properties of its objects.
 func (c *conn) loadTree(ctx context.Context, view moRef, further []types.PropertySpec) (*tree, []entity, error) {
 	filter := filterVia(view, "view", slices.Concat(treeProps, further)...)
-	filter.ObjectSet = append(filter.ObjectSet, types.ObjectSpec{Obj: *c.content.CustomFieldsManager})
+	filter.ObjectSet = append(filter.ObjectSet, types.ObjectSpec{Obj: *c.content.CustomFieldsManager}, types.ObjectSpec{Obj: *c.content.AuthorizationManager})
 	entities, err := c.retrieveAll(ctx, filter)
 	if err != nil {
 		return nil, nil, err

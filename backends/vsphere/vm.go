@@ -1,13 +1,10 @@
 package vsphere
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -16,17 +13,15 @@ import (
 )
 
 const (
-	extraConfigPath = "config.extraConfig"
-	markerPath      = extraConfigPath + `["` + markerKey + `"]`
-	devicesPath     = "config.hardware.device"
-	versionPath     = "config.changeVersion"
-	templatePath    = "config.template"
-	powerPath       = "runtime.powerState"
-	managerPath     = "config.managedBy"
-	uuidPath        = "config.uuid"
-	connectionPath  = "runtime.connectionState"
-	hostPath        = "runtime.host"
-	homePath        = "config.files.vmPathName"
+	devicesPath    = "config.hardware.device"
+	versionPath    = "config.changeVersion"
+	templatePath   = "config.template"
+	powerPath      = "runtime.powerState"
+	autoCoresPath  = "config.hardware.autoCoresPerSocket"
+	uuidPath       = "config.uuid"
+	connectionPath = "runtime.connectionState"
+	hostPath       = "runtime.host"
+	homePath       = "config.files.vmPathName"
 
 	vmMarkerLimit = 1024
 )
@@ -36,17 +31,15 @@ func vmKind() *kind {
 		Kind: spec.Kind{
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
-			Expand: expandVM, CheckCreate: checkNewVM,
-			Unexported: func(live spec.Values) []string {
-				if live["cluster"] != nil {
-					return []string{"host"} // DRS or HA may move it at any time
-				}
-				return nil
+			Expand: expandVM, CheckCreate: checkNewVM, Unexported: chosenByVCenter,
+			Warn: func(want, live spec.Values) []spec.FieldError {
+				return append(provisioningWarnings(want, live), customizationWarnings(want, live)...)
 			},
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,
-		paths: []string{"name", "parent", "parentVApp", templatePath, managerPath, uuidPath},
+		paths:      []string{"name", "parent", "parentVApp", templatePath, uuidPath, connectionPath, managerPath, libraryItemPath, ftRolePath, systemTagsPath},
+		privileges: []string{changesVMs},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
 			[]field{disksField(), nicsField(), cdromsField(), extraConfigField(), powerField()},
@@ -56,9 +49,11 @@ func vmKind() *kind {
 				mirror(links("rules", kindRule, 0, "The affinity and anti-affinity rules that list it."), "vms"),
 			},
 		)...),
-		inspect:    inspectVM,
+		inspect: func(r *record, object *backends.Object) {
+			object.Marker, object.UUID = vmMarker(r.entity), prop[string](r.entity, uuidPath)
+		},
 		wholePaths: []string{"snapshot", versionPath},
-		contents:   vmLosses,
+		contents:   vmContents,
 		create:     createVM,
 		update:     updateVM,
 		mark:       markVM,
@@ -89,6 +84,7 @@ func settingFields() []field {
 			}
 			return nil // chosen at power-on
 		}, "config.hardware.numCoresPerSocket"),
+		scalar[bool](spec.Field{Name: "autoCoresPerSocket", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether vCenter chooses coresPerSocket at each start."}, autoCoresPath),
 		from(spec.Field{Name: "memory", Type: spec.Size, Normalize: multipleOf(spec.MiB), Effect: growsWith("memoryHotAdd"),
 			Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."},
 			func(r *record) any { return spec.Bytes(prop[int32](r.entity, "config.hardware.memoryMB")) * spec.MiB },
@@ -107,109 +103,37 @@ func settingFields() []field {
 	}
 }
 
-// platformKeys start the keys of extraConfig that ESXi, vCenter and VMware Tools write for themselves.
-var platformKeys = []string{
-	"cpuid.", "ethernet", "govcsim", "guestinfo.appinfo", "guestinfo.detailed.", "guestinfo.gc.", "guestinfo.ovfenv", "guestinfo.vmtools.",
-	"guestos.detailed.", "hpet0.", "ide0:", "ide1:", "migrate.", "monitor.", "numa.autosize", "nvme", "nvram", "pcibridge", "sata", "sched.",
-	"scsi", "softpoweroff", "svga.", "tools.", "toolsinstallmanager.", "usb", "viv.", "virtualhw.", "vm.genid", "vmci0.", "vmotion.",
-	"vmware.tools.", "vmxstats.",
-}
-
-func extraConfigField() field {
-	return from(spec.Field{
-		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey, Equal: sameOption,
-		Doc: "Advanced settings. They are written without a restart, though most take effect only at the next start.",
-		PlatformKey: func(key string) bool {
-			key = strings.ToLower(key)
-			return slices.ContainsFunc(platformKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-		},
-		SecretKey: func(key string) bool {
-			key = strings.ToLower(key)
-			return slices.ContainsFunc([]string{"userdata", "metadata", "vendordata", "ignition", "password", "secret", "token", "vnc.key"},
-				func(word string) bool { return strings.Contains(key, word) })
-		},
-	}, func(r *record) any {
-		values := extraConfig(r.entity)
-		delete(values, markerKey)
-		return values
-	}, extraConfigPath)
-}
-
-// sameOption takes true for TRUE, which is how a VM's own files spell it.
-func sameOption(live, want any) bool {
-	flag := strings.ToLower(fmt.Sprint(live))
-	return live == want || (flag == "true" || flag == "false") && strings.EqualFold(flag, fmt.Sprint(want))
-}
-
-func extraConfig(e entity) spec.Values {
-	values := spec.Values{}
-	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
-		if option := base.GetOptionValue(); option.Value != nil && option.Value != "" {
-			values[option.Key] = fmt.Sprint(option.Value)
-		}
+// chosenByVCenter names the fields that an export would pin, though nobody chose them.
+func chosenByVCenter(live spec.Values) []string {
+	var fields []string
+	if live["cluster"] != nil {
+		fields = append(fields, "host") // DRS or HA may move it at any time
 	}
-	return values
-}
-
-func vmMarker(e entity) string {
-	option := prop[types.OptionValue](e, markerPath)
-	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
-		if base.GetOptionValue().Key == markerKey {
-			option = *base.GetOptionValue()
-		}
+	if live.Bool("autoCoresPerSocket") {
+		fields = append(fields, "coresPerSocket")
 	}
-	marker, _ := option.Value.(string)
-	return marker
+	return fields
 }
 
-// vCenterExtensions manage the VMs that vCenter runs for itself, such as those of the cluster services.
-var vCenterExtensions = []string{"com.vmware.vim.eam", "VirtualCenter"}
-
-var errUnconfigured = errors.New("vCenter has no configuration for it, so its owner cannot be told")
-
-func inspectVM(r *record, object *backends.Object) error {
-	if _, configured := lookup[bool](r.entity, templatePath); !configured {
-		return errUnconfigured
-	}
-	object.Marker, object.UUID = vmMarker(r.entity), prop[string](r.entity, uuidPath)
-	object.External = slices.Contains(vCenterExtensions, prop[types.ManagedByInfo](r.entity, managerPath).ExtensionKey)
-	return nil
-}
-
-// unconfigured decides what becomes of a VM without a configuration. One that is still being made is not listed
+// whyUnreadable is "" for a VM whose configuration vCenter has sent. One that is still being made is not listed
 // yet, which is safe because vCenter refuses a second of its name. Any other might be this inventory's.
-func (r *reading) unconfigured(ctx context.Context, q *query, vm entity) error {
-	if slices.Contains(r.settings.skipVMs, vm.ref.Value) {
-		return errSkip
-	}
-	found, err := r.fetch(ctx, []moRef{vm.ref}, moVM, connectionPath)
-	if err != nil || len(found) == 0 {
-		return cmp.Or(err, errSkip)
-	}
-	name, state := unescapeName(prop[string](vm, "name")), prop[types.VirtualMachineConnectionState](found[0], connectionPath)
+func (r *reading) whyUnreadable(q *query, vm entity) (string, error) {
+	_, configured := lookup[bool](vm, templatePath)
+	name, state := unescapeName(prop[string](vm, "name")), prop[types.VirtualMachineConnectionState](vm, connectionPath)
+	connected := state == types.VirtualMachineConnectionStateConnected
 	switch {
-	case state != types.VirtualMachineConnectionStateConnected:
-		return fmt.Errorf("the VM %q (%s) is %s, and %w: repair or unregister it, or list its ID in the site's skipVMs", name, vm.ref.Value, state, errUnconfigured)
+	case configured && vm.withheld == nil:
+		return "", nil
+	case slices.Contains(r.settings.skipVMs, vm.ref.Value):
+		return "", errSkip
+	case vm.withheld != nil && (connected || state == ""): // the fault is the account's or vCenter's, and not this VM's
+		return "", vm.withheld
+	case !connected:
+		return fmt.Sprintf("it is %s, so vCenter cannot say whose it is: repair or unregister it, or list %s in the site's skipVMs", state, vm.ref.Value), nil
 	case q.ids == nil:
-		return errSkip
+		return "", errSkip
 	}
-	return &backends.TemporaryError{Err: fmt.Errorf("the VM %q (%s) is not ready: %w", name, vm.ref.Value, errUnconfigured)}
-}
-
-func vmLosses(_ context.Context, _ *conn, r *record, object *backends.Object) error {
-	devices := r.deviceSet()
-	for _, disk := range devicesOf[*types.VirtualDisk](devices) {
-		object.Losses = append(object.Losses, fmt.Sprintf("disk %s, %s, %s", devices.slotOf(disk), diskSize(disk), diskFile(disk).FileName))
-	}
-	object.Losses = appendSnapshots(object.Losses, prop[types.VirtualMachineSnapshotInfo](r.entity, "snapshot").RootSnapshotList)
-	return nil
-}
-
-func appendSnapshots(losses []string, snapshots []types.VirtualMachineSnapshotTree) []string {
-	for _, snapshot := range snapshots {
-		losses = appendSnapshots(append(losses, fmt.Sprintf("snapshot %q", unescapeName(snapshot.Name))), snapshot.ChildSnapshotList)
-	}
-	return losses
+	return "", &backends.TemporaryError{Err: fmt.Errorf("the VM %q (%s) is not ready: vCenter has no configuration for it yet", name, vm.ref.Value)}
 }
 
 func expandVM(declared spec.Values) (spec.Values, error) {

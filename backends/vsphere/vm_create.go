@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -33,6 +34,9 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 	place, err := op.placement(ctx)
 	if err != nil {
 		return "", err
+	}
+	if place.Pool.Type == moVApp && op.Values["folder"] != nil {
+		return "", errors.New("a VM in a vApp is in no folder: leave folder out")
 	}
 	if op.Values["template"] != nil {
 		return cloneVM(ctx, op, place)
@@ -76,6 +80,9 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	if config.DeviceChange, err = op.changeDevices(ctx, blankDeviceSet(), op.declaredParts("disks", "nics", "cdroms")); err != nil {
 		return "", err
 	}
+	if place.Pool.Type == moVApp {
+		return op.createdID(await(ctx, op, methods.CreateChildVM_Task, &types.CreateChildVM_Task{This: *place.Pool, Config: config, Host: place.Host}))
+	}
 	return op.createdID(await(ctx, op, methods.CreateVM_Task, &types.CreateVM_Task{
 		This: op.folder("folder", folderOfVMs), Config: config, Pool: *place.Pool, Host: place.Host,
 	}))
@@ -84,7 +91,7 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 // cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
 // Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
 func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
-	source, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath)
+	source, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
 	if err != nil {
 		return "", err
 	}
@@ -96,6 +103,9 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{
 		ExtraConfig: options(initial), NestedHVEnabled: optional[bool](op.Values, "nestedVirtualization"),
 	}}
+	if _, managed := lookup[types.ManagedByInfo](source, managerPath); managed {
+		clone.Config.ManagedBy = &types.ManagedByInfo{} // the clone is not that extension's
+	}
 	if clone.Location.Disk, err = op.cloneLocators(devices); err != nil {
 		return "", err
 	}

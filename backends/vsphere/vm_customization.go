@@ -15,6 +15,19 @@ import (
 // windowsGMT is Microsoft's index of that time zone.
 const windowsGMT = 85
 
+const (
+	pendingCustomizationPath = "config.tools.pendingCustomization"
+	customizingPath          = "guest.customizationInfo"
+)
+
+// isCustomizing reports whether a clone's customization has yet to end. Until then vCenter keeps its NICs
+// disconnected, so that it does not come up with its template's name and address.
+func isCustomizing(vm entity) bool {
+	status := types.GuestInfoCustomizationStatus(prop[types.GuestInfoCustomizationInfo](vm, customizingPath).CustomizationStatus)
+	return prop[string](vm, pendingCustomizationPath) != "" ||
+		status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_PENDING || status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING
+}
+
 func customizationField() spec.Field {
 	address := normalizer(func(text string) (string, error) {
 		parsed, err := netip.ParseAddr(text)
@@ -41,7 +54,7 @@ func customizationField() spec.Field {
 			}},
 			{Name: "windows", Type: spec.Record, Doc: "The identity of a Windows guest.", Fields: []spec.Field{
 				{Name: "hostname", Doc: "Its computer name, of at most 15 characters. Without it, the VM's name."},
-				{Name: "adminPassword", Type: spec.Password, Doc: "The password of the local Administrator."},
+				{Name: "adminPassword", Type: spec.Password, Doc: "The password of the local Administrator. Without it, the password is blank."},
 				{Name: "workgroup", Doc: "The workgroup to join. Without it or a domain, WORKGROUP."},
 				{Name: "domain", Doc: "The Active Directory domain to join."},
 				{Name: "domainUser", Flags: spec.MayBeSecret, Doc: "A user who may join computers to it."},
@@ -80,6 +93,14 @@ func checkCustomization(custom spec.Values) error {
 		return nil
 	}
 	return &spec.FieldError{Field: "customization", Message: problem}
+}
+
+func customizationWarnings(want, live spec.Values) []spec.FieldError {
+	custom := want.Record("customization")
+	if live != nil || custom["windows"] == nil || custom.Record("windows")["adminPassword"] != nil {
+		return nil
+	}
+	return []spec.FieldError{{Field: "customization", Message: "without windows.adminPassword, the clone's Administrator gets a blank password"}}
 }
 
 // gatewayOf lists the gateway if the address can reach it.

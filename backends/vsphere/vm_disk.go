@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
@@ -28,8 +27,10 @@ func disksField() field {
 			{Name: "slot", Flags: spec.Required, Normalize: normalizer(normalizeSlot), Doc: "Where it is attached, such as scsi0:0, sata0:1 or nvme0:0. A missing controller is added."},
 			{Name: "size", Type: spec.Size, Doc: "Its capacity, which can only grow. A new disk needs it."},
 			reference("datastore", kindDatastore, 0, "Where it is stored. A new disk goes beside the VM's configuration."),
-			{Name: "provisioning", Enum: []string{thin, thick, eagerZeroed}, Flags: spec.Immutable, Doc: "When its space is taken. A new disk is thin."},
+			{Name: "provisioning", Enum: []string{thin, thick, eagerZeroed}, Equal: func(_, _ any) bool { return true },
+				Doc: "When its space is taken. A new disk is thin. It changes by itself, as in a move to vSAN, so a difference is only a warning."},
 			{Name: "file", Flags: spec.ReadOnly, Doc: "The path of its descriptor."},
+			managedByField(),
 		},
 	}, readDisks, devicesPath)
 }
@@ -46,10 +47,11 @@ func readDisks(r *record) any {
 		if file.Datastore != nil {
 			part["datastore"] = r.tree.value(*file.Datastore)
 		}
+		part["provisioning"] = spec.Unknown{}
 		if flat, ok := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo); ok {
 			part["provisioning"] = provisioningOf(flat)
 		}
-		parts = append(parts, part)
+		parts = append(parts, withManager(part, diskManager(disk)))
 	}
 	return parts
 }
@@ -66,6 +68,20 @@ func provisioningOf(backing *types.VirtualDiskFlatVer2BackingInfo) string {
 		return eagerZeroed
 	}
 	return thick
+}
+
+func provisioningWarnings(want, live spec.Values) []spec.FieldError {
+	var warnings []spec.FieldError
+	for _, declared := range want.Records("disks") {
+		for _, disk := range live.Records("disks") {
+			is, should := disk.Text("provisioning"), declared.Text("provisioning")
+			if disk["slot"] == declared["slot"] && is != "" && should != "" && is != should && disk[spec.ManagedByField] == nil {
+				warnings = append(warnings, spec.FieldError{Field: "disks", Message: fmt.Sprintf(
+					"disk %s is %s, not %s, and stays so: state that, leave provisioning out, or convert the disk in vCenter", disk.Text("slot"), is, should)})
+			}
+		}
+	}
+	return warnings
 }
 
 func diskSize(disk *types.VirtualDisk) spec.Bytes {
@@ -128,8 +144,10 @@ func (op *operation) changeDisk(ctx context.Context, set *deviceSet, before, aft
 	case disk == nil && after == nil:
 	case disk == nil:
 		return op.addDisk(set, after)
+	case diskManager(disk) != "":
+		return fmt.Errorf("disk %s is managed by %s, so it was not changed", set.slotOf(disk), diskManager(disk))
 	case after == nil:
-		shared, err := op.usedByOthers(ctx, disk)
+		shared, err := op.mustSurvive(ctx, disk)
 		if err != nil {
 			return err
 		}
@@ -157,50 +175,4 @@ func (op *operation) addDisk(set *deviceSet, part spec.Values) error {
 	}
 	set.add(disk, types.VirtualDeviceConfigSpecFileOperationCreate)
 	return nil
-}
-
-// chainOf lists a disk's file and those beneath it, of which a snapshot or a linked clone has made it a delta.
-func chainOf(backing types.BaseVirtualDeviceBackingInfo) []string {
-	var beneath []string
-	switch b := backing.(type) {
-	case *types.VirtualDiskFlatVer2BackingInfo:
-		if b.Parent != nil {
-			beneath = chainOf(b.Parent)
-		}
-	case *types.VirtualDiskSeSparseBackingInfo:
-		if b.Parent != nil {
-			beneath = chainOf(b.Parent)
-		}
-	case *types.VirtualDiskRawDiskMappingVer1BackingInfo:
-		if b.Parent != nil {
-			beneath = chainOf(b.Parent)
-		}
-	}
-	if file, ok := backing.(types.BaseVirtualDeviceFileBackingInfo); ok {
-		return append(beneath, file.GetVirtualDeviceFileBackingInfo().FileName)
-	}
-	return nil
-}
-
-// usedByOthers reports whether another VM has the disk's file attached, or beneath one that it has.
-func (op *operation) usedByOthers(ctx context.Context, disk *types.VirtualDisk) (bool, error) {
-	file := diskFile(disk)
-	if file.Datastore == nil {
-		return false, nil
-	}
-	users, err := op.diskUsers.get(file.Datastore.Value, func() (map[string][]string, error) {
-		byFile := map[string][]string{}
-		filter := filterVia(*file.Datastore, "vm", types.PropertySpec{Type: moVM, PathSet: []string{devicesPath}})
-		return byFile, op.retrieve(ctx, filter, func(page []entity) error {
-			for _, vm := range page {
-				for _, other := range devicesOf[*types.VirtualDisk](newDeviceSet(vm)) {
-					for _, name := range chainOf(other.Backing) {
-						byFile[name] = append(byFile[name], vm.ref.Value)
-					}
-				}
-			}
-			return nil
-		})
-	})
-	return slices.ContainsFunc(users[file.FileName], func(vm string) bool { return vm != op.self.Value }), err
 }

@@ -34,7 +34,7 @@ func nicsField() field {
 			{Name: "mac", Normalize: normalizer(normalizeMAC), Doc: "A MAC address set by hand; null has vCenter choose. Changing it needs a stopped VM."},
 			{Name: "connected", Type: spec.Bool, Doc: "Whether it is connected when the VM starts, as a new NIC is. A change also applies at once."},
 		},
-	}, readNICs, devicesPath)
+	}, readNICs, devicesPath, pendingCustomizationPath, customizingPath)
 }
 
 func normalizeMAC(text string) (string, error) {
@@ -91,6 +91,9 @@ func readNICs(r *record) any {
 			continue
 		}
 		part := spec.Values{"slot": at, "network": r.networkOf(card), "adapter": adapterOf(nic), "connected": orZero(card.Connectable).StartConnected}
+		if isCustomizing(r.entity) {
+			part["connected"] = spec.Unknown{}
+		}
 		if card.AddressType == manualMAC {
 			part["mac"] = card.MacAddress
 		}

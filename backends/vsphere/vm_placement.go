@@ -181,13 +181,23 @@ func (op *operation) relocate(ctx context.Context) error {
 			return err
 		}
 		devices := newDeviceSet(op.native())
-		for _, part := range op.Want.Records("disks") {
-			if disk := deviceAt[*types.VirtualDisk](devices, part.Text("slot")); disk != nil && part.Ref("datastore").ID != "" {
-				place.Disk = append(place.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: op.moRef(part.Ref("datastore"))})
+		for _, disk := range devicesOf[*types.VirtualDisk](devices) {
+			if datastore := op.wantedDatastore(disk, devices.slotOf(disk)); datastore != nil {
+				place.Disk = append(place.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: *datastore})
 			}
 		}
 	}
 	return run(ctx, op, methods.RelocateVM_Task, &types.RelocateVM_Task{This: op.self, Spec: place})
+}
+
+// wantedDatastore is where the call wants a disk. One that it says nothing of, or that is another system's, stays.
+func (op *operation) wantedDatastore(disk *types.VirtualDisk, slot string) *moRef {
+	for _, part := range op.Want.Records("disks") {
+		if part.Text("slot") == slot && part.Ref("datastore").ID != "" && diskManager(disk) == "" {
+			return new(op.moRef(part.Ref("datastore")))
+		}
+	}
+	return diskFile(disk).Datastore
 }
 
 func (op *operation) movesDisks() bool {

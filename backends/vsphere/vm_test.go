@@ -104,7 +104,7 @@ func TestPowerOperationsAreThoseAnnounced(t *testing.T) {
 	}
 	for _, field := range backend.Schema().Kind("VirtualMachine").Fields {
 		// A rule needs a second VM, and is written as a group is.
-		if !field.Has(spec.CreateOnly|spec.Immutable) && field.Name != "rules" && !strings.Contains(strings.Join(changed, ""), " "+field.Name+":") {
+		if !field.Has(spec.CreateOnly|spec.Immutable|spec.ReadOnly) && field.Name != "rules" && !strings.Contains(strings.Join(changed, ""), " "+field.Name+":") {
 			t.Errorf("no case changes %s", field.Name)
 		}
 	}
@@ -193,21 +193,20 @@ func TestChangesThatAreRefusedInThePlan(t *testing.T) {
 	l := newLab(t)
 	l.apply(runningVM(`disks: [{slot: "scsi0:0", size: 2GiB}, {slot: "ide0:0", size: 1GiB}], nics: [{slot: 0, network: VM Network}]`))
 	for fields, want := range map[string]string{
-		`disks: [{slot: "scsi0:0", size: 1GiB}]`:                                  "cannot shrink",
-		`disks: [{slot: "scsi0:0", provisioning: thick}]`:                         "--replace",
-		`disks: [{slot: "scsi0:1"}]`:                                              "needs a size",
-		`disks: [{slot: "scsi0:7", size: 1GiB}]`:                                  "controller's own slot",
-		`disks: [{slot: "scsi4:0", size: 1GiB}]`:                                  "there is no slot",
-		`disks: [{slot: "sda", size: 1GiB}]`:                                      "is not a slot",
-		"nics: [{slot: 0, adapter: e1000}]":                                       "--replace",
-		"nics: [{slot: 1}]":                                                       "needs a network",
-		"nics: [{slot: 0, mac: nonsense}]":                                        "not a MAC address",
-		`name: ""`:                                                                "refuses an empty name",
-		"memory: 1025KiB":                                                         "multiple of 1MiB",
-		"extraConfig: {invctl.marker: x}":                                         "keeps its marker",
-		"isTemplate: true":                                                        "a template cannot be running",
-		"customization: {linux: {domain: a}}":                                     "only a clone",
-		"template: base, customization: {gateway: 192.0.2.1}":                     "either linux or windows",
+		`disks: [{slot: "scsi0:0", size: 1GiB}]`:              "cannot shrink",
+		`disks: [{slot: "scsi0:1"}]`:                          "needs a size",
+		`disks: [{slot: "scsi0:7", size: 1GiB}]`:              "controller's own slot",
+		`disks: [{slot: "scsi4:0", size: 1GiB}]`:              "there is no slot",
+		`disks: [{slot: "sda", size: 1GiB}]`:                  "is not a slot",
+		"nics: [{slot: 0, adapter: e1000}]":                   "--replace",
+		"nics: [{slot: 1}]":                                   "needs a network",
+		"nics: [{slot: 0, mac: nonsense}]":                    "not a MAC address",
+		`name: ""`:                                            "refuses an empty name",
+		"memory: 1025KiB":                                     "multiple of 1MiB",
+		"extraConfig: {invctl.marker: x}":                     "keeps its marker",
+		"isTemplate: true":                                    "a template cannot be running",
+		"customization: {linux: {domain: a}}":                 "only a clone",
+		"template: base, customization: {gateway: 192.0.2.1}": "either linux or windows",
 		"template: base, customization: {linux: {domain: a}, gateway: 192.0.2.1}": "not in the network",
 		"template: base, customization: {windows: {domain: a}}":                   "domainPassword",
 	} {

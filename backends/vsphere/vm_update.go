@@ -3,9 +3,7 @@ package vsphere
 import (
 	"context"
 	"errors"
-	"maps"
 	"reflect"
-	"slices"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
@@ -139,15 +137,6 @@ func vmSettings(values spec.Values) types.VirtualMachineConfigSpec {
 	return config
 }
 
-// options lists keys of extraConfig to write. An empty value removes one.
-func options(values spec.Values) []types.BaseOptionValue {
-	var list []types.BaseOptionValue
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, &types.OptionValue{Key: key, Value: values.Text(key)})
-	}
-	return list
-}
-
 func isEmpty(config types.VirtualMachineConfigSpec) bool { return reflect.ValueOf(config).IsZero() }
 
 // reconfigure is refused by vCenter if somebody has changed the VM since it was read.
@@ -163,32 +152,4 @@ func markVM(ctx context.Context, op *operation) error {
 	return op.asMachine(ctx, op.Live.Values.Bool("isTemplate"), func() error {
 		return op.reconfigure(ctx, types.VirtualMachineConfigSpec{ExtraConfig: options(spec.Values{markerKey: op.Marker})})
 	})
-}
-
-// removeVM first detaches the disks that other VMs use, as Destroy_Task erases all that are attached.
-func removeVM(ctx context.Context, op *operation) error {
-	var detach types.VirtualMachineConfigSpec
-	for _, disk := range devicesOf[*types.VirtualDisk](newDeviceSet(op.native())) {
-		shared, err := op.usedByOthers(ctx, disk)
-		if err != nil {
-			return err
-		}
-		if shared {
-			detach.DeviceChange = append(detach.DeviceChange, removal(disk))
-		}
-	}
-	if op.Live.Values.Text("powerState") != stopped {
-		if err := op.powerOff(ctx); err != nil {
-			return err
-		}
-	}
-	if !isEmpty(detach) {
-		err := op.asMachine(ctx, false, func() error {
-			return run(ctx, op, methods.ReconfigVM_Task, &types.ReconfigVM_Task{This: op.self, Spec: detach})
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return op.destroy(ctx, op.self)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/invctl/invctl/backends"
@@ -85,7 +86,9 @@ type conn struct {
 
 	defining  sync.Mutex // held while a custom attribute is defined
 	clusters  memo[*candidates]
-	diskUsers memo[map[string][]string]
+	diskUsers memo[diskUsers]
+
+	changesVMs atomic.Bool // a read has shown that the account may change VMs somewhere
 }
 
 func (c *conn) Endpoint() backends.Endpoint {

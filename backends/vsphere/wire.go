@@ -4,8 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/soap"
@@ -57,13 +64,59 @@ func decodeAnswer(answer *http.Response, into soap.HasFault) error {
 	if _, err := document.ReadFrom(answer.Body); err != nil {
 		return err
 	}
-	decoder := xmlmemo.NewDecoder(document.Bytes())
-	decoder.TypeFunc = types.TypeFunc()
-	if err := decoder.Decode(&soap.Envelope{Body: into}); err != nil {
+	err := decodeEnvelope(document.Bytes(), into)
+	if _, malformed := errors.AsType[*xml.SyntaxError](err); malformed {
+		reflect.ValueOf(into).Elem().SetZero()
+		err = decodeEnvelope(withoutIllegalCharacters(document.Bytes()), into)
+	}
+	if err != nil {
 		return err
 	}
 	if fault := into.Fault(); fault != nil {
 		return soap.WrapSoapFault(fault)
 	}
 	return nil
+}
+
+func decodeEnvelope(document []byte, into soap.HasFault) error {
+	decoder := xmlmemo.NewDecoder(document, isUnknownType)
+	decoder.TypeFunc = types.TypeFunc()
+	return decoder.Decode(&soap.Envelope{Body: into})
+}
+
+// isUnknownType tells an xsi:type that is newer than govmomi, or private to VMware. With that attribute the element
+// would be decoded as nil; without it, it is decoded as its base type.
+func isUnknownType(attribute xml.Attr) bool {
+	if attribute.Name.Space == "" || attribute.Name.Local != "type" {
+		return false
+	}
+	name := attribute.Value[strings.LastIndexByte(attribute.Value, ':')+1:]
+	_, known := types.TypeFunc()(name)
+	return !known && strings.IndexFunc(name, unicode.IsUpper) == 0 // XML Schema's own types start in lower case
+}
+
+var characterReference = regexp.MustCompile(`&#(x[0-9a-fA-F]+|[0-9]+);`)
+
+// withoutIllegalCharacters puts U+FFFD for what XML forbids. vCenter passes on whatever bytes a note or a guest's
+// variable holds, and one of them would fail the read of all VMs.
+func withoutIllegalCharacters(document []byte) []byte {
+	isIllegal := func(r rune) bool {
+		return r < ' ' && !slices.Contains([]rune("\t\n\r"), r) || r == 0xFFFE || r == 0xFFFF || r > unicode.MaxRune
+	}
+	document = characterReference.ReplaceAllFunc(document, func(reference []byte) []byte {
+		digits, base := string(reference[2:len(reference)-1]), 10
+		if digits[0] == 'x' {
+			digits, base = digits[1:], 16
+		}
+		if code, err := strconv.ParseInt(digits, base, 32); err != nil || isIllegal(rune(code)) {
+			return []byte(string(unicode.ReplacementChar))
+		}
+		return reference
+	})
+	return bytes.Map(func(r rune) rune { // Map also replaces what is not UTF-8
+		if isIllegal(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, document)
 }

@@ -35,6 +35,12 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if manager := call.Live.ManagedBy; manager != "" {
+		return "", fmt.Errorf("it is managed by %s, so nothing was written", manager)
+	}
+	if call.Live.Unreadable != "" {
+		return "", errors.New(call.Live.Unreadable)
+	}
 	op := &operation{conn: c, Call: call, kind: k}
 	if err := op.prepare(ctx); err != nil {
 		return "", err
@@ -256,8 +262,8 @@ func (op *operation) folder(field, folderType string) moRef {
 	if ref := op.after().Ref(field); ref.ID != "" {
 		return op.moRef(ref)
 	}
-	if at := slices.Index(rootTypes[:], folderType); at >= 0 {
-		return moRef{Type: moFolder, Value: op.datacenter().roots[at]}
+	if slices.Contains(rootTypes[:], folderType) {
+		return moRef{Type: moFolder, Value: op.datacenter().root(folderType)}
 	}
 	return op.content.RootFolder
 }

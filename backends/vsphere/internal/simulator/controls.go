@@ -37,9 +37,35 @@ func (s *Server) Find(kind, name string) (types.ManagedObjectReference, error) {
 // DenyProperty makes a property unreadable until allow is called: it comes back in missingSet with NoPermission, and
 // so does any path above or below it. object is a type, such as VirtualMachine, or one object's ID.
 func (s *Server) DenyProperty(object, path string) (allow func()) {
-	denied := &denial{object, path}
+	denied := &denial{object: object, path: path}
 	s.control(func(v *vcenter) { v.denials = append(v.denials, denied) })
 	return func() { s.control(func(v *vcenter) { v.denials = without(v.denials, denied) }) }
+}
+
+// BreakProperty has one object's property come back in missingSet with a SystemError.
+func (s *Server) BreakProperty(object types.ManagedObjectReference, path string) {
+	broken := &denial{object.Value, path, refuse(&types.SystemError{}, "A general system error occurred.")}
+	s.control(func(v *vcenter) { v.denials = append(v.denials, broken) })
+}
+
+// Arrange changes an object's properties as no call can. T is its type in the package mo, or one that this extends.
+func Arrange[T any](s *Server, object types.ManagedObjectReference, change func(*T)) {
+	s.control(func(v *vcenter) { change(get[T](v, object)) })
+}
+
+// Rewrite replaces text in every SOAP answer from now on, for what govmomi cannot encode.
+func (s *Server) Rewrite(old, replacement string) {
+	s.control(func(v *vcenter) { v.rewrites = append(v.rewrites, [2][]byte{[]byte(old), []byte(replacement)}) })
+}
+
+// Snapshot takes a snapshot in which each disk goes on in a delta.
+func (s *Server) Snapshot(vm types.ManagedObjectReference, name string) {
+	s.control(func(v *vcenter) { v.snapshot(get[mo.VirtualMachine](v, vm), name) })
+}
+
+// Subscribe lists a solution among the users of a tag.
+func (s *Server) Subscribe(tag, solution string) {
+	s.control(func(v *vcenter) { v.tagging.tags[tag].UsedBy = append(v.tagging.tags[tag].UsedBy, solution) })
 }
 
 // Tools is how a VM's guest tools behave while it runs.
@@ -69,13 +95,18 @@ func (s *Server) Customization(vm types.ManagedObjectReference) (spec *types.Cus
 }
 
 // DiskExists says whether a virtual disk, such as "[LocalDS_0] web/web.vmdk", is on its datastore.
-func (s *Server) DiskExists(path string) (exists bool) {
+func (s *Server) DiskExists(path string) bool { return s.DiskSize(path) > 0 }
+
+// DiskSize returns the size of a virtual disk in bytes, or 0 if there is none.
+func (s *Server) DiskSize(path string) (bytes int64) {
 	s.control(func(v *vcenter) {
-		for file := range v.disks {
-			exists = exists || v.pathOf(file) == path
+		for file, size := range v.disks {
+			if v.pathOf(file) == path {
+				bytes = size
+			}
 		}
 	})
-	return exists
+	return bytes
 }
 
 // HostLogin is what an ESXi host demands of whoever adds it.

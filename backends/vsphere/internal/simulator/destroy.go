@@ -116,8 +116,8 @@ func (v *vcenter) destroyVM(vm *mo.VirtualMachine) error {
 	if err := needPowerOff(vm); err != nil {
 		return err
 	}
-	for _, disk := range devicesOf[*types.VirtualDisk](vm.Config) {
-		delete(v.disks, fileOf(disk))
+	for _, file := range v.erasedWith(vm) {
+		delete(v.disks, file)
 	}
 	delete(v.homes, v.homeOf(vm))
 	v.unregister(vm)

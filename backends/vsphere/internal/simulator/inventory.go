@@ -13,6 +13,7 @@ import (
 // VM is the template base.
 func (v *vcenter) createDefaultInventory() error {
 	v.content().About.InstanceUuid = uuid.NewString() // govmomi gives all its simulators the same
+	v.content().About.ApiVersion = v.options.APIVersion
 	root := get[mo.Folder](v, v.content().RootFolder)
 	root.Permission = deepCopy(root.Permission) // govmomi shares them among its simulators
 	ref, err := v.createDatacenter(root, "DC0")

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,14 +11,14 @@ import (
 )
 
 // checkPath refuses a path that the declared types lack, even if this object's subtype has it. vCenter does the same.
-func checkPath(kind, path string) error {
+func (v *vcenter) checkPath(kind, path string) error {
 	declared := managedType(kind)
 	if declared == nil {
 		return refuse(&types.InvalidType{Argument: kind}, "The type %q is unknown.", kind)
 	}
 	var field mo.Field
 	if field.FromString(path) {
-		declared = declaredAt(declared, field.Path)
+		declared = v.declaredAt(declared, field.Path)
 		if declared != nil && (field.Key == nil || declared.Kind() == reflect.Slice) {
 			return nil
 		}
@@ -25,7 +26,7 @@ func checkPath(kind, path string) error {
 	return refuse(&types.InvalidProperty{Name: path}, "%s has no property %q.", kind, path)
 }
 
-func declaredAt(kind reflect.Type, path string) reflect.Type {
+func (v *vcenter) declaredAt(kind reflect.Type, path string) reflect.Type {
 	for name := range strings.SplitSeq(path, ".") {
 		switch kind.Kind() {
 		case reflect.Pointer:
@@ -37,7 +38,7 @@ func declaredAt(kind reflect.Type, path string) reflect.Type {
 			return nil
 		}
 		field, found := kind.FieldByName(goName(name))
-		if !found || apiName(name) != name {
+		if !found || apiName(name) != name || field.Tag.Get("vim") > v.options.APIVersion { // no part of a version has two digits
 			return nil
 		}
 		kind = field.Type
@@ -120,7 +121,10 @@ func asArray(list reflect.Value) any {
 }
 
 // denial is a property that the user lacks the privilege to read.
-type denial struct{ object, path string }
+type denial struct {
+	object, path string
+	fault        error // in place of NoPermission
+}
 
 func (d *denial) covers(ref reference, path string) bool {
 	below := func(path, parent string) bool {
@@ -134,8 +138,8 @@ func (c *call) unreadable(ref reference, path string) error {
 	if c.session == nil {
 		return notAuthenticated(ref)
 	}
-	if !c.private && slices.ContainsFunc(c.denials, func(d *denial) bool { return d.covers(ref, path) }) {
-		return refuse(&types.NoPermission{Object: new(ref), PrivilegeId: "System.Read"}, "Permission to perform this operation was denied.")
+	if at := slices.IndexFunc(c.denials, func(d *denial) bool { return d.covers(ref, path) }); at >= 0 && !c.private {
+		return cmp.Or(c.denials[at].fault, refuse(&types.NoPermission{Object: new(ref), PrivilegeId: "System.Read"}, "Permission to perform this operation was denied."))
 	}
 	return nil
 }

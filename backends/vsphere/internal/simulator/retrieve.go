@@ -97,7 +97,7 @@ func (c *call) checkFilter(spec types.PropertyFilterSpec) error {
 			return invalidArgument("propSet.type")
 		}
 		for _, path := range properties.PathSet {
-			if err := checkPath(properties.Type, path); err != nil {
+			if err := c.checkPath(properties.Type, path); err != nil {
 				return err
 			}
 		}

@@ -35,6 +35,8 @@ import (
 type Options struct {
 	// Stock serves govmomi's simulator uncorrected, with its own default inventory, one call at a time.
 	Stock bool
+	// APIVersion is that of the corrected vCenter, which refuses to read newer properties. The default is 8.0.3.0.
+	APIVersion string
 	// PageSize caps a page of retrieved objects, whatever the client asks for. The default is 100.
 	PageSize int
 	// Delay is added to every request.
@@ -79,7 +81,7 @@ var modelMutex sync.Mutex
 
 // Start serves a new vCenter over TLS on loopback, until Close.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	options.PageSize = cmp.Or(options.PageSize, 100)
+	options.PageSize, options.APIVersion = cmp.Or(options.PageSize, 100), cmp.Or(options.APIVersion, "8.0.3.0")
 	s := &Server{
 		options:  options,
 		Username: cmp.Or(options.Username, "administrator@vsphere.local"),

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"bytes"
 	"net/http"
 	"reflect"
 	"slices"
@@ -30,6 +31,7 @@ type vcenter struct {
 	serial   int64
 	sessions map[string]*sessionState
 	denials  []*denial
+	rewrites [][2][]byte
 	waiting  []waitingTask
 	disks    map[datastoreFile]int64 // every virtual disk, with its size in bytes
 	homes    map[datastoreFile]bool  // the directories of VMs
@@ -124,7 +126,13 @@ func (c *call) answer(serve handler) reply {
 	if name := c.method.Name; !strings.Contains(name, "Retrieve") && name != "WaitForUpdatesEx" {
 		c.notify()
 	}
-	return encodeReply(c.method.Name, result, err)
+	answer := encodeReply(c.method.Name, result, err)
+	for _, rewrite := range c.rewrites {
+		if !c.private {
+			answer.body = bytes.ReplaceAll(answer.body, rewrite[0], rewrite[1])
+		}
+	}
+	return answer
 }
 
 func (c *call) run(serve handler) (any, error) {

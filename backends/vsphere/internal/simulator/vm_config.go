@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	vcsim "github.com/vmware/govmomi/simulator"
@@ -74,6 +75,9 @@ func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) 
 	config.Hardware.NumCPU = cmp.Or(spec.NumCPUs, config.Hardware.NumCPU)
 	config.Hardware.MemoryMB = cmp.Or(int32(spec.MemoryMB), config.Hardware.MemoryMB)
 	config.GuestFullName = config.GuestId
+	if config.ManagedBy != nil && config.ManagedBy.ExtensionKey == "" {
+		config.ManagedBy = nil
+	}
 	if hasAnnotation {
 		config.Annotation = spec.Annotation
 	}
@@ -90,12 +94,17 @@ func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) 
 }
 
 // setOption stores a value as text, as a VM's configuration file does. An empty one removes the key.
+// That file takes keys in any case, and keeps the spelling that a key was first given.
 func setOption(options []types.BaseOptionValue, option *types.OptionValue) []types.BaseOptionValue {
-	options = slices.DeleteFunc(options, func(other types.BaseOptionValue) bool { return other.GetOptionValue().Key == option.Key })
+	key := option.Key
+	if at := slices.IndexFunc(options, func(other types.BaseOptionValue) bool { return strings.EqualFold(other.GetOptionValue().Key, key) }); at >= 0 {
+		key = options[at].GetOptionValue().Key
+		options = slices.Delete(options, at, at+1)
+	}
 	if option.Value == nil || option.Value == "" {
 		return options
 	}
-	return append(options, &types.OptionValue{Key: option.Key, Value: fmt.Sprint(option.Value)})
+	return append(options, &types.OptionValue{Key: key, Value: fmt.Sprint(option.Value)})
 }
 
 func checkSettings(config *types.VirtualMachineConfigInfo) error {

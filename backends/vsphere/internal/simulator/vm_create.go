@@ -14,6 +14,9 @@ import (
 
 func (v *vcenter) handleCreation() {
 	returning(v, func(c *call, folder *mo.Folder, request *types.CreateVM_Task) (reference, error) {
+		if get[mo.VirtualApp](v, request.Pool) != nil {
+			return reference{}, notSupported("a VM is made in a vApp by CreateChildVM_Task")
+		}
 		return c.createVM(folder, &request.Config, request.Pool, request.Host)
 	})
 	returning(v, func(c *call, app *mo.VirtualApp, request *types.CreateChildVM_Task) (reference, error) {
@@ -36,7 +39,7 @@ func blankConfig() *types.VirtualMachineConfigInfo {
 // newDraft starts a VM from a configuration, with its own identity and directory.
 func (v *vcenter) newDraft(config *types.VirtualMachineConfigInfo, name string, folder *mo.Folder, home datastoreFile) *draft {
 	config.Name, config.Uuid, config.InstanceUuid, config.CreateDate = name, uuid.NewString(), uuid.NewString(), new(time.Now())
-	config.Template = false
+	config.Template, config.ContentLibItemInfo = false, nil
 	config.ExtraConfig = setOption(config.ExtraConfig, &types.OptionValue{Key: "nvram", Value: name + ".nvram"})
 	d := &draft{vcenter: v, config: config, datacenter: v.datacenterOf(folder.Self), power: poweredOff, written: map[datastoreFile]int64{}}
 	if path.Ext(home.path) == ".vmx" {
@@ -136,7 +139,12 @@ func (c *call) draftClone(source *mo.VirtualMachine, folder *mo.Folder, request 
 		return nil, err
 	}
 	d := c.newDraft(deepCopy(source.Config), name, folder, datastoreFile{datastore: datastore.Self})
-	if err := d.transferDisks(location, true); err != nil {
+	if location.DiskMoveType == string(types.VirtualMachineRelocateDiskMoveOptionsCreateNewChildDiskBacking) {
+		err = d.linkDisks()
+	} else {
+		err = d.transferDisks(location, true)
+	}
+	if err != nil {
 		return nil, err
 	}
 	config := cmp.Or(request.Spec.Config, &types.VirtualMachineConfigSpec{})

@@ -183,6 +183,8 @@ func (d *draft) transferDisks(spec types.VirtualMachineRelocateSpec, keepOrigina
 		}
 		if !keepOriginals {
 			d.erased = append(d.erased, original)
+		} else {
+			backingOf(disk).Parent, disk.VDiskId = nil, nil // a copy is one plain file
 		}
 		d.store(disk, d.newDiskFile(target), disk.CapacityInBytes)
 	}

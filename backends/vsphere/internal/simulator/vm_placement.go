@@ -240,7 +240,7 @@ func (c *call) markAsVM(vm *mo.VirtualMachine, request *types.MarkAsVirtualMachi
 		return notSupported(vm.Name + " is not a template")
 	}
 	d := c.draftOf(vm)
-	d.config.Template = false
+	d.config.Template, d.config.ContentLibItemInfo = false, nil // the library loses its item
 	pool, host, err := d.destination(vm, types.VirtualMachineRelocateSpec{Pool: &request.Pool, Host: request.Host})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 type guest struct {
 	tools         Tools
 	customization *types.CustomizationSpec
+	unplugged     []int32         // the keys of the NICs that wait for the customization to end
+	frozen        []datastoreFile // the disks in the VM's snapshots
 }
 
 func (v *vcenter) handlePower() {
@@ -71,13 +74,14 @@ func (v *vcenter) powerOn(vm *mo.VirtualMachine) error {
 		return invalidState("the host is in maintenance mode or disconnected")
 	}
 	for _, disk := range devicesOf[*types.VirtualDisk](vm.Config) {
-		if _, exists := v.disks[fileOf(disk)]; !exists {
-			return fileNotFound(backingOf(disk).FileName)
+		for _, file := range chainOf(disk) {
+			if _, exists := v.disks[file]; !exists {
+				return fileNotFound(v.pathOf(file))
+			}
 		}
 	}
 	if vm.Config.Tools.PendingCustomization != "" {
-		vm.Config.Tools.PendingCustomization = ""
-		vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_SUCCEEDED)
+		v.runCustomization(vm)
 	}
 	v.setPower(vm, poweredOn)
 	return nil
@@ -231,14 +235,36 @@ func customizationStatus(status types.GuestInfoCustomizationStatus) *types.Guest
 	return &types.GuestInfoCustomizationInfo{CustomizationStatus: string(status)}
 }
 
-// scheduleCustomization has a spec, if there is one, take effect at the next power-on.
+// scheduleCustomization has a spec, if there is one, take effect at the next power-on. It disconnects the NICs until then.
 func (v *vcenter) scheduleCustomization(vm *mo.VirtualMachine, spec *types.CustomizationSpec) {
 	if spec != nil {
 		v.guests[vm.Self].customization = spec
 		vm.Config.Tools.PendingCustomization, vm.Config.ChangeVersion = "imcf-"+vm.Self.Value, v.nextVersion()
 		vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_PENDING)
+		for _, adapter := range devicesOf[types.BaseVirtualEthernetCard](vm.Config) {
+			if card := adapter.GetVirtualEthernetCard(); card.Connectable.StartConnected {
+				card.Connectable.StartConnected = false
+				v.guests[vm.Self].unplugged = append(v.guests[vm.Self].unplugged, card.Key)
+			}
+		}
 	}
 	v.reportGuest(vm)
+}
+
+// runCustomization ends at once and connects the NICs again, unless the guest's tools hang.
+func (v *vcenter) runCustomization(vm *mo.VirtualMachine) {
+	system := v.guests[vm.Self]
+	vm.Config.Tools.PendingCustomization = ""
+	if system.tools == ToolsHung {
+		vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING)
+		return
+	}
+	vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_SUCCEEDED)
+	for _, adapter := range devicesOf[types.BaseVirtualEthernetCard](vm.Config) {
+		if card := adapter.GetVirtualEthernetCard(); slices.Contains(system.unplugged, card.Key) {
+			card.Connectable.StartConnected = true
+		}
+	}
 }
 
 func (c *call) customizeVM(vm *mo.VirtualMachine, request *types.CustomizeVM_Task) error {

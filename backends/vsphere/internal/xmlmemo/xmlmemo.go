@@ -11,13 +11,14 @@ import (
 	"github.com/vmware/govmomi/vim25/xml"
 )
 
-// NewDecoder returns a decoder of the document.
-func NewDecoder(document []byte) *xml.Decoder {
-	return xml.NewTokenDecoder(&reader{rest: document, tags: map[string]parsed{}})
+// NewDecoder returns a decoder of the document. It does not see the attributes that drop tells, by their unresolved names.
+func NewDecoder(document []byte, drop func(xml.Attr) bool) *xml.Decoder {
+	return xml.NewTokenDecoder(&reader{rest: document, drop: drop, tags: map[string]parsed{}})
 }
 
 type reader struct {
 	rest []byte
+	drop func(xml.Attr) bool
 	tags map[string]parsed // by their source text
 	end  xml.Token         // the second half of an empty element
 }
@@ -74,6 +75,8 @@ func (r *reader) next() (parsed, error) {
 	next, source := parsed{token: token}, r.take(int(decoder.InputOffset()))
 	switch tag := token.(type) {
 	case xml.StartElement:
+		tag.Attr = slices.DeleteFunc(tag.Attr, r.drop)
+		next.token = tag
 		if bytes.HasSuffix(source, []byte("/>")) {
 			next.end = tag.End()
 		}

@@ -23,6 +23,8 @@ func tokens(decoder *xml.Decoder) (all []xml.Token, wellFormed bool) {
 	}
 }
 
+func dropNone(xml.Attr) bool { return false }
+
 func FuzzAgreesWithGovmomi(f *testing.F) {
 	for _, document := range []string{
 		xml.Header + `<e:Body xmlns:e="urn:e" xmlns="urn:vim25"><val e:type="a">1</val>` + "\n" + `<val e:type="a">2</val></e:Body>`,
@@ -39,7 +41,7 @@ func FuzzAgreesWithGovmomi(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, document []byte) {
 		want, wantWellFormed := tokens(xml.NewDecoder(bytes.NewReader(document)))
-		got, wellFormed := tokens(xmlmemo.NewDecoder(document))
+		got, wellFormed := tokens(xmlmemo.NewDecoder(document, dropNone))
 		if wellFormed != wantWellFormed || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q:\n got %q, well formed: %t\nwant %q, well formed: %t", document, got, wellFormed, want, wantWellFormed)
 		}
@@ -56,7 +58,7 @@ func TestRepeatedTagsCostFewerAllocations(t *testing.T) {
 		})
 	}
 	plain := cost(func() *xml.Decoder { return xml.NewDecoder(bytes.NewReader(document)) })
-	if got := cost(func() *xml.Decoder { return xmlmemo.NewDecoder(document) }); got > plain/2 {
+	if got := cost(func() *xml.Decoder { return xmlmemo.NewDecoder(document, dropNone) }); got > plain/2 {
 		t.Errorf("%.0f allocations, and govmomi alone makes %.0f", got, plain)
 	}
 }

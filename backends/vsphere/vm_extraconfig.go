@@ -1,0 +1,131 @@
+package vsphere
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/spec"
+)
+
+const (
+	extraConfigPath = "config.extraConfig"
+	markerPath      = extraConfigPath + `["` + markerKey + `"]`
+)
+
+// platformKeys start, in lower case, the keys that hold the state of the host, of vCenter or of a product on top of it.
+var platformKeys = slices.Concat(
+	// Virtual hardware.
+	[]string{"acpi.", "ehci", "ethernet", "hpet0.", "ide0:", "ide1:", "mks.", "nvme", "nvram", "pcibridge", "sata", "scsi", "svga.", "usb", "virtualhw.", "vmci0."},
+	// CPU masks and placement.
+	[]string{"cpuid.", "evccompatibilitymode", "featmask.", "guestcpuid.", "hostcpuid.", "monitor.", "numa.autosize", "sched.", "usercpuid."},
+	// Power, checkpoints, migration and instant clones.
+	[]string{"checkpoint.", "cleanshutdown", "migrate.", "replay.", "softpoweroff", "vmfork.", "vmotion.", "vmx.onpoweroff.", "vmxstats."},
+	// Replication, changed block tracking and Fault Tolerance.
+	[]string{"ctkenabled", "ft.", "ftcpt.", "hbr_filter."},
+	// Identity and encryption.
+	[]string{"datafilekey", "encryption.", "govcsim", "uuid.bios", "uuid.location", "vc.uuid", "viv.", "vm.genid", "vtpm."},
+	// What VMware Tools reports.
+	[]string{
+		"guestinfo.appinfo", "guestinfo.detailed.", "guestinfo.driver.", "guestinfo.gc.", "guestinfo.ovfenv", "guestinfo.vmtools.", "guestinfo.vmware.",
+		"guestos.detailed.", "tools.", "toolsinstallmanager.", "unity.wascapable", "vmware.tools.",
+	},
+)
+
+// secretWords mark a key that holds a secret, wherever they stand in it. cloudInit is kept under the first two.
+var secretWords = []string{"userdata", "metadata", "vendordata", "ignition", "passw", "privatekey", "secret", "token", "vnc.key"}
+
+// harmlessGuestKeys are the only keys of a guest whose values are shown.
+var harmlessGuestKeys = []string{"guestinfo.hostname"}
+
+func extraConfigField() field {
+	return from(spec.Field{
+		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey, Equal: sameOption, Effect: refuseOtherSpelling,
+		Doc:         "Advanced settings. They are written without a restart, though most take effect only at the next start.",
+		PlatformKey: func(key string) bool { return startsWithAny(strings.ToLower(key), platformKeys...) },
+		SecretKey: func(key string) bool {
+			key = strings.ToLower(key)
+			return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })
+		},
+		GuestKey: func(key string) bool {
+			key = strings.ToLower(key)
+			return startsWithAny(key, "guestinfo.", "machine.id") && !slices.Contains(harmlessGuestKeys, key)
+		},
+	}, func(r *record) any {
+		values := extraConfig(r.entity)
+		delete(values, markerKey)
+		if r.byID {
+			addOtherSpellings(values)
+		}
+		return values
+	}, extraConfigPath)
+}
+
+// usualSpellings are those of the keys that guides and installers spell in more ways than one.
+var usualSpellings = []string{"disk.EnableUUID", "disk.enableUUID", "disk.enableUuid", "ctkEnabled", "RemoteDisplay.maxConnections", "remoteDisplay.maxConnections"}
+
+// addOtherSpellings repeats each key in lower case and in its usual spellings. ESXi takes a key in any case and keeps
+// the first that it was given, while the engine compares keys exactly. Normalising them instead would change what is
+// written, and the hash in the marker of a VM whose extraConfig is initial. An export never reads by ID.
+func addOtherSpellings(values spec.Values) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		for _, spelling := range append([]string{strings.ToLower(key)}, usualSpellings...) {
+			if strings.EqualFold(spelling, key) && !values.Has(spelling) {
+				values[spelling] = values[key]
+			}
+		}
+	}
+}
+
+// refuseOtherSpelling stops the addition of a key that the VM has in another case, which would never read back.
+func refuseOtherSpelling(edit spec.Edit) (spec.Effect, error) {
+	if edit.Before != nil {
+		return spec.Live, nil
+	}
+	live := edit.Live.Record("extraConfig")
+	for _, key := range slices.Sorted(maps.Keys(edit.Want.Record("extraConfig"))) {
+		if lower := strings.ToLower(key); !live.Has(key) && live.Has(lower) {
+			return "", fmt.Errorf("the VM has %s in another case, which is the same key to ESXi: write it as %s", key, lower)
+		}
+	}
+	return spec.Live, nil
+}
+
+// sameOption takes true for TRUE, which is how a VM's own files spell it.
+func sameOption(live, want any) bool {
+	flag := strings.ToLower(fmt.Sprint(live))
+	return live == want || (flag == "true" || flag == "false") && strings.EqualFold(flag, fmt.Sprint(want))
+}
+
+func extraConfig(e entity) spec.Values {
+	values := spec.Values{}
+	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+		if option := base.GetOptionValue(); option.Value != nil && option.Value != "" {
+			values[option.Key] = fmt.Sprint(option.Value)
+		}
+	}
+	return values
+}
+
+func vmMarker(e entity) string {
+	option := prop[types.OptionValue](e, markerPath)
+	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+		if base.GetOptionValue().Key == markerKey {
+			option = *base.GetOptionValue()
+		}
+	}
+	marker, _ := option.Value.(string)
+	return marker
+}
+
+// options lists keys of extraConfig to write. An empty value removes one.
+func options(values spec.Values) []types.BaseOptionValue {
+	var list []types.BaseOptionValue
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, &types.OptionValue{Key: key, Value: values.Text(key)})
+	}
+	return list
+}

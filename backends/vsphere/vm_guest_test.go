@@ -1,0 +1,122 @@
+package vsphere_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends/vsphere/internal/simulator"
+	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
+)
+
+func (l *lab) exportedSpec(name string) spec.Values {
+	docs := must(spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(l.export())}, schemas)).Documents
+	return docs[slices.IndexFunc(docs, func(doc *spec.Document) bool { return doc.Name == name })].Spec
+}
+
+// Cases 50 and 52.
+func TestExtraConfigExportsWhatAnOperatorChose(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(vmDoc("web", `extraConfig: {
+  disk.EnableUUID: "TRUE", isolation.tools.copy.disable: "TRUE", guestinfo.hostname: web,
+  machine.id: a, guestinfo.talos.config: a, GuestInfo.Join: a, guestinfo.userdata: a, RemoteDisplay.vnc.password: a,
+  featMask.vm.cpuid.PDPE1GB: "Val:1", hostCPUID.0: a, evcCompatibilityMode: a, hbr_filter.configGen: a, checkpoint.vmState: a,
+  guestinfo.vmware.vami.version: a, vmotion.checkpointFBSize: a}`))
+	l.equal(l.exportedSpec("web")["extraConfig"], spec.Values{"disk.EnableUUID": "TRUE", "isolation.tools.copy.disable": "TRUE", "guestinfo.hostname": "web"})
+}
+
+// Case 52.
+func TestExtraConfigKeysInAnotherCase(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(vmDoc("web", "extraConfig: {disk.enableUUID: true, log.keepOld: 5}"))
+	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: true, log.keepold: 5}"))), nil)
+	l.fails(vmDoc("web", "extraConfig: {LOG.keepOld: 5}"), engine.Options{}, "write it as log.keepold")
+	l.wantWrites()
+
+	l.apply(vmDoc("web", "extraConfig: {disk.EnableUUID: false, log.keepold: null}"))
+	l.equal(object.OptionValueList(l.vm("web").Config.ExtraConfig).StringMap(), map[string]string{"nvram": "web.nvram", "disk.enableUUID": "false"})
+}
+
+// Case 52.
+func TestChangedProvisioningIsAWarning(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	disk := func(size string) string {
+		return inventory("lab", vmDoc("web", `disks: [{slot: "scsi0:0", provisioning: thick, size: `+size+`}]`))
+	}
+	l.apply(disk("1GiB"))
+	l.equal(len(l.plan(disk("1GiB")).Warnings), 0)
+	simulator.Arrange(l.Server, l.find("VirtualMachine", "web"), func(vm *mo.VirtualMachine) {
+		disksOf(*vm)[0].Backing.(*types.VirtualDiskFlatVer2BackingInfo).ThinProvisioned = new(true)
+	})
+	plan := l.plan(disk("1GiB"))
+	l.equal(operations(plan), nil)
+	l.wantWarning(plan, "scsi0:0 is thin, not thick")
+	l.apply(disk("2GiB"))
+	l.equal(disksOf(l.vm("web"))[0].CapacityInBytes, int64(2<<30))
+}
+
+// Case 52.
+func TestAutomaticCoresPerSocketIsNotExported(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	text := vmDoc("web", "cpus: 4, coresPerSocket: 4")
+	l.apply(text)
+	l.equal(l.exportedSpec("web")["coresPerSocket"], int64(4))
+	simulator.Arrange(l.Server, l.find("VirtualMachine", "web"), func(vm *mo.VirtualMachine) { vm.Config.Hardware.AutoCoresPerSocket = new(true) })
+	l.equal(l.exportedSpec("web").Has("coresPerSocket"), false)
+	l.equal(operations(l.plan(text)), nil) // as the first release exported it
+}
+
+// Case 62.
+func TestAClonesNICsWaitForItsCustomization(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	clone := func(name, state string) string {
+		return inventory(name, doc("VirtualMachine", name, `cluster: DC0_C0, template: base, cpus: 4, customization: {linux: {domain: example.com}},
+  nics: [{slot: 0, network: DC0_DVPG0, connected: true}], powerState: `+state))
+	}
+	connects := func(name string) bool {
+		return must(l.handle(name).Device(t.Context())).SelectByType(&types.VirtualEthernetCard{})[0].GetVirtualDevice().Connectable.StartConnected
+	}
+	l.apply(clone("quick", "stopped"))
+	l.equal(connects("quick"), false)
+	l.apply(clone("quick", "running"))
+	l.equal(connects("quick"), true)
+
+	l.SetTools(l.find("VirtualMachine", "base"), simulator.ToolsHung)
+	l.apply(clone("slow", "running"))
+	l.equal(connects("slow"), false)
+}
+
+// Case 62.
+func TestABlankAdministratorPasswordIsAWarning(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	clone := func(windows string) string {
+		return doc("VirtualMachine", "win", "cluster: DC0_C0, template: base, customization: {windows: {"+windows+"}}")
+	}
+	l.equal(len(l.plan(clone("adminPassword: {env: SECRET}")).Warnings), 0)
+	l.wantWarning(l.plan(clone("")), "blank password")
+	plan, _ := l.apply(clone("workgroup: LAB"))
+	l.wantWarning(plan, "blank password")
+	l.equal(len(l.plan(clone("workgroup: LAB")).Warnings), 0)
+}
+
+// Case 62.
+func TestAVMIsMadeInAVApp(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	app := l.vAppByHand("shop").Reference()
+	l.apply(inventory("lab", folderDoc("apps", "vm"), vmDoc("blank", "resourcePool: shop"), vmDoc("clone", "resourcePool: shop, template: base")))
+	l.equal([]any{*l.vm("blank").ParentVApp, *l.vm("clone").ParentVApp}, []any{app, app})
+	l.fails(vmDoc("filed", "resourcePool: shop, folder: apps"), engine.Options{}, "in no folder")
+	l.wantWrites()
+}
