@@ -12,7 +12,7 @@ LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
-.PHONY: build demo install test test-openstack lint bench dist clean
+.PHONY: build demo install test test-openstack test-sweep lint bench dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/invctl ./cmd/invctl
@@ -29,6 +29,10 @@ test:
 
 test-openstack:
 	backends/openstack/test-on-lab
+
+# The other targets give each write one fault. This gives it every fault, on the simulators and on the lab.
+test-sweep: export INVCTL_TEST_SWEEP = full
+test-sweep: test test-openstack
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l cmd spec backends engine); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -157,8 +157,8 @@ func TestServerDefaultsStory(t *testing.T) {
 // A fault at each create, which covers the server of a run that is killed while it builds.
 func TestServerDefaultsWithFaults(t *testing.T) {
 	t.Parallel()
-	creates := []string{"networks", "subnets", "routers", "ports", "security-groups", "volumes", "servers", "floatingips"}
-	clitest.Sweep(t, func(t *testing.T) clitest.World {
+	creates := []string{"networks", "subnets", "routers", "ports", "security-groups", "volumes", "servers", "floatingips"} // the story has two groups
+	clitest.SweepOnce(t, len(creates)+1, func(t *testing.T) clitest.World {
 		p := newProject(t)
 		cli := p.cli()
 		return clitest.World{
