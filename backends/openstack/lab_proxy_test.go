@@ -149,7 +149,7 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, port string, cal
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite:   func(out *httputil.ProxyRequest) { out.SetURL(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port}) },
 	}
-	if call.Method == "POST auth/tokens" {
+	if call.Method == "POST auth/tokens" || call.Method == "GET auth/tokens" {
 		reverse.ModifyResponse = func(response *http.Response) error {
 			body, err := io.ReadAll(response.Body)
 			token := p.via(string(body))
