@@ -223,7 +223,14 @@ func (s *SavedPlan) allReferents() map[int][]string {
 func referents(work *plan.Work) []string {
 	var found []string
 	kind := work.Schema.Kind(work.Subject.Kind)
-	for _, stated := range []spec.Values{work.Values, work.Goal.Values} {
+	var records []spec.Values
+	switch task := work.Task.(type) {
+	case *plan.CreateTask:
+		records = []spec.Values{task.Values, task.Goal.Values}
+	case *plan.UpdateTask:
+		records = []spec.Values{task.Givers, task.Goal.Values}
+	}
+	for _, stated := range records {
 		for i := range kind.Fields {
 			values.EachRef(&kind.Fields[i], stated[kind.Fields[i].Name], func(_ *spec.Field, ref spec.Ref) {
 				if ref.ID != "" {

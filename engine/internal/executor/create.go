@@ -9,7 +9,7 @@ import (
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/live"
-	"github.com/invctl/invctl/engine/internal/planner"
+	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/retry"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -17,10 +17,10 @@ import (
 
 // create makes the object, finishes what the platform's create left undone, and only then adds the ID to
 // its marker: a marker without one tells the next run that there is work to complete.
-func (j *job) create(ctx context.Context) error {
+func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 	call := backends.Call{Action: backends.Create, Live: backends.Object{Kind: j.subject.Kind}}
-	call.Values = values.TransformAll(j.work.Values, j.concrete)
-	for name, changes := range j.work.Dropped {
+	call.Values = values.TransformAll(task.Values, j.concrete)
+	for name, changes := range task.Dropped {
 		if call.Parts == nil {
 			call.Parts = map[string][]backends.PartChange{}
 		}
@@ -28,13 +28,13 @@ func (j *job) create(ctx context.Context) error {
 			call.Parts[name] = append(call.Parts[name], backends.PartChange{Before: values.Transform(change.Before, j.concrete)})
 		}
 	}
-	if err := j.takeValues(ctx, call.Values); err != nil {
+	if err := j.takeValues(ctx, call.Values, task.Values); err != nil {
 		return err
 	}
-	if j.work.Mark != nil {
-		call.Marker = j.work.Mark.String()
+	if task.Marker != nil {
+		call.Marker = task.Marker.String()
 	}
-	id, createErr := j.createOnce(ctx, call)
+	id, createErr := j.createOnce(ctx, call, task.Namesakes)
 	if id == "" {
 		return createErr
 	}
@@ -45,21 +45,21 @@ func (j *job) create(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(createErr, err)
 	}
-	goal := j.concreteGoal(call.Values)
+	goal := j.concreteGoal(task.Goal, call.Values)
 	if createErr != nil || j.unmet(goal)(current) != "" {
 		if current, err = j.writeMarker(ctx, current, call.Marker); err != nil || createErr != nil {
 			return errors.Join(createErr, err)
 		}
-		if current, err = j.reach(ctx, j.subject, current, aim{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+		if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
 			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
 		}
 	}
-	_, err = j.writeMarker(ctx, current, j.marker())
+	_, err = j.writeMarker(ctx, current, j.marker(task.Marking))
 	return err
 }
 
 // createOnce returns the new object's ID, if there is one, and an error if it cannot be finished.
-func (j *job) createOnce(ctx context.Context, call backends.Call) (string, error) {
+func (j *job) createOnce(ctx context.Context, call backends.Call, namesakes []string) (string, error) {
 	kind := j.work.Schema.Kind(j.subject.Kind)
 	pauses, lost := retry.NewPauses(), 0
 	for attempt := 1; ; attempt++ {
@@ -78,7 +78,7 @@ func (j *job) createOnce(ctx context.Context, call backends.Call) (string, error
 		case !retry.Unknown(err):
 			return "", err
 		default:
-			id, searchErr := j.searchForLost(ctx, kind, call)
+			id, searchErr := j.searchForLost(ctx, kind, call, namesakes)
 			if id != "" {
 				return id, nil
 			}
@@ -92,15 +92,15 @@ func (j *job) createOnce(ctx context.Context, call backends.Call) (string, error
 }
 
 // searchForLost looks for the object of a create whose reply was lost: by its marker or, if it has none, by its name.
-func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.Call) (string, error) {
-	identity := planner.IdentityFields(kind, call.Values)
+func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.Call, namesakes []string) (string, error) {
+	identity := live.IdentityFields(kind, call.Values)
 	var found []string
 	_, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
 		objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: kind.Name, Fields: live.SurveyFields(j.work.Schema, kind)}})
 		var marked, named []string
 		for i := range objects {
 			object := &objects[i]
-			if object.Kind != kind.Name || object.External || object.Copied || live.OffLimits(object) != "" || slices.Contains(j.work.Namesakes, object.ID) {
+			if object.Kind != kind.Name || object.External || object.Copied || live.OffLimits(object) != "" || slices.Contains(namesakes, object.ID) {
 				continue
 			}
 			live.Normalize(kind, object)
@@ -153,14 +153,14 @@ func (j *job) finishingCall(goal diff.Goal) func(*backends.Object, bool) (backen
 }
 
 // takeValues fills in what was known only after apply, from the objects that give it.
-func (j *job) takeValues(ctx context.Context, record spec.Values) error {
+func (j *job) takeValues(ctx context.Context, record, givers spec.Values) error {
 	kind := j.work.Schema.Kind(j.subject.Kind)
 	for i := range kind.Fields {
 		field := &kind.Fields[i]
 		if field.Take == nil || !values.IsUnknown(record[field.Take.Into]) {
 			continue
 		}
-		ref := j.resolve(j.work.Values.Ref(field.Name))
+		ref := j.resolve(givers.Ref(field.Name))
 		given, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
 			giver, err := j.read(ctx, ref)
 			if giver != nil {

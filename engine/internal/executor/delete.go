@@ -8,27 +8,28 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/engine/internal/retry"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
 // delete removes an object, once a fresh read shows that nothing goes with it that the plan did not list.
-func (j *job) delete(ctx context.Context) error {
-	leaving := refSet(j.work.Leaving)
+func (j *job) delete(ctx context.Context, task *plan.DeleteTask) error {
+	leaving := refSet(task.Leaving)
 	var current *backends.Object
 	// What has just left may still be listed for a moment; anything else is reason to stop at once.
 	_, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
 		var err error
 		current, err = j.read(ctx, j.subject)
-		contents := j.contents(current)
+		contents := j.contents(current, task)
 		return len(contents) == 0 || slices.ContainsFunc(contents, func(ref spec.Ref) bool { return !leaving[bare(ref)] }), err
 	})
 	if err != nil {
 		return err
 	}
-	_, err = j.reach(ctx, j.subject, current, aim{
+	_, err = j.ensure(ctx, j.subject, current, write{
 		lacks: func(object *backends.Object) string {
 			if object != nil {
 				return "the object is still there"
@@ -36,13 +37,13 @@ func (j *job) delete(ctx context.Context) error {
 			return ""
 		},
 		call: func(object *backends.Object, _ bool) (backends.Call, error) {
-			return backends.Call{Action: backends.Delete, Live: *object}, j.checkDeletable(object, leaving)
+			return backends.Call{Action: backends.Delete, Live: *object}, j.checkDeletable(object, task, leaving)
 		},
 	})
 	return err
 }
 
-func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool) error {
+func (j *job) checkDeletable(current *backends.Object, task *plan.DeleteTask, leaving map[spec.Ref]bool) error {
 	if err := j.checkIdentity(current); err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool
 		return errors.New(current.Undeletable)
 	}
 	var held []string
-	for _, ref := range j.contents(current) {
+	for _, ref := range j.contents(current, task) {
 		held = append(held, fmt.Sprintf("%s/%s (id %s)", ref.Kind, ref.Name, ref.ID))
 	}
 	if len(held) > 0 {
@@ -59,7 +60,7 @@ func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool
 	kind := j.work.Schema.Kind(current.Kind)
 	for i := range kind.Fields {
 		if field := &kind.Fields[i]; field.Has(spec.Members) && field.Mirror == "" {
-			for _, member := range live.Linked(current.Values, field.Name) {
+			for _, member := range relation.Linked(current.Values, field.Name) {
 				if !leaving[member] {
 					return changedSincePlan("%s %s has joined it", member.Kind, member.ID)
 				}
@@ -77,11 +78,11 @@ func (j *job) checkDeletable(current *backends.Object, leaving map[spec.Ref]bool
 	return nil
 }
 
-func (j *job) contents(current *backends.Object) []spec.Ref {
+func (j *job) contents(current *backends.Object, task *plan.DeleteTask) []spec.Ref {
 	if current == nil {
 		return nil
 	}
-	harmless := refSet(j.work.Tolerated)
+	harmless := refSet(task.MayRemain)
 	harmless[j.subject] = true
 	return slices.DeleteFunc(slices.Clone(current.Contents), func(ref spec.Ref) bool { return harmless[bare(ref)] })
 }

@@ -43,15 +43,19 @@ func newJob(op *plan.Operation, conn backends.Conn, created *createdIDs, options
 
 func (j *job) run(ctx context.Context) (string, error) {
 	var err error
-	switch j.op.Action {
-	case plan.Create:
-		err = j.create(ctx)
-	case plan.Update, plan.Adopt, plan.Release:
-		err = j.update(ctx)
-	case plan.Link, plan.Unlink:
-		err = j.link(ctx)
-	case plan.Delete:
-		err = j.delete(ctx)
+	switch task := j.work.Task.(type) {
+	case *plan.CreateTask:
+		err = j.create(ctx, task)
+	case *plan.UpdateTask:
+		err = j.update(ctx, task)
+	case *plan.MarkTask:
+		err = j.mark(ctx, task)
+	case *plan.LinkTask:
+		err = j.link(ctx, task)
+	case *plan.UnlinkTask:
+		err = j.unlink(ctx, task)
+	case *plan.DeleteTask:
+		err = j.delete(ctx, task)
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, context.Cause(ctx)) {
 		err = fmt.Errorf("%w (%w)", context.Cause(ctx), err)
@@ -117,25 +121,26 @@ func (j *job) read(ctx context.Context, ref spec.Ref) (*backends.Object, error) 
 	return nil, nil
 }
 
-// aim is a state that one write should bring an object to.
-type aim struct {
+// write is one call, with the test of whether it is still needed.
+type write struct {
 	// lacks says what is still missing from the object, which is nil if it has gone; "" means nothing.
 	lacks func(*backends.Object) string
 	// call makes the write, or refuses an object that is not as the plan saw it.
 	call func(current *backends.Object, again bool) (backends.Call, error)
 }
 
-// reach writes until a read shows the aim, starting from a fresh read, and returns the object as it then is.
-// Every retry starts from a new read, so no write is repeated blindly.
-func (j *job) reach(ctx context.Context, ref spec.Ref, current *backends.Object, a aim) (*backends.Object, error) {
+// ensure is the executor's one rule: read, write, read back. Given a fresh read, it sends the call unless nothing is
+// lacking, waits for a read to show the result, and returns the object as it then is. If the reply to a rename is lost,
+// for instance, it reads the name, and renames again only if that is still the old one.
+func (j *job) ensure(ctx context.Context, ref spec.Ref, current *backends.Object, w write) (*backends.Object, error) {
 	pauses, lost := retry.NewPauses(), 0
 	reached := func() (bool, error) {
 		var err error
 		current, err = j.read(ctx, ref)
-		return err == nil && a.lacks(current) == "", err
+		return err == nil && w.lacks(current) == "", err
 	}
-	for attempt := 1; a.lacks(current) != ""; attempt++ {
-		call, err := a.call(current, attempt > 1)
+	for attempt := 1; w.lacks(current) != ""; attempt++ {
+		call, err := w.call(current, attempt > 1)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +164,7 @@ func (j *job) reach(ctx context.Context, ref spec.Ref, current *backends.Object,
 			case readErr != nil:
 				return nil, errors.Join(err, readErr)
 			case !shows && err == nil:
-				return nil, fmt.Errorf("the platform accepted the write, but it did not take: %s", a.lacks(current))
+				return nil, fmt.Errorf("the platform accepted the write, but it did not take: %s", w.lacks(current))
 			case !shows && lost >= mostLostAttempts:
 				return nil, fmt.Errorf("the outcome is unknown (%w): run invctl plan to see where things stand", err)
 			}

@@ -6,76 +6,83 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/spec"
 )
 
-// link makes or removes a link, unless that has happened already.
-func (j *job) link(ctx context.Context) error {
-	if j.work.NoCall {
-		return nil
-	}
-	link, wanted := j.resolveLink(j.work.Link), j.op.Action == plan.Link
-	writer, err := j.read(ctx, link.Writer)
+// link makes a link, unless that has happened already.
+func (j *job) link(ctx context.Context, task *plan.LinkTask) error {
+	link, call := j.resolveLink(task.Link), backends.Call{Action: backends.Link}
+	writer, err := j.read(ctx, link.Writer())
 	if err != nil {
 		return err
 	}
-	call := backends.Call{Action: backends.Unlink, Field: link.Field.Name, Other: link.Other, Restart: plan.Costs(j.op, spec.Restart)}
-	if wanted {
-		call.Action = backends.Link
-		if j.work.MovesFrom != nil {
-			call.From = j.resolve(j.work.MovesFrom.Group())
+	if task.MovesFrom != nil && !holds(writer, link) {
+		origin := j.resolveLink(*task.MovesFrom)
+		if err := j.checkOrigin(ctx, origin); err != nil {
+			return err
 		}
-		if !holds(writer, link) {
-			if err := j.checkOrigin(ctx); err != nil {
-				return err
-			}
-		}
+		call.From = origin.Group
 	}
-	_, err = j.reach(ctx, link.Writer, writer, aim{
+	return j.writeLink(ctx, link, writer, call)
+}
+
+// unlink removes a link, unless that has happened already.
+func (j *job) unlink(ctx context.Context, task *plan.UnlinkTask) error {
+	if task.NoCall {
+		return nil
+	}
+	link := j.resolveLink(task.Link)
+	writer, err := j.read(ctx, link.Writer())
+	if err != nil {
+		return err
+	}
+	if err := j.writeLink(ctx, link, writer, backends.Call{Action: backends.Unlink}); err != nil || task.Marker == nil {
+		return err
+	}
+	member, err := j.read(ctx, j.subject)
+	if err == nil {
+		_, err = j.writeMarker(ctx, member, j.marker(task.Marking))
+	}
+	return err
+}
+
+func (j *job) writeLink(ctx context.Context, link relation.Link, writer *backends.Object, call backends.Call) error {
+	ref := link.Writer()
+	call.Field, call.Other, call.Restart = link.Field.Name, link.Other(), plan.Costs(j.op, spec.Restart)
+	_, err := j.ensure(ctx, ref, writer, write{
 		lacks: func(object *backends.Object) string {
-			if holds(object, link) == wanted {
+			if holds(object, link) == (call.Action == backends.Link) {
 				return ""
 			}
-			return fmt.Sprintf("%s of %s %s is not as declared", link.Field.Name, link.Writer.Kind, link.Writer.ID)
+			return fmt.Sprintf("%s of %s %s is not as declared", call.Field, ref.Kind, ref.ID)
 		},
 		call: func(object *backends.Object, _ bool) (backends.Call, error) {
 			if object == nil {
-				return call, changedSincePlan("%s %s has gone", link.Writer.Kind, link.Writer.ID)
+				return call, changedSincePlan("%s %s has gone", ref.Kind, ref.ID)
 			}
 			call.Live = *object
 			return call, checkWritable(object)
 		},
 	})
-	if err != nil || j.work.Mark == nil {
-		return err
-	}
-	member, err := j.read(ctx, j.subject)
-	if err == nil {
-		_, err = j.writeMarker(ctx, member, j.marker())
-	}
 	return err
 }
 
 // checkOrigin keeps a move from taking a member out of a group that the plan did not name.
-func (j *job) checkOrigin(ctx context.Context) error {
-	if j.work.MovesFrom == nil {
-		return nil
-	}
-	origin := j.resolveLink(*j.work.MovesFrom)
-	writer, err := j.read(ctx, origin.Writer)
+func (j *job) checkOrigin(ctx context.Context, origin relation.Link) error {
+	writer, err := j.read(ctx, origin.Writer())
 	if err == nil && !holds(writer, origin) {
-		return changedSincePlan("it has left %s %s", origin.Group().Kind, origin.Group().ID)
+		return changedSincePlan("it has left %s %s", origin.Group.Kind, origin.Group.ID)
 	}
 	return err
 }
 
-func (j *job) resolveLink(link live.Link) live.Link {
-	link.Writer, link.Other = j.resolve(link.Writer), j.resolve(link.Other)
+func (j *job) resolveLink(link relation.Link) relation.Link {
+	link.Member, link.Group = j.resolve(link.Member), j.resolve(link.Group)
 	return link
 }
 
-func holds(writer *backends.Object, link live.Link) bool {
-	return writer != nil && slices.Contains(live.Linked(writer.Values, link.Field.Name), link.Other)
+func holds(writer *backends.Object, link relation.Link) bool {
+	return writer != nil && slices.Contains(relation.Linked(writer.Values, link.Field.Name), link.Other())
 }

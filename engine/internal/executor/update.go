@@ -15,32 +15,42 @@ import (
 )
 
 // update changes an object's fields, its marker, or both.
-func (j *job) update(ctx context.Context) error {
+func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 	current, err := j.read(ctx, j.subject)
 	if err != nil {
 		return err
 	}
-	marker, remark := j.marker(), j.work.Mark != nil || j.op.Action == plan.Release
-	if current == nil || !remark || current.Marker != marker {
+	marker := j.marker(task.Marking)
+	if marker == "" || current == nil || current.Marker != marker {
 		if err := j.checkIdentity(current); err != nil {
 			return err
 		}
 	}
-	if j.work.Goal.Kind != nil {
-		goal := j.concreteGoal(nil)
-		if err := j.takeValues(ctx, goal.Values); err != nil {
-			return err
-		}
-		if err := j.checkPartsStillOurs(goal, current); err != nil {
-			return err
-		}
-		if current, err = j.reach(ctx, j.subject, current, aim{j.unmet(goal), j.approvedCall(goal)}); err != nil {
-			return err
-		}
+	goal := j.concreteGoal(task.Goal, nil)
+	if err := j.takeValues(ctx, goal.Values, task.Givers); err != nil {
+		return err
 	}
-	if remark {
-		_, err = j.writeMarker(ctx, current, marker)
+	if err := checkPartsStillOurs(goal, task.Seen, current.Values); err != nil {
+		return err
 	}
+	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)}); err != nil {
+		return err
+	}
+	_, err = j.writeMarker(ctx, current, marker)
+	return err
+}
+
+// mark adopts or releases an object.
+func (j *job) mark(ctx context.Context, task *plan.MarkTask) error {
+	current, err := j.read(ctx, j.subject)
+	marker := j.marker(task.Marking)
+	if err != nil || current != nil && current.Marker == marker {
+		return err
+	}
+	if err := j.checkIdentity(current); err != nil {
+		return err
+	}
+	_, err = j.ensure(ctx, j.subject, current, markerWrite(marker))
 	return err
 }
 
@@ -63,9 +73,9 @@ func checkWritable(current *backends.Object) error {
 }
 
 // checkPartsStillOurs keeps a part that another system has taken since the plan from passing for done.
-func (j *job) checkPartsStillOurs(goal diff.Goal, current *backends.Object) error {
-	known := diff.Compare(goal, j.work.Seen, refName).Managed
-	for _, part := range diff.Compare(goal, current.Values, refName).Managed {
+func checkPartsStillOurs(goal diff.Goal, seen, current spec.Values) error {
+	known := diff.Compare(goal, seen, refName).Managed
+	for _, part := range diff.Compare(goal, current, refName).Managed {
 		if !slices.Contains(known, part) {
 			return changedSincePlan("%s has come to be managed by %s", part.Path, part.Manager)
 		}
@@ -74,8 +84,8 @@ func (j *job) checkPartsStillOurs(goal diff.Goal, current *backends.Object) erro
 }
 
 // concreteGoal resolves the planned goal. What was known only after apply comes from known, if it is there.
-func (j *job) concreteGoal(known spec.Values) diff.Goal {
-	goal := j.work.Goal
+func (j *job) concreteGoal(planned diff.Goal, known spec.Values) diff.Goal {
+	goal := planned
 	goal.Values = values.TransformAll(goal.Values, j.concrete)
 	for name, value := range goal.Values {
 		if values.IsUnknown(value) && known.Has(name) {
@@ -83,7 +93,7 @@ func (j *job) concreteGoal(known spec.Values) diff.Goal {
 		}
 	}
 	goal.Absent = make(map[string][]any, len(goal.Absent))
-	for name, items := range j.work.Goal.Absent {
+	for name, items := range planned.Absent {
 		goal.Absent[name] = values.Transform(items, j.concrete).([]any)
 	}
 	return goal
@@ -110,12 +120,12 @@ func (j *job) unmet(goal diff.Goal) func(*backends.Object) string {
 }
 
 // approvedCall sends the difference that a fresh read shows, provided that the plan showed it too.
-func (j *job) approvedCall(goal diff.Goal) func(*backends.Object, bool) (backends.Call, error) {
-	if j.work.Seen == nil {
+func (j *job) approvedCall(goal diff.Goal, seen spec.Values) func(*backends.Object, bool) (backends.Call, error) {
+	if seen == nil {
 		return j.finishingCall(goal)
 	}
 	planned := map[string]bool{}
-	for _, change := range diff.Compare(goal, j.work.Seen, refName).Changes {
+	for _, change := range diff.Compare(goal, seen, refName).Changes {
 		planned[identify(change)] = true
 	}
 	restart := plan.Costs(j.op, spec.Restart)
@@ -149,22 +159,27 @@ func updateCall(current *backends.Object, result *diff.Result, restart bool) bac
 	return backends.Call{Action: backends.Update, Live: *current, Values: result.Values, Parts: result.Parts, Want: result.Want, Restart: restart}
 }
 
-// marker is the marker that the operation leaves on its object, or "" if it writes none.
-func (j *job) marker() string {
+// marker is the marker that a task leaves on its object, or "" if it has none.
+func (j *job) marker(marking plan.Marking) string {
 	switch {
-	case j.work.Mark == nil:
+	case marking.Marker == nil:
 		return ""
-	case j.work.Unfinished:
-		return j.work.Mark.WithID("").String()
+	case marking.Unfinished:
+		return marking.Marker.WithID("").String()
 	}
-	return j.work.Mark.WithID(j.subject.ID).String()
+	return marking.Marker.WithID(j.subject.ID).String()
 }
 
+// writeMarker gives the object a marker, unless that is "".
 func (j *job) writeMarker(ctx context.Context, current *backends.Object, marker string) (*backends.Object, error) {
-	if marker == "" && j.op.Action != plan.Release {
+	if marker == "" {
 		return current, nil
 	}
-	return j.reach(ctx, j.subject, current, aim{
+	return j.ensure(ctx, j.subject, current, markerWrite(marker))
+}
+
+func markerWrite(marker string) write {
+	return write{
 		lacks: func(object *backends.Object) string {
 			if object == nil || object.Marker != marker {
 				return "the marker is not as written"
@@ -177,5 +192,5 @@ func (j *job) writeMarker(ctx context.Context, current *backends.Object, marker 
 			}
 			return backends.Call{Action: backends.Mark, Live: *object, Marker: marker}, nil
 		},
-	})
+	}
 }

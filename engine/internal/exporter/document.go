@@ -9,6 +9,7 @@ import (
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
@@ -54,7 +55,7 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 		left.addValue(e, undeclarable, name)
 	}
 	doc := &spec.Document{Backend: v.site.Schema.Name, Kind: e.kind, Site: v.site.Name, Name: e.key, Spec: spec.Values{}}
-	owned := e.standing == marker.Owned
+	owned := e.status == marker.Owned
 	if !options.NoIDs && (!owned || e.key != e.marker.Key) {
 		doc.ID = e.ID
 	}
@@ -149,13 +150,13 @@ func (v *view) exportsAllChildren(parent *entry, field *spec.Field) bool {
 
 // linkValue states each link once: at its member if that can be, else at its group.
 func (v *view) linkValue(e *entry, field *spec.Field) (any, bool) {
-	links := v.links[linkEnd{e.ref(), field}]
+	links := v.linksAt(e, field)
 	var refs []spec.Ref
 	for _, link := range links {
-		if member := v.byRef[link.Member()]; member != nil && live.OffLimits(member.Object) != "" {
+		if member := v.byRef[link.Member]; member != nil && live.OffLimits(member.Object) != "" {
 			continue // no plan touches that link
 		}
-		if link.Member() == e.ref() && !field.Has(spec.Members) || !v.statesAtMember(link) {
+		if link.Member == e.ref() && !field.Has(spec.Members) || !v.statesAtMember(link) {
 			refs = append(refs, v.refer(e, field, link.Opposite(e.ref())))
 		}
 	}
@@ -169,8 +170,8 @@ func (v *view) linkValue(e *entry, field *spec.Field) (any, bool) {
 	return nil, true
 }
 
-func (v *view) statesAtMember(link live.Link) bool {
-	member, field := v.byRef[link.Member()], link.FieldAt(v.site.Schema, link.Member())
+func (v *view) statesAtMember(link relation.Link) bool {
+	member, field := v.byRef[link.Member], link.AtMember
 	return member != nil && member.exported && field != nil && isExportable(field) && !field.Has(spec.CreateOnly) &&
 		(member.kind.Unexported == nil || !slices.Contains(member.kind.Unexported(member.Values), field.Name))
 }

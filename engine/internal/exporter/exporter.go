@@ -11,6 +11,7 @@ import (
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -68,7 +69,7 @@ type entry struct {
 	*backends.Object
 	kind     *spec.Kind
 	marker   marker.Marker
-	standing marker.Standing
+	status   marker.Status
 	key      string
 	chosen   bool   // by the query
 	exported bool   // chosen, and can be a document
@@ -87,15 +88,15 @@ type view struct {
 	byRef   map[spec.Ref]*entry
 	byName  map[named][]*entry
 	byKey   map[named]*entry // the keys that a reference would find: exported or owned
-	links   map[linkEnd][]live.Link
+	links   map[relation.End][]relation.Link
 	byPath  map[named]map[string]*live.Namesakes[*entry] // filled on demand
 	// incomplete holds, for each Children field, the parents of children that are not exported. It is filled on demand.
 	incomplete map[*spec.Field]map[spec.Ref]bool
 }
 
-type linkEnd struct {
-	object spec.Ref
-	field  *spec.Field
+// linksAt returns the links that an object's field can state.
+func (v *view) linksAt(e *entry, field *spec.Field) []relation.Link {
+	return v.links[relation.End{Object: e.ref(), Field: field}]
 }
 
 func newViews(sites []*live.Site, query Query) ([]*view, error) {
@@ -119,20 +120,18 @@ func newViews(sites []*live.Site, query Query) ([]*view, error) {
 }
 
 func newView(site *live.Site, inventory string) *view {
-	v := &view{site: site, byRef: map[spec.Ref]*entry{}, byName: map[named][]*entry{}, byKey: map[named]*entry{}, links: map[linkEnd][]live.Link{},
+	v := &view{site: site, byRef: map[spec.Ref]*entry{}, byName: map[named][]*entry{}, byKey: map[named]*entry{}, links: map[relation.End][]relation.Link{},
 		byPath: map[named]map[string]*live.Namesakes[*entry]{}, incomplete: map[*spec.Field]map[spec.Ref]bool{}}
 	objects := site.Objects()
 	for _, object := range objects {
 		e := &entry{Object: object, kind: site.Schema.Kind(object.Kind)}
-		e.marker, e.standing = marker.Judge(object, inventory)
+		e.marker, e.status = marker.Classify(object, inventory)
 		v.entries, v.byRef[e.ref()] = append(v.entries, e), e
 		v.byName[named{e.Kind, e.name()}] = append(v.byName[named{e.Kind, e.name()}], e)
 	}
-	for _, link := range live.Links(site.Schema, objects) {
-		for _, ref := range []spec.Ref{link.Writer, link.Other} {
-			if field := link.FieldAt(site.Schema, ref); field != nil {
-				v.links[linkEnd{ref, field}] = append(v.links[linkEnd{ref, field}], link)
-			}
+	for _, link := range relation.NewTable(site.Schema).Live(objects) {
+		for _, end := range link.Ends() {
+			v.links[end] = append(v.links[end], link)
 		}
 	}
 	v.assignKeys()
@@ -175,7 +174,7 @@ func (v *view) choose(query Query, roots []*entry) {
 		}
 		if e.exported {
 			v.byKey[named{e.Kind, e.key}] = e
-		} else if key := (named{e.Kind, e.marker.Key}); e.standing == marker.Owned && v.byKey[key] == nil {
+		} else if key := (named{e.Kind, e.marker.Key}); e.status == marker.Owned && v.byKey[key] == nil {
 			v.byKey[key] = e
 		}
 	}
@@ -212,8 +211,8 @@ func (v *view) container(e *entry) spec.Ref {
 	container := e.Values.Ref(e.kind.Parent)
 	for i := range e.kind.Fields {
 		if field := &e.kind.Fields[i]; field.Type == spec.Link {
-			for _, link := range v.links[linkEnd{e.ref(), field}] {
-				container = cmp.Or(container, link.Group())
+			for _, link := range v.linksAt(e, field) {
+				container = cmp.Or(container, link.Group)
 			}
 		}
 	}

@@ -27,13 +27,13 @@ func (v *view) assignKeys() {
 	}
 	markedAs := map[named]int{}
 	for _, e := range v.entries {
-		if e.standing == marker.Foreign {
+		if e.status == marker.Foreign {
 			markedAs[named{e.Kind, e.marker.Key}]++
 		}
 	}
-	assign(func(e *entry) string { return when(e.standing == marker.Owned, e.marker.Key) })
+	assign(func(e *entry) string { return when(e.status == marker.Owned, e.marker.Key) })
 	assign(func(e *entry) string {
-		return when(e.standing == marker.Foreign && markedAs[named{e.Kind, e.marker.Key}] == 1, asKey(e.marker.Key))
+		return when(e.status == marker.Foreign && markedAs[named{e.Kind, e.marker.Key}] == 1, asKey(e.marker.Key))
 	})
 	assign(func(e *entry) string { return when(len(v.byName[named{e.Kind, e.name()}]) == 1, asKey(e.name())) })
 	for suffix := ""; slices.ContainsFunc(v.entries, func(e *entry) bool { return e.key == "" }); suffix += "-" {

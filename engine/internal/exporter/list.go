@@ -46,7 +46,7 @@ func List(sites []*live.Site, query Query) ([]Item, error) {
 
 func (v *view) item(e *entry, private *privacy) Item {
 	item := Item{Site: v.site.Name, Backend: v.site.Schema.Name, Kind: e.Kind, Name: e.key, LiveID: e.ID, LiveName: e.name(),
-		Copy: e.standing == marker.Copy, Spec: map[string]any{}, Container: v.container(e), ManagedBy: e.ManagedBy, User: e.Owner, UUID: e.UUID}
+		Copy: e.status == marker.Copy, Spec: map[string]any{}, Container: v.container(e), ManagedBy: e.ManagedBy, User: e.Owner, UUID: e.UUID}
 	shown, _ := private.redact(e.kind, e.Values)
 	if !item.Copy {
 		item.Owner, item.Protected = e.marker.Inventory, e.marker.Protect
@@ -71,7 +71,7 @@ func (v *view) item(e *entry, private *privacy) Item {
 
 func (v *view) linked(e *entry, field *spec.Field) any {
 	var others []any
-	for _, link := range v.links[linkEnd{e.ref(), field}] {
+	for _, link := range v.linksAt(e, field) {
 		others = append(others, link.Opposite(e.ref()))
 	}
 	if field.Type == spec.Link && len(others) == 1 {

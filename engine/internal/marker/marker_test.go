@@ -61,7 +61,7 @@ func TestHashesNameTheEditedField(t *testing.T) {
 }
 
 func TestJudge(t *testing.T) {
-	for text, want := range map[string]marker.Standing{
+	for text, want := range map[string]marker.Status{
 		"":                          marker.Unowned,
 		"invctl:1:us:VM:web:::7":    marker.Owned,
 		"invctl:1:us:VM:web:::":     marker.Owned,
@@ -75,7 +75,7 @@ func TestJudge(t *testing.T) {
 		"invctl:1:us:VM:we":         marker.Foreign,
 		"invctl:1::VM:web:::7":      marker.Foreign,
 	} {
-		if _, got := marker.Judge(&backends.Object{Kind: "VM", ID: "7", Marker: text}, "us"); got != want {
+		if _, got := marker.Classify(&backends.Object{Kind: "VM", ID: "7", Marker: text}, "us"); got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
 		}
 	}

@@ -32,7 +32,7 @@ func (p *Plan) Missing(given Consent) Consent {
 		if Costs(op, spec.DataLoss) && losses.lacks(op) {
 			missing.DataLoss = append(missing.DataLoss, QuoteGlob(op.Subject()))
 		}
-		if op.work != nil && op.work.Pruned {
+		if op.work.prunes() {
 			pruned++
 		}
 	}

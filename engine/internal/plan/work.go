@@ -3,8 +3,8 @@ package plan
 import (
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
-	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -12,38 +12,96 @@ import (
 type Work struct {
 	Schema  *spec.Schema
 	Subject spec.Ref
-	Locks   []spec.Ref
-
-	// Values go to a create. Goal is what a create or update must arrive at.
-	Values spec.Values
-	Goal   diff.Goal
-	// Dropped are the inherited parts that a create leaves out.
-	Dropped map[string][]backends.PartChange
-	// Seen is the object as the plan saw it; nil for one that this plan creates.
-	Seen spec.Values
-	// Namesakes are the IDs that a search for a lost create must not take for its result.
-	Namesakes []string
-
-	// Markers are those that the object may carry: as it was read, and as this plan leaves it.
+	// Locks are the objects that no other operation may write meanwhile.
+	Locks []spec.Ref
+	// Markers are those that the subject may carry: as it was read, and as this plan leaves it. A new object has none.
 	Markers []string
-	// Mark is the marker to write. Its ID is filled in then, unless it is Unfinished and a later operation does that.
-	Mark       *marker.Marker
-	Unfinished bool
-
-	Link live.Link
-	// MovesFrom is the link that this one takes the place of.
-	MovesFrom *live.Link
-	// NoCall marks an unlink that the delete of its group carries out.
-	NoCall bool
-
-	// Leaving are the members and contents that the plan accounts for; a delete waits for such contents to go.
-	Leaving []spec.Ref
-	// Tolerated contents are deleted later in this plan, and do not mind.
-	Tolerated []spec.Ref
-	// Pruned marks the delete of an orphan.
-	Pruned bool
 	// Early marks a delete that something other than a delete waits for.
 	Early bool
+	Task  Task
+}
+
+// Task is the part of the work that depends on the action: one of the six types below.
+type Task interface{ Action() Action }
+
+// Marking is a marker that a task writes once its other writes are done.
+type Marking struct {
+	Marker *marker.Marker // nil writes none
+	// Unfinished leaves the ID out, for a later operation to add.
+	Unfinished bool
+}
+
+// CreateTask makes an object.
+type CreateTask struct {
+	Values spec.Values // sent to the create
+	// Dropped are the parts of its template that the create leaves out.
+	Dropped map[string][]backends.PartChange
+	Goal    diff.Goal // what the object must then meet
+	// Namesakes are the IDs that a search for a lost create must not take for its result.
+	Namesakes []string
+	Marking
+}
+
+// UpdateTask changes an object's fields, its marker, or both.
+type UpdateTask struct {
+	Goal diff.Goal
+	// Seen is the object as the plan saw it; nil for one that this plan creates.
+	Seen spec.Values
+	// Givers are the references from which the goal takes values that are known only after apply.
+	Givers spec.Values
+	Marking
+}
+
+// MarkTask adopts an object or, with no marker, releases it.
+type MarkTask struct{ Marking }
+
+// LinkTask puts a member in a group.
+type LinkTask struct {
+	Link relation.Link
+	// MovesFrom is the link that this one takes the place of.
+	MovesFrom *relation.Link
+}
+
+// UnlinkTask takes a member out of a group.
+type UnlinkTask struct {
+	Link relation.Link
+	// NoCall says that the delete of the group carries it out.
+	NoCall bool
+	// Marking completes the member's marker, where leaving a default group is the last step of its create.
+	Marking
+}
+
+// DeleteTask deletes an object.
+type DeleteTask struct {
+	// Leaving are the members and contents that the plan accounts for. The delete waits for such contents to go.
+	Leaving []spec.Ref
+	// MayRemain are contents that need not go first: the platform drops their reference or link with the object.
+	MayRemain []spec.Ref
+	// Pruned says that the object is an orphan, which counts towards --max-delete.
+	Pruned bool
+}
+
+// Action implements Task.
+func (*CreateTask) Action() Action { return Create }
+
+// Action implements Task.
+func (*UpdateTask) Action() Action { return Update }
+
+// Action implements Task.
+func (*LinkTask) Action() Action { return Link }
+
+// Action implements Task.
+func (*UnlinkTask) Action() Action { return Unlink }
+
+// Action implements Task.
+func (*DeleteTask) Action() Action { return Delete }
+
+// Action implements Task.
+func (t *MarkTask) Action() Action {
+	if t.Marker == nil {
+		return Release
+	}
+	return Adopt
 }
 
 // WorkOf returns an operation's work, or nil if the operation was not made by planning.
@@ -51,3 +109,11 @@ func WorkOf(o *Operation) *Work { return o.work }
 
 // SetWork attaches an operation's work.
 func SetWork(o *Operation, work *Work) { o.work = work }
+
+func (w *Work) prunes() bool {
+	if w == nil {
+		return false
+	}
+	task, deletes := w.Task.(*DeleteTask)
+	return deletes && task.Pruned
+}

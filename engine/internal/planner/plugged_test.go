@@ -142,7 +142,10 @@ func TestOrderOfWhatIsHeld(t *testing.T) {
 			}
 			var got []string
 			for i, op := range p.Operations {
-				got = append(got, fmt.Sprint(op.Action, " ", op.Name, map[bool]string{true: ", no call"}[plan.WorkOf(&p.Operations[i]).NoCall]))
+				got = append(got, fmt.Sprint(op.Action, " ", op.Name))
+				if task, unlinks := plan.WorkOf(&op).Task.(*plan.UnlinkTask); unlinks && task.NoCall {
+					got[i] += ", no call"
+				}
 			}
 			if !slices.Equal(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)

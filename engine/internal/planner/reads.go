@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/bind"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -15,7 +16,7 @@ import (
 // fields that identify it. Details then asks for more of the few that do matter.
 func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Options) []backends.Selection {
 	required := live.KindSet{}
-	mayDelete := options.Prune || options.Mode == Delete || len(options.Replace) > 0
+	mayDelete := jobFor(options).deletes
 	for kind, fields := range fieldsInUse(files, siteName) {
 		required.Add(schema, kind.Name)
 		for name := range fields {
@@ -72,35 +73,34 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	if !inventory.HasPartial() {
 		return nil
 	}
-	s := newSite(newRun(files, options), inventory) // its faults will be found again, by planning
-	s.matchAll()
-	s.chooseDeletes()
-	doomedKinds := map[string]bool{}
-	for _, o := range s.existing {
-		doomedKinds[o.ref.Kind] = doomedKinds[o.ref.Kind] || o.isDoomed()
+	job, b := jobFor(options), bind.Preview(files, inventory, options.Replace)
+	deletions, _ := job.deletions(b) // its faults will be found again, by planning
+	deletedKinds := map[string]bool{}
+	for o := range deletions {
+		deletedKinds[o.Ref.Kind] = true
 	}
-	used, templates := fieldsInUse(files, inventory.Name), s.templates()
+	used, templates := fieldsInUse(files, inventory.Name), templatesOf(b)
 	var whole, declared, referring []backends.Selection
-	for _, kind := range s.schema.Kinds {
-		referrers := referringFields(s.schema, kind, doomedKinds)
+	for _, kind := range b.Schema.Kinds {
+		referrers := referringFields(b.Schema, kind, deletedKinds)
 		all := backends.Selection{Kind: kind.Name}
-		some := backends.Selection{Kind: kind.Name, Fields: detailFields(s.schema, kind, slices.Collect(maps.Keys(used[kind])), referrers)}
-		few := backends.Selection{Kind: kind.Name, Fields: detailFields(s.schema, kind, nil, referrers)}
-		for _, o := range s.existing {
+		some := backends.Selection{Kind: kind.Name, Fields: detailFields(b.Schema, kind, slices.Collect(maps.Keys(used[kind])), referrers)}
+		few := backends.Selection{Kind: kind.Name, Fields: detailFields(b.Schema, kind, nil, referrers)}
+		for _, o := range b.Existing {
 			var selection *backends.Selection
 			switch {
-			case o.kind != kind || !o.live.Partial || done[o.ref]:
+			case o.Kind != kind || !o.Live.Partial || done[o.Ref]:
 				continue
-			case o.isDoomed(), templates[o.ref]:
+			case deletions[o].IsDeleted(), templates[o.Ref] && job.compares:
 				selection = &all
-			case o.declaration != nil && options.Mode == Converge:
+			case o.Intent != nil && job.compares:
 				selection = &some
 			case len(referrers) > 0:
 				selection = &few
 			default:
 				continue
 			}
-			selection.IDs, done[o.ref] = append(selection.IDs, o.ref.ID), true
+			selection.IDs, done[o.Ref] = append(selection.IDs, o.Ref.ID), true
 		}
 		whole, declared, referring = append(whole, all), append(declared, some), append(referring, few)
 	}
@@ -113,23 +113,17 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	return rounds
 }
 
-// templates returns the objects that new ones inherit parts from.
-func (s *site) templates() map[spec.Ref]bool {
+// templatesOf returns the objects that new ones inherit parts from, which is all that a preview resolves.
+func templatesOf(b *bind.Bindings) map[spec.Ref]bool {
 	found := map[spec.Ref]bool{}
-	for _, d := range s.declarations {
-		for i := range d.doc.Kind.Fields {
-			if field := &d.doc.Kind.Fields[i]; field.Has(spec.CreateOnly) && d.doc.Kind.Inherit != nil && d.object.isNew() && s.options.Mode == Converge {
-				if ref, ok := s.stated(d, field.Name).(spec.Ref); ok {
-					found[ref] = true
-				}
-			}
-		}
+	for _, o := range b.Declared {
+		values.EachReference(o.Kind, o.Intent.Values, func(_, _ *spec.Field, ref spec.Ref) { found[ref] = true })
 	}
 	return found
 }
 
 // referringFields lists the fields, beyond the survey's, through which a kind can block a delete.
-func referringFields(schema *spec.Schema, kind *spec.Kind, doomedKinds map[string]bool) []string {
+func referringFields(schema *spec.Schema, kind *spec.Kind, deletedKinds map[string]bool) []string {
 	surveyed := live.SurveyFields(schema, kind)
 	var names []string
 	for i := range kind.Fields {
@@ -138,7 +132,7 @@ func referringFields(schema *spec.Schema, kind *spec.Kind, doomedKinds map[strin
 			continue
 		}
 		values.EachField(top, func(field *spec.Field) {
-			if !field.Has(spec.Weak) && slices.ContainsFunc(field.To, func(to string) bool { return doomedKinds[to] }) {
+			if !field.Has(spec.Weak) && slices.ContainsFunc(field.To, func(to string) bool { return deletedKinds[to] }) {
 				names = append(names, top.Name)
 			}
 		})

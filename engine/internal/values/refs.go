@@ -97,3 +97,19 @@ func RefsAt(value any, path string) []spec.Ref {
 
 // Pending reports whether a resolved reference names an object that is yet to be created.
 func Pending(ref spec.Ref) bool { return ref.ID == "" }
+
+// EachReference visits the references that an object's fields hold, links apart.
+func EachReference(kind *spec.Kind, record spec.Values, visit func(top, field *spec.Field, ref spec.Ref)) {
+	for i := range kind.Fields {
+		if top := &kind.Fields[i]; !top.IsLink() {
+			EachRef(top, record[top.Name], func(field *spec.Field, ref spec.Ref) { visit(top, field, ref) })
+		}
+	}
+}
+
+// Holds reports whether a top-level field of a record refers to the target.
+func Holds(top *spec.Field, record spec.Values, target spec.Ref) bool {
+	held := false
+	EachRef(top, record[top.Name], func(_ *spec.Field, ref spec.Ref) { held = held || ref == target })
+	return held
+}

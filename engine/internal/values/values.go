@@ -153,3 +153,8 @@ func WithDefaults(fields []spec.Field, record spec.Values) spec.Values {
 	}
 	return out
 }
+
+// AllKnown reports whether each of the fields has a value, and one that is known before apply.
+func AllKnown(record spec.Values, fields []string) bool {
+	return !slices.ContainsFunc(fields, func(name string) bool { return Empty(record[name]) || IsUnknown(record[name]) })
+}

@@ -1,0 +1,146 @@
+package change
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+const retiredPrefix = "retired-"
+
+// objectPlanner plans the creates, adoptions, updates and retirements.
+type objectPlanner struct {
+	set    *Set
+	b      *bind.Bindings
+	report *diag.Report
+	adopt  bool
+}
+
+func planObjects(s *Set, report *diag.Report, adopt bool) {
+	p := &objectPlanner{s, s.Bindings, report, adopt}
+	var created []*bind.Object // and not in another's place
+	for _, o := range s.Declared {
+		switch {
+		case !o.IsNew():
+			p.planUpdate(o)
+		case o.Predecessor != nil:
+			p.planCreate(o)
+			p.planRetirement(s.Of(o.Predecessor), o)
+		default:
+			p.planCreate(o)
+			created = append(created, o.Object)
+		}
+	}
+	warnOfLookAlikes(p.b, created, report)
+	checkNoneUnreadable(p.b, created, report)
+	if !adopt { // which warns of each object
+		warnOfRenamedInventory(p.b, report)
+	}
+}
+
+func (p *objectPlanner) planCreate(o *Object) {
+	want := o.Intent.Values
+	o.final = values.WithDefaults(o.Kind.Fields, want)
+	p.checkCreatable(o)
+	p.passOnWarnings(o, o.final, nil)
+
+	task := &plan.CreateTask{Values: maps.Clone(o.final), Goal: goalOf(o.Object), Namesakes: p.namesakeIDs(o)}
+	later := diff.Goal{Kind: o.Kind, Values: spec.Values{}, Ownership: task.Goal.Ownership}
+	for i := range o.Kind.Fields {
+		field := &o.Kind.Fields[i]
+		if field.IsLink() {
+			delete(task.Values, field.Name) // planning the links adds those that a create takes
+		} else if mustWait(field, want[field.Name]) {
+			later.Values[field.Name] = want[field.Name]
+			delete(task.Values, field.Name)
+			delete(task.Goal.Values, field.Name)
+		}
+	}
+
+	o.Create = p.set.add(o, task)
+	o.Create.show(diff.Describe(o.Kind, task.Values, p.b.Label), p.b.Label)
+	if o.Kind.Inherit != nil {
+		var inherited []diff.Change
+		inherited, task.Dropped = diff.Inherited(task.Goal, o.Kind.Inherit(o.final, p.expected), p.b.Label)
+		o.Create.show(inherited, p.b.Label)
+	}
+	if o.isOurs() {
+		task.Marker = newMarker(p.b.Inventory, o.Doc, p.report)
+	}
+	if len(later.Values) > 0 {
+		o.Update = p.set.add(o, &plan.UpdateTask{Goal: later})
+		o.Update.Reason = "needs what is created or linked in this run"
+		o.Update.waitFor(o.Create, Needed)
+		o.Update.show(diff.Describe(o.Kind, later.Values, p.b.Label), p.b.Label)
+	}
+}
+
+// mustWait reports whether a new object gets a field only in a later update.
+func mustWait(field *spec.Field, value any) bool {
+	refersToNew := false
+	if field.Has(spec.Deferrable) {
+		values.EachRef(field, value, func(_ *spec.Field, ref spec.Ref) { refersToNew = refersToNew || values.Pending(ref) })
+	}
+	return refersToNew || field.Has(spec.AfterLinks) && !values.Empty(value)
+}
+
+// expected returns an object's fields as its document leaves them, whether or not that has been planned yet.
+func (p *objectPlanner) expected(ref spec.Ref) spec.Values {
+	switch o := p.b.At(ref); {
+	case o.IsNew():
+		return values.WithDefaults(o.Kind.Fields, o.Intent.Values)
+	case o.Intent != nil:
+		return diff.Compare(goalOf(o), o.Live.Values, p.b.Label).Want
+	default:
+		return o.Live.Values
+	}
+}
+
+func (p *objectPlanner) checkCreatable(o *Object) {
+	missing := diff.Missing(o.Kind.Fields, o.final)
+	switch {
+	case len(missing) > 0:
+		p.report.Refuse(o, "", "it does not exist, and creating it needs %s", strings.Join(missing, ", "))
+	case !o.isOurs() && live.IdentityFields(o.Kind, o.Doc.Spec) == nil:
+		p.report.Refuse(o, "", "it has no name or marker to be found by, so every run would create another: add an Inventory document")
+	case o.Kind.CheckCreate != nil:
+		if err := o.Kind.CheckCreate(o.final); err != nil {
+			p.report.Refuse(o, "", "it does not exist, and cannot be created: %v", err)
+		}
+	}
+}
+
+// namesakeIDs lists the objects that a search by name for this one might find in its place.
+func (p *objectPlanner) namesakeIDs(o *Object) (ids []string) {
+	if fields := live.IdentityFields(o.Kind, o.Doc.Spec); fields != nil {
+		for _, other := range p.b.Like(o.Kind, o.final, fields) {
+			ids = append(ids, other.Ref.ID)
+		}
+	}
+	return ids
+}
+
+// planRetirement turns the object that a create replaces into an ordinary orphan, so that an interruption is harmless.
+func (p *objectPlanner) planRetirement(old, successor *Object) {
+	retired := old.Marker.WithID(old.Ref.ID)
+	retired.Key, retired.Protect = retiredPrefix+old.Ref.ID, false
+	if name := "invctl-" + retired.Key; CanRename(old.Kind) {
+		old.Retire = p.set.keep(p.set.NewRename(old, name, p.report))
+		old.Update, old.final = old.Retire, maps.Clone(old.Live.Values)
+		old.final[spec.NameField] = name
+	} else {
+		old.Retire = p.set.add(old, &plan.UpdateTask{Goal: diff.Goal{Kind: old.Kind}, Seen: old.Live.Values})
+	}
+	old.Retire.Work.Task.(*plan.UpdateTask).Marker = &retired
+	old.Retire.Reason = "retired, to be replaced"
+	old.Retire.Changes = append([]plan.Change{{Field: "metadata.name", Before: old.Marker.Key, After: retired.Key}}, old.Retire.Changes...)
+	successor.Create.Reason = "replaces id " + old.Ref.ID
+	successor.Create.waitFor(old.Retire, Needed)
+}

@@ -1,0 +1,86 @@
+package change
+
+import (
+	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/marker"
+)
+
+// objection is a guard's reason to keep an object. Its zero value has none.
+type objection struct {
+	severity severity
+	field    string // of the document, for the message's position
+	message  string
+}
+
+type severity int
+
+const (
+	silent severity = iota + 1 // the plan lists the object among its orphans, which says enough
+	warning
+	refusal
+)
+
+// allows reports whether there is no objection, and otherwise says what it is.
+func (ob objection) allows(o *bind.Object, report *diag.Report) bool {
+	switch ob.severity {
+	case warning:
+		report.Warn(o, ob.field, "%s", ob.message)
+	case refusal:
+		report.Refuse(o, ob.field, "%s", ob.message)
+	}
+	return ob == objection{}
+}
+
+// pruneGuard judges an orphan.
+func pruneGuard(o *bind.Object) objection {
+	switch {
+	case o.IsProtected(), o.Live.Builtin, o.Live.PrunedBy != "":
+		return objection{severity: silent}
+	case o.IsInterrupted():
+		return objection{warning, "", "its create was interrupted, so it is not pruned. To remove it, run invctl delete " + o.Argument()}
+	}
+	return objection{}
+}
+
+// replaceGuard judges an object that --replace names.
+func replaceGuard(o *bind.Object) objection {
+	const since = "--replace is refused, since "
+	switch {
+	case o.OffLimits() != "":
+		return objection{refusal, "", since + "the object " + o.OffLimits()}
+	case o.Doc.ID != "":
+		return objection{refusal, "metadata.id", since + "metadata.id pins this object: remove metadata.id first"}
+	case o.Status == marker.Foreign:
+		return objection{refusal, "", since + "the object belongs to inventory " + o.Marker.Inventory}
+	case o.Status != marker.Owned || o.Live.Builtin:
+		return objection{refusal, "", since + "the object is unowned: apply with --adopt first"}
+	case o.IsProtected():
+		return objection{refusal, "metadata.protect", since + "the object is protected: set metadata.protect to false first"}
+	}
+	return objection{}
+}
+
+// deleteGuard judges an object that invctl delete takes.
+func deleteGuard(o *bind.Object, unowned bool) objection {
+	switch {
+	case o.Live.Unreadable != "":
+		return objection{refusal, "", "is not deleted, since it " + o.OffLimits()}
+	case o.OffLimits() != "":
+		return objection{warning, "", o.OffLimits() + ", and is not deleted"}
+	case o.Live.Builtin:
+		return objection{warning, "", "is built in, and is never deleted"}
+	case o.Status == marker.Foreign:
+		return objection{warning, "", "belongs to inventory " + o.Marker.Inventory + ", and is not deleted"}
+	case o.Status != marker.Owned && !unowned:
+		return objection{warning, "", "is unowned, and is deleted only with --unowned"}
+	case o.IsProtected():
+		return objection{refusal, "metadata.protect", "is protected: declare it with metadata.protect: false first, or name the others to delete"}
+	}
+	return objection{}
+}
+
+// isStrayChild reports whether a child is its parent's to remove: no document, marker of ours or other system has a say in it.
+func isStrayChild(o *bind.Object) bool {
+	return o.Doc == nil && o.Status != marker.Owned && !o.Live.Builtin && !o.Live.External && o.OffLimits() == ""
+}

@@ -1,0 +1,143 @@
+package change
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// goalOf returns the part of a document that is compared with its object.
+func goalOf(o *bind.Object) diff.Goal {
+	goal := diff.Goal{Kind: o.Kind, Values: make(spec.Values, len(o.Intent.Values)), Ownership: o.Doc.Ownership}
+	for i := range o.Kind.Fields {
+		field := &o.Kind.Fields[i]
+		if field.IsLink() || field.Type == spec.Children || field.Take != nil || field.Has(spec.CreateOnly) {
+			continue
+		}
+		if value, ok := o.Intent.Values[field.Name]; ok {
+			goal.Values[field.Name] = value
+		}
+		if absent := o.Intent.Absent[field.Name]; len(absent) > 0 {
+			if goal.Absent == nil {
+				goal.Absent = map[string][]any{}
+			}
+			goal.Absent[field.Name] = absent
+		}
+	}
+	return goal
+}
+
+func (p *objectPlanner) planUpdate(o *Object) {
+	if o.Live.ManagedBy != "" {
+		p.report.Warn(o, "", "%s, so this document has no effect: remove it. Other documents can still refer to the object", o.OffLimits())
+	}
+	if o.OffLimits() != "" {
+		return
+	}
+	goal := goalOf(o.Object)
+	o.Diff = diff.Compare(goal, o.Live.Values, p.b.Label)
+	p.refuseImpossible(o)
+	p.warnOfIgnored(o)
+	p.planAdoption(o)
+	mark, markChanges := p.updatedMarker(o)
+
+	if len(o.Diff.Changes) == 0 && mark == nil {
+		return
+	}
+	if o.Status == marker.Foreign {
+		p.report.Refuse(o, o.Diff.Changes[0].Top, "%s would change, but the object (id %s) belongs to inventory %s: change it there, or run invctl release there first",
+			o.Diff.Changes[0].Path, o.Ref.ID, o.Marker.Inventory)
+		return
+	}
+	if o.IsAnotherUsers() && o.Doc.ID == "" && !o.Doc.Spec.Has(spec.OwnerField) {
+		p.report.Warn(o, "", "carries this inventory's marker, but belongs to user %s. If that user has an inventory of the same name, rename yours. "+
+			"If the object is yours to manage, state its owner, or list the user in the site's owners", o.Live.Owner)
+	}
+	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Marking: plan.Marking{Marker: mark}}
+	o.Update = p.set.add(o, task)
+	o.Update.waitFor(o.Adopt, Needed)
+	o.Update.Changes = append(o.Update.Changes, markChanges...)
+	o.Update.show(o.Diff.Changes, p.b.Label)
+	if o.IsInterrupted() {
+		o.Update.Reason, o.updateCompletes = "completes an interrupted create", !updateFollowsLinks(o)
+	}
+	o.final = maps.Clone(o.Diff.Want)
+	for i := range o.Kind.Fields {
+		// A reference that only stands for a value moves when that value does.
+		if field := &o.Kind.Fields[i]; field.Take != nil && o.Changes(field.Take.Into) {
+			if o.final[field.Name] = o.Intent.Values[field.Name]; o.final[field.Name] != nil {
+				task.Givers = spec.Values{field.Name: o.final[field.Name]}
+			}
+		}
+	}
+}
+
+// updateFollowsLinks reports whether a change needs a link made or removed first, so that those cannot wait for it.
+func updateFollowsLinks(o *Object) bool {
+	return slices.ContainsFunc(o.Kind.Fields, func(f spec.Field) bool {
+		return f.Has(spec.AfterLinks) && o.Changes(f.Name) || f.While != "" && o.Changes(f.While) && !o.Diff.Want.Bool(f.While)
+	})
+}
+
+// refuseImpossible reports the differences that cannot be applied.
+func (p *objectPlanner) refuseImpossible(o *Object) {
+	for _, problem := range o.Diff.Problems {
+		if problem.Immutable {
+			p.report.Refuse(o, problem.Top, "%s. Restore the value, or delete the object and make a new one with --replace %s", problem.Message, o)
+		} else {
+			p.report.Refuse(o, problem.Top, "%s", problem.Message)
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(o.Intent.Unresolved)) {
+		if slices.ContainsFunc(o.Diff.Parts[field], func(change backends.PartChange) bool { return change.Before == nil }) {
+			p.report.Refuse(o, field, "%s: %v", field, o.Intent.Unresolved[field])
+		}
+	}
+}
+
+// warnOfIgnored reports what the document says, or the object has, that this plan does nothing about.
+func (p *objectPlanner) warnOfIgnored(o *Object) {
+	for _, left := range o.Diff.Leftovers {
+		warnOfLeftovers(o, left.Field, left.Names, p.report)
+	}
+	for _, path := range o.Diff.Unreadable {
+		p.report.Warn(o, "", "the platform does not report %s, so it is neither compared nor changed", path)
+	}
+	for _, part := range o.Diff.Managed {
+		p.report.Warn(o, part.Top, "%s is managed by %s, and is left as it is: remove it from the document, and use another slot for one of your own", part.Path, part.Manager)
+	}
+	p.passOnWarnings(o, o.Intent.Values, o.Live.Values)
+	if o.Live.Failure != "" {
+		p.report.Warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.Live.Failure, o.Argument())
+	}
+	for i := range o.Kind.Fields {
+		if field := &o.Kind.Fields[i]; o.Doc.Ownership[field.Name] == spec.Exclusive && field.Type != spec.Children && !o.Doc.Spec.Has(field.Name) {
+			p.report.Warn(o, "ownership."+field.Name, "%s is exclusive but not in spec, so it is not managed. State it, even empty, to remove what is not declared", field.Name)
+		}
+	}
+	if o.Status == marker.Owned {
+		p.warnOfCreateOnlyEdits(o)
+	}
+}
+
+func warnOfLeftovers(o diag.Subject, field string, names []string, report *diag.Report) {
+	report.Warn(o, field, "%s also has %s: not declared, and left alone. Add ownership: {%s: shared} to accept that, or {%s: exclusive} to remove it",
+		field, values.Enumerate(names), field, field)
+}
+
+func (p *objectPlanner) passOnWarnings(o *Object, want, live spec.Values) {
+	if o.Kind.Warn != nil {
+		for _, warning := range o.Kind.Warn(want, live) {
+			p.report.Warn(o, warning.Field, "%s", strings.TrimPrefix(warning.Error(), ": "))
+		}
+	}
+}

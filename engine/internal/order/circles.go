@@ -1,0 +1,164 @@
+package order
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/engine/internal/change"
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/spec"
+)
+
+// If the folders a and b swap names, each rename waits for the other. A temporary name breaks that circle:
+// a becomes invctl-tmp-ID, then b becomes a, and then the first becomes b. Any other circle is broken by giving up
+// a preferred edge. One that has neither is an error.
+
+// graph is one site's steps, with all their edges.
+type graph struct {
+	set   *change.Set
+	nodes []*node
+}
+
+type node struct {
+	*change.Step
+	after []arc
+	rank  int // its place among nodes that no edge orders
+}
+
+// arc is an edge, as the node that waits holds it.
+type arc struct {
+	on       *node
+	strength change.Strength
+}
+
+func newGraph(set *change.Set, rules ...edges) *graph {
+	g := &graph{set: set, nodes: make([]*node, len(set.Steps))}
+	for i, st := range set.Steps {
+		g.nodes[i] = &node{Step: st}
+	}
+	for _, n := range g.nodes {
+		for _, dependency := range n.After {
+			g.connect(n, dependency)
+		}
+	}
+	for _, found := range rules {
+		for _, e := range found {
+			g.connect(g.nodes[e.step.Index], e.Dependency)
+		}
+	}
+	return g
+}
+
+func (g *graph) connect(n *node, dependency change.Dependency) {
+	n.after = append(n.after, arc{g.nodes[dependency.On.Index], dependency.Strength})
+}
+
+// breakCircles settles temporary names first, so that a mere preference never costs a rename.
+func (g *graph) breakCircles(report *diag.Report) {
+	renames := map[*node]*node{} // by the step that would have freed the name
+	if g.searchCircles(false, func(circle []visit) int { return g.breakByName(circle, renames, report) }) {
+		g.searchCircles(true, dropPreference)
+	}
+}
+
+// visit is a node on the path of a depth-first search, with the arc that the search is following.
+type visit struct {
+	node *node
+	next int
+}
+
+func (v visit) arc() *arc { return &v.node.after[v.next] }
+
+// searchCircles hands each circle to mend, which changes one arc and returns its place, or -1 to give up.
+func (g *graph) searchCircles(withPreferred bool, mend func(circle []visit) int) bool {
+	done := make(map[*node]bool, len(g.nodes))
+	onPath := map[*node]int{}
+	var path []visit
+	enter := func(n *node) { onPath[n], path = len(path), append(path, visit{node: n}) }
+	leave := func(depth int) {
+		for _, v := range path[depth:] {
+			delete(onPath, v.node)
+		}
+		path = path[:depth]
+	}
+	for root := 0; root < len(g.nodes); root++ { // mend may add nodes
+		if !done[g.nodes[root]] {
+			enter(g.nodes[root])
+		}
+		for len(path) > 0 {
+			top := &path[len(path)-1]
+			if top.next == len(top.node.after) {
+				done[top.node] = true
+				leave(len(path) - 1)
+				continue
+			}
+			a := top.arc()
+			start, closes := onPath[a.on]
+			switch {
+			case done[a.on], a.strength == change.Preferred && !withPreferred:
+				top.next++
+			case !closes:
+				enter(a.on)
+			default:
+				mended := mend(path[start:])
+				if mended < 0 {
+					return false
+				}
+				leave(start + mended + 1)
+			}
+		}
+	}
+	return true
+}
+
+func (g *graph) breakByName(circle []visit, renames map[*node]*node, report *diag.Report) int {
+	for i, v := range circle {
+		if frees := v.arc().on; v.arc().strength == change.ForName && change.CanRename(frees.Object.Kind) {
+			if renames[frees] == nil {
+				renames[frees] = g.addTemporaryName(frees, report)
+			}
+			*v.arc() = arc{renames[frees], change.Needed}
+			return i
+		}
+	}
+	names := make([]string, len(circle)+1)
+	for i := range names {
+		names[i] = circle[i%len(circle)].node.String()
+	}
+	report.Fail(circle[0].node.Object.Position(""), "these operations wait for each other in a circle: %s. Make the change in two runs",
+		strings.Join(names, ", which waits for "))
+	return -1
+}
+
+// addTemporaryName renames an object out of the way, ahead of the step that would have freed its name.
+func (g *graph) addTemporaryName(frees *node, report *diag.Report) *node {
+	o := frees.Object
+	temporary := "invctl-tmp-" + o.Ref.ID
+	rename := &node{Step: g.set.NewRename(o, temporary, report)}
+	rename.Reason, g.nodes = "frees its name for another object", append(g.nodes, rename)
+	if ready := o.Ready(); ready != nil && ready != frees.Step {
+		g.connect(rename, change.Dependency{On: ready})
+	}
+	frees.after = append(frees.after, arc{rename, change.Needed})
+
+	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates { // it now starts from the temporary name
+		task.Seen = maps.Clone(task.Seen)
+		task.Seen[spec.NameField] = temporary
+		frees.Changes = slices.DeleteFunc(frees.Changes, func(c plan.Change) bool { return c.Field == spec.NameField })
+		frees.Changes = slices.Insert(frees.Changes, 0, plan.Change{Field: spec.NameField, Before: temporary, After: cmp.Or(o.Values().Text(spec.NameField), o.LiveName())})
+	}
+	return rename
+}
+
+func dropPreference(circle []visit) int {
+	for i, v := range slices.Backward(circle) {
+		if v.arc().strength == change.Preferred {
+			v.node.after = slices.Delete(v.node.after, v.next, v.next+1)
+			return i
+		}
+	}
+	return -1 // not reached: a circle without a preference has been reported
+}

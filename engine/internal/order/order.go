@@ -1,0 +1,81 @@
+// Package order is the last stage of planning. It turns steps into numbered operations that are safe to run from the top.
+//
+// Each rule looks at one site's steps and returns edges: "create VM/web" waits for "create Folder/app". The edges join
+// those that the steps came with. Then circles are broken, and the steps are numbered.
+package order
+
+import (
+	"slices"
+
+	"github.com/invctl/invctl/engine/internal/change"
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/spec"
+)
+
+// Sort orders the steps of all sites. If wanted is not nil, it keeps only the steps that pass it, and all that they wait for.
+func Sort(sets []*change.Set, wanted func(*change.Step) bool) ([]plan.Operation, *diag.Report) {
+	var nodes []*node
+	report := &diag.Report{}
+	for _, set := range sets {
+		claimEdges, refusals := claimsFirst(set)
+		g := newGraph(set, claimEdges, targetsFirst(set), neighboursFirst(set), joinsFirst(set))
+		if len(refusals.Errors) == 0 {
+			g.breakCircles(refusals)
+		}
+		report.Add(refusals)
+		for _, n := range g.nodes {
+			n.Work.Locks = locks(set, n.Step)
+		}
+		nodes = append(nodes, g.nodes...)
+	}
+	if len(report.Errors) > 0 {
+		return nil, report
+	}
+	if wanted != nil {
+		kept := withDependencies(slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !wanted(n.Step) }))
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !kept[n] })
+	}
+	return number(nodes), report
+}
+
+// edge says that one step waits for another.
+type edge struct {
+	step *change.Step
+	change.Dependency
+}
+
+type edges []edge
+
+// add adds an edge. Either step may be nil, for an object that has no such operation.
+func (e *edges) add(step, on *change.Step, strength change.Strength) {
+	if step != nil && on != nil && step != on {
+		*e = append(*e, edge{step, change.Dependency{On: on, Strength: strength}})
+	}
+}
+
+// locks lists the objects that no other step may write while this one runs.
+func locks(set *change.Set, st *change.Step) (refs []spec.Ref) {
+	for _, o := range [...]*change.Object{st.Object, st.GroupObject} {
+		if o == nil {
+			continue
+		}
+		refs = append(refs, o.Ref)
+		if top := lockHolder(set, o); top != o {
+			refs = append(refs, top.Ref)
+		}
+	}
+	return refs
+}
+
+// lockHolder follows Kind.Lock to its top: from a member to its pool, and on to the load balancer.
+func lockHolder(set *change.Set, o *change.Object) *change.Object {
+	for range set.Bindings.Schema.Kinds { // no chain is longer, unless it is a circle
+		i := slices.IndexFunc(o.Kind.Lock, func(name string) bool { return o.Values().Ref(name) != spec.Ref{} })
+		if i < 0 {
+			break
+		}
+		o = set.At(o.Values().Ref(o.Kind.Lock[i]))
+	}
+	return o
+}
