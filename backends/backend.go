@@ -87,6 +87,8 @@ type Object struct {
 	Values spec.Values
 	// Partial says that fields outside the Selection, or Contents and Losses, were left out.
 	Partial bool
+	// ContentsLeftOut says that only Contents and Losses were. The object is read again only if it is to be deleted.
+	ContentsLeftOut bool
 
 	// Builtin objects are never deleted or marked.
 	Builtin bool

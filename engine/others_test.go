@@ -273,3 +273,43 @@ func TestAKindsWarningsReachThePlan(t *testing.T) {
 	h.expectWarnings(h.mustApply(manifest("", "Folder app {note: a}"), plainly), "note:  to a")
 	h.expectWarnings(h.mustApply(manifest("", "Folder app {note: b}"), plainly), "note: a to b")
 }
+
+func TestAMemberLeavesAManagedGroupOnlyOnRequest(t *testing.T) {
+	h := newHarness(t)
+	group := h.Add("SecurityGroup", "lb-sg", nil)
+	h.Change(group, managedBy("Kubernetes"))
+	h.Add("VM", "node", spec.Values{"securityGroups": []any{group}})
+	h.expectText(h.export(engine.Query{}, engine.ExportOptions{}), []string{"node"}, "lb-sg")
+	h.expectWarnings(h.expectSteps(manifest("", "VM node {securityGroups: []}"), plainly))
+	h.expectSteps(manifest("", "VM node {securityGroups: []}, ownership: {securityGroups: exclusive}"), plainly)
+	h.expectSteps(manifest("", "VM node {}, absent: {securityGroups: [lb-sg]}"), plainly, "unlink VM/node from SecurityGroup/lb-sg")
+}
+
+func TestAManagedMemberIsDetachedFromAGroupThatIsDeleted(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) { schema.Kind("Cluster").Field("datastores").Flags |= spec.Dissolves })
+	volume := h.Add("Datastore", "pvc", nil)
+	h.Change(volume, managedBy("Kubernetes"))
+	h.Add("Cluster", "node", spec.Values{"datastores": []any{volume}})
+	h.expectSteps(manifest("", "Cluster node"), engine.Options{Mode: engine.DeleteMode, Unowned: true}, "unlink Datastore/pvc from Cluster/node", "delete Cluster/node")
+	h.expectCalls("delete Cluster node")
+}
+
+func TestContentsThatAListingLeavesOutAreReadForADelete(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Folder keep", "Folder old"), plainly)
+	h.Change(h.ref("Folder", "old"), func(folder *backends.Object) { folder.Contents = []spec.Ref{{Kind: "Router", ID: "9", Name: "edge"}} })
+	var byID []string
+	h.OnRead = func(_ context.Context, selections []backends.Selection, proceed func() ([]backends.Object, error)) ([]backends.Object, error) {
+		objects, err := proceed()
+		byID = append(byID, selections[0].IDs...)
+		for i := 0; selections[0].IDs == nil && i < len(objects); i++ {
+			objects[i].Contents, objects[i].ContentsLeftOut = nil, true
+		}
+		return objects, err
+	}
+	_, err := h.plan(manifest("ours", "Folder keep"), pruning)
+	h.expectError(err, "Router/edge")
+	if want := []string{h.ref("Folder", "old").ID}; !slices.Equal(byID, want) {
+		t.Errorf("it read %q again, want %q", byID, want)
+	}
+}

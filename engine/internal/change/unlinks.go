@@ -55,7 +55,8 @@ func (p *linkPlanner) isUndecided(link relation.Link) bool {
 		return false
 	}
 	member, group := p.set.At(link.Member), p.set.At(link.Group)
-	if _, absent := p.documents.absent[link]; !absent && (p.documents.initial[link] || isIncluded(link, member.Values())) {
+	// Another system's group, such as the one that Kubernetes puts on its nodes, is left only on request.
+	if _, absent := p.documents.absent[link]; !absent && (p.documents.initial[link] || isIncluded(link, member.Values()) || group.OffLimits() != "") {
 		return false
 	}
 	keepsItsLinks := func(o *Object) bool {
@@ -120,7 +121,9 @@ func (p *linkPlanner) planRemoval(task *plan.UnlinkTask, at statement, reason st
 }
 
 func (p *linkPlanner) checkRemovable(link relation.Link, at statement, reason string) {
-	if end := p.offLimitsEnd(link); end != nil {
+	// A member that is attached to its group, as a volume is to a server, is detached and kept when that is deleted.
+	detaches := link.UnlinkFirst && link.Dissolves && p.set.At(link.Group).IsDeleted()
+	if end := p.offLimitsEnd(link); end != nil && !detaches {
 		p.report.Fail(at.position(), "%s cannot leave %s (%s), since %s %s", p.set.At(link.Member).WithID(), p.set.At(link.Group), reason, end, end.OffLimits())
 	}
 	p.checkLinkOwner(link, at, reason)

@@ -153,8 +153,8 @@ func (v *view) linkValue(e *entry, field *spec.Field) (any, bool) {
 	links := v.linksAt(e, field)
 	var refs []spec.Ref
 	for _, link := range links {
-		if member := v.byRef[link.Member]; member != nil && live.OffLimits(member.Object) != "" {
-			continue // no plan touches that link
+		if other := v.byRef[link.Opposite(e.ref())]; other != nil && live.OffLimits(other.Object) != "" {
+			continue // no ownership removes that link
 		}
 		if link.Member == e.ref() && !field.Has(spec.Members) || !v.statesAtMember(link) {
 			refs = append(refs, v.refer(e, field, link.Opposite(e.ref())))

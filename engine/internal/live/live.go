@@ -84,7 +84,7 @@ func (s *Site) Objects() []*backends.Object {
 // HasPartial reports whether a backend left out the details of any object.
 func (s *Site) HasPartial() bool {
 	for _, object := range s.objects {
-		if object.Partial {
+		if object.Partial || object.ContentsLeftOut {
 			return true
 		}
 	}

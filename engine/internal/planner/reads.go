@@ -89,7 +89,11 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 		for _, o := range b.Existing {
 			var selection *backends.Selection
 			switch {
-			case o.Kind != kind || !o.Live.Partial || done[o.Ref]:
+			case o.Kind != kind || done[o.Ref]:
+				continue
+			case o.Live.ContentsLeftOut && deletions[o].IsDeleted():
+				selection = &all
+			case !o.Live.Partial:
 				continue
 			case deletions[o].IsDeleted(), templates[o.Ref] && job.compares:
 				selection = &all
