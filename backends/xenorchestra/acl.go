@@ -57,7 +57,11 @@ func listACLs(v *view, ids []string) (objects []backends.Object) {
 		}
 		// One that no document could state is not listed. By ID it is still found, to delete it after its object.
 		if ids != nil || values.Has("subject") && values.Has("object") && slices.Contains(aclActions, a.Action) {
-			objects = append(objects, backends.Object{ID: a.ID, Values: values, Native: a})
+			object := backends.Object{ID: a.ID, Values: values, Native: a}
+			if vm := v.find(a.Object); vm != nil && v.tenantOf(vm) != "" && markerIn(vm.Tags) == "" {
+				object.OnRequest = "on VMs of self-service users" // they come and go with those
+			}
+			objects = append(objects, object)
 		}
 	}
 	return objects

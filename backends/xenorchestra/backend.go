@@ -53,11 +53,12 @@ func pollFor(limit time.Duration) kit.Poll { return kit.Poll{Longest: time.Secon
 
 type backend struct {
 	patience patience
+	socket   api.Times
 }
 
 // New returns the Xen Orchestra backend.
 func New() backends.Backend {
-	return backend{patience{cache: 20 * time.Second, boot: 90 * time.Second}}
+	return backend{patience{cache: 20 * time.Second, boot: 90 * time.Second}, api.Times{Handshake: 10 * time.Second, Ping: 20 * time.Second}}
 }
 
 func (backend) Schema() *spec.Schema { return schema }
@@ -67,7 +68,7 @@ func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn
 	if err != nil {
 		return nil, err
 	}
-	client, self, err := api.SignIn(ctx, config, site.Log)
+	client, self, err := api.SignIn(ctx, config, b.socket, site.Log)
 	if err != nil {
 		return nil, err
 	}

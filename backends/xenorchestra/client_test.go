@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/tap"
@@ -37,6 +38,8 @@ func connect(t *testing.T, options spec.Values, env map[string]string, log func(
 func TestSigningIn(t *testing.T) {
 	l := newLab(t)
 	l.byHand("user.create", simulator.Params{"email": "guest", "password": "canary"})
+	careful := l.byHand("user.create", simulator.Params{"email": "careful", "password": "canary", "permission": "admin"})
+	l.byHand("user.set", simulator.Params{"id": careful, "preferences": simulator.Params{"otp": "canary"}})
 	host := strings.TrimPrefix(l.URL, "ws://")
 	for name, c := range map[string]struct {
 		options spec.Values
@@ -46,6 +49,10 @@ func TestSigningIn(t *testing.T) {
 		"token":                       {env: l.env},
 		"password":                    {env: map[string]string{"XOA_URL": "http://" + host + "/api/", "XOA_USER": simulator.AdminEmail, "XOA_PASSWORD": simulator.AdminPassword}},
 		"a browser's address":         {options: spec.Values{"url": "http://" + host + "/#/home", "token": l.Token + "\n"}},
+		"the address of version 6":    {options: spec.Values{"url": "http://" + host + "/v6/#/vm/1", "token": l.Token}}, // Case 64.
+		"the sign-in page":            {options: spec.Values{"url": "http://" + host + "/signin", "token": l.Token}},
+		"the REST API":                {options: spec.Values{"url": "http://" + host + "/rest/v0", "token": l.Token}},
+		"one-time passwords":          {options: spec.Values{"username": "careful", "password": "canary"}, env: l.env, refusal: "one-time passwords needs a token"}, // Case 64.
 		"a site's url, the env token": {options: spec.Values{"url": l.URL}, env: l.env, refusal: "takes no credentials from the environment"},
 		"no address":                  {refusal: "set XOA_URL"},
 		"no credentials":              {env: map[string]string{"XOA_URL": l.URL}, refusal: "set XOA_TOKEN"},
@@ -53,7 +60,6 @@ func TestSigningIn(t *testing.T) {
 		"no administrator":            {options: spec.Values{"username": "guest", "password": "canary"}, env: l.env, refusal: "is not an administrator"},
 		"a password in the address":   {options: spec.Values{"url": "ws://a:canary@" + host}, refusal: "holds credentials"},
 		"another scheme":              {options: spec.Values{"url": "ftp://" + host}, refusal: "must start with https://"},
-		"another path":                {options: spec.Values{"url": l.URL + "/other", "token": l.Token}, refusal: "HTTP 404"},
 		"XOA_INSECURE":                {env: map[string]string{"XOA_URL": l.URL, "XOA_INSECURE": "perhaps"}, refusal: "true or false"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,6 +77,30 @@ func TestSigningIn(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Case 64.
+func TestAPathThatTheServerIgnoresIsExplained(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.env["XOA_URL"] += "/other"
+	l.use(xenorchestra.NewWithSocketTimes(10*time.Millisecond, time.Hour))
+	l.refuses("/other/api/ does not answer", converge, vm(""))
+}
+
+// Case 64.
+func TestAQuietSocketIsKeptAlive(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.use(xenorchestra.NewWithSocketTimes(time.Minute, time.Millisecond))
+	l.Intercept(func(call tap.Call) tap.Fault {
+		for before := l.Pings(); call.Write && l.Pings() < before+2 && t.Context().Err() == nil; {
+			time.Sleep(time.Millisecond) // a slow call, which only pings end
+		}
+		return tap.None
+	})
+	l.Options.Timeout = time.Minute
+	l.apply(document("Group", "ops", ""))
 }
 
 func TestCertificatesAreVerified(t *testing.T) {

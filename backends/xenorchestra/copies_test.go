@@ -64,7 +64,9 @@ func TestAReplicaTakesOverOnlyWhenTold(t *testing.T) {
 	l.byHand("vm.delete", simulator.Params{"id": id})
 	l.refuses("--adopt", converge, vm(""))
 
-	rebound := strings.Replace(vm("powerState: running", "absent: {blockedOperations: [start, start_on]}"), "{name: web}", "{name: web, id: "+replica+"}", 1)
+	rebound := strings.Replace(vm("powerState: running"), "{name: web}", "{name: web, id: "+replica+"}", 1)
+	l.warns("a replication job", rebound)
+	l.byHand("vm.start", simulator.Params{"id": replica, "force": true})
 	l.MustApply(l.files(rebound), engine.Options{Adopt: true})
 	l.MustPlanEmpty(l.files(vm("powerState: running")), converge)
 	if markers := l.markers(replica); len(markers) != 1 || !strings.HasSuffix(markers[0], replica) {
@@ -80,6 +82,12 @@ func TestAReplicaOfAnUnownedVMIsNoCandidate(t *testing.T) {
 	if text := l.Export(engine.Query{}, engine.ExportOptions{}); strings.Contains(text, replica) || !strings.Contains(text, id) {
 		t.Errorf("want the VM and not its replica in the export:\n%s", text)
 	}
+}
+
+func TestAReplicaOfAnOwnedVMIsNotExported(t *testing.T) {
+	l := newLab(t)
+	id := l.apply(vm(""))["web"]
+	equal(t, "exported", []bool{l.exports(l.Replicate(id, l.Lab.SharedSR)), l.exports(l.ReplicateFull(id, l.Lab.SharedSR))}, []bool{false, false})
 }
 
 func TestARevertKeepsOwnership(t *testing.T) {

@@ -90,6 +90,10 @@ func decoded[T any](stored json.RawMessage) T {
 	return value
 }
 
+func isZero(stored json.RawMessage) bool {
+	return slices.Contains([]string{"", "null", "false", "0", `""`, "[]"}, string(stored))
+}
+
 // fields are those of one kind, in the order of an export.
 type fields []field
 
@@ -110,9 +114,12 @@ func (fs fields) stated(values spec.Values) fields {
 	return fs.where(func(f field) bool { return f.key != "" && values.Has(f.Name) })
 }
 
+func (fs fields) binds(key string) bool {
+	return slices.ContainsFunc(fs, func(f field) bool { return f.key == key })
+}
+
 // read adds the plain fields of a record to values.
-func (fs fields) read(record json.RawMessage, values spec.Values) {
-	keys := decoded[map[string]json.RawMessage](record)
+func (fs fields) read(keys map[string]json.RawMessage, values spec.Values) {
 	for _, f := range fs {
 		if f.key == "" || f.Has(spec.CreateOnly) {
 			continue

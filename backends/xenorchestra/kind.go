@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -22,6 +23,9 @@ type kind struct {
 	decode     func(*view, *record) backends.Object
 	list       func(v *view, ids []string) []backends.Object
 	related    []string // the types of the records that its decoder asks for, to get in the same bulk read
+
+	unlisted  func(*view) []backends.Object // adds to a bulk read the objects that have no record
+	otherKeys []string                      // of settings that no field has, which an export mentions where they are set
 
 	create func(context.Context, *conn, backends.Call) (string, error)
 	update func(context.Context, *conn, backends.Call) error // replaces sending the plain fields to API.set
@@ -40,7 +44,7 @@ func (k *kind) bulkTypes() []string {
 // object returns the object that a record of a store stands for, with its plain fields.
 func (fs fields) object(s source) backends.Object {
 	object := backends.Object{ID: s.ID, Values: spec.Values{}}
-	fs.read(s.raw, object.Values)
+	fs.read(s.keys(), object.Values)
 	return object
 }
 
@@ -53,12 +57,18 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 		for _, r := range v.ofType(k.recordType, ids) {
 			object := k.decode(v, r)
 			object.ID = r.ID
-			k.fields.read(r.raw, object.Values)
+			keys := r.keys()
+			k.fields.read(keys, object.Values)
+			object.Undeclarable = slices.DeleteFunc(slices.Clone(k.otherKeys), func(key string) bool { return isZero(keys[key]) || k.fields.binds(key) })
+			object.NoRights = v.isReadOnly(r.Pool)
 			if k.Parent != "" {
 				object.Values[k.Parent] = spec.Ref{Kind: kindPool, ID: r.Pool}
 			}
 			objects = append(objects, object)
 		}
+	}
+	if k.unlisted != nil && ids == nil {
+		objects = append(objects, k.unlisted(v)...)
 	}
 	for i := range objects {
 		objects[i].Kind = k.Name
@@ -93,18 +103,36 @@ func (k *kind) change(ctx context.Context, c *conn, call backends.Call) error {
 }
 
 func (k *kind) delete(ctx context.Context, c *conn, live backends.Object) error {
-	// The server drops a VM's ACLs, and a network's VLANs, before it finds that it must refuse.
+	if err := checkDeletable(live); err != nil {
+		return err
+	}
+	if k.recordType != "" {
+		return c.deleteFromPool(ctx, live)
+	}
+	return c.api.Write(ctx, k.api+".delete", api.Params{"id": live.ID}, nil)
+}
+
+// checkDeletable is needed because the server drops a VM's ACLs, and a network's VLANs, before it finds that it must refuse.
+func checkDeletable(live backends.Object) error {
 	if live.Undeletable != "" {
 		return fmt.Errorf("cannot delete it: %s", live.Undeletable)
 	}
 	if len(live.Contents) > 0 {
 		return fmt.Errorf("cannot delete it: the %s %q uses it", live.Contents[0].Kind, live.Contents[0].Name)
 	}
-	err := c.api.Write(ctx, k.api+".delete", api.Params{"id": live.ID}, nil)
-	if err != nil || k.recordType == "" {
-		return err
+	return nil
+}
+
+// deleteFromPool returns when the object has left the cache, even if the reply was lost.
+func (c *conn) deleteFromPool(ctx context.Context, live backends.Object) error {
+	sent := c.api.Write(ctx, c.kinds[live.Kind].api+".delete", api.Params{"id": live.ID}, nil)
+	if sent != nil && !kit.IsUnknown(sent) {
+		return sent
 	}
-	return c.await(ctx, k.Name, live.ID, "the delete", func(object *backends.Object) bool { return object == nil })
+	if err := c.await(ctx, live.Kind, live.ID, "the delete", func(object *backends.Object) bool { return object == nil }); err != nil {
+		return cmp.Or(sent, err)
+	}
+	return nil
 }
 
 func idsOf(refs []spec.Ref) []string {

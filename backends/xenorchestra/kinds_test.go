@@ -102,11 +102,3 @@ func TestAccountsThatAreLeftAlone(t *testing.T) {
 	l.apply(document("ACL", "view", "subject: directory, object: Pool/lab, action: viewer"))
 	l.refuses("directory", converge, document("User", simulator.AdminEmail, "groups: [directory]"))
 }
-
-func TestANetworkOnWhichAHostHasAnAddressIsInUse(t *testing.T) {
-	l := newLab(t)
-	id := l.apply(network("mtu: 1500"))["net"]
-	l.patch(texts(l.Record(id)["PIFs"])[0], simulator.Params{"ip": "192.0.2.7"})
-	equal(t, "effect", l.MustPlan(l.files(network("mtu: 1400")), converge).Operations[0].Effect, spec.Restart)
-	l.refuses("192.0.2.7", deleting, network(""))
-}

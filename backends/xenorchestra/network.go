@@ -24,6 +24,7 @@ var networkFields = fields{
 		Doc: "The largest packet, in bytes. A change replugs every interface on the network, so it counts as a restart while the network is in use."}).sentAs("mtu"),
 	tagsField("Plain tags."),
 	custom(spec.Field{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM is on it, or a host has an address on it."}),
+	custom(spec.Field{Name: "carriesXenOrchestra", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the VM that Xen Orchestra runs in is on it."}),
 }
 
 var networkKind = kind{
@@ -46,13 +47,18 @@ var networkKind = kind{
 	create:     createNetwork,
 	update:     updateNetwork,
 	mark:       markNetwork,
+	otherKeys:  []string{"automatic", "defaultIsLocked", "nbd"},
 }
 
 func mtuEffect(edit spec.Edit) (spec.Effect, error) {
-	if edit.Live.Bool("inUse") {
+	switch {
+	case edit.Live.Bool("carriesXenOrchestra"):
+		return "", errors.New("the VM that Xen Orchestra runs in is on this network, and would unplug itself for good: make the change on the host, with xe")
+	case edit.Live.Bool("inUse"):
 		return spec.Restart, nil
+	default:
+		return spec.Live, nil
 	}
-	return spec.Live, nil
 }
 
 func decodeNetwork(v *view, r *record) backends.Object {
@@ -62,8 +68,12 @@ func decodeNetwork(v *view, r *record) backends.Object {
 	}
 	object := backends.Object{
 		Marker: marker, Native: r, Builtin: r.OtherConfig.HostInternal == "true",
-		Values: spec.Values{"description": description, "tags": spec.ListOf(userTags(r.Tags)), "inUse": false},
+		Values: spec.Values{"description": description, "tags": spec.ListOf(userTags(r.Tags))},
 	}
+	if isPrivateNetwork(r) {
+		object.Builtin, object.OnRequest = true, "of the SDN controller"
+	}
+	var hostUse string
 	for _, pif := range v.parts(sortedSet(r.PIFs)...) {
 		object.Values["interface"] = pif.Device
 		if pif.VLAN >= 0 {
@@ -71,20 +81,45 @@ func decodeNetwork(v *view, r *record) backends.Object {
 		} else {
 			object.Builtin = true
 		}
-		if pif.Management {
-			object.Values["inUse"] = true
-			object.Undeletable = "the hosts are managed through it; move their management interface first"
-		} else if pif.IP != "" { // such as for storage or migration
-			object.Values["inUse"] = true
-			object.Undeletable = cmp.Or(object.Undeletable, "a host has the address "+pif.IP+" on it; remove that first")
-		}
+		hostUse = cmp.Or(hostUse, useByHost(pif))
 	}
 	vifs := v.parts(r.VIFs...)
-	if slices.ContainsFunc(vifs, func(vif *record) bool { return vif.Attached }) {
-		object.Values["inUse"] = true
-	}
+	plugged := slices.DeleteFunc(slices.Clone(vifs), func(vif *record) bool { return !vif.Attached })
+	object.Values["inUse"] = hostUse != "" || len(plugged) > 0
+	object.Values["carriesXenOrchestra"] = slices.ContainsFunc(plugged, func(vif *record) bool { return v.runsXenOrchestra(vif.NICOwner) })
+	object.Undeletable = cmp.Or(hostUse, v.useByPool(r))
 	object.Contents = v.ownersOf(vifs)
 	return object
+}
+
+// useByHost says what a host does with its interface on a network, such as reach its storage, and how to end that.
+func useByHost(pif *record) string {
+	if pif.Management {
+		return "the hosts are managed through it; move their management interface first"
+	}
+	if address := cmp.Or(append([]string{pif.IP}, pif.IPv6...)...); address != "" {
+		return "a host has the address " + address + " on it; remove that first"
+	}
+	for _, mode := range []string{pif.IPMode, pif.IPv6Mode} {
+		if mode != "" && mode != "None" {
+			return "a host gets an address on it by " + mode + "; switch that off first"
+		}
+	}
+	if pif.DisallowUnplug {
+		return "a host's interface on it may not be unplugged; clear its disallow-unplug first"
+	}
+	return ""
+}
+
+func (v *view) useByPool(network *record) string {
+	for _, pool := range v.pools {
+		for _, purpose := range []string{"backup", "migration"} {
+			if pool.PoolConfig["xo:"+purpose+"Network"] == network.ID {
+				return "it is its pool's " + purpose + " network; choose another in Xen Orchestra first"
+			}
+		}
+	}
+	return ""
 }
 
 // ownersOf lists what would lose a NIC: deleting a network silently destroys those that are unplugged.
@@ -161,6 +196,9 @@ func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (st
 	}
 	var devices []string
 	for id, pif := range pifs {
+		if !pif.Physical && !pif.IsBond {
+			continue // that of an SR-IOV network has the name of the physical one
+		}
 		if pif.Device == device {
 			return id, nil
 		}
@@ -170,7 +208,9 @@ func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (st
 }
 
 func updateNetwork(ctx context.Context, c *conn, call backends.Call) error {
-	if call.Values.Has("mtu") && call.Live.Values.Bool("inUse") && !call.Restart {
+	if replugs, err := kit.NeedsRestart(call, networkFields.schema()...); err != nil {
+		return err
+	} else if replugs && !call.Restart {
 		return errors.New("the network has come into use, and a change of mtu would now interrupt it: plan again")
 	}
 	e := &editor{c, call.Live}

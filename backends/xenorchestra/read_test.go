@@ -123,7 +123,7 @@ func TestRequestsDoNotGrowWithTheEstate(t *testing.T) {
 			}
 			equal(t, "requests", sorted(methods...), sorted(
 				simulator.Handshake, "session.signIn", "server.getAll", "xo.getAllObjects", "user.getAll", "group.getAll",
-				"acl.get", "resourceSet.getAll", "cloudConfig.getAll", "cloudConfig.getAllNetworkConfigs"))
+				"acl.get", "job.getAll", "resourceSet.getAll", "cloudConfig.getAll", "cloudConfig.getAllNetworkConfigs"))
 		})
 	}
 }

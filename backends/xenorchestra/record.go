@@ -2,18 +2,19 @@ package xenorchestra
 
 // The types of records in the server's cache.
 const (
-	typePool       = "pool"
-	typeHost       = "host"
-	typeStorage    = "SR"
-	typeNetwork    = "network"
-	typePIF        = "PIF"
-	typeVM         = "VM"
-	typeTemplate   = "VM-template"
-	typeSnapshot   = "VM-snapshot"
-	typeController = "VM-controller"
-	typeVBD        = "VBD"
-	typeVDI        = "VDI"
-	typeVIF        = "VIF"
+	typePool         = "pool"
+	typeHost         = "host"
+	typeStorage      = "SR"
+	typeNetwork      = "network"
+	typePIF          = "PIF"
+	typeVM           = "VM"
+	typeTemplate     = "VM-template"
+	typeSnapshot     = "VM-snapshot"
+	typeController   = "VM-controller"
+	typeVBD          = "VBD"
+	typeVDI          = "VDI"
+	typeDiskSnapshot = "VDI-snapshot"
+	typeVIF          = "VIF"
 )
 
 // kindOfType names the kind that stands for a type of record, where there is one.
@@ -39,8 +40,17 @@ type record struct {
 	storageKeys
 	networkKeys
 
-	Master    string `json:"master"`     // of a pool
-	DefaultSR string `json:"default_SR"` // of a pool
+	Master     string            `json:"master"`     // of a pool
+	DefaultSR  string            `json:"default_SR"` // of a pool
+	PoolConfig map[string]string `json:"otherConfig"`
+
+	OtherConfig struct {
+		HostInternal      string `json:"is_host_internal_management_network"` // of a network
+		PrivateNetwork    string `json:"xo:sdn-controller:private-network-uuid"`
+		OldPrivateNetwork string `json:"xo:sdn-controller:private-pool-wide"`
+		TrafficRules      string `json:"xo:sdn-controller:of-rules"` // of a VIF
+		KubernetesVolume  string `json:"kubernetes_volume_id"`       // of a VDI
+	} `json:"other_config"`
 }
 
 // machineKeys belong to VMs, templates and snapshots.
@@ -50,16 +60,16 @@ type machineKeys struct {
 		Number int64 `json:"number"`
 		Max    int64 `json:"max"`
 	} `json:"CPUs"`
-	CoresPerSocket    int64             `json:"coresPerSocket"`
-	Memory            memoryLimits      `json:"memory"`
-	ResourceSet       string            `json:"resourceSet"`
-	BlockedOperations map[string]string `json:"blockedOperations"`
-	Operations        map[string]string `json:"current_operations"`
-	GuestDrivers      bool              `json:"pvDriversDetected"`
-	StartTime         float64           `json:"startTime"`
-	Snapshots         []string          `json:"snapshots"`
-	SnapshotOf        string            `json:"$snapshot_of"`
-	Creation          *struct{}         `json:"creation"` // kept under the VM's own ID, so a copy has none
+	CoresPerSocket    int64                  `json:"coresPerSocket"`
+	Memory            memoryLimits           `json:"memory"`
+	ResourceSet       string                 `json:"resourceSet"`
+	BlockedOperations map[string]string      `json:"blockedOperations"`
+	Operations        map[string]string      `json:"current_operations"`
+	GuestDrivers      bool                   `json:"pvDriversDetected"`
+	StartTime         float64                `json:"startTime"`
+	Snapshots         []string               `json:"snapshots"`
+	SnapshotOf        string                 `json:"$snapshot_of"`
+	Creation          *struct{ User string } `json:"creation"` // kept under the VM's own ID, so a copy has none
 	Other             struct {
 		ReplicaStorage string `json:"xo:backup:sr"`
 	} `json:"other"`
@@ -85,17 +95,22 @@ type storageKeys struct {
 
 // networkKeys belong to networks and the interfaces of hosts (PIF) and VMs (VIF).
 type networkKeys struct {
-	Network     string   `json:"$network"`
-	Device      string   `json:"device"`
-	VLAN        int64    `json:"vlan"`
-	Management  bool     `json:"management"`
-	IP          string   `json:"ip"`
-	NICOwner    string   `json:"$VM"`
-	MAC         string   `json:"MAC"`
-	LockingMode string   `json:"lockingMode"`
-	AllowedIPv4 []string `json:"allowedIpv4Addresses"`
-	AllowedIPv6 []string `json:"allowedIpv6Addresses"`
-	OtherConfig struct {
-		HostInternal string `json:"is_host_internal_management_network"`
-	} `json:"other_config"`
+	Network        string   `json:"$network"`
+	Device         string   `json:"device"`
+	VLAN           int64    `json:"vlan"`
+	Management     bool     `json:"management"`
+	Physical       bool     `json:"physical"`
+	IsBond         bool     `json:"isBondMaster"`
+	DisallowUnplug bool     `json:"disallowUnplug"`
+	IP             string   `json:"ip"`
+	IPv6           []string `json:"ipv6"`
+	IPMode         string   `json:"mode"`
+	IPv6Mode       string   `json:"ipv6Mode"`
+	NICOwner       string   `json:"$VM"`
+	MAC            string   `json:"MAC"`
+	LockingMode    string   `json:"lockingMode"`
+	AllowedIPv4    []string `json:"allowedIpv4Addresses"`
+	AllowedIPv6    []string `json:"allowedIpv6Addresses"`
+	RateLimit      *float64 `json:"rateLimit"`
+	Checksums      bool     `json:"txChecksumming"`
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,11 +30,12 @@ func ignoredServers(site backends.Site) []string {
 
 // server is Xen Orchestra's connection to one pool.
 type server struct {
-	ID     string `json:"id"`
-	Label  string `json:"label"`
-	Host   string `json:"host"`
-	Status string `json:"status"`
-	PoolID string `json:"poolId"`
+	ID       string `json:"id"`
+	Label    string `json:"label"`
+	Host     string `json:"host"`
+	Status   string `json:"status"`
+	ReadOnly bool   `json:"readOnly"`
+	PoolID   string `json:"poolId"`
 }
 
 func (s server) name() string { return cmp.Or(s.Label, s.Host, s.ID) }
@@ -59,11 +61,20 @@ func (v *view) fetchServers(ctx context.Context) error {
 	return nil
 }
 
-func (v *view) requirePools(reply map[string]*record) error {
+// takePools keeps the pools of a reply, which must have every connected server's.
+func (v *view) takePools(reply map[string]*record) error {
+	v.pools = slices.DeleteFunc(slices.Collect(maps.Values(reply)), func(r *record) bool { return r.Type != typePool })
 	for _, s := range v.servers {
 		if reply[s.PoolID] == nil {
 			return fmt.Errorf("the inventory is incomplete: Xen Orchestra has lost the objects of the pool of server %q; try again when it shows them", s.name())
 		}
 	}
 	return nil
+}
+
+// isReadOnly reports whether Xen Orchestra is set not to write to a pool. Where it writes to none, it is there to look
+// with, and an export should have everything.
+func (v *view) isReadOnly(poolID string) bool {
+	return slices.ContainsFunc(v.servers, func(s server) bool { return s.PoolID == poolID && s.ReadOnly }) &&
+		slices.ContainsFunc(v.servers, func(s server) bool { return !s.ReadOnly })
 }

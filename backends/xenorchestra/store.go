@@ -17,6 +17,8 @@ type source struct {
 
 func (s *source) head() *source { return s }
 
+func (s *source) keys() map[string]json.RawMessage { return decoded[map[string]json.RawMessage](s.raw) }
+
 // sourced is a pointer to a record that embeds a source.
 type sourced[T any] interface {
 	*T

@@ -1,7 +1,12 @@
 package xenorchestra
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -14,15 +19,26 @@ const (
 
 type user struct {
 	source
+	Email      string              `json:"email"`
+	Permission string              `json:"permission"`
+	Providers  map[string]struct{} `json:"authProviders"`
+}
+
+// job is a scheduled call of a method. Backup jobs are listed apart, and do not need their user.
+type job struct {
+	source
+	Name   string `json:"name"`
+	UserID string `json:"userId"`
 }
 
 var userFields = fields{
-	nameField("email", "The name to sign in with, which Xen Orchestra calls email."),
+	bind("email", spec.Field{Name: spec.NameField, Effect: renameUserEffect, Doc: "The name to sign in with, which Xen Orchestra calls email."}),
 	bind("password", spec.Field{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Sensitive,
 		Doc: "The first password. It cannot be read back, so a later change is not applied."}),
 	bind("permission", spec.Field{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Doc: "An admin may do everything; others only what ACLs and resource sets allow."}).
 		orElse(permissionNone, permissionNone), // older values, such as read and write, grant nothing
 	custom(spec.Field{Name: "groups", Type: spec.Links, To: []string{kindGroup}, Mirror: "users", Doc: "The groups that it is in."}),
+	custom(spec.Field{Name: "providers", Type: spec.List, Of: spec.Text, Flags: spec.ReadOnly, Doc: "The directories that it signs in through, such as ldap."}),
 }
 
 var userKind = kind{
@@ -31,20 +47,47 @@ var userKind = kind{
 	},
 	fields: userFields,
 	api:    "user",
-	list: func(v *view, ids []string) (objects []backends.Object) {
-		for _, u := range selected(v.allUsers(), ids) {
-			object := userFields.object(u.source)
-			if u.ID == v.conn.self {
-				object.Undeletable = "invctl is signed in as this user; use another administrator"
-			}
-			objects = append(objects, object)
-		}
-		return objects
-	},
+	list:   listUsers,
 	create: func(ctx context.Context, c *conn, call backends.Call) (id string, err error) {
 		err = c.api.Write(ctx, "user.create", userFields.params(call.Values), &id)
 		return id, err
 	},
+}
+
+func renameUserEffect(edit spec.Edit) (spec.Effect, error) {
+	if providers := edit.Live.Texts("providers"); len(providers) > 0 {
+		return "", fmt.Errorf("the user comes from %s: rename it there", strings.Join(providers, " and "))
+	}
+	return spec.Live, nil
+}
+
+func listUsers(v *view, ids []string) (objects []backends.Object) {
+	for _, u := range selected(v.allUsers(), ids) {
+		object := userFields.object(u.source)
+		object.Values["providers"] = spec.ListOf(slices.Sorted(maps.Keys(u.Providers)))
+		// Its permission and its groups are Xen Orchestra's own, so a document may state them. An export could not make it again.
+		if len(u.Providers) > 0 {
+			object.OnRequest = "from a directory"
+		}
+		if u.ID == v.conn.self {
+			object.Undeletable = "invctl is signed in as this user; use another administrator"
+		}
+		if !v.noContents {
+			object.Contents = v.jobsOf(u.ID)
+		}
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+// jobsOf lists the jobs that run as a user, and would fail without it.
+func (v *view) jobsOf(userID string) (refs []spec.Ref) {
+	for _, j := range stored(v, &v.jobs, "job.getAll") {
+		if j.UserID == userID {
+			refs = append(refs, spec.Ref{Kind: "job", ID: j.ID, Name: cmp.Or(j.Name, j.ID)})
+		}
+	}
+	return refs
 }
 
 func (v *view) allUsers() map[string]*user { return stored(v, &v.users, "user.getAll") }

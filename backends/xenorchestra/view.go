@@ -22,6 +22,7 @@ type view struct {
 	conn    *conn
 	records map[string]*record // nil for an ID that is known to be absent
 	types   map[string]bool    // those that are here in full
+	pools   []*record          // they come with every reply that has records
 	servers []server           // those whose pools must be present; nil until an absence needs explaining
 
 	users          map[string]*user
@@ -30,6 +31,7 @@ type view struct {
 	resourceSets   map[string]*resourceSet
 	cloudConfigs   map[string]*cloudConfig
 	networkConfigs map[string]*cloudConfig
+	jobs           map[string]*job
 	setMembers     map[string][]*record // VMs by resource set
 
 	noContents bool // the selection being decoded does without them
@@ -134,16 +136,12 @@ func (v *view) fetchTypes(ctx context.Context, types []string) error {
 			v.setMembers[r.ResourceSet] = append(v.setMembers[r.ResourceSet], r)
 		}
 	}
-	return v.requirePools(found)
+	return v.takePools(found)
 }
 
 // fetchIDs believes that a record is absent only from a reply that holds every pool.
 func (v *view) fetchIDs(ctx context.Context, ids []string) error {
-	asked := slices.Clone(ids)
-	for _, s := range v.servers {
-		asked = append(asked, s.PoolID)
-	}
-	found, err := v.query(ctx, anyOf("id", asked))
+	found, err := v.query(ctx, "|("+anyOf("id", ids)+" "+anyOf("type", []string{typePool})+")")
 	if err != nil {
 		return err
 	}
@@ -156,7 +154,7 @@ func (v *view) fetchIDs(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		v.records[id] = found[id]
 	}
-	return v.requirePools(found)
+	return v.takePools(found)
 }
 
 func (v *view) fetchMembers(ctx context.Context, sets []string) error {
@@ -178,7 +176,7 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 	if err != nil {
 		return err
 	}
-	return v.requirePools(pools)
+	return v.takePools(pools)
 }
 
 func (v *view) query(ctx context.Context, filter any) (map[string]*record, error) {
@@ -199,24 +197,30 @@ func anyOf(property string, values []string) string {
 	return property + ":/^(" + strings.Join(quoted, "|") + ")$/"
 }
 
-// read fetches the types whole, and runs the kinds' decoders until they have all that they ask for.
+// read fetches the types whole, and then decodes the selections.
 func (v *view) read(ctx context.Context, types []string, selections []backends.Selection) ([]backends.Object, error) {
 	if len(types) > 0 {
 		if err := v.fetchTypes(ctx, types); err != nil {
 			return nil, err
 		}
 	}
-	for {
-		var objects []backends.Object
+	var objects []backends.Object
+	err := v.decode(ctx, func() {
+		objects = nil
 		for _, selection := range selections {
 			v.noContents = selection.NoContents
 			objects = append(objects, v.conn.kinds[selection.Kind].objects(v, selection.IDs)...)
 		}
-		if !v.wantsMore() {
-			return objects, nil
-		}
+	})
+	return objects, err
+}
+
+// decode runs a decoder until it has all that it asks for.
+func (v *view) decode(ctx context.Context, decoder func()) error {
+	for decoder(); v.wantsMore(); decoder() {
 		if err := v.fetch(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return nil
 }

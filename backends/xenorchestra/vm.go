@@ -1,7 +1,6 @@
 package xenorchestra
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -42,6 +41,7 @@ var vmFields = fields{
 	custom(spec.Field{Name: "liveMemoryMin", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The least memory that it can be given while it runs."}),
 	custom(spec.Field{Name: "liveMemoryMax", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The most memory that it can be given while it runs."}),
 	custom(spec.Field{Name: "reservedSlots", Type: spec.List, Of: spec.Int, Flags: spec.ReadOnly, Doc: "The disk slots that a CD drive or the cloud-init drive takes."}),
+	custom(spec.Field{Name: "runsXenOrchestra", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."}),
 }
 
 var vmKind = kind{
@@ -61,11 +61,14 @@ var vmKind = kind{
 	fields:     vmFields,
 	api:        "vm",
 	recordType: typeVM,
-	related:    []string{typeVBD, typeVDI, typeVIF, typeSnapshot},
+	related:    []string{typeVBD, typeVDI, typeVIF, typeSnapshot, typeTemplate, typeController},
 	decode:     decodeVM,
 	create:     createVM,
 	update:     updateVM,
 	mark:       markWithTag,
+	remove:     deleteVM,
+	unlisted:   unreadableVMs,
+	otherKeys:  []string{"notes", "secureBoot", "startDelay", "cpuCap", "cpuWeight", "cpuMask", "VTPMs", "VGPUs", "attachedPcis"},
 }
 
 // machine is a VM or a template with its devices.
@@ -73,19 +76,22 @@ type machine struct {
 	*record
 	drives []drive
 	vifs   []*record
+
+	runsXenOrchestra bool
 }
 
 func machineOf(object backends.Object) *machine { return object.Native.(*machine) }
 
 func decodeVM(v *view, r *record) backends.Object {
 	m := &machine{record: r, drives: v.drivesOf(r), vifs: v.parts(r.VIFs...)}
+	m.runsXenOrchestra = strings.EqualFold(r.PowerState, running) && v.runsXenOrchestra(r.ID)
 	least, most := r.Memory.liveRange()
 	values := spec.Values{
 		"powerState": strings.ToLower(r.PowerState),
 		"cpus":       r.CPUs.Number, "maxCpus": r.CPUs.Max, "memory": spec.Bytes(r.Memory.Dynamic[1]),
-		"blockedOperations": spec.ListOf(slices.Sorted(maps.Keys(r.BlockedOperations))), "tags": spec.ListOf(userTags(r.Tags)),
+		"blockedOperations": spec.ListOf(m.blockedOperations()), "tags": spec.ListOf(userTags(r.Tags)),
 		"disks": m.diskValues(), "nics": m.nicValues(),
-		"reservedSlots": m.reservedSlots(),
+		"reservedSlots": m.reservedSlots(), "runsXenOrchestra": m.runsXenOrchestra,
 		"liveMemoryMin": spec.Bytes(least), "liveMemoryMax": spec.Bytes(most),
 	}
 	// A VM that was imported can name a set of another Xen Orchestra.
@@ -94,43 +100,21 @@ func decodeVM(v *view, r *record) backends.Object {
 	}
 	object := backends.Object{Marker: markerIn(r.Tags), Values: values, Native: m, Losses: m.losses(v), Undeletable: m.undeletable()}
 	object.Copied = r.Creation == nil || m.isDormantReplica()
+	object.ManagedBy, object.Owner = m.manager(), v.tenantOf(r)
+	if object.Owner != "" && object.Marker == "" {
+		object.OnRequest = "of self-service users"
+	}
 	// A replica has its source's name. With a marker the engine knows it for a copy; without, it must not be a candidate.
 	object.External = object.Marker == "" && m.isDormantReplica()
 	return object
 }
 
+// blocks leaves out what a backup blocks while it runs, which is neither to be exported nor lifted.
 func (m *machine) blocks(operation string) bool {
-	_, blocked := m.BlockedOperations[operation]
-	return blocked
+	reason, blocked := m.BlockedOperations[operation]
+	return blocked && reason != backupBlock
 }
 
-func (m *machine) isDormantReplica() bool { return m.Other.ReplicaStorage != "" && m.blocks("start") }
-
-func (m *machine) undeletable() string {
-	needed := []string{"destroy"}
-	if !strings.EqualFold(m.PowerState, halted) {
-		needed = append(needed, "hard_shutdown")
-	}
-	if i := slices.IndexFunc(needed, m.blocks); i >= 0 {
-		return fmt.Sprintf("its %s operation is blocked; remove that from blockedOperations first", needed[i])
-	}
-	return ""
-}
-
-func (m *machine) losses(v *view) []string {
-	var losses []string
-	for _, d := range m.drives {
-		if !d.holdsData() {
-			continue
-		}
-		loss := fmt.Sprintf("disk %s %q (%s)", d.vbd.Position, d.vdi.Name, spec.Bytes(d.vdi.Size))
-		if d.shared {
-			loss += "; only if the other VMs that have it go too"
-		}
-		losses = append(losses, loss)
-	}
-	for _, snapshot := range v.parts(sortedSet(m.Snapshots)...) {
-		losses = append(losses, fmt.Sprintf("snapshot %q", snapshot.Name))
-	}
-	return losses
+func (m *machine) blockedOperations() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.BlockedOperations)), func(operation string) bool { return !m.blocks(operation) })
 }

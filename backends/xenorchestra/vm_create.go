@@ -17,8 +17,13 @@ import (
 // removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
 func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
 
-// checkNewVM refuses what vm.create would silently ignore.
+// checkNewVM refuses what vm.create would silently ignore, or should not do.
 func checkNewVM(want spec.Values) error {
+	for _, disk := range want.Records("disks") {
+		if err := checkDiskName(disk); err != nil {
+			return &spec.FieldError{Field: "disks", Message: err.Error()}
+		}
+	}
 	_, laterNICs := splitNICs(want)
 	switch {
 	case isSet(want["networkConfig"]) && !isSet(want["cloudConfig"]):
@@ -79,13 +84,9 @@ func newVMParams(call backends.Call, template *machine) api.Params {
 	}
 	args["tags"] = tags
 
-	if most := cmp.Or(values.Int("maxCpus"), values.Int("cpus")); most > 0 {
-		// Under their other names, CPUs and cpusMax, neither setter sees the other's value, and they race.
-		args["cpus"] = cmp.Or(values.Int("cpus"), min(template.CPUs.Number, most))
-		args["cpusStaticMax"], args["coresPerSocket"] = most, template.coresFor(most)
-	}
+	maps.Copy(args, template.cpuParams(values))
 	if size := values.Size("memory"); size > 0 {
-		args[template.Memory.param(size)] = size
+		args[template.Memory.createParam(size, removesDrive(values))] = size
 	}
 	if removesDrive(values) {
 		args["bootAfterCreate"], args[destroyDriveField] = true, true
@@ -170,5 +171,13 @@ func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *ma
 			return err
 		}
 	}
-	return e.keepMemoryFixed(ctx, template.Memory)
+	if m := machineOf(e.live); want.Has("cpus") || want.Has("maxCpus") {
+		if err := e.setCores(ctx, template.coresFor(m.CPUs.Max), m.CPUs.Number); err != nil {
+			return err
+		}
+	}
+	if want.Has("memory") {
+		return e.lowerStaticMax(ctx)
+	}
+	return nil
 }

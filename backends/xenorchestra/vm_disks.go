@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -33,6 +32,7 @@ var disksField = spec.Field{
 		{Name: "name", Doc: "The disk's name."},
 		{Name: "attached", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest has it now."},
 		{Name: "shared", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether another VM has it too."},
+		{Name: spec.ManagedByField, Flags: spec.ReadOnly, Doc: "The system that has attached it, such as Kubernetes. Such a disk is never changed or erased."},
 	},
 }
 
@@ -47,6 +47,9 @@ func grows(before, after spec.Values) bool { return after.Size("size") > before.
 func diskEffect(edit spec.Edit) (spec.Effect, error) {
 	before, _ := edit.Before.(spec.Values)
 	after, _ := edit.After.(spec.Values)
+	if err := checkDiskName(after); err != nil && before.Text(spec.ManagedByField) == "" {
+		return "", err
+	}
 	switch {
 	case before == nil:
 		if err := checkNewDisk(after, edit.Live.List("reservedSlots")); err != nil {
@@ -66,6 +69,14 @@ func diskEffect(edit spec.Edit) (spec.Effect, error) {
 	}
 }
 
+// checkDiskName keeps an export that has a Kubernetes volume from putting another disk in its place once it has moved.
+func checkDiskName(disk spec.Values) error {
+	if name := disk.Text("name"); isVolumeName(disk.Int("slot"), name) {
+		return fmt.Errorf("%q is the name of a Kubernetes volume, which Kubernetes attaches itself: remove the disk in slot %d from the document, or name it otherwise", name, disk.Int("slot"))
+	}
+	return nil
+}
+
 func checkNewDisk(disk spec.Values, reservedSlots []any) error {
 	switch slot := disk.Int("slot"); {
 	case slices.Contains(reservedSlots, any(slot)):
@@ -78,7 +89,9 @@ func checkNewDisk(disk spec.Values, reservedSlots []any) error {
 }
 
 func diskRemovalEffect(edit spec.Edit, disk spec.Values) (spec.Effect, error) {
-	effect, err := hardwareEffect(edit, edit.Live.Bool("guestDrivers") || powerOf(edit.Live) == running && !disk.Bool("attached"))
+	// The server unplugs only by force, which can corrupt a disk that is to stay.
+	mayPull := edit.Live.Bool("guestDrivers") && !disk.Bool("shared")
+	effect, err := hardwareEffect(edit, mayPull || powerOf(edit.Live) == running && !disk.Bool("attached"))
 	switch {
 	case err != nil || disk.Bool("shared"):
 		return effect, err
@@ -88,89 +101,6 @@ func diskRemovalEffect(edit spec.Edit, disk spec.Values) (spec.Effect, error) {
 	default:
 		return spec.DataLoss, nil
 	}
-}
-
-// drive is a disk, the cloud-init drive or a CD drive in a machine.
-type drive struct {
-	slot   int64
-	vbd    *record
-	vdi    *record // nil for a CD drive or an empty one
-	shared bool
-}
-
-func (d drive) holdsData() bool {
-	return d.vdi != nil && (d.vdi.Name != cloudDriveName || spec.Bytes(d.vdi.Size) > cloudDriveMaxSize)
-}
-
-func (v *view) drivesOf(m *record) []drive {
-	var drives []drive
-	for _, vbd := range v.parts(m.VBDs...) {
-		d := drive{slot: slotOf(vbd.Position), vbd: vbd}
-		if !vbd.IsCD {
-			for _, vdi := range v.parts(vbd.VDI) {
-				d.vdi, d.shared = vdi, v.usedElsewhere(vdi, vbd)
-			}
-		}
-		drives = append(drives, d)
-	}
-	slices.SortFunc(drives, func(a, b drive) int { return cmp.Or(cmp.Compare(a.slot, b.slot), cmp.Compare(a.vbd.ID, b.vbd.ID)) })
-	return drives
-}
-
-// usedElsewhere reports whether another VM has the disk. A host's control domain, which has it during a backup, is none.
-func (v *view) usedElsewhere(vdi, own *record) bool {
-	return slices.ContainsFunc(v.parts(vdi.VBDs...), func(vbd *record) bool {
-		if vbd.DiskOwner == own.DiskOwner {
-			return false
-		}
-		other := v.find(vbd.DiskOwner)
-		return other != nil && other.Type != typeController
-	})
-}
-
-// slotOf reads a position, which other tools also write as the name of a device.
-func slotOf(position string) int64 {
-	if slot, err := strconv.ParseInt(position, 10, 64); err == nil {
-		return slot
-	}
-	for _, prefix := range []string{"xvd", "hd", "sd"} {
-		if letter, ok := strings.CutPrefix(position, prefix); ok && len(letter) == 1 && letter >= "a" && letter <= "z" {
-			return int64(letter[0] - 'a')
-		}
-	}
-	return noSlot
-}
-
-// disk returns the data disk in a slot.
-func (m *machine) disk(slot int64) (drive, bool) {
-	i := slices.IndexFunc(m.drives, func(d drive) bool { return d.slot == slot && d.holdsData() })
-	if i < 0 {
-		return drive{}, false
-	}
-	return m.drives[i], true
-}
-
-func (m *machine) diskValues() []any {
-	disks := []any{}
-	for _, d := range m.drives {
-		if d.holdsData() && d.slot != noSlot {
-			disks = append(disks, spec.Values{
-				"slot": d.slot, "size": spec.Bytes(d.vdi.Size), "storage": spec.Ref{Kind: kindStorage, ID: d.vdi.Storage},
-				"name": d.vdi.Name, "attached": d.vbd.Attached, "shared": d.shared,
-			})
-		}
-	}
-	return disks
-}
-
-func (m *machine) reservedSlots() []any {
-	slots := []any{}
-	for _, d := range m.drives {
-		if !d.holdsData() {
-			slots = append(slots, d.slot)
-		}
-	}
-	return slots
 }
 
 // diskShows tests the disk in a slot, which must be there.
@@ -189,6 +119,8 @@ func (e *editor) changeDisk(ctx context.Context, before, after spec.Values) erro
 	switch {
 	case !present:
 		return fmt.Errorf("the disk in slot %d has gone: plan again", before.Int("slot"))
+	case d.managedBy != "":
+		return fmt.Errorf("the disk in slot %d is managed by %s: plan again", d.slot, d.managedBy)
 	case after == nil:
 		return e.removeDisk(ctx, d)
 	}
@@ -227,12 +159,8 @@ func (e *editor) addDisk(ctx context.Context, disk spec.Values) error {
 
 // removeDisk erases a disk while the VM still lists it, so that an interruption cannot leave it behind unseen.
 func (e *editor) removeDisk(ctx context.Context, d drive) error {
-	gone := func(vm backends.Object) bool {
-		_, present := machineOf(vm).disk(d.slot)
-		return !present
-	}
 	if d.shared {
-		return e.do(ctx, step{"disks", "vbd.delete", api.Params{"id": d.vbd.ID}, gone})
+		return e.detach(ctx, d)
 	}
 	if d.vbd.Attached {
 		unplugged := diskShows(d.slot, func(now drive) bool { return !now.vbd.Attached })
@@ -240,8 +168,14 @@ func (e *editor) removeDisk(ctx context.Context, d drive) error {
 			return err
 		}
 	}
-	return e.do(ctx, step{"disks", "vdi.delete", api.Params{"id": d.vdi.ID}, gone})
+	return e.do(ctx, step{"disks", "vdi.delete", api.Params{"id": d.vdi.ID}, d.isGone})
 }
+
+func (e *editor) detach(ctx context.Context, d drive) error {
+	return e.do(ctx, step{"disks", "vbd.delete", api.Params{"id": d.vbd.ID}, d.isGone})
+}
+
+func (d drive) isGone(vm backends.Object) bool { return !slices.Contains(machineOf(vm).VBDs, d.vbd.ID) }
 
 func diskName(disk spec.Values, vmName string) string {
 	return cmp.Or(disk.Text("name"), fmt.Sprintf("%s disk %d", vmName, disk.Int("slot")))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -21,20 +22,30 @@ var nicsField = spec.Field{
 		{Name: "network", Type: spec.Reference, To: []string{kindNetwork}, Within: inPool, Flags: spec.NeededToCreate,
 			Doc: "The network that it is on. A change moves the NIC, which keeps its MAC address."},
 		{Name: "mac", Normalize: kit.Typed(kit.MAC), Doc: "Its MAC address; generated if omitted. A change makes the NIC anew, and needs a restart."},
+		{Name: "trafficRules", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the SDN controller filters its traffic."},
 	},
 }
 
 func nicEffect(edit spec.Edit) (spec.Effect, error) {
 	before, _ := edit.Before.(spec.Values)
 	after, _ := edit.After.(spec.Values)
+	if err := refuseForXenOrchestra(edit); err != nil && before != nil {
+		return "", err
+	}
 	switch {
 	case before == nil || after == nil:
 		return hotPlugEffect(edit)
 	case after.Text("mac") == "" && before.Text("mac") != "":
 		return "", fmt.Errorf("the NIC in slot %d cannot be without a MAC address: omit mac to keep it", before.Int("slot"))
+	case after.Text("mac") != before.Text("mac") && before.Bool("trafficRules"):
+		return "", fmt.Errorf("the NIC in slot %d has traffic rules, which a new MAC address would drop: remove them in Xen Orchestra first", before.Int("slot"))
 	default:
 		return hardwareEffect(edit, after.Text("mac") == before.Text("mac"))
 	}
+}
+
+func (r *record) hasTrafficRules() bool {
+	return r.OtherConfig.TrafficRules != "" && r.OtherConfig.TrafficRules != "[]"
 }
 
 func (m *machine) nic(slot int64) *record {
@@ -47,7 +58,7 @@ func (m *machine) nic(slot int64) *record {
 func (m *machine) nicValues() []any {
 	nics := make([]spec.Values, len(m.vifs))
 	for i, vif := range m.vifs {
-		nics[i] = spec.Values{"slot": slotOf(vif.Device), "network": spec.Ref{Kind: kindNetwork, ID: vif.Network}}
+		nics[i] = spec.Values{"slot": slotOf(vif.Device), "network": spec.Ref{Kind: kindNetwork, ID: vif.Network}, "trafficRules": vif.hasTrafficRules()}
 		if mac, err := kit.MAC(vif.MAC); err == nil {
 			nics[i]["mac"] = mac
 		}
@@ -63,43 +74,125 @@ func nicParams(nic spec.Values) api.Params {
 	return api.Params{"network": nic.Ref("network").ID}.WithText("mac", nic.Text("mac"))
 }
 
+// matches reports whether a VIF has the network of a NIC, and its MAC address if that has one.
+func (r *record) matches(nic spec.Values) bool {
+	mac, _ := kit.MAC(r.MAC) // a malformed one matches none
+	return r.Network == nic.Ref("network").ID && (nic.Text("mac") == "" || mac == nic.Text("mac"))
+}
+
 func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error {
-	shows := func(vm backends.Object) bool {
-		vif := machineOf(vm).nic(after.Int("slot"))
-		if vif == nil || vif.Network != after.Ref("network").ID {
-			return false
-		}
-		mac, _ := kit.MAC(vif.MAC)
-		return after.Text("mac") == "" || mac == after["mac"]
-	}
 	if before == nil {
-		args := nicParams(after).With("vm", e.live.ID).With("position", strconv.FormatInt(after.Int("slot"), 10))
-		return e.do(ctx, step{"nics", "vm.createInterface", args, shows})
+		return e.addNIC(ctx, after)
 	}
-	slot := before.Int("slot")
-	vif := machineOf(e.live).nic(slot)
-	switch {
+	m, slot := machineOf(e.live), before.Int("slot")
+	switch vif := m.nic(slot); {
 	case vif == nil:
 		return fmt.Errorf("the NIC in slot %d has gone: plan again", slot)
 	case after == nil:
-		return e.do(ctx, step{"nics", "vif.delete", api.Params{"id": vif.ID}, func(vm backends.Object) bool { return machineOf(vm).nic(slot) == nil }})
+		return e.removeNIC(ctx, vif)
+	case after.Text("mac") != before.Text("mac") && m.hasFreeSlotBelow(slot):
+		return e.remakeNIC(ctx, vif, after)
 	default:
-		return e.do(ctx, step{"nics", "vif.set", vifChanges(vif, before, after), shows})
+		return e.setNIC(ctx, vif, before, after)
 	}
 }
 
-func vifChanges(vif *record, before, after spec.Values) api.Params {
-	args := api.Params{"id": vif.ID}
+func (m *machine) hasFreeSlotBelow(slot int64) bool {
+	for lower := range slot {
+		if m.nic(lower) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *editor) addNIC(ctx context.Context, nic spec.Values) error {
+	args := nicParams(nic).With("vm", e.live.ID).With("position", strconv.FormatInt(nic.Int("slot"), 10))
+	return e.do(ctx, step{"nics", "vm.createInterface", args, func(vm backends.Object) bool {
+		vif := machineOf(vm).nic(nic.Int("slot"))
+		return vif != nil && vif.matches(nic)
+	}})
+}
+
+func (e *editor) removeNIC(ctx context.Context, vif *record) error {
+	return e.do(ctx, step{"nics", "vif.delete", api.Params{"id": vif.ID}, func(vm backends.Object) bool {
+		return !slices.Contains(machineOf(vm).VIFs, vif.ID)
+	}})
+}
+
+// setNIC changes a NIC through vif.set. That makes it anew for another MAC address, and if the pool refuses a move.
+// A server up to 6.7.1 then puts it in the first free slot, from which it has to be brought back.
+func (e *editor) setNIC(ctx context.Context, vif *record, before, after spec.Values) error {
+	args := keptSettings(vif).With("id", vif.ID)
 	if after.Text("mac") != before.Text("mac") { // even the same one would have the NIC made anew
 		args["mac"] = after.Text("mac")
 	}
 	if network := after.Ref("network").ID; network != vif.Network {
 		args["network"] = network
-		if vif.LockingMode != "" && vif.LockingMode != "network_default" { // a move would unlock it
-			args["lockingMode"] = vif.LockingMode
-			args["allowedIpv4Addresses"] = append([]string{}, vif.AllowedIPv4...)
-			args["allowedIpv6Addresses"] = append([]string{}, vif.AllowedIPv6...)
+	}
+	old := machineOf(e.live).VIFs
+	var now *record
+	err := e.do(ctx, step{"nics", "vif.set", args, func(vm backends.Object) bool {
+		for _, now = range machineOf(vm).vifs {
+			if now.matches(after) && (now.ID == vif.ID || !slices.Contains(old, now.ID)) {
+				return true
+			}
 		}
+		return false
+	}})
+	if err != nil || slotOf(now.Device) == after.Int("slot") {
+		return err
+	}
+	return e.remakeNIC(ctx, now, after)
+}
+
+// remakeNIC replaces a VIF with one in the NIC's slot.
+func (e *editor) remakeNIC(ctx context.Context, old *record, nic spec.Values) error {
+	if err := e.checkNetworkInSet(ctx, nic); err != nil {
+		return err
+	}
+	if err := e.removeNIC(ctx, old); err != nil {
+		return err
+	}
+	if err := e.addNIC(ctx, nic); err != nil {
+		return err
+	}
+	slot, settings := nic.Int("slot"), keptSettings(old)
+	if len(settings) == 0 {
+		return nil
+	}
+	return e.do(ctx, step{"nics", "vif.set", settings.With("id", machineOf(e.live).nic(slot).ID), func(vm backends.Object) bool {
+		vif := machineOf(vm).nic(slot)
+		return vif != nil && reflect.DeepEqual(keptSettings(vif), keptSettings(old))
+	}})
+}
+
+// checkNetworkInSet finds out before a NIC is removed that the server would refuse to add it again.
+func (e *editor) checkNetworkInSet(ctx context.Context, nic spec.Values) error {
+	id := e.live.Values.Ref("resourceSet").ID
+	if id == "" {
+		return nil
+	}
+	set, err := e.require(ctx, kindResourceSet, id)
+	if err == nil && !slices.Contains(idsOf(set.Values.Refs("objects")), nic.Ref("network").ID) {
+		err = fmt.Errorf("the NIC in slot %d has to be made anew, which needs its network among the objects of the resource set %q", nic.Int("slot"), set.Values.Text("name"))
+	}
+	return err
+}
+
+// keptSettings are those of a VIF that no document states, and that a move or a new MAC address would reset.
+func keptSettings(vif *record) api.Params {
+	args := api.Params{}
+	if vif.LockingMode != "" && vif.LockingMode != "network_default" {
+		args["lockingMode"] = vif.LockingMode
+		args["allowedIpv4Addresses"] = append([]string{}, vif.AllowedIPv4...)
+		args["allowedIpv6Addresses"] = append([]string{}, vif.AllowedIPv6...)
+	}
+	if vif.RateLimit != nil {
+		args["rateLimit"] = *vif.RateLimit
+	}
+	if !vif.Checksums {
+		args["txChecksumming"] = false
 	}
 	return args
 }

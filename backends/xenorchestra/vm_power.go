@@ -1,6 +1,7 @@
 package xenorchestra
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ var powerField = spec.Field{
 		if from == halted || to == running {
 			return spec.Live, nil
 		}
-		return spec.Restart, nil
+		return spec.Restart, refuseForXenOrchestra(edit)
 	},
 }
 
@@ -51,13 +52,21 @@ func hardwareEffect(edit spec.Edit, whileRunning bool) (spec.Effect, error) {
 	case whileRunning:
 		return spec.Live, nil
 	default:
-		return spec.Restart, refuseBlocked(edit, to != halted, true)
+		return spec.Restart, cmp.Or(refuseForXenOrchestra(edit), refuseBlocked(edit, to != halted, true))
 	}
 }
 
 // hotPlugEffect is the effect of a change that a running guest can take only through its drivers.
 func hotPlugEffect(edit spec.Edit) (spec.Effect, error) {
 	return hardwareEffect(edit, edit.Live.Bool("guestDrivers"))
+}
+
+// refuseForXenOrchestra is for a change that stops a VM or takes it off its network.
+func refuseForXenOrchestra(edit spec.Edit) error {
+	if edit.Live.Bool("runsXenOrchestra") {
+		return errRunsXenOrchestra
+	}
+	return nil
 }
 
 // refuseBlocked finds a block at plan time, so that no VM is halted and then cannot start. An update
@@ -77,10 +86,14 @@ func (e *editor) power(ctx context.Context, state string) error {
 	if powerOf(e.live.Values) == state {
 		return nil
 	}
-	if state != running {
-		if err := e.power(ctx, running); err != nil {
-			return err
-		}
+	prepare := func(ctx context.Context) error { return e.power(ctx, running) }
+	if state == running {
+		prepare = e.mendSockets
+	} else if machineOf(e.live).runsXenOrchestra {
+		return errRunsXenOrchestra
+	}
+	if err := prepare(ctx); err != nil {
+		return err
 	}
 	needsGuest := state == halted || state == suspended
 	if needsGuest {

@@ -37,6 +37,12 @@ func (p Params) WithText(name, text string) Params {
 	return p
 }
 
+// Times are those of a socket.
+type Times struct {
+	Handshake time.Duration // how long the server may take to accept it
+	Ping      time.Duration // between pings: proxies close a quiet socket, often after a minute, and a call can take longer
+}
+
 // account is the user that a socket is signed in as.
 type account struct {
 	ID         string `json:"id"`
@@ -46,9 +52,10 @@ type account struct {
 
 // Client keeps one signed-in socket, and opens another when that is lost. It is safe for concurrent use.
 type Client struct {
-	config Config
-	http   *http.Client
-	log    func(backends.Request)
+	config    Config
+	pingEvery time.Duration
+	http      *http.Client
+	log       func(backends.Request)
 
 	mu     sync.Mutex
 	socket *socket
@@ -56,18 +63,21 @@ type Client struct {
 }
 
 // SignIn returns a client and the ID of its user.
-func SignIn(ctx context.Context, config Config, log func(backends.Request)) (*Client, string, error) {
+func SignIn(ctx context.Context, config Config, times Times, log func(backends.Request)) (*Client, string, error) {
 	roundTripper, err := transport.New(config.caFile, config.insecure)
 	if err != nil {
 		return nil, "", err
 	}
-	roundTripper.DisableKeepAlives = true
-	c := &Client{config: config, log: log, http: &http.Client{
+	roundTripper.DisableKeepAlives, roundTripper.ResponseHeaderTimeout = true, times.Handshake
+	c := &Client{config: config, pingEvery: times.Ping, log: log, http: &http.Client{
 		Transport: roundTripper,
 		// The credentials are for this address alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	self, err := c.open(ctx)
+	if errors.Is(err, errNoHandshake) {
+		return nil, "", kit.Final(err) // a wrong address should fail at once
+	}
 	if err != nil {
 		return nil, "", transport.ExplainConnect(err, config.Address(), trustHint)
 	}
@@ -78,7 +88,7 @@ func (c *Client) open(ctx context.Context) (account, error) {
 	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
 	defer cancel()
 	start := time.Now()
-	s, err := dial(ctx, c.http, c.config.Address())
+	s, err := dial(ctx, c.http, c.config.Address(), c.pingEvery)
 	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
 		return account{}, err
@@ -96,8 +106,11 @@ func (c *Client) authenticate(ctx context.Context, s *socket) (account, error) {
 	var self account
 	err := c.send(ctx, s, backends.Request{Method: "session.signIn"}, c.config.credentials, &self)
 	switch {
-	case HasCode(err, codeBadCredentials):
-		return self, fmt.Errorf("%s refused the credentials: check the password, or make a new token if it has expired", c.config.Address())
+	case HasCode(err, codeBadCredentials) && c.config.credentials["token"] != nil:
+		return self, fmt.Errorf("%s refused the credentials: make a new token, as this one is wrong or has expired", c.config.Address())
+	case HasCode(err, codeBadCredentials): // the server does not say which was wrong
+		return self, fmt.Errorf("%s refused the credentials: the name or the password is wrong, or the account has a second factor; "+
+			"one with one-time passwords needs a token, in XOA_TOKEN or the site's token", c.config.Address())
 	case err == nil && self.Permission != "admin":
 		return self, fmt.Errorf("%q is not an administrator of %s: use an account with the admin permission, as others cannot read everything", self.Email, c.config.Address())
 	default:

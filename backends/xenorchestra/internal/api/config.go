@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -71,6 +72,9 @@ func credentials(options spec.Values, getenv func(string) string) (Params, error
 	}
 }
 
+// pageSuffix matches the server's own pages and APIs. /v5 is not among them, as the server passes /v5/api/ on to /api/.
+var pageSuffix = regexp.MustCompile(`/(api|v6|signin|signin-otp|rest/v0)$`)
+
 // parseURL accepts what a browser shows and what the Terraform provider takes. Its errors never repeat the text,
 // which may hold a password.
 func parseURL(text string) (*url.URL, error) {
@@ -85,7 +89,7 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("the address of Xen Orchestra holds credentials: give them as a token, or as a username and a password")
 	}
 	scheme := strings.Replace(parsed.Scheme, "ws", "http", 1)
-	path := strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/api")
+	path := pageSuffix.ReplaceAllString(strings.TrimRight(parsed.Path, "/"), "")
 	return &url.URL{Scheme: scheme, Host: strings.ToLower(parsed.Host), Path: path}, nil
 }
 

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -38,12 +40,20 @@ type message struct {
 	Error  *Error          `json:"error"`
 }
 
-func dial(ctx context.Context, client *http.Client, address string) (*socket, error) {
+// errNoHandshake is what a wrong path leads to: xo-server neither accepts nor refuses a handshake there.
+var errNoHandshake = errors.New("does not answer: check that the address is Xen Orchestra's root, without the path of a page")
+
+func dial(ctx context.Context, client *http.Client, address string, pingEvery time.Duration) (*socket, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	//nolint:bodyclose // Dial owns the body
 	ws, response, err := websocket.Dial(ctx, address+"/api/", &websocket.DialOptions{HTTPClient: client})
 	if err != nil && response != nil {
 		err = fmt.Errorf("%s/api/ answered HTTP %d, not with a WebSocket: check the address, and that any proxy passes WebSockets", address, response.StatusCode)
 		return nil, transport.ClassifyStatus(err, response.StatusCode, response.Header)
+	}
+	if err != nil && connected.Load() && errors.Is(err, context.DeadlineExceeded) {
+		return nil, &backends.TemporaryError{Err: fmt.Errorf("%s/api/ %w", address, errNoHandshake)}
 	}
 	if err != nil {
 		return nil, transport.Classify(err)
@@ -55,7 +65,21 @@ func dial(ctx context.Context, client *http.Client, address string) (*socket, er
 		_ = ws.CloseNow() // the cause is already known
 		close(s.closed)
 	}()
+	go s.keepAlive(pingEvery)
 	return s, nil
+}
+
+func (s *socket) keepAlive(every time.Duration) {
+	for {
+		select {
+		case <-s.closed:
+			return
+		case <-time.After(every):
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
+		_ = s.ws.Ping(ctx) // a busy server is late with its pong, and receive notices a broken socket
+		cancel()
+	}
 }
 
 // receive hands out replies until the socket fails. It drops the notifications, which the server sends unasked.

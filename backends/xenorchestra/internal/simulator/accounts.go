@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -26,6 +27,7 @@ type group struct {
 	ID       string   `json:"id"`
 	Name     string   `json:"name"`
 	Users    []string `json:"users"`
+	Roles    []string `json:"aclRoleIds"`
 	Provider string   `json:"provider,omitempty"`
 }
 
@@ -47,7 +49,7 @@ var accountMethods = map[string]method{
 		params: fields{"email": text, "password": text, "permission": opt(text)},
 	},
 	"user.set": {
-		run:    onStored("user", (*world).setUser),
+		run: onStored("user", (*world).setUser), access: byACL,
 		params: fields{"id": text, "email": opt(text), "password": opt(text), "permission": opt(text), "preferences": opt(anyObject)},
 	},
 	"user.delete":      {run: onStored("user", (*world).deleteUser), params: idOnly},
@@ -80,7 +82,7 @@ func (w *world) addUser(email, password, permission string) *user {
 
 func (w *world) userByEmail(email string) *user {
 	for _, account := range all[*user](w.stored) {
-		if account.Email == email {
+		if strings.EqualFold(account.Email, email) {
 			return account
 		}
 	}
@@ -139,7 +141,7 @@ func (w *world) deleteSubject(id string) {
 
 func (w *world) checkGroupName(name string, self *group) error {
 	for _, other := range all[*group](w.stored) {
-		if other.Name == name && other != self {
+		if strings.EqualFold(other.Name, name) && other != self {
 			return alreadyExists(other.ID, "group")
 		}
 	}
@@ -147,7 +149,7 @@ func (w *world) checkGroupName(name string, self *group) error {
 }
 
 func (w *world) createGroup(r request) (any, error) {
-	g := &group{ID: uuid.NewString(), Name: r.text("name"), Users: []string{}}
+	g := &group{ID: uuid.NewString(), Name: r.text("name"), Users: []string{}, Roles: []string{}}
 	if err := w.checkGroupName(g.Name, g); err != nil {
 		return nil, err
 	}

@@ -200,3 +200,9 @@ func (s *Server) AttachDisk(vmID, vdiID string) {
 		}
 	})
 }
+
+// Trunk returns the PIF that a network's VLAN was made on, which the API does not show.
+func (s *Server) Trunk(networkID string) (pifID string) {
+	s.transact(func() { pifID = mustFind[*network](s.world, networkID).trunk })
+	return pifID
+}

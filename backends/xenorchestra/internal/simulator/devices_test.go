@@ -51,7 +51,7 @@ func TestInterfaces(t *testing.T) {
 	mac := f.Record(nic)["MAC"]
 	recreated := f.id("vif.set", params{"id": nic, "mac": mac})
 	f.gone(nic)
-	f.has(recreated, params{"MAC": mac, "device": "2", "attached": true})
+	f.has(recreated, params{"MAC": mac, "device": "1", "attached": true}) // the first free one
 	f.has(f.Lab.TrunkNetwork, params{"VIFs": list{recreated}})
 	f.ok("vif.delete", params{"id": recreated})
 	f.gone(recreated)

@@ -24,7 +24,7 @@ var diskMethods = map[string]method{
 	},
 	"vdi.set": {
 		run: onLive((*world).setVDI), resolve: byID(anyVDI...),
-		params: fields{"id": text, "name_label": opt(text), "name_description": opt(emptyOK), "size": opt(quantity)},
+		params: fields{"id": text, "name_label": opt(text), "name_description": opt(emptyOK), "size": opt(quantity), "cbt": opt(flag)},
 	},
 	"vdi.migrate": {
 		run: (*world).migrateVDI, resolve: lookups{"id": anyVDI, "sr_id": {typeSR}}, invent: echoID,
@@ -38,7 +38,7 @@ var diskMethods = map[string]method{
 	},
 	"vbd.disconnect": {
 		params: idOnly, resolve: byID(typeVBD),
-		run: onLive(func(_ *world, drive *vbd, _ request) error { return unplug(drive, drive.Attached) }),
+		run: onLive(func(w *world, drive *vbd, _ request) error { return w.pull(drive) }),
 	},
 }
 
@@ -267,12 +267,29 @@ func (w *world) deleteVDI(disk *vdi, _ request) error {
 	if w.inUse(disk) {
 		return vdiInUse(disk, "destroy")
 	}
+	if disk.jammed {
+		return xapiError("SR_BACKEND_FAILURE_80", "", "Failed to mark VDI hidden", "")
+	}
 	w.chargeDisk(disk, -disk.Size)
 	w.destroyVDI(disk)
 	return nil
 }
 
+// pull unplugs a disk by force, which the pool does only to a VM that runs.
+func (w *world) pull(drive *vbd) error {
+	if drive.Attached {
+		if err := find[*vm](w.live, drive.VM).checkState(running); err != nil {
+			return err
+		}
+		w.forcedUnplugs++
+	}
+	return unplug(drive, drive.Attached)
+}
+
 func (w *world) deleteVBD(drive *vbd, _ request) error {
+	if drive.Attached && w.pull(drive) != nil {
+		return xapiError("OPERATION_NOT_ALLOWED", "VBD '"+drive.ID+"' still attached to '"+drive.VM+"'")
+	}
 	if drive.VDI != "" {
 		w.charge(find[*vm](w.live, drive.VM), usage{"disk": -find[*vdi](w.live, drive.VDI).Size})
 	}

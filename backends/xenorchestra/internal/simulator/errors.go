@@ -70,7 +70,11 @@ func unauthorized() error {
 }
 
 func forbidden(operation, reason string) error {
-	return &Error{codeForbidden, "forbidden operation: " + operation, dict{"operation": operation, "reason": reason}}
+	data := dict{"operation": operation}
+	if reason != "" {
+		data["reason"] = reason
+	}
+	return &Error{codeForbidden, "forbidden operation: " + operation, data}
 }
 
 func invalidParams(message string) error { return &Error{codeInvalidParams, message, dict{}} }

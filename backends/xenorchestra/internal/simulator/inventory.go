@@ -8,8 +8,9 @@ import (
 
 // Pool holds the IDs of what a pool starts with. Only the names of the pool and its hosts differ between pools.
 type Pool struct {
-	ID    string
-	Hosts []string // NAME-1, which is the master, and NAME-2
+	ID     string
+	Server string   // Xen Orchestra's connection to it
+	Hosts  []string // NAME-1, which is the master, and NAME-2
 
 	// Template is "Ubuntu 24.04": 1 CPU, 1 GiB of memory (static minimum 512 MiB), a 4 GiB disk at position 0
 	// on LocalSR, an empty CD drive at position 3, and a VIF.
@@ -32,6 +33,19 @@ func (s *Server) AddPool(name string) (ids Pool) {
 	return ids
 }
 
+// AddSRIOV adds an SR-IOV network on an interface of a pool, and returns its ID.
+// Its PIFs have the interface's name and no VLAN, like the physical ones.
+func (s *Server) AddSRIOV(poolID, device string) (id string) {
+	s.arrange(func(w *world) {
+		net := w.addNetwork(poolID, "SR-IOV "+device, defaultMTU)
+		for _, server := range each[*host](w, mustFind[*pool](w, poolID).hosts) {
+			w.addPIF(net, server, device, untagged).Physical = false
+		}
+		id = net.ID
+	})
+	return id
+}
+
 func (w *world) addPool(name string) Pool {
 	home := &pool{header: newHeader(typePool, ""), labels: named(name), CPUs: processors{Cores: 64, Sockets: 4}, Other: map[string]string{}}
 	home.Pool, home.PoolID = home.ID, home.ID
@@ -48,11 +62,14 @@ func (w *world) addPool(name string) Pool {
 	home.DefaultSR = local.ID
 	home.server = &xenServer{
 		ID: uuid.NewString(), Label: name, Host: find[*host](w.live, home.Master).Address,
-		Enabled: true, Status: statusConnected, PoolID: home.ID,
+		Enabled: true, Status: statusConnected, PoolID: home.ID, Username: "root", Master: home.Master, PoolName: name,
+	}
+	for _, member := range each[*host](w, home.hosts) {
+		home.server.MemberAddresses = append(home.server.MemberAddresses, member.Address)
 	}
 	w.stored[home.server.ID] = home.server
 	return Pool{
-		ID: home.ID, Hosts: copyOf(home.hosts), LocalSR: local.ID, SharedSR: shared.ID,
+		ID: home.ID, Server: home.server.ID, Hosts: copyOf(home.hosts), LocalSR: local.ID, SharedSR: shared.ID,
 		Template: w.addUbuntuTemplate(local, management).ID, BuiltInTemplate: w.addBuiltInTemplate(home).ID,
 		Network: management.ID, PIF: management.PIFs[0], TrunkNetwork: trunk.ID, TrunkPIF: trunk.PIFs[0],
 	}

@@ -8,6 +8,7 @@ type access int
 
 const (
 	adminOnly access = iota
+	byACL            // as adminOnly, since ACLs grant nothing here
 	signedIn
 	anyone
 )
@@ -60,9 +61,12 @@ func init() {
 			methods[name] = m
 		}
 	}
-	for _, writes := range []map[string]method{vmMethods, diskMethods, networkMethods, labelMethods, accountMethods, cloudConfigMethods, resourceSetMethods} {
+	for _, writes := range []map[string]method{vmMethods, diskMethods, networkMethods, labelMethods, accountMethods, cloudConfigMethods, resourceSetMethods, jobMethods} {
 		for name, m := range writes {
 			m.write = true
+			if m.access == adminOnly && m.resolve != nil {
+				m.access = byACL
+			}
 			methods[name] = m
 		}
 	}
@@ -73,11 +77,12 @@ var readMethods = map[string]method{
 	"system.getMethodsInfo":   {access: anyone, run: describeMethods},
 	"xo.getAllObjects": {
 		access: signedIn, run: (*world).getAllObjects,
-		params: fields{"filter": opt(oneOf("object", "string")), "limit": opt(oneOf("number"))},
+		params: fields{"filter": opt(oneOf("object", "string")), "limit": opt(oneOf("number")), "ndjson": opt(flag)},
 	},
 	"server.getAll":                    {run: listing[*xenServer]},
 	"user.getAll":                      {run: listing[*user]},
 	"group.getAll":                     {run: listing[*group]},
+	"job.getAll":                       {run: listing[*job]},
 	"acl.get":                          {run: listing[*acl]},
 	"resourceSet.getAll":               {access: signedIn, run: (*world).listResourceSets},
 	"cloudConfig.getAll":               {access: signedIn, run: listCloudConfigs("")},
@@ -89,7 +94,14 @@ func listing[T any](w *world, _ request) (any, error) { return all[T](w.stored),
 func describeMethods(*world, request) (any, error) {
 	info := dict{}
 	for name, m := range methods {
-		info[name] = dict{"params": fields{}.with(m.params)}
+		described := dict{"params": fields{}.with(m.params)}
+		switch m.access {
+		case adminOnly:
+			described["permission"] = permissionAdmin
+		case anyone:
+			described["permission"] = nil
+		}
+		info[name] = described
 	}
 	return info, nil
 }

@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -74,6 +75,7 @@ func (w *world) addPIF(net *network, server *host, device string, vlan int64) *p
 	port := &pif{
 		header: newHeader(typePIF, net.Pool), Host: server.ID, Network: net.ID,
 		Device: device, VLAN: vlan, Physical: vlan == untagged, MTU: net.MTU, Attached: true,
+		Mode: "None", IPv6Mode: "None", IPv6: []string{},
 	}
 	net.PIFs, server.PIFs = append(net.PIFs, port.ID), append(server.PIFs, port.ID)
 	w.touch(net)
@@ -91,6 +93,7 @@ func (w *world) createNetwork(r request) (any, error) {
 		}
 	}
 	net := w.addNetwork(home.ID, r.text("name"), int64(valueOr[float64](r.args, "mtu", defaultMTU)))
+	net.trunk = r.text("pif")
 	net.Description = valueOr(r.args, "description", "Created with Xen Orchestra")
 	w.barrier() // the network is cached on return; its PIFs and its NBD flag are not
 	edit[*network](w, net.ID).NBD = r.flag("nbd")
@@ -173,6 +176,8 @@ func (w *world) addVIF(machine *vm, model vif) *vif {
 	nic, net := &model, edit[*network](w, model.Network)
 	nic.header, nic.VM, nic.MTU, nic.Attached = newHeader(typeVIF, machine.Pool), machine.ID, net.MTU, false
 	nic.IPv4, nic.IPv6, nic.LockingMode = copyOf(nic.IPv4), copyOf(nic.IPv6), cmp.Or(nic.LockingMode, defaultLocking)
+	nic.Other = map[string]string{}
+	maps.Copy(nic.Other, model.Other)
 	if nic.MAC == "" {
 		nic.MAC = w.newMAC()
 	}
@@ -246,6 +251,8 @@ func (w *world) createAndPlug(machine *vm, model vif, plug bool) (string, error)
 	return nic.ID, err
 }
 
+// setVIF makes the VIF anew for any mac, even the same one, and where the pool refuses a move. A released server
+// (up to 6.7.1) then takes the first free device, and keeps only the MAC and the lock.
 func (w *world) setVIF(r request) (any, error) {
 	nic := edit[*vif](w, r.text("id"))
 	wanted := *nic
@@ -256,11 +263,15 @@ func (w *world) setVIF(r request) (any, error) {
 		}
 		wanted.Network, wanted.LockingMode = r.text("network"), defaultLocking
 	}
+	anew := r.has("mac") || moves && find[*network](w.live, wanted.Network).refusesMoves
+	if anew {
+		wanted.MAC, wanted.Device = valueOr(r.args, "mac", nic.MAC), ""
+		wanted.RateLimit, wanted.Checksums, wanted.Other = nil, true, nil
+	}
 	if err := setFields(&wanted, r.args, "lockingMode", "allowedIpv4Addresses", "allowedIpv6Addresses", "rateLimit", "txChecksumming"); err != nil {
 		return nil, err
 	}
-	if r.has("mac") { // even the same one; and a bad one costs the old VIF
-		wanted.MAC = r.text("mac")
+	if anew { // a bad MAC costs the old VIF
 		w.destroyVIF(nic)
 		return w.createAndPlug(find[*vm](w.live, nic.VM), wanted, valueOr(r.args, "attached", nic.Attached))
 	}

@@ -56,9 +56,14 @@ func (f fields) with(more fields) fields {
 // violation has the shape of the validator's errors on the real server.
 type violation struct {
 	Path    string `json:"instancePath"`
+	Schema  string `json:"schemaPath"`
 	Keyword string `json:"keyword"`
 	Params  dict   `json:"params"`
 	Message string `json:"message"`
+}
+
+func violates(path, keyword string, params dict, message string) violation {
+	return violation{path, "#" + strings.ReplaceAll(path, "/", "/properties/") + "/" + keyword, keyword, params, message}
 }
 
 func (m method) checkParams(params args) error {
@@ -92,21 +97,23 @@ func (f fields) lookup(key string) (rule, bool) {
 func (f fields) check(path string, object args) (found []violation) {
 	for _, key := range sortedKeys(f) {
 		if key != "*" && !f[key].Optional && !object.has(key) {
-			found = append(found, violation{path, "required", dict{"missingProperty": key}, "must have required property '" + key + "'"})
+			found = append(found, violates(path, "required", dict{"missingProperty": key}, "must have required property '"+key+"'"))
 		}
 	}
 	for _, key := range sortedKeys(object) {
 		if r, known := f.lookup(key); known {
 			found = append(found, r.check(path+"/"+key, object[key])...)
 		} else {
-			found = append(found, violation{path, "additionalProperties", dict{"additionalProperty": key}, "must NOT have additional properties"})
+			found = append(found, violates(path, "additionalProperties", dict{"additionalProperty": key}, "must NOT have additional properties"))
 		}
 	}
 	return found
 }
 
 func (r rule) check(path string, value any) (found []violation) {
-	refuse := func(keyword, message string) []violation { return []violation{{path, keyword, dict{}, message}} }
+	refuse := func(keyword, message string) []violation {
+		return []violation{violates(path, keyword, dict{}, message)}
+	}
 	if word, isText := value.(string); r.Enum != nil && (!isText || !slices.Contains(r.Enum, word)) {
 		return refuse("enum", "must be equal to one of the allowed values")
 	}

@@ -75,17 +75,14 @@ func TestBadEnvelopes(t *testing.T) {
 func TestHandshake(t *testing.T) {
 	f := start(t, simulator.Timing{})
 	for _, c := range []struct {
-		path   string
 		fault  tap.Fault
 		status int
 	}{
-		{"/api", tap.None, http.StatusNotFound},
-		{"/api/?x=1", tap.None, http.StatusNotFound},
-		{"/api/", tap.Busy, http.StatusServiceUnavailable},
-		{"/api/", tap.Refuse, http.StatusForbidden},
+		{tap.Busy, http.StatusServiceUnavailable},
+		{tap.Refuse, http.StatusForbidden},
 	} {
 		f.Intercept(func(tap.Call) tap.Fault { return c.fault })
-		_, response, err := websocket.Dial(f.ctx, f.URL+c.path, nil) //nolint:bodyclose // Dial closes it
+		_, response, err := websocket.Dial(f.ctx, f.URL+"/api/", nil) //nolint:bodyclose // Dial closes it
 		if err == nil || response == nil || response.StatusCode != c.status {
 			t.Errorf("%+v: got %v", c, err)
 		}

@@ -107,6 +107,7 @@ type vm struct {
 	host      string // where it runs
 	noDrivers bool   // the guest has none installed
 	driversUp bool   // they have reported since the last boot
+	garbled   bool   // xo-server cannot convert its record
 	boots     int
 	cloudInit *CloudInit
 }
@@ -159,22 +160,26 @@ type vdi struct {
 	VBDs    []string          `json:"$VBDs"`
 	VDIType string            `json:"VDI_type"`
 	Other   map[string]string `json:"other_config"`
+	Parent  string            `json:"parent,omitempty"`
 	Missing bool              `json:"missing"`
+
+	jammed bool // its storage refuses to destroy it
 }
 
 type vif struct {
 	header
-	VM          string   `json:"$VM"`
-	Network     string   `json:"$network"`
-	Device      string   `json:"device"`
-	MAC         string   `json:"MAC"`
-	MTU         int64    `json:"MTU"`
-	Attached    bool     `json:"attached"`
-	LockingMode string   `json:"lockingMode"`
-	IPv4        []string `json:"allowedIpv4Addresses"`
-	IPv6        []string `json:"allowedIpv6Addresses"`
-	RateLimit   *float64 `json:"rateLimit,omitempty"`
-	Checksums   bool     `json:"txChecksumming"`
+	VM          string            `json:"$VM"`
+	Network     string            `json:"$network"`
+	Device      string            `json:"device"`
+	MAC         string            `json:"MAC"`
+	MTU         int64             `json:"MTU"`
+	Attached    bool              `json:"attached"`
+	LockingMode string            `json:"lockingMode"`
+	IPv4        []string          `json:"allowedIpv4Addresses"`
+	IPv6        []string          `json:"allowedIpv6Addresses"`
+	RateLimit   *float64          `json:"rateLimit,omitempty"`
+	Checksums   bool              `json:"txChecksumming"`
+	Other       map[string]string `json:"other_config"`
 }
 
 type network struct {
@@ -189,21 +194,28 @@ type network struct {
 	PIFs            []string          `json:"PIFs"`
 	VIFs            []string          `json:"VIFs"`
 	Other           map[string]string `json:"other_config"`
+
+	refusesMoves bool
+	trunk        string // the PIF that its VLAN was made on
 }
 
 type pif struct {
 	header
-	Host         string `json:"$host"`
-	Network      string `json:"$network"`
-	Device       string `json:"device"`
-	VLAN         int64  `json:"vlan"`
-	Physical     bool   `json:"physical"`
-	Management   bool   `json:"management"`
-	IP           string `json:"ip"`
-	IsBondMaster bool   `json:"isBondMaster"`
-	IsBondSlave  bool   `json:"isBondSlave"`
-	MTU          int64  `json:"mtu"`
-	Attached     bool   `json:"attached"`
+	Host           string   `json:"$host"`
+	Network        string   `json:"$network"`
+	Device         string   `json:"device"`
+	VLAN           int64    `json:"vlan"`
+	Physical       bool     `json:"physical"`
+	Management     bool     `json:"management"`
+	IP             string   `json:"ip"`
+	Mode           string   `json:"mode"`
+	IPv6           []string `json:"ipv6"`
+	IPv6Mode       string   `json:"ipv6Mode"`
+	DisallowUnplug bool     `json:"disallowUnplug"`
+	IsBondMaster   bool     `json:"isBondMaster"`
+	IsBondSlave    bool     `json:"isBondSlave"`
+	MTU            int64    `json:"mtu"`
+	Attached       bool     `json:"attached"`
 }
 
 type processors struct {
@@ -272,6 +284,13 @@ type xenServer struct {
 	Status  string `json:"status"`
 	Error   dict   `json:"error,omitempty"`
 	PoolID  string `json:"poolId,omitempty"`
+
+	Username          string   `json:"username"`
+	ReadOnly          bool     `json:"readOnly"`
+	AllowUnauthorized bool     `json:"allowUnauthorized"`
+	Master            string   `json:"master,omitempty"`
+	PoolName          string   `json:"poolNameLabel"`
+	MemberAddresses   []string `json:"poolMembersAddresses"`
 }
 
 // setField replaces the field that a record shows under name; nil clears it.

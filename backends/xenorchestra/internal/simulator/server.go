@@ -19,6 +19,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -46,6 +47,7 @@ type Server struct {
 	Lab     Pool // the pool "lab"
 
 	http    *http.Server
+	pings   atomic.Int64
 	mu      sync.Mutex // guards the fields below, and every socket's session
 	world   *world
 	sockets map[*socket]struct{}
@@ -80,6 +82,9 @@ func (s *Server) OpenSockets() int {
 	defer s.mu.Unlock()
 	return len(s.sockets)
 }
+
+// Pings counts the pings that clients have sent.
+func (s *Server) Pings() int { return int(s.pings.Load()) }
 
 // DropSockets cuts every connection, as a proxy's timeout does. Calls under way still finish.
 func (s *Server) DropSockets() {
@@ -128,6 +133,9 @@ func (s *Server) broadcast(build func() []byte) {
 
 func (s *Server) accept(w http.ResponseWriter, r *http.Request) {
 	if r.RequestURI != "/api/" {
+		if r.Header.Get("Upgrade") != "" {
+			<-r.Context().Done() // xo-server never answers a handshake at another path
+		}
 		http.NotFound(w, r)
 		return
 	}
@@ -143,7 +151,10 @@ func (s *Server) accept(w http.ResponseWriter, r *http.Request) {
 	case tap.LoseReply:
 		panic(http.ErrAbortHandler)
 	}
-	conn, err := websocket.Accept(w, r, nil)
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: func(context.Context, []byte) bool {
+		s.pings.Add(1)
+		return true
+	}})
 	if err != nil {
 		return // Accept has answered
 	}

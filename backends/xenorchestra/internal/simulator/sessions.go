@@ -24,10 +24,10 @@ type session struct {
 var sessionMethods = map[string]method{
 	"session.signIn":  {access: anyone, run: (*world).signIn},
 	"session.signOut": {access: signedIn, run: done(signOut)},
-	"session.getUser": {access: signedIn, run: func(_ *world, r request) (any, error) { return r.user, nil }},
+	"session.getUser": {access: anyone, run: func(_ *world, r request) (any, error) { return r.user, nil }},
 	"token.create": {
 		access: signedIn, run: (*world).createToken,
-		params: fields{"description": opt(text), "expiresIn": opt(oneOf("number", "string"))},
+		params: fields{"description": opt(text), "expiresIn": opt(oneOf("number", "string")), "client": opt(objectOf(idOnly))},
 	},
 }
 
@@ -45,7 +45,8 @@ func (w *world) signIn(r request) (any, error) {
 	if w.locked[email] {
 		return nil, errors.New("too fast authentication tries")
 	}
-	if account := w.userByEmail(email); account != nil && account.password == r.text("password") {
+	// No one-time password is ever right here, and a missing one gets the answer of a wrong password.
+	if account := w.userByEmail(email); account != nil && account.password == r.text("password") && account.Preferences["otp"] == nil {
 		*r.session = session{userID: account.ID}
 		return account, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 const (
@@ -29,6 +31,11 @@ func (w *world) createVM(r request) (any, error) {
 	}
 	machine := w.cloneVM(template, r.text("name_label"))
 	machine.Creation = newCreation(template, r.user.ID)
+	if valueOr(r.args, "clone", true) {
+		for _, disk := range w.disksOf(machine) {
+			disk.Parent = uuid.NewString() // the base that it shares with the template
+		}
+	}
 	if machine.Other["base_template_name"] == "" {
 		machine.Other["base_template_name"] = template.Name
 	}

@@ -264,7 +264,10 @@ func (w *world) deleteVM(machine *vm, r request) error {
 	w.revoke(func(a *acl) bool { return a.Object == machine.ID }) // before any check, as on the real server
 	if !valueOr(r.args, "forceBlockedOperation", r.flag("force")) {
 		if reason, blocked := machine.Blocked["destroy"]; blocked {
-			return forbidden("destroy is blocked: "+reason, reason)
+			if reason == "true" {
+				reason = "protected from accidental deletion"
+			}
+			return forbidden("destroy is blocked: "+reason, "")
 		}
 		if err := machine.checkBlocked("hard_shutdown"); err != nil && machine.PowerState != halted {
 			return err
@@ -301,7 +304,7 @@ func (w *world) stripDevices(machine *vm, deleteDisks bool) {
 		w.destroyVIF(nic)
 	}
 	for _, disk := range disks {
-		if deleteDisks && len(disk.VBDs) == 0 {
+		if deleteDisks && len(disk.VBDs) == 0 && !disk.jammed {
 			w.destroyVDI(disk)
 		}
 	}

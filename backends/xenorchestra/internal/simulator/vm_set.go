@@ -39,6 +39,7 @@ var setters = withAliases(map[string]setter{
 	"cpusMax":            counted(editor.setCPUsMax),
 	"cpusStaticMax":      counted(editor.setCPUsMax),
 	"memory":             counted(editor.setMemory),
+	"_memory":            counted(editor.setFixedMemory),
 	"memoryMin":          counted(editor.setMemoryMin),
 	"memoryMax":          counted(editor.setMemoryMax),
 	"memoryStaticMax":    counted(editor.setMemoryStaticMax),
@@ -210,15 +211,11 @@ func (e editor) setFirmware(value any) error {
 	return nil
 }
 
-// setCoresPerSocket cannot clear the value: xo-server at once writes the CPU count in its place.
-func (e editor) setCoresPerSocket(value any) error {
-	if value == nil {
-		value = float64(e.machine.CPUs.Number)
-	}
-	return counted(func(e editor, cores int64) error {
-		e.machine.CoresPerSocket = cores
-		return nil
-	})(e, value)
+// setCoresPerSocket always loses a race that a released server (5.112 to 6.7.1) often does. It removes the value before
+// it adds the new one, and another part of it, which sees a VM without one, then writes the CPU count.
+func (e editor) setCoresPerSocket(any) error {
+	e.machine.CoresPerSocket = e.machine.CPUs.Number
+	return nil
 }
 
 func (e editor) setCPUs(count int64) error {
@@ -273,6 +270,11 @@ func (e editor) setMemory(size int64) error {
 	if seen.Dynamic != [2]int64{seen.Static[1], seen.Static[1]} {
 		return e.setMemoryMax(size)
 	}
+	return e.setFixedMemory(size)
+}
+
+func (e editor) setFixedMemory(size int64) error {
+	seen := e.view.Memory
 	if size == seen.Dynamic[1] {
 		return nil
 	}

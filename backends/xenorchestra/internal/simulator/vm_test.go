@@ -62,7 +62,7 @@ func TestFailedCreateLeavesNothing(t *testing.T) {
 func TestLateBootAndDriveRemoval(t *testing.T) {
 	f := start(t, simulator.Timing{Boot: simulator.Manual, Drivers: simulator.Manual, DriveRemoval: simulator.Manual})
 	cloud := params{"cloudConfig": "${x}", "networkConfig": "net", "destroyCloudConfigVdiAfterBoot": true}
-	id, unbooted, unstartable := f.newVM(with(cloud, booted)), f.newVM(cloud), f.newVM(with(booted, params{"coresPerSocket": 2}))
+	id, unbooted, unstartable := f.newVM(with(cloud, booted)), f.newVM(cloud), f.newVM(with(booted, params{"memory": 1024 * gib}))
 	keeper := f.newVM(with(booted, params{"cloudConfig": "x"}))
 	drive := f.disks(id)["1"]
 	f.has(drive, params{"name_label": simulator.CloudDriveName, "size": 10 * mib, "$SR": f.Lab.LocalSR})
@@ -170,7 +170,10 @@ func TestPower(t *testing.T) {
 	f.ok("vm.stop", forced)
 	f.has(id, params{"power_state": "Halted", "blockedOperations": params{"hard_shutdown": "true"}})
 
-	f.ok("vm.set", params{"id": id, "coresPerSocket": 2})
+	f.ok("vm.set", params{"id": id, "cpusMax": 3})
+	f.ok("vm.set", params{"id": id, "CPUs": 2})
+	f.ok("vm.set", params{"id": id, "coresPerSocket": 3})
+	f.has(id, params{"coresPerSocket": 2})
 	f.failsInXAPI("VCPU_MAX_NOT_CORES_PER_SOCKET_MULTIPLE", "vm.start", vm)
 }
 

@@ -35,7 +35,7 @@ func (t Timing) delay(kind event) time.Duration {
 	return [eventKinds]time.Duration{t.Cache, t.Cache, t.Boot, t.Drivers, t.DriveRemoval, t.Lockout}[kind]
 }
 
-type job struct {
+type delayed struct {
 	run   func()
 	timer *time.Timer
 }
@@ -49,12 +49,13 @@ type world struct {
 	tokens map[string]session
 	locked map[string]bool // by email
 
-	vifsByMAC map[string][]string
-	replugs   map[string]int
-	serial    int // makes MACs, addresses and bridge names distinct
+	vifsByMAC     map[string][]string
+	replugs       map[string]int
+	forcedUnplugs int
+	serial        int // makes MACs, addresses and bridge names distinct
 
 	timing    Timing
-	pending   [eventKinds][]*job
+	pending   [eventKinds][]*delayed
 	stopped   bool
 	transact  func(func())
 	broadcast func(func() []byte)
@@ -73,7 +74,7 @@ func (w *world) later(kind event, work func()) {
 	if w.stopped {
 		return
 	}
-	j := &job{run: work}
+	j := &delayed{run: work}
 	w.pending[kind] = append(w.pending[kind], j)
 	switch delay := w.timing.delay(kind); {
 	case delay == 0:
@@ -84,7 +85,7 @@ func (w *world) later(kind event, work func()) {
 }
 
 // runThrough runs last and all before it, so timers that fire out of order cannot reorder events.
-func (w *world) runThrough(kind event, last *job) {
+func (w *world) runThrough(kind event, last *delayed) {
 	count := slices.Index(w.pending[kind], last) + 1
 	due := w.pending[kind][:count]
 	w.pending[kind] = slices.Clone(w.pending[kind][count:])
@@ -100,7 +101,7 @@ func (w *world) runAll(kind event) {
 	}
 }
 
-func (j *job) cancel() {
+func (j *delayed) cancel() {
 	if j.timer != nil {
 		j.timer.Stop()
 	}
@@ -207,8 +208,8 @@ func (w *world) commit() {
 	batch := make([]*entry, 0, len(w.dirty))
 	for id, o := range w.dirty {
 		e := &entry{header: *o.head()}
-		if w.live[id] != nil {
-			if machine, ok := o.(*vm); ok {
+		if machine, isVM := o.(*vm); w.live[id] != nil && (!isVM || !machine.garbled) {
+			if isVM {
 				w.derive(machine)
 			}
 			e.record = encode(o)

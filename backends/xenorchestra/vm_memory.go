@@ -1,0 +1,79 @@
+package xenorchestra
+
+import (
+	"context"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
+	"github.com/invctl/invctl/spec"
+)
+
+var memoryField = spec.Field{
+	Name: "memory", Type: spec.Size,
+	Doc: "Its memory or, where that is dynamic, the upper limit. A change needs a restart, except within the static limits of dynamic memory.",
+	Effect: func(edit spec.Edit) (spec.Effect, error) {
+		size := edit.Want.Size("memory")
+		if size < edit.Live.Size("liveMemoryMin") || size > edit.Live.Size("liveMemoryMax") {
+			return hardwareEffect(edit, false)
+		}
+		return hotPlugEffect(edit)
+	},
+}
+
+func (l memoryLimits) isFixed() bool {
+	return l.Dynamic[0] == l.Dynamic[1] && l.Dynamic[1] == l.Static[1]
+}
+
+// liveRange is the memory that a running VM can be given. Fixed memory is not made dynamic to spare a restart.
+func (l memoryLimits) liveRange() (least, most int64) {
+	if l.isFixed() {
+		return l.Static[1], l.Static[1]
+	}
+	return l.Static[0], l.Static[1]
+}
+
+// param names the parameter that sets a size: memory keeps fixed memory fixed, but cannot lower the static minimum.
+func (l memoryLimits) param(size spec.Bytes) string {
+	if l.isFixed() && int64(size) >= l.Static[0] {
+		return "memory"
+	}
+	return "memoryMax"
+}
+
+// createParam names the one parameter that gives a clone a size, and if it can that static maximum too. A guest boots
+// believing that it has the static maximum, and crashes if it touches more than it was given.
+// Two parameters would race, so lowerStaticMax finishes the job, unless the server boots the VM first.
+func (l memoryLimits) createParam(size spec.Bytes, serverBoots bool) string {
+	switch bytes := int64(size); {
+	case l.param(size) == "memory", bytes >= l.Static[1]:
+		return l.param(size)
+	case bytes <= l.Dynamic[1]:
+		return "memoryStaticMax" // it lowers the dynamic limits first
+	case serverBoots:
+		return "_memory" // it sets all but the static minimum
+	default:
+		return "memoryMax"
+	}
+}
+
+func (e *editor) changeMemory(ctx context.Context, changed spec.Values) error {
+	if !changed.Has("memory") {
+		return nil
+	}
+	before, size := machineOf(e.live).Memory, changed.Size("memory")
+	err := e.setParams(ctx, "memory", api.Params{before.param(size): size}, func(vm backends.Object) bool { return vm.Values.Size("memory") == size })
+	if err != nil || !before.isFixed() {
+		return err
+	}
+	return e.lowerStaticMax(ctx)
+}
+
+// lowerStaticMax brings down the static maximum that memoryMax leaves behind.
+func (e *editor) lowerStaticMax(ctx context.Context) error {
+	size := machineOf(e.live).Memory.Dynamic[1]
+	lowered := func(vm backends.Object) bool { return machineOf(vm).Memory.Static[1] == size }
+	if lowered(e.live) {
+		return nil
+	}
+	return e.setParams(ctx, "memory", api.Params{"memoryStaticMax": size}, lowered)
+}
