@@ -94,9 +94,9 @@ func (v verdict) checkKept(ref spec.Ref) {
 		v.require(!foreign && (v.owned(ref) || v.options.Adopt), "the marker of %v changed, and it is not this inventory's", ref)
 		v.require(len(v.planned(ref, engine.Update, engine.Adopt, engine.Release)) > 0, "the marker of %v changed, but the plan did not say so", ref)
 	}
-	doomed := len(v.planned(ref, engine.Delete)) > 0 || v.owned(ref) && !v.goal.has(ref) // and so may be renamed out of the way
+	deleted := len(v.planned(ref, engine.Delete)) > 0 || v.owned(ref) && !v.goal.has(ref) // and so may be renamed out of the way
 	for _, name := range changedFields(v.before, v.after, ref) {
-		if field := worldSchema.Kind(ref.Kind).Field(name); doomed || field.Has(spec.Weak) && after.Values[name] == nil {
+		if field := worldSchema.Kind(ref.Kind).Field(name); deleted || field.Has(spec.Weak) && after.Values[name] == nil {
 			continue
 		}
 		v.require(!foreign, "%s of %v changed, and it is foreign", name, ref)

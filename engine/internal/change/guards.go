@@ -16,7 +16,7 @@ type objection struct {
 type severity int
 
 const (
-	silent severity = iota + 1 // the plan lists the object among its orphans, which says enough
+	silent severity = iota + 1 // it is none of ours, or is listed among the orphans
 	warning
 	refusal
 )
@@ -32,10 +32,10 @@ func (ob objection) allows(o *bind.Object, report *diag.Report) bool {
 	return ob == objection{}
 }
 
-// pruneGuard judges an orphan.
+// pruneGuard judges an object that no document matches.
 func pruneGuard(o *bind.Object) objection {
 	switch {
-	case o.IsProtected(), o.Live.Builtin, o.Live.PrunedBy != "":
+	case o.Status != marker.Owned, o.OffLimits() != "", o.IsProtected(), o.Live.Builtin, o.Live.PrunedBy != "":
 		return objection{severity: silent}
 	case o.IsInterrupted():
 		return objection{warning, "", "its create was interrupted, so it is not pruned. To remove it, run invctl delete " + o.Argument()}

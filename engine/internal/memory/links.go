@@ -253,9 +253,9 @@ func (p *Platform) shareLinks(kind *spec.Kind, object *backends.Object) {
 			continue
 		}
 		groups := Refs(object.Values[field.Name])
-		for _, twin := range refsAlong(object.Values, field.SharedWith) {
-			if p.objects[twin] != nil {
-				groups = append(groups, Refs(p.objects[twin].Values[field.Name])...)
+		for _, sharer := range refsAlong(object.Values, field.SharedWith) {
+			if p.objects[sharer] != nil {
+				groups = append(groups, Refs(p.objects[sharer].Values[field.Name])...)
 			}
 		}
 		for _, group := range groups {

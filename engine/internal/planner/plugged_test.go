@@ -126,7 +126,7 @@ func TestOrderOfWhatIsHeld(t *testing.T) {
 			documents: []string{"kind: Plug, metadata: {name: on}, spec: {filtered: false}, absent: {filters: [open]}"},
 			want:      []string{"unlink on", "update on"},
 		},
-		"an exclusive list removes what a new twin brings along": {
+		"an exclusive list removes what a new plug brings along": {
 			documents: []string{"kind: Plug, metadata: {name: q}",
 				"kind: Machine, metadata: {name: a}, spec: {slots: [{plug: q}], filters: [tight]}, ownership: {filters: exclusive}"},
 			want: []string{"create q", "create a", "link a", "unlink a"},
