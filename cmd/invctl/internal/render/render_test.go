@@ -38,7 +38,8 @@ var sampleItems = []engine.Item{
 	{Site: "ams", Kind: "VM", Name: "数据库", LiveName: "数据库", LiveID: "vm-1", Path: "/Shop/数据库", Owner: "prod", Container: spec.Ref{Kind: "Folder", ID: "group-1"},
 		Spec: map[string]any{"cpus": 2, "note": strings.Repeat("long ", 20), "tags": []any{"a", "b,c"}, "disks": []any{map[string]any{"slot": 0}}}},
 	{Site: "ams", Kind: "VM", Name: "a\tb\x1b[2J", LiveID: "vm-22", Copy: true, Container: spec.Ref{Kind: "Folder", ID: "group-1"}},
-	{Site: "fra", Kind: "VM", Name: "alone", LiveID: "7", Container: spec.Ref{Kind: "Folder", ID: "group-1"}},
+	{Site: "ams", Kind: "VM", Name: "golden", LiveID: "vm-30", ManagedBy: "content library images"},
+	{Site: "fra", Kind: "VM", Name: "alone", LiveID: "7", User: "alice", Container: spec.Ref{Kind: "Folder", ID: "group-1"}},
 }
 
 func TestGoldenFiles(t *testing.T) {
