@@ -53,7 +53,7 @@ func (l *loader) parse(source source) (templates []template) {
 		case root.Kind == tree.Null || !d.expect(root, tree.Map, "a document with apiVersion and kind"):
 		case !isInventory(root):
 			if schema, kind := l.kindOf(root); kind != nil {
-				d.only(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent")
+				d.allowKeys(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent")
 				templates = append(templates, template{root, schema, kind})
 			}
 		case l.inventoryAt == nil:
@@ -110,10 +110,10 @@ func (l *loader) copies(t template) expand.Copies {
 // visits one with an unknown ${each}, so that a mistake is found now and not on the day that the list has an item.
 func (l *loader) eachCopy(copies expand.Copies, visit func(*tree.Node)) {
 	before := l.count
-	for l.round = 0; l.round < max(copies.Count, 1) && !l.stopped && l.count-before <= 10*maxFaults; l.round++ {
-		visit(l.stopIfOversized(copies.Make(l.round)))
+	for l.copyIndex = 0; l.copyIndex < max(copies.Count, 1) && !l.stopped && l.count-before <= 10*maxErrors; l.copyIndex++ {
+		visit(l.stopIfOversized(copies.Make(l.copyIndex)))
 	}
-	l.round = 0
+	l.copyIndex = 0
 }
 
 // stopIfOversized ends the reading at a document that passed a limit, so that the refusal does not wait for the rest.

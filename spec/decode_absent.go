@@ -7,6 +7,11 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
+// absent decodes what a document wants removed. For disks whose Key is slot,
+//
+//	absent: {disks: [1, {slot: 2}], attributes: [arch]}
+//
+// gives the parts {slot: 1} and {slot: 2}, and the map key "arch". Naming something that spec also declares is an error.
 func (d *decoder) absent(doc *Document, n *tree.Node) {
 	d.eachField(n, doc.Kind, func(field *Field, key, list *tree.Node) {
 		if !field.HasOwnership() {

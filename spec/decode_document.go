@@ -8,7 +8,8 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
-// decodeDocument returns nil where the document has no sound identity. Any other fault is only reported.
+// decodeDocument returns nil if the document's name or site is not valid. After any other error it still returns
+// the document, so that a second one with the same name is reported too.
 func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Document {
 	if root.Kind != tree.Map {
 		return nil
@@ -21,7 +22,7 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	doc.Name = d.metadataName(root, metadata)
 	var stated *tree.Node
 	before := l.count
-	d.in("metadata", func() {
+	d.inField("metadata", func() {
 		stated = d.optionalText(metadata, "site")
 		l.decodeMetadata(doc, metadata)
 	})
@@ -29,9 +30,9 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	if stated != nil || l.count == before {
 		doc.Site, placed = l.siteOf(root, stated, schema.Name)
 	}
-	d.in("spec", func() { d.spec(doc, root, spec) })
-	d.in("ownership", func() { d.ownership(doc, ownership) })
-	d.in("absent", func() { d.absent(doc, absent) })
+	d.inField("spec", func() { d.spec(doc, root, spec) })
+	d.inField("ownership", func() { d.ownership(doc, ownership) })
+	d.inField("absent", func() { d.absent(doc, absent) })
 	if doc.Name == "" || !placed {
 		return nil
 	}
@@ -72,18 +73,18 @@ func fieldPositions(kind *Kind, metadata, spec, ownership, absent *tree.Node) []
 
 func (l *loader) decodeMetadata(doc *Document, n *tree.Node) {
 	d := &l.decoder
-	d.only(n, "name", "site", "id", "renamedFrom", "protect", "labels")
+	d.allowKeys(n, "name", "site", "id", "renamedFrom", "protect", "labels")
 	if id := d.optionalText(n, "id"); id != nil {
 		doc.ID = id.Text
 	}
 	if former := d.optionalText(n, "renamedFrom"); former != nil {
-		d.in("renamedFrom", func() {
+		d.inField("renamedFrom", func() {
 			doc.RenamedFrom = d.key(former)
 			l.needMarker(former, doc.Kind)
 		})
 	}
 	if protect := n.Get("protect"); protect != nil && protect.Kind != tree.Null {
-		d.in("protect", func() {
+		d.inField("protect", func() {
 			if value, ok := d.scalar(protect, &Field{Type: Bool}).(bool); ok {
 				if doc.Protect = &value; value {
 					l.needMarker(protect, doc.Kind)
@@ -91,11 +92,11 @@ func (l *loader) decodeMetadata(doc *Document, n *tree.Node) {
 			}
 		})
 	}
-	d.in("labels", func() {
-		if labels := n.Get("labels"); d.section(labels) && len(labels.Items) > 0 {
+	d.inField("labels", func() {
+		if labels := n.Get("labels"); d.optionalMap(labels) && len(labels.Items) > 0 {
 			doc.Labels = make(map[string]string, len(labels.Items)/2)
 			for key, value := range labels.Entries() {
-				d.in(key.Text, func() { d.expect(value, tree.Scalar, "text") })
+				d.inField(key.Text, func() { d.expect(value, tree.Scalar, "text") })
 				doc.Labels[key.Text] = value.Text
 			}
 		}
@@ -106,7 +107,7 @@ func (l *loader) needMarker(n *tree.Node, kind *Kind) {
 	switch {
 	case kind.MarkerLimit == 0:
 		l.decoder.fail(n, "this works through the object's marker, and a %s has no room for one", kind.Name)
-	case l.inventoryAt == nil && !l.incomplete:
+	case l.inventoryAt == nil && !l.inventoryUnknown:
 		l.decoder.fail(n, "this works through the object's marker, and none is written without an Inventory document; add one")
 	}
 }
@@ -127,7 +128,7 @@ func (d *decoder) spec(doc *Document, root, n *tree.Node) {
 		}
 	}
 	if name := n.Get(NameField); named != nil && name != nil && name.Kind == tree.Null {
-		d.in(NameField, func() { d.fail(name, "may not be null; leave it out to use metadata.name") })
+		d.inField(NameField, func() { d.fail(name, "may not be null; leave it out to use metadata.name") })
 	}
 	if d.count > before {
 		return
@@ -136,7 +137,7 @@ func (d *decoder) spec(doc *Document, root, n *tree.Node) {
 		return
 	}
 	if named != nil && !doc.Spec.Has(NameField) && doc.Name != "" {
-		d.in(NameField, func() { doc.Spec[NameField] = d.normalize(root.Get("metadata").Get("name"), named, doc.Name) })
+		d.inField(NameField, func() { doc.Spec[NameField] = d.normalize(root.Get("metadata").Get("name"), named, doc.Name) })
 	}
 }
 
@@ -155,14 +156,14 @@ func (d *decoder) expand(doc *Document, n *tree.Node) bool {
 
 // eachField visits the entries of ownership or absent, which are keyed by the kind's fields.
 func (d *decoder) eachField(n *tree.Node, kind *Kind, visit func(field *Field, key, value *tree.Node)) {
-	if !d.section(n) {
+	if !d.optionalMap(n) {
 		return
 	}
 	for key, value := range n.Entries() {
 		if field := kind.Field(key.Text); field == nil || field.Has(ReadOnly) {
 			d.unknownField(key, fieldNames(kind.Fields, func(f *Field) bool { return !f.Has(ReadOnly) }))
 		} else {
-			d.in(field.Name, func() { visit(field, key, value) })
+			d.inField(field.Name, func() { visit(field, key, value) })
 		}
 	}
 }

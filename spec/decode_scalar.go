@@ -33,7 +33,7 @@ func (f *Field) expected() string {
 	}
 }
 
-// scalar decodes source text by the field's type, whatever YAML would have made of it.
+// scalar decodes source text by the field's type, and not by YAML's rules: 010 is ten in an Int, and "010" in Text.
 func (d *decoder) scalar(n *tree.Node, field *Field) any {
 	if !d.expect(n, tree.Scalar, field.expected()) {
 		return nil
@@ -109,7 +109,7 @@ func (d *decoder) absolute(n *tree.Node) string {
 	return filepath.Join(d.dir, n.Text)
 }
 
-// secretSource decodes {env: NAME} or {file: PATH}. Whatever else is there may be the secret itself.
+// secretSource decodes {env: NAME} or {file: PATH}. Its error quotes nothing, since the value may be the secret itself.
 func (d *decoder) secretSource(n *tree.Node) any {
 	if len(n.Items) == 2 && n.Kind == tree.Map {
 		switch source, value := n.Items[0].Text, n.Items[1]; {
@@ -139,7 +139,7 @@ func parseRef(text string, kinds []string) Ref {
 	return ref
 }
 
-// parseSize reads a size with a binary unit. Its errors go on from the value, which they do not quote.
+// parseSize reads a size with a binary unit. Its errors are written to follow the value: "… has no unit".
 func parseSize(text string) (Bytes, error) {
 	unit := strings.TrimLeft(text, "0123456789.")
 	number := text[:len(text)-len(unit)]

@@ -22,8 +22,8 @@ func fieldNames(fields []Field, keep func(*Field) bool) []string {
 	return names
 }
 
-// record decodes a map by its fields. If it must be whole, those that are Required must be there.
-func (d *decoder) record(n *tree.Node, fields []Field, whole bool) Values {
+// record decodes a map by its fields. With checkRequired, it reports those that are Required and missing.
+func (d *decoder) record(n *tree.Node, fields []Field, checkRequired bool) Values {
 	values := make(Values, len(n.Items)/2)
 	for key, value := range n.Entries() {
 		switch field := findField(fields, key.Text); {
@@ -35,10 +35,10 @@ func (d *decoder) record(n *tree.Node, fields []Field, whole bool) Values {
 		case field.Has(ReadOnly):
 			d.fail(key, "%s is reported by the platform, and cannot be declared", field.Name)
 		default:
-			d.in(field.Name, func() { values[field.Name] = d.value(value, field) })
+			d.inField(field.Name, func() { values[field.Name] = d.value(value, field) })
 		}
 	}
-	for i := 0; whole && i < len(fields); i++ {
+	for i := 0; checkRequired && i < len(fields); i++ {
 		d.require(n, values, &fields[i])
 	}
 	return values
@@ -72,7 +72,7 @@ func (d *decoder) value(n *tree.Node, field *Field) any {
 	}
 }
 
-// null refuses a field that was left empty where that could only be a slip.
+// null refuses an empty field that cannot be cleared, so that a stray `disks:` never removes a disk.
 func (d *decoder) null(n *tree.Node, field *Field) {
 	switch {
 	case field.nullable():
@@ -192,7 +192,7 @@ func (d *decoder) entries(n *tree.Node, field *Field) any {
 		values[name] = nil
 		if value.Kind != tree.Null {
 			d.secret = secret || field.SecretKey != nil && (field.SecretKey(name) || field.SecretKey(key.Text))
-			d.in(key.Text, func() { values[name] = d.element(value, &element) })
+			d.inField(key.Text, func() { values[name] = d.element(value, &element) })
 			d.secret = secret
 		}
 	}

@@ -11,12 +11,17 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
-// decoder turns nodes into values, and knows where it is for its messages.
+// decoder turns nodes into values, by the fields of a schema. From
+//
+//	spec: {cpus: "2", disks: [{slot: 0, size: 4GB}]}
+//
+// it makes int64(2) for cpus, and reports the size as `spec.disks[0].size: "4GB" is ambiguous…`.
+// It goes on after an error, so that one run shows them all.
 type decoder struct {
-	*faults
+	*errorList
 	dir    string
 	path   []step
-	secret bool // the value in hand must not be quoted
+	secret bool // the value that is being decoded must not be quoted
 }
 
 // step is a field or key or, with an index from 1, an item of a list.
@@ -25,7 +30,7 @@ type step struct {
 	index int
 }
 
-func (d *decoder) in(name string, decode func()) { d.at(step{name: name}, decode) }
+func (d *decoder) inField(name string, decode func()) { d.at(step{name: name}, decode) }
 
 func (d *decoder) at(s step, decode func()) {
 	d.path = append(d.path, s)
@@ -33,7 +38,7 @@ func (d *decoder) at(s step, decode func()) {
 	d.path = d.path[:len(d.path)-1]
 }
 
-// fail reports a fault in a node. One that is Invalid was reported before, and is only counted.
+// fail reports an error in a node. An Invalid node has had its error, so this one is only counted.
 func (d *decoder) fail(n *tree.Node, format string, args ...any) {
 	if n.Kind == tree.Invalid || d.stopped {
 		d.count++
@@ -47,7 +52,7 @@ func (d *decoder) fail(n *tree.Node, format string, args ...any) {
 			fmt.Fprintf(&path, ".%.80s", s.name)
 		}
 	}
-	place, message := faultPlace{at: Position(n.Position)}, fmt.Sprintf(format, args...)
+	place, message := errorPlace{at: Position(n.Position)}, fmt.Sprintf(format, args...)
 	if path.Len() > 0 {
 		message = path.String()[1:] + ": " + message
 	}
@@ -87,13 +92,13 @@ func (d *decoder) expect(n *tree.Node, kind tree.Kind, what string) bool {
 	return n.Kind == kind
 }
 
-// section reports whether there is a map to read. It may be omitted or left empty.
-func (d *decoder) section(n *tree.Node) bool {
+// optionalMap reports whether there is a map to read. It may be omitted or left empty.
+func (d *decoder) optionalMap(n *tree.Node) bool {
 	return n != nil && n.Kind != tree.Null && d.expect(n, tree.Map, "a map")
 }
 
-// only reports the keys of a map that are not known.
-func (d *decoder) only(n *tree.Node, known ...string) {
+// allowKeys reports the keys of a map that are not known.
+func (d *decoder) allowKeys(n *tree.Node, known ...string) {
 	for key := range n.Entries() {
 		if !slices.Contains(known, key.Text) {
 			d.unknownField(key, known)
@@ -121,7 +126,7 @@ func (d *decoder) unknownField(key *tree.Node, known []string) {
 // optionalText returns a map's value if it is text that is not empty.
 func (d *decoder) optionalText(holder *tree.Node, name string) (text *tree.Node) {
 	if n := holder.Get(name); n != nil && n.Kind != tree.Null {
-		d.in(name, func() {
+		d.inField(name, func() {
 			if d.expect(n, tree.Scalar, "text") && n.Text != "" {
 				text = n
 			}
@@ -168,12 +173,12 @@ func (d *decoder) metadataName(root, metadata *tree.Node) (name string) {
 		d.fail(root, "metadata.name is required")
 		return ""
 	}
-	d.in("metadata", func() {
+	d.inField("metadata", func() {
 		if !d.expect(metadata, tree.Map, "a map with name") {
 			return
 		}
 		if n := d.requiredText(metadata, "name"); n != nil {
-			d.in("name", func() { name = d.key(n) })
+			d.inField("name", func() { name = d.key(n) })
 		}
 	})
 	return name

@@ -78,7 +78,7 @@ func (d *Document) At(field string) Position {
 	return d.Position
 }
 
-// Error is a fault at a place in a file.
+// Error is an error at a place in a file.
 type Error struct {
 	Position Position
 	Message  string

@@ -12,7 +12,7 @@ import (
 	"github.com/invctl/invctl/spec/internal/emit"
 )
 
-// Encode writes the Inventory, if it is named, and then the documents, such that Load gives them back.
+// Encode writes the Inventory, if it is named, and then the documents, so that Load gives them back.
 // A Secret is written as its reference. Any other value is written as it is, so an export leaves out what is Sensitive first.
 func Encode(w io.Writer, files *Files) error {
 	out := bufio.NewWriter(w)

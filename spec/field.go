@@ -70,7 +70,13 @@ const (
 	AfterLinks
 )
 
-// Field describes one field of a kind, a record or a part.
+// Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two
+//
+//	Host:    {Name: "cluster", Type: Link, To: []string{"Cluster"}}
+//	Cluster: {Name: "hosts", Type: Links, Flags: Members, To: []string{"Host"}, Mirror: "cluster"}
+//
+// are the ends of one membership. A document may state either, and the backend reads and writes only the host's.
+// Schema.Check refuses a flag or member on a field where it has no meaning.
 type Field struct {
 	Name  string
 	Doc   string

@@ -28,9 +28,9 @@ type Input struct {
 
 // The limits on text, which are checked before it is parsed. docs/file-format.md states them.
 const (
-	maxInputBytes    = 64 << 20
-	maxDocumentMarks = 1_000_000
-	maxInputMarks    = 10_000_000
+	maxInputBytes     = 64 << 20
+	maxDocumentValues = 1_000_000
+	maxInputValues    = 10_000_000
 )
 
 // source is a document's text and the directory that its relative paths start from.
@@ -41,11 +41,11 @@ type source struct {
 
 // reader reads files and cuts them into documents, within the limits.
 type reader struct {
-	*faults
-	seen                 map[string]bool
-	varFiles             map[string]bool
-	bytes, marks, chunks int
-	incomplete           bool // something could not be read, and may have held the Inventory
+	*errorList
+	seen                  map[string]bool
+	varFiles              map[string]bool
+	bytes, values, chunks int
+	inventoryUnknown      bool // something that could not be read may have held the Inventory
 }
 
 func (r *reader) fail(path string, err error) {
@@ -53,7 +53,7 @@ func (r *reader) fail(path string, err error) {
 		err = pathErr.Err
 	}
 	r.noteFile(path)
-	r.incomplete = true
+	r.inventoryUnknown = true
 	r.addf(Position{File: path}, "cannot be read: %v", err)
 }
 
@@ -70,7 +70,7 @@ func (r *reader) documents(in Input) []source {
 		case path == "-" && in.Stdin == nil:
 			r.fail(path, errors.New("there is no standard input"))
 		case path == "-":
-			if r.first(path) {
+			if r.firstVisit(path) {
 				sources = append(sources, r.split(cmp.Or(in.StdinName, "<stdin>"), ".", in.Stdin)...)
 			}
 		case err != nil:
@@ -79,14 +79,14 @@ func (r *reader) documents(in Input) []source {
 			if !r.walk(path, &sources) {
 				r.fail(path, errors.New("the directory has no .yaml, .yml or .json file"))
 			}
-		case r.first(realPath(path)):
+		case r.firstVisit(realPath(path)):
 			sources = append(sources, r.file(path)...)
 		}
 	}
 	return sources
 }
 
-func (r *reader) first(identity string) bool {
+func (r *reader) firstVisit(identity string) bool {
 	seen := r.seen[identity]
 	r.seen[identity] = true
 	return !seen
@@ -104,7 +104,7 @@ func realPath(path string) string {
 
 // walk reads a directory, following symbolic links, and reports whether there was anything in it to read.
 func (r *reader) walk(dir string, sources *[]source) (found bool) {
-	if !r.first(realPath(dir)) {
+	if !r.firstVisit(realPath(dir)) {
 		return true
 	}
 	entries, err := os.ReadDir(dir)
@@ -126,7 +126,7 @@ func (r *reader) walk(dir string, sources *[]source) (found bool) {
 		case info.IsDir():
 			found = r.walk(path, sources) || found
 		case info.Mode().IsRegular() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			if identity := realPath(path); !r.varFiles[identity] && r.first(identity) {
+			if identity := realPath(path); !r.varFiles[identity] && r.firstVisit(identity) {
 				*sources = append(*sources, r.file(path)...)
 			}
 			found = true
@@ -168,7 +168,7 @@ func (r *reader) split(name, dir string, from io.Reader) []source {
 	}
 	var sources []source
 	for chunk := range tree.Split(name, data) {
-		if !r.admit(chunk) {
+		if !r.withinLimits(chunk) {
 			return nil
 		}
 		sources = append(sources, source{Chunk: chunk, dir: dir})
@@ -176,16 +176,17 @@ func (r *reader) split(name, dir string, from io.Reader) []source {
 	return sources
 }
 
-// admit refuses, before it is parsed, what would take the parser too much time or memory.
-func (r *reader) admit(chunk tree.Chunk) bool {
-	marks := chunk.Marks()
-	r.marks += marks
+// withinLimits refuses a document that would take the parser too much time or memory. The parser cannot be
+// stopped half-way, so this comes first.
+func (r *reader) withinLimits(chunk tree.Chunk) bool {
+	values := chunk.EstimateValues()
+	r.values += values
 	r.chunks++
 	switch at := Position(chunk.Start); {
-	case marks > maxDocumentMarks:
-		r.stop(at, "this document has more than the limit of %d values; split it with ---", maxDocumentMarks)
-	case r.marks > maxInputMarks:
-		r.stop(at, "the input has more than the limit of %d values", maxInputMarks)
+	case values > maxDocumentValues:
+		r.stop(at, "this document has more than the limit of %d values; split it with ---", maxDocumentValues)
+	case r.values > maxInputValues:
+		r.stop(at, "the input has more than the limit of %d values", maxInputValues)
 	case r.chunks > expand.MaxObjects+1: // one is the Inventory
 		r.stop(at, "%v", expand.ErrTooMany)
 	}

@@ -15,15 +15,15 @@ func (l *loader) decodeInventory(root *tree.Node, in Input) {
 	if version := d.requiredText(root, "apiVersion"); version != nil && version.Text != inventoryVersion {
 		d.fail(version, "an Inventory's apiVersion is %s", inventoryVersion)
 	}
-	d.only(root, "apiVersion", "kind", "metadata", "spec")
+	d.allowKeys(root, "apiVersion", "kind", "metadata", "spec")
 
 	spec := root.Get("spec")
-	d.in("spec", func() {
-		if d.section(spec) {
-			d.only(spec, "vars", "sites")
+	d.inField("spec", func() {
+		if d.optionalMap(spec) {
+			d.allowKeys(spec, "vars", "sites")
 		}
-		d.in("vars", func() {
-			if vars := spec.Get("vars"); d.section(vars) {
+		d.inField("vars", func() {
+			if vars := spec.Get("vars"); d.optionalMap(vars) {
 				l.vars = vars
 			} else if vars != nil && vars.Kind != tree.Null {
 				l.vars = tree.Unknown()
@@ -35,17 +35,17 @@ func (l *loader) decodeInventory(root *tree.Node, in Input) {
 	metadata := l.scope().Apply(root.Get("metadata"))
 	if name := d.metadataName(root, metadata); name != "" {
 		l.inventory = name
-		d.in("metadata", func() { d.only(metadata, "name") })
+		d.inField("metadata", func() { d.allowKeys(metadata, "name") })
 	}
 	before := l.count
-	d.in("spec.sites", func() {
-		if sites := l.scope().Apply(spec.Get("sites")); d.section(sites) && l.spend(sites, 0, sites.Weight) {
+	d.inField("spec.sites", func() {
+		if sites := l.scope().Apply(spec.Get("sites")); d.optionalMap(sites) && l.spend(sites, 0, sites.Weight) {
 			for name, site := range sites.Entries() {
-				d.in(name.Text, func() { l.decodeSite(name, site) })
+				d.inField(name.Text, func() { l.decodeSite(name, site) })
 			}
 		}
 	})
-	l.sitesBroken = l.count > before
+	l.sitesInvalid = l.count > before
 }
 
 func (l *loader) decodeSite(name, n *tree.Node) {
@@ -86,7 +86,7 @@ func (l *loader) siteOf(root, stated *tree.Node, backend string) (name string, o
 	switch {
 	case known && site.Backend == backend:
 		return name, true
-	case l.sitesBroken:
+	case l.sitesInvalid:
 		return "", false
 	case stated == nil && len(declared) == 1:
 		return declared[0], true
@@ -156,7 +156,8 @@ func (l *loader) undeclared(name string) string {
 	return fmt.Sprintf("variable %.80q is not declared in the Inventory's spec.vars%s", name, l.hint(name, l.vars))
 }
 
-// setVar returns the map with the value at a dotted path replaced. Only the last key, and not a variable, may be new.
+// setVar returns the map with the value at a dotted path replaced. In --var vms.web.cpus=4, the variable vms and
+// its key web must exist, and cpus may be new.
 func (l *loader) setVar(holder *tree.Node, path, text string, at tree.Position) *tree.Node {
 	name, old, rest := holder.Step(path)
 	first, _, dotted := strings.Cut(path, ".")

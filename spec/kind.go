@@ -94,7 +94,7 @@ type Need struct {
 // Field returns the field of that name, or nil.
 func (k *Kind) Field(name string) *Field { return findField(k.Fields, name) }
 
-// FieldError is a fault in one field of a spec.
+// FieldError is an error in one field of a spec.
 type FieldError struct {
 	Field   string
 	Message string

@@ -17,15 +17,20 @@ const (
 )
 
 // Load reads, expands and checks documents. It opens no connection and reads no secret.
+//
+//	files, err := spec.Load(spec.Input{Paths: []string{"inventory/"}, Vars: []string{"env=prod"}}, schemas)
+//
+// It cuts the files into documents, decodes the Inventory for its variables and sites, then expands and decodes
+// the other documents, and last checks that no two of them name the same object.
 // Its error is a multierror of every *Error, in the order of the files, and prints one on each line.
 func Load(in Input, schemas []*Schema) (*Files, error) {
 	l := &loader{
-		reader:    reader{faults: newFaults()},
+		reader:    reader{errorList: newErrorList()},
 		schemas:   schemas,
 		sites:     map[string]Site{},
 		siteNames: map[string][]string{},
 	}
-	l.decoder.faults = l.faults
+	l.decoder.errorList = l.errorList
 	sources := l.documents(in)
 	l.readInventory(sources, in)
 	if l.inventoryAt == nil && len(sources) > expand.MaxObjects { // the reader left room for an Inventory
@@ -55,12 +60,12 @@ type loader struct {
 	decoder decoder
 	schemas []*Schema
 
-	inventory   string
-	inventoryAt *tree.Position // nil without an Inventory document
-	vars        *tree.Node
-	sites       map[string]Site
-	siteNames   map[string][]string // those that the Inventory declares, by backend
-	sitesBroken bool
+	inventory    string
+	inventoryAt  *tree.Position // nil without an Inventory document
+	vars         *tree.Node
+	sites        map[string]Site
+	siteNames    map[string][]string // those that the Inventory declares, by backend
+	sitesInvalid bool
 
 	declared []*Document
 	budget   expand.Budget
@@ -79,7 +84,7 @@ func isInventory(root *tree.Node) bool {
 	return kind != nil && kind.Text == inventoryKind
 }
 
-// readInventory goes ahead of the other documents, which need its variables and sites.
+// readInventory finds and decodes the Inventory first, since the other documents need its variables and sites.
 func (l *loader) readInventory(sources []source, in Input) {
 	for _, source := range sources {
 		if l.stopped || !bytes.Contains(source.Text, []byte(inventoryKind)) {
@@ -91,11 +96,11 @@ func (l *loader) readInventory(sources []source, in Input) {
 				l.decodeInventory(root, in)
 				return
 			}
-			l.incomplete = l.incomplete || root.Kind == tree.Invalid && bytes.Contains(source.Text, []byte(inventoryVersion))
+			l.inventoryUnknown = l.inventoryUnknown || root.Kind == tree.Invalid && bytes.Contains(source.Text, []byte(inventoryVersion))
 		}
 	}
-	if l.incomplete {
-		l.vars, l.sitesBroken = tree.Unknown(), true
+	if l.inventoryUnknown {
+		l.vars, l.sitesInvalid = tree.Unknown(), true
 	}
 	l.setVars(in)
 }
@@ -158,36 +163,36 @@ func kindHint(schema *Schema, word string) string {
 	return choices(word, namesOf(schema.Kinds, func(k *Kind) string { return k.Name }))
 }
 
-// checkIdentities finds two documents that claim one key, one former key or one live object.
+// checkIdentities finds two documents with the same metadata.name, renamedFrom or id.
 func (l *loader) checkIdentities() {
-	type claim struct {
+	type identifier struct {
 		kind       *Kind
 		site, name string
 	}
-	keys, renames, pins := make(map[claim]*Document, len(l.declared)), map[claim]*Document{}, map[claim]*Document{}
-	stake := func(claims map[claim]*Document, doc *Document, name string) *Document {
-		l.round++
-		key := claim{doc.Kind, doc.Site, name}
-		first := claims[key]
+	keys, renames, pins := make(map[identifier]*Document, len(l.declared)), map[identifier]*Document{}, map[identifier]*Document{}
+	register := func(seen map[identifier]*Document, doc *Document, name string) *Document {
+		l.copyIndex++
+		key := identifier{doc.Kind, doc.Site, name}
+		first := seen[key]
 		if first == nil && name != "" {
-			claims[key] = doc
+			seen[key] = doc
 		}
 		return first
 	}
 	for _, doc := range l.declared {
-		if first := stake(keys, doc, doc.Name); first != nil && first.Position == doc.Position {
+		if first := register(keys, doc, doc.Name); first != nil && first.Position == doc.Position {
 			l.addf(doc.At("metadata.name"), "forEach declares %s %.80q twice; metadata.name must differ for each item", doc.Kind.Name, doc.Name)
 		} else if first != nil {
 			l.addf(doc.At("metadata.name"), "%s %.80q is declared twice (first at %s)", doc.Kind.Name, doc.Name, first.At("metadata.name"))
 		}
-		if first := stake(pins, doc, doc.ID); first != nil {
+		if first := register(pins, doc, doc.ID); first != nil {
 			l.addf(doc.At("metadata.id"), "metadata.id: %.80q is already pinned by %s %.80q (%s)", doc.ID, doc.Kind.Name, first.Name, first.At("metadata.id"))
 		}
 	}
 	for _, doc := range l.declared {
 		const field = "metadata.renamedFrom"
-		first := stake(renames, doc, doc.RenamedFrom)
-		if current := keys[claim{doc.Kind, doc.Site, doc.RenamedFrom}]; current != nil {
+		first := register(renames, doc, doc.RenamedFrom)
+		if current := keys[identifier{doc.Kind, doc.Site, doc.RenamedFrom}]; current != nil {
 			l.addf(doc.At(field), "%s: %.80q is still the key of a %s (%s)", field, doc.RenamedFrom, doc.Kind.Name, current.At("metadata.name"))
 		} else if first != nil {
 			l.addf(doc.At(field), "%s: %.80q is already claimed by %s %.80q (%s)", field, doc.RenamedFrom, doc.Kind.Name, first.Name, first.At(field))

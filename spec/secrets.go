@@ -13,7 +13,7 @@ import (
 // ReadSecrets fills in every Secret of the documents and sites, and reports all that are missing as Load reports.
 // A Password or a site's option loses one trailing newline of its file; other text is exact.
 func (f *Files) ReadSecrets(getenv func(string) string) error {
-	r := secretReader{faults: newFaults(), getenv: getenv, contents: map[string]string{}}
+	r := secretReader{errorList: newErrorList(), getenv: getenv, contents: map[string]string{}}
 	for _, site := range f.Sites {
 		for _, name := range slices.Sorted(maps.Keys(site.Options)) {
 			site.Options[name] = r.fill(site.Options[name], nil, func(err error) {
@@ -43,7 +43,7 @@ func (f *Files) ReadSecrets(getenv func(string) string) error {
 }
 
 type secretReader struct {
-	*faults
+	*errorList
 	getenv   func(string) string
 	contents map[string]string // by path
 }

@@ -1,5 +1,12 @@
 // Package emit writes YAML for people to read: short things on one line, long text as blocks.
-// Text is written so that package tree reads it back exactly, with nothing substituted.
+// Text is quoted and escaped so that loading gives it back exactly:
+//
+//	Block{{"mode", Text("0640")}, {"tags", List{Text("a"), Text("${var.x}")}}}
+//
+// becomes
+//
+//	mode: "0640"
+//	tags: [a, "$${var.x}"]
 package emit
 
 import (

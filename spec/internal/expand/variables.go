@@ -88,7 +88,15 @@ func (s *substitution) fail(at tree.Position, format string, args ...any) *tree.
 	return tree.NewEmpty(at, tree.Invalid)
 }
 
-// text substitutes in one scalar. depth counts the fallbacks that enclose it.
+// text substitutes in one scalar. With n set to 2 and hosts to [a, b]:
+//
+//	web-${var.n}     web-2
+//	${var.hosts}     the list itself, since the variable is the whole value
+//	${var.none:-4}   4
+//	$${var.n}        ${var.n}
+//	${HOME}          ${HOME}
+//
+// depth counts the fallbacks that enclose the text.
 func (s *substitution) text(text string, at tree.Position, depth int) *tree.Node {
 	pieces := make([]string, 0, 8)
 	size, valid := 0, true

@@ -17,7 +17,7 @@ type Position struct {
 	Column int
 }
 
-// Report receives each fault. A message never quotes a value, which may be a secret.
+// Report receives each error. A message never quotes a value, which may be a secret.
 type Report func(at Position, message string)
 
 // Kind is the shape of a node.
@@ -25,7 +25,7 @@ type Kind uint8
 
 // The shapes of nodes.
 const (
-	Invalid Kind = iota // stands in for something whose fault has been reported
+	Invalid Kind = iota // stands in for something whose error has been reported
 	Null
 	Scalar
 	List

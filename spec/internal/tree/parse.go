@@ -15,7 +15,12 @@ import (
 // maxMerged bounds the entries that "<<" may copy in one document.
 const maxMerged = 1_000_000
 
-// Parse reads the chunk. It returns an Invalid node for one that cannot be read at all.
+// Parse reads the chunk, and resolves its aliases and merges:
+//
+//	{base: &b {cpus: 2, os: linux}, vm: {<<: *b, cpus: 4}, same: *b}
+//
+// gives vm the entries cpus: 4 and os: linux, and gives same the very node that base has.
+// It returns an Invalid node for a chunk that cannot be read at all.
 func (c Chunk) Parse(report Report) *Node {
 	if c.json {
 		c.Text = jsonToYAML(c.Text)

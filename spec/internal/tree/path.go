@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Descend follows a dotted path. It returns the last node that it reached and the part of the path that is missing.
+// Descend follows a dotted path. It returns the last node that it reached and the part of the path that is missing:
+// for vms.web.ip in {vms: {db: {}}}, the map of vms and "web.ip".
 func Descend(n *Node, path string) (last *Node, missing string) {
 	for path != "" && (n == nil || n.Kind != Invalid) {
 		_, next, rest := n.Step(path)

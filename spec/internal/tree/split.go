@@ -13,8 +13,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Chunk is the text of one document. Parsing chunk by chunk keeps memory small, lets the Inventory be read
-// first wherever it stands, and stops one syntax error from hiding the next.
+// Chunk is the text of one document. Each of these files has two:
+//
+//	a: 1      [{"a": 1},      {"a": 1}
+//	---        {"b": 2}]      {"b": 2}
+//	b: 2
+//
+// Parsing them one by one keeps memory small, lets the Inventory be read first wherever it stands,
+// and stops one syntax error from hiding the next.
 type Chunk struct {
 	Start Position
 	Text  []byte
@@ -177,12 +183,12 @@ func surrogatePair(text []byte) rune {
 	return utf16.DecodeRune(rune(high), rune(low))
 }
 
-// Marks counts the characters that can start a value. The parser makes at most two nodes for each, so the
+// EstimateValues counts the characters that can start a value. The parser makes at most two nodes for each, so the
 // count bounds its time and memory before it runs.
-func (c Chunk) Marks() int {
-	marks := 0
-	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n", "-\xc2\x85", "-\xe2\x80"} {
-		marks += bytes.Count(c.Text, []byte(mark))
+func (c Chunk) EstimateValues() int {
+	count := 0
+	for _, start := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n", "-\xc2\x85", "-\xe2\x80"} {
+		count += bytes.Count(c.Text, []byte(start))
 	}
-	return marks
+	return count
 }

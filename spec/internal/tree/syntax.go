@@ -9,7 +9,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// explain turns the parser's error into a place and a message that names the likely cause.
+// explain turns the parser's error into a place and a message that names the likely cause. For `note: a: b`
+// yaml.v3 says "mapping values are not allowed in this context", and explain adds the column and the advice to use quotes.
 func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(problem, "line "); ok {
@@ -37,8 +38,8 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 	if tab := bytes.IndexByte(indent, '\t'); tab >= 0 && (has("tab") || has("any token")) {
 		return c.at(line, tab+1), "this line is indented with a tab; YAML needs spaces"
 	}
-	if at, debris := c.debris(line); debris != "" {
-		return at, debris
+	if at, leftover := c.leftover(line); leftover != "" {
+		return at, leftover
 	}
 	hint := ""
 	switch {
@@ -67,8 +68,8 @@ var (
 	strayNoBreak   = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{A0}`)
 )
 
-// debris finds what pasting or merging left behind. The parser may stumble over it as late as the given line.
-func (c Chunk) debris(last int) (Position, string) {
+// leftover looks, up to the line where the parser failed, for a Markdown fence, a conflict marker or a no-break space.
+func (c Chunk) leftover(last int) (Position, string) {
 	number := 0
 	for line := range bytes.Lines(c.Text) {
 		switch number++; {
