@@ -11,6 +11,7 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -43,7 +44,7 @@ func refuseMarkerKey(key string) (string, error) {
 // attributes returns the custom attributes that have a value.
 func (r *record) attributes() map[string]string {
 	values := map[string]string{}
-	for _, base := range prop[types.ArrayOfCustomFieldValue](r.entity, "customValue").CustomFieldValue {
+	for _, base := range api.Prop[types.ArrayOfCustomFieldValue](r.entity, "customValue").CustomFieldValue {
 		value, ok := base.(*types.CustomFieldStringValue)
 		if !ok || value.Value == "" {
 			continue
@@ -79,7 +80,7 @@ func (op *operation) setAttribute(ctx context.Context, name, moType, value strin
 			return err
 		}
 	}
-	_, err := send(ctx, op, methods.SetField, &types.SetField{This: *op.content.CustomFieldsManager, Entity: op.self, Key: key, Value: value})
+	_, err := send(ctx, op, methods.SetField, &types.SetField{This: *op.Content.CustomFieldsManager, Entity: op.self, Key: key, Value: value})
 	return err
 }
 
@@ -98,12 +99,12 @@ func (op *operation) defineAttribute(ctx context.Context, name, moType string) (
 	if key, defined := op.attributeKey(name); defined {
 		return key, nil
 	}
-	manager := *op.content.CustomFieldsManager
+	manager := *op.Content.CustomFieldsManager
 	_, err := send(ctx, op, methods.AddCustomFieldDef, &types.AddCustomFieldDef{This: manager, Name: name, MoType: moType})
 	if err != nil && !fault.Is(err, &types.DuplicateName{}) {
 		return 0, err
 	}
-	definitions, err := op.fetchOne(ctx, manager, "field")
+	definitions, err := op.FetchOne(ctx, manager, "field")
 	if err != nil {
 		return 0, err
 	}

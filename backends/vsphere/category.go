@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -26,7 +28,7 @@ func categoryKind() *kind {
 			spec.Field{Name: "cardinality", Enum: cardinalities.words(), Default: "multiple", Effect: cardinalityEffect,
 				Doc: "How many of its tags one object may have. It can change only from single to multiple."},
 			spec.Field{Name: "associableTypes", Type: spec.List, Flags: spec.Unordered, Effect: associableEffect,
-				Normalize: normalizer(func(name string) (string, error) { return strings.TrimPrefix(name, typePrefix), nil }),
+				Normalize: kit.Typed(func(name string) (string, error) { return strings.TrimPrefix(name, typePrefix), nil }),
 				Doc:       "The API's types that its tags attach to, such as VirtualMachine or HostSystem; none means all. The list can only grow."},
 		),
 		list: listCategories,
@@ -75,8 +77,8 @@ func listCategories(ctx context.Context, r *reading, selection backends.Selectio
 
 func (r *reading) tagsIn(ctx context.Context, category string) ([]spec.Ref, error) {
 	var ids []string
-	err := r.rest.do(ctx, restCall{
-		verb: http.MethodPost, resource: tagResource, id: category, action: "list-tags-for-category", body: jsonObject{"category_id": category},
+	err := r.REST.Do(ctx, api.RESTCall{
+		Verb: http.MethodPost, Resource: tagResource, ID: category, Action: "list-tags-for-category", Body: jsonObject{"category_id": category},
 	}, &ids)
 	if err != nil || len(ids) == 0 {
 		return nil, err

@@ -9,6 +9,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -18,7 +20,8 @@ var (
 	automations = vocabulary[types.DrsBehavior]{
 		{"manual", types.DrsBehaviorManual}, {"partial", types.DrsBehaviorPartiallyAutomated}, {"full", types.DrsBehaviorFullyAutomated},
 	}
-	vmMonitoring = vocabulary[string]{{"disabled", "vmMonitoringDisabled"}, {"vm", "vmMonitoringOnly"}, {"application", "vmAndAppMonitoring"}}
+	vmMonitoring  = vocabulary[string]{{"disabled", "vmMonitoringDisabled"}, {"vm", "vmMonitoringOnly"}, {"application", "vmAndAppMonitoring"}}
+	serviceStates = vocabulary[string]{{true, "enabled"}, {false, "disabled"}}
 
 	errDRSHoldsPools = errors.New("turning DRS off would remove the cluster's resource pools: delete them first")
 )
@@ -35,32 +38,22 @@ func clusterKind() *kind {
 		privileges: []string{setsMarker, "Host.Inventory."},
 		fields: entityFields(nameField("The cluster's name."),
 			datacenterField(), folderField(folderOfHosts),
-			from(spec.Field{Name: "drs", Type: spec.Record, Effect: drsEffect, Doc: "The Distributed Resource Scheduler.", Fields: []spec.Field{
-				{Name: "enabled", Type: spec.Bool, Doc: "Resource pools need it, so it cannot be turned off while there are any."},
-				{Name: "automation", Enum: automations.words(), Doc: "Whether DRS only recommends, places VMs as they start, or also migrates them."},
-				{Name: "vmotionRate", Type: spec.Int, Normalize: between(1, 5), Doc: "The migration threshold, from 1 to 5, as the API counts it."},
-			}}, readDRS, clusterConfigPath).needing("resourcePools"),
-			from(spec.Field{Name: "ha", Type: spec.Record, Doc: "High availability.", Fields: []spec.Field{
-				{Name: "enabled", Type: spec.Bool, Doc: "Whether VMs are restarted when their host fails."},
-				{Name: "admissionControl", Type: spec.Bool, Doc: "Whether capacity is held back for that."},
-				{Name: "hostMonitoring", Type: spec.Bool, Doc: "Whether hosts are watched for failure."},
-				{Name: "vmMonitoring", Enum: vmMonitoring.words(), Doc: "Which missing heartbeats reset a VM."},
-			}}, readHA, clusterConfigPath),
+			drsField(), haField(),
 			mirror(links("hosts", kindHost, spec.Members, "Its hosts. One that leaves becomes standalone."), "cluster"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly in it."},
-				func(r *record) any { return int64(len(r.tree.children(r.tree.nodes[r.ref.Value].rootPool, moPool))) }),
+				func(r *record) any { return int64(len(r.tree.children(r.tree.nodes[r.Ref.Value].rootPool, moPool))) }),
 		),
 		wholePaths: []string{"host"},
 		contents:   clusterContents,
 		create: func(ctx context.Context, op *operation) (string, error) {
-			created, err := send(ctx, op, methods.CreateClusterEx, &types.CreateClusterEx{
-				This: op.folder("folder", folderOfHosts), Name: op.name(), Spec: *clusterSpec(op.Values),
-			})
+			request := &types.CreateClusterEx{This: op.folder("folder", folderOfHosts), Name: op.name()}
+			op.fill(&request.Spec)
+			created, err := send(ctx, op, methods.CreateClusterEx, request)
 			return op.createdID(orZero(created).Returnval, err)
 		},
 		update: updateCluster,
 		remove: func(ctx context.Context, op *operation) error {
-			if hosts := op.native().refs("host"); len(hosts) > 0 {
+			if hosts := op.native().Refs("host"); len(hosts) > 0 {
 				return fmt.Errorf("it still has the host %s, which would leave the inventory with it", hosts[0].Value)
 			}
 			return op.destroy(ctx, op.self)
@@ -69,31 +62,32 @@ func clusterKind() *kind {
 }
 
 func clusterConfig(e entity) *types.ClusterConfigInfoEx {
-	return new(prop[types.ClusterConfigInfoEx](e, clusterConfigPath))
+	return new(api.Prop[types.ClusterConfigInfoEx](e, clusterConfigPath))
 }
 
-func readDRS(r *record) any {
-	drs := clusterConfig(r.entity).DrsConfig
-	values := spec.Values{"enabled": orZero(drs.Enabled)}
-	if drs.DefaultVmBehavior != "" {
-		values["automation"] = automations.word(drs.DefaultVmBehavior)
-	}
-	if drs.VmotionRate != 0 {
-		values["vmotionRate"] = int64(drs.VmotionRate)
-	}
-	return values
+// drsField and haField are written to a ClusterConfigSpecEx. What that leaves out stays as it is.
+func drsField() field {
+	return bindRecord(spec.Field{Name: "drs", Effect: drsEffect, Doc: "The Distributed Resource Scheduler."},
+		bind("configurationEx/drsConfig.enabled", "drsConfig.enabled",
+			spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Resource pools need it, so it cannot be turned off while there are any."}),
+		bind("configurationEx/drsConfig.defaultVmBehavior", "drsConfig.defaultVmBehavior",
+			spec.Field{Name: "automation", Doc: "Whether DRS only recommends, places VMs as they start, or also migrates them."}, spelt(automations)),
+		bind("configurationEx/drsConfig.vmotionRate", "drsConfig.vmotionRate",
+			spec.Field{Name: "vmotionRate", Type: spec.Int, Normalize: kit.Between(1, 5), Doc: "The migration threshold, from 1 to 5, as the API counts it."}, unsetIs(nil)),
+	).needing("resourcePools")
 }
 
-func readHA(r *record) any {
-	ha := clusterConfig(r.entity).DasConfig
-	values := spec.Values{
-		"enabled": orZero(ha.Enabled), "admissionControl": orZero(ha.AdmissionControlEnabled),
-		"hostMonitoring": ha.HostMonitoring != string(types.ClusterDasConfigInfoServiceStateDisabled),
-	}
-	if ha.VmMonitoring != "" {
-		values["vmMonitoring"] = vmMonitoring.word(ha.VmMonitoring)
-	}
-	return values
+func haField() field {
+	return bindRecord(spec.Field{Name: "ha", Doc: "High availability."},
+		bind("configurationEx/dasConfig.enabled", "dasConfig.enabled",
+			spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether VMs are restarted when their host fails."}),
+		bind("configurationEx/dasConfig.admissionControlEnabled", "dasConfig.admissionControlEnabled",
+			spec.Field{Name: "admissionControl", Type: spec.Bool, Doc: "Whether capacity is held back for that."}),
+		bind("configurationEx/dasConfig.hostMonitoring", "dasConfig.hostMonitoring",
+			spec.Field{Name: "hostMonitoring", Type: spec.Bool, Doc: "Whether hosts are watched for failure."}, spelt(serviceStates), unsetIs(true)),
+		bind("configurationEx/dasConfig.vmMonitoring", "dasConfig.vmMonitoring",
+			spec.Field{Name: "vmMonitoring", Doc: "Which missing heartbeats reset a VM."}, spelt(vmMonitoring)),
+	)
 }
 
 func drsEffect(edit spec.Edit) (spec.Effect, error) {
@@ -103,43 +97,21 @@ func drsEffect(edit spec.Edit) (spec.Effect, error) {
 	return spec.Live, nil
 }
 
-// clusterSpec holds only the settings that are given: with modify set, the others stay.
-func clusterSpec(values spec.Values) *types.ClusterConfigSpecEx {
-	config := &types.ClusterConfigSpecEx{}
-	if drs := values.Record("drs"); drs != nil {
-		config.DrsConfig = &types.ClusterDrsConfigInfo{
-			Enabled: optional[bool](drs, "enabled"), DefaultVmBehavior: automations.value(drs.Text("automation")), VmotionRate: int32(drs.Int("vmotionRate")),
-		}
-	}
-	if ha := values.Record("ha"); ha != nil {
-		config.DasConfig = &types.ClusterDasConfigInfo{
-			Enabled: optional[bool](ha, "enabled"), AdmissionControlEnabled: optional[bool](ha, "admissionControl"),
-			VmMonitoring: vmMonitoring.value(ha.Text("vmMonitoring")),
-		}
-		switch ha["hostMonitoring"] {
-		case true:
-			config.DasConfig.HostMonitoring = string(types.ClusterDasConfigInfoServiceStateEnabled)
-		case false:
-			config.DasConfig.HostMonitoring = string(types.ClusterDasConfigInfoServiceStateDisabled)
-		}
-	}
-	return config
-}
-
 func updateCluster(ctx context.Context, op *operation) error {
-	if !op.changes("drs", "ha") {
+	change := &types.ClusterConfigSpecEx{}
+	if !op.fill(change) {
 		return nil
 	}
 	if op.Values.Record("drs")["enabled"] == false {
-		root, err := op.fetchOne(ctx, prop[moRef](op.native(), "resourcePool"), "resourcePool")
+		root, err := op.FetchOne(ctx, api.Prop[moRef](op.native(), "resourcePool"), "resourcePool")
 		if err != nil {
 			return err
 		}
-		if len(root.refs("resourcePool")) > 0 {
+		if len(root.Refs("resourcePool")) > 0 {
 			return errDRSHoldsPools
 		}
 	}
-	return op.reconfigureCluster(ctx, op.self, clusterSpec(op.Values))
+	return op.reconfigureCluster(ctx, op.self, change)
 }
 
 func (op *operation) reconfigureCluster(ctx context.Context, cluster moRef, change *types.ClusterConfigSpecEx) error {
@@ -151,14 +123,14 @@ func clusterContents(ctx context.Context, c *reading, r *record, object *backend
 	for _, part := range append(groupsOf(object.ID, config), rulesOf(object.ID, config)...) {
 		object.Contents = append(object.Contents, refTo(part))
 	}
-	return rootPoolContents(ctx, c, r, prop[moRef](r.entity, "resourcePool"), object, "vm", "resourcePool")
+	return rootPoolContents(ctx, c, r, api.Prop[moRef](r.entity, "resourcePool"), object, "vm", "resourcePool")
 }
 
 // rootPoolContents adds what properties of a root pool list.
 func rootPoolContents(ctx context.Context, c *reading, r *record, pool moRef, object *backends.Object, paths ...string) error {
-	root, err := c.fetchOne(ctx, pool, paths...)
+	root, err := c.FetchOne(ctx, pool, paths...)
 	for _, path := range paths {
-		object.Contents = append(object.Contents, r.contents(root.refs(path))...)
+		object.Contents = append(object.Contents, r.contents(root.Refs(path))...)
 	}
 	return err
 }

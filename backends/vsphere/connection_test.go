@@ -31,12 +31,14 @@ func connect(t *testing.T, options spec.Values, env map[string]string) (backends
 }
 
 func TestSchemaIsSound(t *testing.T) {
+	t.Parallel()
 	if err := backend.Schema().Check(); err != nil {
 		t.Fatal(err)
 	}
 }
 
 func TestConnect(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	address := must(url.Parse(l.URL))
 	embedded := *address
@@ -115,6 +117,7 @@ func TestConnect(t *testing.T) {
 }
 
 func TestEveryRunLogsOut(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(interrupt func()) tap.Fault{
 		"success":   func(func()) tap.Fault { return tap.None },
 		"failure":   func(func()) tap.Fault { return tap.Refuse },
@@ -140,6 +143,7 @@ func TestEveryRunLogsOut(t *testing.T) {
 }
 
 func TestNoRESTLoginWithoutTags(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	_, err := l.run(t.Context(), story("folder-rename"), engine.Options{}, true)
 	l.check(err)
@@ -148,6 +152,7 @@ func TestNoRESTLoginWithoutTags(t *testing.T) {
 
 // The logins lapse once, at each kind of request in turn.
 func TestLapsedLoginIsRenewed(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"CreateContainerView", "RetrievePropertiesEx", "ContinueRetrievePropertiesEx", "tag.list", "CloneVM_Task", "tag-association.attach"} {
 		t.Run(method, func(t *testing.T) {
 			l := newLabWith(t, simulator.Options{PageSize: 5})
@@ -180,6 +185,7 @@ func TestLapsedLoginIsRenewedOnTheStockSimulator(t *testing.T) {
 }
 
 func TestDeniedPropertyIsAnError(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	text := story("folder-rename")
 	l.apply(text)
@@ -195,6 +201,7 @@ func TestDeniedPropertyIsAnError(t *testing.T) {
 }
 
 func TestMissingPageIsAnError(t *testing.T) {
+	t.Parallel()
 	l := newLabWith(t, simulator.Options{PageSize: 2})
 	text := story("folder-rename")
 	l.apply(text)
@@ -210,6 +217,7 @@ func TestMissingPageIsAnError(t *testing.T) {
 }
 
 func TestLogAgreesWithTheServer(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	_, err := l.run(t.Context(), story("clone-fleet"), engine.Options{}, true)
 	l.check(err)
@@ -223,6 +231,7 @@ func TestLogAgreesWithTheServer(t *testing.T) {
 }
 
 func TestEndpointTellsVCentersApart(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := must(connect(t, nil, l.env)).Endpoint().ID
 	l.equal(must(connect(t, nil, l.env)).Endpoint().ID, id)
@@ -231,6 +240,7 @@ func TestEndpointTellsVCentersApart(t *testing.T) {
 
 // A connection remembers folders, pools and attributes, which others may add to while it is open.
 func TestReadByIDSeesWhatOthersHaveMadeSince(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vmDoc("web", ""))
 	conn := must(connect(t, nil, l.env))

@@ -8,6 +8,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -34,11 +35,11 @@ func datacenterKind() *kind {
 func datacenterContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
 	var roots []moRef
 	for _, folderType := range rootTypes {
-		roots = append(roots, prop[moRef](r.entity, folderType+"Folder"))
+		roots = append(roots, api.Prop[moRef](r.entity, folderType+"Folder"))
 	}
-	folders, err := c.fetch(ctx, roots, moFolder, "childEntity")
+	folders, err := c.Fetch(ctx, roots, moFolder, "childEntity")
 	for _, folder := range folders {
-		object.Contents = append(object.Contents, r.contents(folder.refs("childEntity"))...)
+		object.Contents = append(object.Contents, r.contents(folder.Refs("childEntity"))...)
 	}
 	// A standard network is only a name that hosts have in common, and the hosts are listed.
 	object.Contents = slices.DeleteFunc(object.Contents, func(ref spec.Ref) bool { return ref.Kind == kindNetwork })

@@ -10,6 +10,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -21,7 +23,7 @@ var (
 
 func datastoreKind() *kind {
 	name := nameField(`The datastore's name, which cannot hold /, \ or %.`)
-	name.Normalize = normalizer(func(text string) (string, error) {
+	name.Normalize = kit.Typed(func(text string) (string, error) {
 		if strings.ContainsAny(text, `/\%`) {
 			return "", errors.New(`a datastore's name cannot hold /, \ or %`)
 		}
@@ -69,7 +71,7 @@ func datastoreKind() *kind {
 }
 
 func mounts(e entity) []types.DatastoreHostMount {
-	return prop[types.ArrayOfDatastoreHostMount](e, "host").DatastoreHostMount
+	return api.Prop[types.ArrayOfDatastoreHostMount](e, "host").DatastoreHostMount
 }
 
 func mountingHosts(e entity) []moRef {
@@ -81,7 +83,7 @@ func mountingHosts(e entity) []moRef {
 }
 
 func readNFS(r *record) any {
-	volume := prop[types.NasDatastoreInfo](r.entity, "info").Nas
+	volume := api.Prop[types.NasDatastoreInfo](r.entity, "info").Nas
 	if volume == nil {
 		return nil
 	}
@@ -93,7 +95,7 @@ func readNFS(r *record) any {
 }
 
 func datastoreContents(_ context.Context, _ *reading, r *record, object *backends.Object) error {
-	object.Contents = r.contents(r.refs("vm"))
+	object.Contents = r.contents(r.Refs("vm"))
 	if nfs := object.Values.Record("nfs"); nfs != nil {
 		object.Losses = []string{fmt.Sprintf("access to the files in %s:%s, which stay on that server", nfs.Text("server"), nfs.Text("path"))}
 	} else {
@@ -138,8 +140,8 @@ func linkDatastore(ctx context.Context, op *operation, join bool) error {
 
 func (op *operation) datastoreSystem(ctx context.Context, host moRef) (moRef, error) {
 	const path = "configManager.datastoreSystem"
-	found, err := op.fetchOne(ctx, host, path)
-	system, ok := lookup[moRef](found, path)
+	found, err := op.FetchOne(ctx, host, path)
+	system, ok := api.Lookup[moRef](found, path)
 	if err == nil && !ok {
 		err = fmt.Errorf("host %s is not connected", host.Value)
 	}

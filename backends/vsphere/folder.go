@@ -45,7 +45,7 @@ func folderKind() *kind {
 			field{Field: spec.Field{Name: "path", Doc: "Short for name and parent, as in apps/web. The folders above it must exist or be declared."}},
 		),
 		inspect: func(r *record, object *backends.Object) {
-			object.External = r.ref.Type != moFolder // a datastore cluster
+			object.External = r.Ref.Type != moFolder // a datastore cluster
 		},
 		wholePaths: []string{"childEntity"},
 		contents:   contentsAt("childEntity"),

@@ -155,9 +155,9 @@ func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string,
 			unread = append(unread, moRef{Type: moCluster, Value: id})
 		}
 	}
-	found, err := r.fetch(ctx, unread, moCluster, clusterConfigPath, rolesPath)
+	found, err := r.Fetch(ctx, unread, moCluster, clusterConfigPath, rolesPath)
 	for _, cluster := range found {
-		r.clustersRead[cluster.ref.Value] = cluster
+		r.clustersRead[cluster.Ref.Value] = cluster
 	}
 	return clusters, err
 }

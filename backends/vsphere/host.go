@@ -10,6 +10,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -37,11 +39,11 @@ func hostKind() *kind {
 				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, "runtime.inMaintenanceMode"),
 			field{Field: spec.Field{Name: "username", Flags: spec.CreateOnly | spec.MayBeSecret, Default: "root", Doc: "The host's administrator."}},
 			field{Field: spec.Field{Name: "password", Type: spec.Password, Flags: spec.CreateOnly | spec.NeededToCreate, Doc: "That user's password."}},
-			field{Field: spec.Field{Name: "thumbprint", Flags: spec.CreateOnly, Normalize: normalizeThumbprint,
+			field{Field: spec.Field{Name: "thumbprint", Flags: spec.CreateOnly, Normalize: kit.Typed(api.NormalizeThumbprint),
 				Doc: "SHA-1 thumbprint of its certificate, if vCenter does not trust that already."}},
 			mirror(links("groups", kindHostGroup, 0, "The host groups it is in."), "hosts"),
 			from(spec.Field{Name: "vms", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many VMs are registered on it."},
-				func(r *record) any { return int64(len(r.refs("vm"))) }, "vm"),
+				func(r *record) any { return int64(len(r.Refs("vm"))) }, "vm"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly on it, if it is standalone."},
 				readHostPools),
 		),
@@ -58,7 +60,7 @@ func hostKind() *kind {
 			if op.Live.Values["cluster"] != nil {
 				return errors.New("a host in a cluster is in no folder: move the cluster")
 			}
-			return op.moveInto(ctx, op.folder("folder", folderOfHosts), prop[moRef](op.native(), "parent"))
+			return op.moveInto(ctx, op.folder("folder", folderOfHosts), api.Prop[moRef](op.native(), "parent"))
 		},
 		remove: removeHost,
 	}
@@ -91,7 +93,7 @@ func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {
 }
 
 func hostContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
-	object.Contents = r.contents(r.refs("vm"))
+	object.Contents = r.contents(r.Refs("vm"))
 	if wrapper := r.tree.nodes[r.container()]; wrapper.ref.Type == moCompute {
 		return rootPoolContents(ctx, c, r, moRef{Type: moPool, Value: wrapper.rootPool}, object, "resourcePool")
 	}
@@ -124,9 +126,9 @@ func addStandaloneHost(ctx context.Context, op *operation, connect types.HostCon
 	})
 	if ref, ok := result.(moRef); ok && ref.Type == moCompute {
 		var wrapper entity
-		wrapper, err = op.fetchOne(ctx, ref, "host")
-		if result = nil; len(wrapper.refs("host")) == 1 {
-			result = wrapper.refs("host")[0]
+		wrapper, err = op.FetchOne(ctx, ref, "host")
+		if result = nil; len(wrapper.Refs("host")) == 1 {
+			result = wrapper.Refs("host")[0]
 		}
 	}
 	return op.createdID(result, err)
@@ -177,7 +179,7 @@ func moveHost(ctx context.Context, op *operation, join bool) error {
 }
 
 func removeHost(ctx context.Context, op *operation) error {
-	if parent := prop[moRef](op.native(), "parent"); parent.Type == moCompute {
+	if parent := api.Prop[moRef](op.native(), "parent"); parent.Type == moCompute {
 		return op.destroy(ctx, parent)
 	}
 	return op.leavingCluster(ctx, func() error { return op.destroy(ctx, op.self) })

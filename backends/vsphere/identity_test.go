@@ -21,6 +21,7 @@ func (l *lab) vmRoot() types.ManagedObjectReference {
 }
 
 func TestFolderWithALongerNameIsAnotherFolder(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.folderByHand(l.vmRoot(), "app")
 	l.cloneByHand("base", "web", l.folderByHand(l.vmRoot(), "app2"))
@@ -36,6 +37,7 @@ func TestFolderWithALongerNameIsAnotherFolder(t *testing.T) {
 }
 
 func TestRestoredVMNeedsAnExplicitRebind(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	text := inventory("lab", vmDoc("web", "cpus: 1"))
 	l.apply(text)
@@ -51,6 +53,7 @@ func TestRestoredVMNeedsAnExplicitRebind(t *testing.T) {
 }
 
 func TestExportOfRepeatedNames(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	var inner []types.ManagedObjectReference
 	for _, name := range []string{"east", "west"} {
@@ -75,6 +78,7 @@ func TestExportOfRepeatedNames(t *testing.T) {
 }
 
 func TestPathsAndAwkwardNames(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(inventory("lab",
 		doc("Folder", "top", `datacenter: DC0, type: vm, name: 'a/b\c 50%2f'`),
@@ -89,6 +93,7 @@ func TestPathsAndAwkwardNames(t *testing.T) {
 }
 
 func TestRenameAndMoveWhereBothNamesAreTaken(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	with := func(fields string) string {
 		return inventory("lab", doc("Folder", "to", "datacenter: DC0, type: vm"),

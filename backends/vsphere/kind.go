@@ -9,6 +9,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -61,6 +63,8 @@ type field struct {
 	spec.Field
 	paths []string
 	read  func(*record) any
+	// write puts a value into the request that the kind sends. It is nil for a field that takes calls of its own.
+	write func(request, value any)
 	facts []string // the fields that Effect looks at
 }
 
@@ -69,15 +73,9 @@ func from(f spec.Field, read func(*record) any, paths ...string) field {
 	return field{Field: f, read: read, paths: paths}
 }
 
-// scalar is a field that is one property, of type T.
+// scalar is a field that is one property, of type T, and is not written as it is read.
 func scalar[T any](f spec.Field, path string) field {
-	return from(f, func(r *record) any { return prop[T](r.entity, path) }, path)
-}
-
-// number is a field that is one property of type int.
-func number(f spec.Field, path string) field {
-	f.Type = spec.Int
-	return from(f, func(r *record) any { return int64(prop[int32](r.entity, path)) }, path)
+	return from(f, func(r *record) any { return api.Prop[T](r.entity, path) }, path)
 }
 
 // needing names the fields that must be read for this one's Effect.
@@ -109,10 +107,10 @@ type record struct {
 
 // container is the ID of the node that the entity is in. A VM in a vApp has no parent.
 func (r *record) container() string {
-	if parent, ok := lookup[moRef](r.entity, "parent"); ok {
+	if parent, ok := api.Lookup[moRef](r.entity, "parent"); ok {
 		return parent.Value
 	}
-	return prop[moRef](r.entity, "parentVApp").Value
+	return api.Prop[moRef](r.entity, "parentVApp").Value
 }
 
 // unseen is the value of a reference to an object that the tree lacks.
@@ -124,14 +122,14 @@ func (r *record) unseen() any {
 // entityFields puts the fields that all entities have around a kind's own.
 func entityFields(name spec.Field, own ...field) []field {
 	name.Name = spec.NameField
-	named := from(name, func(r *record) any { return unescapeName(prop[string](r.entity, "name")) })
+	named := from(name, func(r *record) any { return unescapeName(api.Prop[string](r.entity, "name")) })
 	return slices.Concat([]field{named}, own, []field{attributesField(), permissionsField()}, unread(spec.Field{
 		Name: "tags", Type: spec.Links, To: []string{kindTag}, Mirror: "members", Doc: "The tags attached to it.",
 	}))
 }
 
 func nameField(doc string) spec.Field {
-	return spec.Field{Name: spec.NameField, Doc: doc, Normalize: normalizer(func(name string) (string, error) {
+	return spec.Field{Name: spec.NameField, Doc: doc, Normalize: kit.Typed(func(name string) (string, error) {
 		if name == "" {
 			return "", errors.New("vCenter refuses an empty name: leave it out to use metadata.name")
 		}
@@ -150,7 +148,7 @@ func folderField(folderType string) field {
 	return from(f, parentValue)
 }
 
-func parentValue(r *record) any { return r.tree.value(prop[moRef](r.entity, "parent")) }
+func parentValue(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, "parent")) }
 
 // reference is a field that names an object in the same datacenter.
 func reference(name, to string, flags spec.Flags, doc string) spec.Field {
@@ -174,35 +172,6 @@ func mirror(f spec.Field, other string) field {
 	return field{Field: f}
 }
 
-// normalizer makes a Field.Normalize of a function over the field's own type.
-func normalizer[T any](normalize func(T) (T, error)) func(any) (any, error) {
-	return func(value any) (any, error) {
-		typed, ok := value.(T)
-		if !ok {
-			return value, nil
-		}
-		return normalize(typed)
-	}
-}
-
-func between(low, high int64) func(any) (any, error) {
-	return normalizer(func(n int64) (int64, error) {
-		if n < low || n > high {
-			return 0, fmt.Errorf("%d is not between %d and %d", n, low, high)
-		}
-		return n, nil
-	})
-}
-
-func multipleOf(unit spec.Bytes) func(any) (any, error) {
-	return normalizer(func(size spec.Bytes) (spec.Bytes, error) {
-		if size%unit != 0 {
-			return 0, fmt.Errorf("%s is not a multiple of %s", size, unit)
-		}
-		return size, nil
-	})
-}
-
 // needsOneOf is a Kind.CheckCreate.
 func needsOneOf(message string, fields ...string) func(spec.Values) error {
 	return func(want spec.Values) error {
@@ -217,7 +186,7 @@ func needsOneOf(message string, fields ...string) func(spec.Values) error {
 func contentsAt(paths ...string) func(context.Context, *reading, *record, *backends.Object) error {
 	return func(_ context.Context, _ *reading, r *record, object *backends.Object) error {
 		for _, path := range paths {
-			object.Contents = append(object.Contents, r.contents(r.refs(path))...)
+			object.Contents = append(object.Contents, r.contents(r.Refs(path))...)
 		}
 		return nil
 	}
@@ -259,38 +228,8 @@ func orZero[T any](pointer *T) T {
 	return *pointer
 }
 
-// vocabulary pairs the words of a field with those of the API.
-type vocabulary[T comparable] []struct {
-	word  string
-	value T
-}
-
-func (v vocabulary[T]) words() []string {
-	words := make([]string, len(v))
-	for i, entry := range v {
-		words[i] = entry.word
-	}
-	return words
-}
-
-// word returns Unknown for a value that is unset, or newer than this program.
-func (v vocabulary[T]) word(value T) any {
-	for _, entry := range v {
-		if entry.value == value {
-			return entry.word
-		}
-	}
-	return spec.Unknown{}
-}
-
-func (v vocabulary[T]) value(word string) (value T) {
-	for _, entry := range v {
-		if entry.word == word {
-			value = entry.value
-		}
-	}
-	return value
-}
+// errUnlisted is the outcome of a create whose object cannot be found afterwards.
+var errUnlisted error = &backends.UnknownOutcomeError{Err: errors.New("vCenter accepted the new object, but does not list it")}
 
 // createdID takes the ID from the result of a task that makes an object.
 func (op *operation) createdID(result types.AnyType, err error) (string, error) {
@@ -302,6 +241,6 @@ func (op *operation) createdID(result types.AnyType, err error) (string, error) 
 		return "", &backends.UnknownOutcomeError{Err: fmt.Errorf("vCenter did not say which %s it made", op.kind.Name)}
 	}
 	op.self = ref
-	op.learn(entity{ref: ref}) // its exact type; the read that follows fills in the rest
+	op.learn(entity{Ref: ref}) // its exact type; the read that follows fills in the rest
 	return ref.Value, nil
 }

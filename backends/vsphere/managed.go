@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -61,26 +62,26 @@ func extensionManager(key string) string {
 
 func vmManager(vm entity) string {
 	isVCenter := func(tag types.Tag) bool { return tag.Key == "SYSTEM/COM.VMWARE.VIM.VC" }
-	_, inLibrary := lookup[types.VirtualMachineContentLibraryItemInfo](vm, libraryItemPath)
+	_, inLibrary := api.Lookup[types.VirtualMachineContentLibraryItemInfo](vm, libraryItemPath)
 	switch {
-	case inLibrary && prop[bool](vm, templatePath): // marking it as a VM would delete the library's item
+	case inLibrary && api.Prop[bool](vm, templatePath): // marking it as a VM would delete the library's item
 		return "a content library"
-	case prop[int32](vm, ftRolePath) > 1:
+	case api.Prop[int32](vm, ftRolePath) > 1:
 		return "Fault Tolerance"
-	case slices.ContainsFunc(prop[types.ArrayOfTag](vm, systemTagsPath).Tag, isVCenter): // nothing could start it again
+	case slices.ContainsFunc(api.Prop[types.ArrayOfTag](vm, systemTagsPath).Tag, isVCenter): // nothing could start it again
 		return "vCenter, which runs in it"
 	}
-	return extensionManager(prop[types.ManagedByInfo](vm, managerPath).ExtensionKey)
+	return extensionManager(api.Prop[types.ManagedByInfo](vm, managerPath).ExtensionKey)
 }
 
 // containerManager is that of a folder, pool, vApp or switch, and of all that is in it.
 func containerManager(e entity) string {
-	if prop[string](e, namespacePath) != "" {
+	if api.Prop[string](e, namespacePath) != "" {
 		return bySupervisor
 	}
-	switch types.FolderExternallyManagedFolderType(prop[types.FolderExternallyManagedFolderInfo](e, externalFolderPath).Type) {
+	switch types.FolderExternallyManagedFolderType(api.Prop[types.FolderExternallyManagedFolderInfo](e, externalFolderPath).Type) {
 	case "":
-		return extensionManager(cmp.Or(prop[types.ManagedByInfo](e, vAppManagerPath).ExtensionKey, prop[string](e, switchManagerPath)))
+		return extensionManager(cmp.Or(api.Prop[types.ManagedByInfo](e, vAppManagerPath).ExtensionKey, api.Prop[string](e, switchManagerPath)))
 	case types.FolderExternallyManagedFolderTypeSUPERVISOR, types.FolderExternallyManagedFolderTypeVSPHERE_POD:
 		return bySupervisor
 	default:
@@ -127,8 +128,8 @@ func (t *tree) holdsAgents(id string) bool {
 
 // manager is that of any entity.
 func (r *record) manager() string {
-	switch id := r.ref.Value; {
-	case r.ref.Type == moVM:
+	switch id := r.Ref.Value; {
+	case r.Ref.Type == moVM:
 		return cmp.Or(vmManager(r.entity), r.tree.managerWithin(r.container()))
 	case r.tree.holdsAgents(id):
 		return byVCenter

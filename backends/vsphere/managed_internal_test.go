@@ -11,7 +11,7 @@ func TestExternallyManagedFolders(t *testing.T) {
 	t.Parallel()
 	for folderType, want := range map[string]string{"VPC": "NSX", "PROJECT_ROOT": "NSX", "SUPERVISOR": bySupervisor, "VSPHERE_POD": bySupervisor} {
 		info := types.DynamicProperty{Name: "externallyManagedFolderInfo", Val: types.FolderExternallyManagedFolderInfo{Id: "a", Type: folderType}}
-		if got := containerManager(entity{props: []types.DynamicProperty{info}}); got != want {
+		if got := containerManager(entity{Props: []types.DynamicProperty{info}}); got != want {
 			t.Errorf("%s: got %q, want %q", folderType, got, want)
 		}
 	}

@@ -26,6 +26,7 @@ func (l *lab) grouped() []string {
 }
 
 func TestHostsStayInTheirCluster(t *testing.T) {
+	t.Parallel()
 	for name, sides := range map[string][2]string{
 		"from the cluster": {"hosts: [a, b]", ""}, "from the hosts": {"", "cluster: compute"}, "from both": {"hosts: [a]", "cluster: compute"},
 	} {
@@ -46,6 +47,7 @@ func TestHostsStayInTheirCluster(t *testing.T) {
 }
 
 func TestHostMovesThroughMaintenanceMode(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	in := func(cluster string) string {
 		return inventory("lab", doc("Cluster", "compute", "datacenter: DC0"), hostDoc("esx", "cluster: "+cluster))
@@ -71,6 +73,7 @@ func TestHostMovesThroughMaintenanceMode(t *testing.T) {
 }
 
 func TestGroupOwnership(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vmDoc("A", "") + vmDoc("B", "") + doc("VMGroup", "group", "cluster: DC0_C0, vms: [A, B]"))
 	with := func(vms string, lines ...string) string {
@@ -88,6 +91,7 @@ func TestGroupOwnership(t *testing.T) {
 }
 
 func TestOwnedMemberLeavesOwnedTag(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vmDoc("A", ""))
 	with := func(members string) string {
@@ -99,6 +103,7 @@ func TestOwnedMemberLeavesOwnedTag(t *testing.T) {
 }
 
 func TestTwoInventoriesShareATagAndAGroup(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	group := func(vm string) string {
 		return doc("VMGroup", "group", "cluster: DC0_C0, vms: ["+vm+"]", "ownership: {vms: shared}")
@@ -118,6 +123,7 @@ func TestTwoInventoriesShareATagAndAGroup(t *testing.T) {
 }
 
 func TestCardinalityChangesInPlaceOrIsRefused(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	ctx := t.Context()
 	with := func(cardinality, tag string) string {
@@ -140,6 +146,7 @@ func TestCardinalityChangesInPlaceOrIsRefused(t *testing.T) {
 
 // Each of these deletes would take along something that the files do not have.
 func TestHiddenDeletionsAreRefused(t *testing.T) {
+	t.Parallel()
 	datacenter, cluster := doc("Datacenter", "north", ""), doc("Cluster", "compute", "datacenter: DC0, drs: {enabled: true}")
 	host := hostDoc("esx", "cluster: compute")
 	for name, test := range map[string]struct{ ours, theirs string }{
@@ -170,6 +177,7 @@ func TestHiddenDeletionsAreRefused(t *testing.T) {
 }
 
 func TestDRSStaysOnForItsPools(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	pool, off := doc("ResourcePool", "gold", "cluster: DC0_C0"), doc("Cluster", "DC0_C0", "drs: {enabled: false}")
 	l.apply(pool)
@@ -180,6 +188,7 @@ func TestDRSStaysOnForItsPools(t *testing.T) {
 }
 
 func TestDeletedClusterLeavesItsHosts(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	cluster := inventory("lab", doc("Cluster", "compute", "datacenter: DC0"))
 	l.apply(cluster)
@@ -191,6 +200,7 @@ func TestDeletedClusterLeavesItsHosts(t *testing.T) {
 
 // Nothing that the VM refers to names the host that it needs.
 func TestVMWaitsForTheHostsOfItsCluster(t *testing.T) {
+	t.Parallel()
 	for name, sides := range map[string][2]string{"from the cluster": {"hosts: [esx]", ""}, "from the host": {"", "cluster: compute"}} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
@@ -217,6 +227,7 @@ func waitsFor(plan *engine.Plan, later, earlier string) bool {
 }
 
 func TestUntrustedHostShowsItsThumbprint(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.ExpectHost("esx", simulator.HostLogin{Username: "root", Password: l.env["SECRET"], Thumbprint: thumbprint})
 	with := func(fields string) string {
@@ -227,6 +238,7 @@ func TestUntrustedHostShowsItsThumbprint(t *testing.T) {
 }
 
 func TestAStandaloneHostDoesNotLoseItsPoolsToACluster(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(hostDoc("esx", "cluster: null") + doc("ResourcePool", "batch", "host: esx"))
 	l.fails(hostDoc("esx", "cluster: DC0_C0"), engine.Options{}, "resource pools")
@@ -234,6 +246,7 @@ func TestAStandaloneHostDoesNotLoseItsPoolsToACluster(t *testing.T) {
 }
 
 func TestAPrincipalIsTheSameInAnyCase(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	granted := func(principal, role string) string {
 		return doc("Folder", "apps", "datacenter: DC0, type: vm, permissions: [{principal: '"+principal+"', role: "+role+"}]", "ownership: {permissions: exclusive}")
@@ -245,6 +258,7 @@ func TestAPrincipalIsTheSameInAnyCase(t *testing.T) {
 }
 
 func TestStartingATemplateIsRefusedInThePlan(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vmDoc("golden", "isTemplate: true"))
 	_, err := l.run(t.Context(), doc("VirtualMachine", "golden", "powerState: running"), engine.Options{}, false)

@@ -10,6 +10,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -20,7 +22,7 @@ func permissionsField() field {
 		Name: "permissions", Type: spec.Parts, Key: []string{"principal"},
 		Doc: "The permissions set on this object itself, not those it inherits.",
 		Fields: []spec.Field{
-			{Name: "principal", Flags: spec.Required, Normalize: normalizer(normalizePrincipal), Equal: samePrincipal,
+			{Name: "principal", Flags: spec.Required, Normalize: kit.Typed(normalizePrincipal), Equal: samePrincipal,
 				Doc: `A user as DOMAIN\name, or a group as group:DOMAIN\name.`},
 			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Doc: "The role it has here."},
 			{Name: "propagate", Type: spec.Bool, Default: true, Doc: "Whether what is below inherits it."},
@@ -48,8 +50,8 @@ func samePrincipal(live, want any) bool { return strings.EqualFold(fmt.Sprint(li
 
 func readPermissions(r *record) any {
 	var parts []any
-	for _, permission := range prop[types.ArrayOfPermission](r.entity, "permission").Permission {
-		if permission.Entity != nil && permission.Entity.Value != r.ref.Value {
+	for _, permission := range api.Prop[types.ArrayOfPermission](r.entity, "permission").Permission {
+		if permission.Entity != nil && permission.Entity.Value != r.Ref.Value {
 			continue
 		}
 		principal := permission.Principal
@@ -66,7 +68,7 @@ func readPermissions(r *record) any {
 
 // setPermissions grants before it revokes, so that nobody is locked out in between.
 func (op *operation) setPermissions(ctx context.Context, changes []backends.PartChange) error {
-	manager := *op.content.AuthorizationManager
+	manager := *op.Content.AuthorizationManager
 	grant := &types.SetEntityPermissions{This: manager, Entity: op.self}
 	var revocations []*types.RemoveEntityPermission
 	for _, change := range changes {

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -33,16 +36,16 @@ func poolKind() *kind {
 				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
 			from(reference("host", kindHost, spec.Immutable, "The standalone host it is on."), readPoolHost),
 			from(parent, parentValue),
-			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: between(0, math.MaxInt64)}, func(mhz int64) any { return mhz }),
-			allocationField("memory", "Memory.", spec.Field{Type: spec.Size, Normalize: multipleOf(spec.MiB)}, func(mib int64) any { return spec.Bytes(mib) * spec.MiB }),
+			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: kit.Between(0, math.MaxInt64)}),
+			allocationField("memory", "Memory.", spec.Field{Type: spec.Size}),
 		),
 		inspect: func(r *record, object *backends.Object) {
-			object.External = r.ref.Type != moPool // a vApp
+			object.External = r.Ref.Type != moPool // a vApp
 		},
 		wholePaths: []string{"vm", "resourcePool", "config.changeVersion"},
 		contents:   contentsAt("vm", "resourcePool"),
 		create: func(ctx context.Context, op *operation) (string, error) {
-			created, err := send(ctx, op, methods.CreateResourcePool, &types.CreateResourcePool{This: op.parentPool(), Name: op.name(), Spec: poolSpec(op.Values)})
+			created, err := send(ctx, op, methods.CreateResourcePool, &types.CreateResourcePool{This: op.parentPool(), Name: op.name(), Spec: op.poolSpec()})
 			return op.createdID(orZero(created).Returnval, err)
 		},
 		update: updatePool,
@@ -69,28 +72,34 @@ func readPoolHost(r *record) any {
 }
 
 // allocationField describes the pool's share of one resource. amount is the type of a quantity of it.
-func allocationField(name, doc string, amount spec.Field, convert func(int64) any) field {
+func allocationField(name, doc string, amount spec.Field) field {
 	reservation, limit := amount, amount
 	reservation.Name, reservation.Doc = "reservation", "What it is guaranteed. A new pool has none."
 	limit.Name, limit.Flags, limit.Doc = "limit", spec.Nullable, "The most it may use; null is unlimited."
-	path := "config." + name + "Allocation"
-	return from(spec.Field{Name: name, Type: spec.Record, Doc: doc, Fields: []spec.Field{
-		reservation, limit,
-		{Name: "expandable", Type: spec.Bool, Doc: "Whether it may borrow reservation from its parent, as a new pool may."},
-		{Name: "shares", Normalize: normalizer(normalizeShares), Doc: "Its weight among its siblings: low, normal, high or a number."},
-	}}, func(r *record) any {
-		info := prop[types.ResourceAllocationInfo](r.entity, path)
-		values := spec.Values{"reservation": convert(orZero(info.Reservation)), "expandable": orZero(info.ExpandableReservation)}
-		if info.Limit != nil && *info.Limit != unlimited {
-			values["limit"] = convert(*info.Limit)
-		}
-		if shares := orZero(info.Shares); shares.Level == types.SharesLevelCustom {
-			values["shares"] = formatID(shares.Shares)
-		} else {
-			values["shares"] = string(shares.Level)
-		}
-		return values
-	}, path)
+	allocation := func(member string, f spec.Field, options ...option) field {
+		return bind("config."+name+"Allocation/"+member, name+"Allocation."+member, f, options...)
+	}
+	return bindRecord(spec.Field{Name: name, Doc: doc},
+		allocation("reservation", reservation),
+		allocation("limit", limit, nullIs(unlimited)),
+		allocation("expandableReservation", spec.Field{Name: "expandable", Type: spec.Bool, Doc: "Whether it may borrow reservation from its parent, as a new pool may."}),
+		allocation("shares", spec.Field{Name: "shares", Normalize: kit.Typed(normalizeShares), Doc: "Its weight among its siblings: low, normal, high or a number."},
+			converted(sharesText, sharesInfo)),
+	)
+}
+
+func sharesText(shares types.SharesInfo) string {
+	if shares.Level == types.SharesLevelCustom {
+		return formatID(shares.Shares)
+	}
+	return string(shares.Level)
+}
+
+func sharesInfo(text string) types.SharesInfo {
+	if number, err := parseID(text); err == nil {
+		return types.SharesInfo{Level: types.SharesLevelCustom, Shares: number}
+	}
+	return types.SharesInfo{Level: cmp.Or(types.SharesLevel(text), types.SharesLevelNormal)}
 }
 
 func normalizeShares(shares string) (string, error) {
@@ -105,34 +114,19 @@ func normalizeShares(shares string) (string, error) {
 	return strconv.FormatUint(number, 10), nil
 }
 
-func poolSpec(values spec.Values) types.ResourceConfigSpec {
-	return types.ResourceConfigSpec{CpuAllocation: allocation(values.Record("cpu")), MemoryAllocation: allocation(values.Record("memory"))}
-}
-
-// allocation fills in every setting, as a create requires.
-func allocation(values spec.Values) types.ResourceAllocationInfo {
-	amount := func(name string) *int64 { return new(values.Int(name) + int64(values.Size(name)/spec.MiB)) } // it is one or the other
-	info := types.ResourceAllocationInfo{
-		Reservation: amount("reservation"), Limit: new(int64(unlimited)), ExpandableReservation: new(values["expandable"] != false),
-		Shares: &types.SharesInfo{Level: types.SharesLevelNormal},
-	}
-	if values["limit"] != nil {
-		info.Limit = amount("limit")
-	}
-	if number, err := parseID(values.Text("shares")); err == nil {
-		info.Shares = &types.SharesInfo{Level: types.SharesLevelCustom, Shares: number}
-	} else if level := values.Text("shares"); level != "" {
-		info.Shares.Level = types.SharesLevel(level)
-	}
-	return info
+// poolSpec has every setting, as a create requires.
+func (op *operation) poolSpec() types.ResourceConfigSpec {
+	config := types.DefaultResourceConfigSpec()
+	fill(&config, op.kind.fields, op.after())
+	return config
 }
 
 func updatePool(ctx context.Context, op *operation) error {
-	if !op.changes("cpu", "memory") {
+	if !op.fill(&types.ResourceConfigSpec{}) {
 		return nil
 	}
-	config := poolSpec(op.Want)
-	config.ChangeVersion = prop[string](op.native(), "config.changeVersion")
+	config := op.poolSpec()
+	config.ChangeVersion = api.Prop[string](op.native(), "config.changeVersion")
 	_, err := send(ctx, op, methods.UpdateConfig, &types.UpdateConfig{This: op.self, Config: &config})
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -21,7 +23,7 @@ const (
 	initialPorts = 8
 )
 
-var bindings = vocabulary[string]{{"static", "earlyBinding"}, {"ephemeral", "ephemeral"}}
+var portBindings = vocabulary[string]{{"static", "earlyBinding"}, {"ephemeral", "ephemeral"}}
 
 func portGroupKind() *kind {
 	return &kind{
@@ -36,16 +38,17 @@ func portGroupKind() *kind {
 		paths:      []string{"config.backingType"},
 		fields: entityFields(nameField("The port group's name."), datacenterField(),
 			from(reference("switch", kindSwitch, spec.Immutable|spec.NeededToCreate, "The switch it is on."),
-				func(r *record) any { return r.tree.value(prop[moRef](r.entity, "config.distributedVirtualSwitch")) }),
-			scalar[string](spec.Field{Name: "description", Doc: "Free text."}, "config.description"),
-			from(spec.Field{Name: "vlan", Type: spec.Int, Normalize: between(0, maxVLAN), Doc: "The VLAN's ID; 0 is none."}, readVLAN, vlanPath),
-			from(spec.Field{Name: "vlanTrunk", Normalize: normalizer(normalizeTrunk), Doc: "In place of vlan, the VLANs passed to guests, as in 10,100-199."}, readTrunk, vlanPath),
-			from(spec.Field{Name: "binding", Enum: bindings.words(), Flags: spec.Immutable, Default: "static", Doc: "When a NIC gets its port. Static groups grow as needed."},
-				func(r *record) any { return bindings.word(prop[string](r.entity, "config.type")) }, "config.type"),
+				func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, "config.distributedVirtualSwitch")) }),
+			bind("config.description", "description", spec.Field{Name: "description", Doc: "Free text."}),
+			from(spec.Field{Name: "vlan", Type: spec.Int, Normalize: kit.Between(0, maxVLAN), Doc: "The VLAN's ID; 0 is none."}, readVLAN, vlanPath),
+			from(spec.Field{Name: "vlanTrunk", Normalize: kit.Typed(normalizeTrunk), Doc: "In place of vlan, the VLANs passed to guests, as in 10,100-199."}, readTrunk, vlanPath),
+			bind("config.type", "type",
+				spec.Field{Name: "binding", Flags: spec.Immutable, Default: "static", Doc: "When a NIC gets its port. Static groups grow as needed."},
+				spelt(portBindings), unsetIs(spec.Unknown{})),
 		),
 		inspect: func(r *record, object *backends.Object) {
-			object.Builtin = prop[bool](r.entity, "config.uplink")
-			object.External = object.Builtin || prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
+			object.Builtin = api.Prop[bool](r.entity, "config.uplink")
+			object.External = object.Builtin || api.Prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
 		},
 		wholePaths: []string{"vm", "config.configVersion"},
 		contents:   contentsAt("vm"),
@@ -62,7 +65,7 @@ func expandPortGroup(declared spec.Values) (spec.Values, error) {
 }
 
 func vlanOf(e entity) types.BaseVmwareDistributedVirtualSwitchVlanSpec {
-	return prop[types.VMwareDVSPortSetting](e, vlanPath).Vlan
+	return api.Prop[types.VMwareDVSPortSetting](e, vlanPath).Vlan
 }
 
 func readVLAN(r *record) any {
@@ -135,9 +138,8 @@ func createPortGroup(ctx context.Context, op *operation) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	config := types.DVPortgroupConfigSpec{
-		Name: op.name(), Description: op.Values.Text("description"), Type: bindings.value(op.Values.Text("binding")), DefaultPortConfig: vlan,
-	}
+	config := types.DVPortgroupConfigSpec{Name: op.name(), DefaultPortConfig: vlan}
+	op.fill(&config)
 	if config.Type == string(types.DistributedVirtualPortgroupPortgroupTypeEarlyBinding) {
 		config.NumPorts, config.AutoExpand = initialPorts, new(true)
 	}
@@ -146,32 +148,29 @@ func createPortGroup(ctx context.Context, op *operation) (string, error) {
 		return "", err
 	}
 	// The task has no result.
-	groups, err := op.retrieveAll(ctx, filterVia(dvs, "portgroup", types.PropertySpec{Type: moPortGroup, PathSet: []string{"name"}}))
+	groups, err := op.RetrieveAll(ctx, api.FilterVia(dvs, "portgroup", types.PropertySpec{Type: moPortGroup, PathSet: []string{"name"}}))
 	if err != nil {
 		return "", err
 	}
 	for _, group := range groups {
-		if unescapeName(prop[string](group, "name")) == op.Values.Text(spec.NameField) {
-			return op.createdID(group.ref, nil)
+		if unescapeName(api.Prop[string](group, "name")) == op.Values.Text(spec.NameField) {
+			return op.createdID(group.Ref, nil)
 		}
 	}
 	return "", errUnlisted
 }
 
 func updatePortGroup(ctx context.Context, op *operation) error {
-	if !op.changes("description", "vlan", "vlanTrunk") {
-		return nil
-	}
-	change := types.DVPortgroupConfigSpec{ConfigVersion: prop[string](op.native(), "config.configVersion")}
-	if op.changes("description") {
-		change.Description = textToSend(op.Values.Text("description"))
-	}
+	change := types.DVPortgroupConfigSpec{ConfigVersion: api.Prop[string](op.native(), "config.configVersion")}
 	if op.changes("vlan", "vlanTrunk") {
 		vlan, err := vlanSetting(op.Values)
 		if err != nil {
 			return err
 		}
 		change.DefaultPortConfig = vlan
+	}
+	if !op.fill(&change) && change.DefaultPortConfig == nil {
+		return nil
 	}
 	return run(ctx, op, methods.ReconfigureDVPortgroup_Task, &types.ReconfigureDVPortgroup_Task{This: op.self, Spec: change})
 }

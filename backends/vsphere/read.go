@@ -10,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -79,9 +80,9 @@ type reading struct {
 }
 
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
-	login := c.logins.Load()
+	login := c.Logins()
 	objects, err := c.read(ctx, selections)
-	if err != nil && (c.logins.Load() != login || fault.Is(err, &types.ManagedObjectNotFound{})) {
+	if err != nil && (c.Logins() != login || fault.Is(err, &types.ManagedObjectNotFound{})) {
 		return c.read(ctx, selections) // the view and the remaining pages went with a login that lapsed
 	}
 	return objects, err
@@ -106,7 +107,7 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 		}
 	}
 	if len(all) > 0 || r.tree == nil {
-		if err := c.withView(ctx, func(view moRef) error { return r.readAll(ctx, view, all) }); err != nil {
+		if err := c.WithView(ctx, func(view moRef) error { return r.readAll(ctx, view, all) }); err != nil {
 			return nil, err
 		}
 	}
@@ -142,14 +143,14 @@ func (r *reading) readAll(ctx context.Context, view moRef, queries []*query) err
 	if at < 0 {
 		return nil
 	}
-	return r.retrieveAsServed(ctx, filterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
+	return r.RetrieveAsServed(ctx, api.FilterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
 		return r.decode(ctx, queries, page)
 	})
 }
 
 // readSome reads by ID in one retrieval. VMs are reduced as they arrive; the rest wait until the tree has them all.
 func (r *reading) readSome(ctx context.Context, queries []*query) error {
-	filter := filterOf(nil, propsOf(queries)...)
+	filter := api.FilterOf(nil, propsOf(queries)...)
 	framing := map[string]bool{} // the IDs, other than of VMs
 	for _, q := range queries {
 		for _, id := range q.ids {
@@ -166,18 +167,18 @@ func (r *reading) readSome(ctx context.Context, queries []*query) error {
 		filter.PropSet = append(filter.PropSet, treeProps...)
 	}
 	var later []entity
-	err := r.retrieveAsServed(ctx, filter, func(page []entity) error {
-		later = append(later, slices.DeleteFunc(slices.Clone(page), func(e entity) bool { return e.ref.Type == moVM })...)
-		return r.decode(ctx, queries, slices.DeleteFunc(page, func(e entity) bool { return e.ref.Type != moVM }))
+	err := r.RetrieveAsServed(ctx, filter, func(page []entity) error {
+		later = append(later, slices.DeleteFunc(slices.Clone(page), func(e entity) bool { return e.Ref.Type == moVM })...)
+		return r.decode(ctx, queries, slices.DeleteFunc(page, func(e entity) bool { return e.Ref.Type != moVM }))
 	})
 	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(later, func(e entity) bool { return e.withheld != nil }); at >= 0 {
-		return later[at].withheld
+	if at := slices.IndexFunc(later, func(e entity) bool { return e.Withheld != nil }); at >= 0 {
+		return later[at].Withheld
 	}
 	r.tree = r.learn(later...)
-	return r.decode(ctx, queries, slices.DeleteFunc(later, func(e entity) bool { return !framing[e.ref.Value] }))
+	return r.decode(ctx, queries, slices.DeleteFunc(later, func(e entity) bool { return !framing[e.Ref.Value] }))
 }
 
 // ref gives an ID its type, which may be a subtype of the kind's.
@@ -190,8 +191,8 @@ func (t *tree) ref(k *kind, id string) moRef {
 
 func (r *reading) decode(ctx context.Context, queries []*query, page []entity) error {
 	for _, e := range page {
-		at := slices.IndexFunc(queries, func(q *query) bool { return q.kind.Name == kindOfType[e.ref.Type] })
-		if at < 0 || r.tree.value(e.ref) == nil {
+		at := slices.IndexFunc(queries, func(q *query) bool { return q.kind.Name == kindOfType[e.Ref.Type] })
+		if at < 0 || r.tree.value(e.Ref) == nil {
 			continue
 		}
 		object, err := r.place(ctx, queries[at], e)
@@ -229,7 +230,7 @@ func (r *reading) refresh(ctx context.Context) (err error) {
 
 func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.Object, error) {
 	k := q.kind
-	object := backends.Object{Kind: k.Name, ID: rec.ref.Value, Values: make(spec.Values, len(q.fields)), Partial: !q.whole}
+	object := backends.Object{Kind: k.Name, ID: rec.Ref.Value, Values: make(spec.Values, len(q.fields)), Partial: !q.whole}
 	if k.Name == kindVM {
 		var err error
 		if object.Unreadable, err = r.whyUnreadable(q, rec.entity); err != nil {
@@ -298,9 +299,9 @@ func (r *reading) nameContents(ctx context.Context) error {
 			ask = append(ask, r.tree.ref(r.kinds[refs[0].Kind], id))
 		}
 	}
-	found, err := r.fetch(ctx, ask, "ManagedEntity", "name")
+	found, err := r.Fetch(ctx, ask, "ManagedEntity", "name")
 	for _, e := range found {
-		name(e.ref.Value, unescapeName(prop[string](e, "name")))
+		name(e.Ref.Value, unescapeName(api.Prop[string](e, "name")))
 	}
 	for id := range unnamed {
 		name(id, id) // hidden from this user, and no less in the way

@@ -10,6 +10,7 @@ import (
 )
 
 func TestRequestsGrowWithPages(t *testing.T) {
+	t.Parallel()
 	requests := map[int]int{}
 	for _, vms := range []int{10, 310, 5000} {
 		l := newLab(t)
@@ -25,6 +26,7 @@ func TestRequestsGrowWithPages(t *testing.T) {
 }
 
 func TestAFewDocumentsReadOnePageOfDetails(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.check(l.Seed(5, 310))
 	l.equal(operations(l.plan(inventory("lab", doc("VirtualMachine", "vm-0000${each}",
@@ -46,6 +48,7 @@ func fleet(count int) string {
 }
 
 func TestRequestsToCreateRunningVMs(t *testing.T) {
+	t.Parallel()
 	const vms = 20
 	l := newLab(t)
 	l.plan(fleet(vms))
@@ -60,6 +63,7 @@ func TestRequestsToCreateRunningVMs(t *testing.T) {
 
 // With one VM no look at a task is shared, so the requests are always the same.
 func TestRequestsToCreateOneRunningVM(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	_, err := l.run(t.Context(), fleet(1), engine.Options{}, true)
 	l.check(err)
@@ -75,6 +79,7 @@ func TestRequestsToCreateOneRunningVM(t *testing.T) {
 }
 
 func TestTasksThatTakeTime(t *testing.T) {
+	t.Parallel()
 	l := newLabWith(t, simulator.Options{TaskTime: 50 * time.Millisecond})
 	_, writes := l.apply(fleet(12))
 	l.equal(len(writes), 36)

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 )
 
 // rolesPath lists the roles that the account has on an entity, whether granted there or inherited.
@@ -19,7 +21,7 @@ const (
 // grants reports whether the account has, on the entity, a privilege that starts with one of the prefixes.
 // known is false if vCenter names no role there, or one that is newer than the tree.
 func (t *tree) grants(e entity, prefixes ...string) (granted, known bool) {
-	ids := prop[types.ArrayOfInt](e, rolesPath).Int
+	ids := api.Prop[types.ArrayOfInt](e, rolesPath).Int
 	for _, id := range ids {
 		at := slices.IndexFunc(t.roles, func(role types.AuthorizationRole) bool { return role.RoleId == id })
 		if at < 0 {

@@ -9,6 +9,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -23,7 +25,7 @@ func roleKind() *kind {
 		},
 		fields: unread(
 			nameField("The role's name."),
-			spec.Field{Name: "privileges", Type: spec.Parts, Normalize: normalizer(refuseBasePrivilege),
+			spec.Field{Name: "privileges", Type: spec.Parts, Normalize: kit.Typed(refuseBasePrivilege),
 				Doc: "Privilege IDs, such as VirtualMachine.Interact.PowerOn, without the three System ones that every role has."},
 		),
 		list:   listRoles,
@@ -32,7 +34,7 @@ func roleKind() *kind {
 			id, err := parseID(op.Live.ID)
 			if err == nil {
 				_, err = send(ctx, op, methods.UpdateAuthorizationRole, &types.UpdateAuthorizationRole{
-					This: *op.content.AuthorizationManager, RoleId: id, NewName: op.Want.Text(spec.NameField),
+					This: *op.Content.AuthorizationManager, RoleId: id, NewName: op.Want.Text(spec.NameField),
 					PrivIds: slices.Concat(basePrivileges, op.Want.Texts("privileges")), // an empty list would change nothing
 				})
 			}
@@ -42,7 +44,7 @@ func roleKind() *kind {
 			id, err := parseID(op.Live.ID)
 			if err == nil {
 				_, err = send(ctx, op, methods.RemoveAuthorizationRole, &types.RemoveAuthorizationRole{
-					This: *op.content.AuthorizationManager, RoleId: id, FailIfUsed: true,
+					This: *op.Content.AuthorizationManager, RoleId: id, FailIfUsed: true,
 				})
 			}
 			return err
@@ -58,12 +60,12 @@ func refuseBasePrivilege(privilege string) (string, error) {
 }
 
 func (c *conn) roles(ctx context.Context) ([]types.AuthorizationRole, error) {
-	manager, err := c.fetchOne(ctx, *c.content.AuthorizationManager, "roleList")
+	manager, err := c.FetchOne(ctx, *c.Content.AuthorizationManager, "roleList")
 	return rolesOf(manager), err
 }
 
 func rolesOf(manager entity) []types.AuthorizationRole {
-	return prop[types.ArrayOfAuthorizationRole](manager, "roleList").AuthorizationRole
+	return api.Prop[types.ArrayOfAuthorizationRole](manager, "roleList").AuthorizationRole
 }
 
 func listRoles(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {
@@ -101,7 +103,7 @@ func selected(objects []backends.Object, selection backends.Selection) []backend
 func createRole(ctx context.Context, op *operation) (string, error) {
 	name := op.Values.Text(spec.NameField)
 	_, err := send(ctx, op, methods.AddAuthorizationRole, &types.AddAuthorizationRole{
-		This: *op.content.AuthorizationManager, Name: name, PrivIds: op.Values.Texts("privileges"),
+		This: *op.Content.AuthorizationManager, Name: name, PrivIds: op.Values.Texts("privileges"),
 	})
 	if err != nil {
 		return "", err

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
@@ -31,15 +33,14 @@ func ruleKind() *kind {
 	}
 	return &kind{
 		Kind: schema,
-		fields: clusterPartFields(nameField("The rule's name."),
+		fields: slices.Concat(clusterPartFields(nameField("The rule's name."),
 			spec.Field{Name: "type", Flags: spec.Required | spec.Immutable, Enum: []string{ruleAffinity, ruleAntiAffinity, ruleHostAffinity, ruleHostAntiAffinity},
 				Doc: "Keep vms together or apart, or keep vmGroup on or off hostGroup."},
-			spec.Field{Name: "enabled", Type: spec.Bool, Default: true, Doc: "Whether it applies."},
-			spec.Field{Name: "mandatory", Type: spec.Bool, Doc: "Whether it holds even against HA and maintenance: must, in place of should."},
+		), ruleSettings, unread(
 			links("vms", kindVM, spec.Members|spec.AtCreate|spec.Dissolves, "The VMs of an affinity or antiAffinity rule: at least two."),
 			group("vmGroup", kindVMGroup, "The VMs of a hostAffinity or hostAntiAffinity rule."),
 			group("hostGroup", kindHostGroup, "The hosts of such a rule."),
-		),
+		)),
 		privileges: []string{editsCluster},
 		list:       listClusterParts(rulesOf),
 		create:     createRule,
@@ -57,6 +58,12 @@ func ruleKind() *kind {
 			return op.writeClusterPart(ctx, &types.ClusterConfigSpecEx{RulesSpec: []types.ClusterRuleSpec{{ArrayUpdateSpec: removal}}})
 		},
 	}
+}
+
+// ruleSettings are read from a ClusterRuleInfo, as if it were the property rule, and written to one.
+var ruleSettings = []field{
+	bind("rule/enabled", "enabled", spec.Field{Name: "enabled", Type: spec.Bool, Default: true, Doc: "Whether it applies."}),
+	bind("rule/mandatory", "mandatory", spec.Field{Name: "mandatory", Type: spec.Bool, Doc: "Whether it holds even against HA and maintenance: must, in place of should."}),
 }
 
 func placesOnHosts(rule spec.Values) bool {
@@ -94,7 +101,7 @@ func rulesOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Objec
 		rule := newClusterPart(kindRule, cluster, formatID(info.Key), info.Name)
 		rule.Native, rule.ManagedBy = *info, clusterPartManager(info.UserCreated)
 		values := rule.Values
-		values["enabled"], values["mandatory"] = orZero(info.Enabled), orZero(info.Mandatory)
+		maps.Copy(values, readFields(ruleSettings, &record{entity: entity{Props: []types.DynamicProperty{{Name: "rule", Val: info}}}}))
 		switch r := base.(type) {
 		case *types.ClusterAffinityRuleSpec:
 			values["type"], values["vms"] = ruleAffinity, memberValues(kindVM, r.Vm)
@@ -135,10 +142,8 @@ func (op *operation) liveRule() types.ClusterRuleInfo {
 // writeRule sends the whole rule, as the API has no other way to change one.
 func (op *operation) writeRule(ctx context.Context, how types.ArrayUpdateOperation, vms []spec.Ref) error {
 	rule, live := op.after(), op.liveRule()
-	info := types.ClusterRuleInfo{
-		Key: live.Key, RuleUuid: live.RuleUuid, UserCreated: new(true),
-		Name: rule.Text(spec.NameField), Enabled: new(rule.Bool("enabled")), Mandatory: new(rule.Bool("mandatory")),
-	}
+	info := types.ClusterRuleInfo{Key: live.Key, RuleUuid: live.RuleUuid, UserCreated: new(true), Name: rule.Text(spec.NameField), Mandatory: new(false)}
+	fill(&info, ruleSettings, rule)
 	groupName := func(field string) string {
 		_, name, _ := strings.Cut(rule.Ref(field).ID, ":")
 		return name
@@ -164,11 +169,11 @@ func createRule(ctx context.Context, op *operation) (string, error) {
 		return "", err
 	}
 	// The task does not say which key the rule was given.
-	cluster, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("cluster")), clusterConfigPath)
+	cluster, err := op.FetchOne(ctx, op.moRef(op.Values.Ref("cluster")), clusterConfigPath)
 	if err != nil {
 		return "", err
 	}
-	for _, rule := range rulesOf(cluster.ref.Value, clusterConfig(cluster)) {
+	for _, rule := range rulesOf(cluster.Ref.Value, clusterConfig(cluster)) {
 		if rule.Values.Text(spec.NameField) == op.Values.Text(spec.NameField) {
 			return rule.ID, nil
 		}

@@ -82,6 +82,7 @@ func (l *lab) wantFleet(env string, names ...string) {
 }
 
 func TestFolderRenameStory(t *testing.T) {
+	t.Parallel()
 	l, cli := newCLI(t)
 	cli.Plans([]string{"create Folder/windows", "create Folder/app", "create VirtualMachine/dc-1"}, folderRename...)
 	l.equal(l.sent(), nil)
@@ -116,6 +117,7 @@ func TestFolderRenameStory(t *testing.T) {
 }
 
 func TestFolderStaysWithoutPrune(t *testing.T) {
+	t.Parallel()
 	l, cli := newCLI(t)
 	cli.Apply(folderRename...)
 	cli.Apply(args(folderRename, toCCC)...)
@@ -124,6 +126,7 @@ func TestFolderStaysWithoutPrune(t *testing.T) {
 }
 
 func TestVMThatArrivesDuringTheRunKeepsItsFolder(t *testing.T) {
+	t.Parallel()
 	l, cli := newCLI(t)
 	cli.Apply(folderRename...)
 	l.Reset()
@@ -138,6 +141,7 @@ func TestVMThatArrivesDuringTheRunKeepsItsFolder(t *testing.T) {
 }
 
 func TestCloneFleetStory(t *testing.T) {
+	t.Parallel()
 	l, cli := newCLI(t)
 	cli.Apply(cloneFleet...)
 	l.wantFleet("dev", "db-1", "web-1", "web-2")
@@ -161,6 +165,7 @@ func TestCloneFleetStory(t *testing.T) {
 }
 
 func TestConnectionFailuresAreOneLine(t *testing.T) {
+	t.Parallel()
 	l, gone := newLab(t), newLab(t)
 	gone.Close()
 	for want, change := range map[string][2]string{
@@ -175,6 +180,7 @@ func TestConnectionFailuresAreOneLine(t *testing.T) {
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	files := must(filepath.Glob("../../examples/vsphere/*.yaml"))
 	l, cli := newCLI(t)
 	l.equal(len(files) > 0, true)
@@ -193,6 +199,7 @@ func TestExamples(t *testing.T) {
 }
 
 func TestFaultAtEveryWrite(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it runs the binary some 300 times")
 	}

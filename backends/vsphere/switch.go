@@ -8,21 +8,18 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 func switchKind() *kind {
 	fields := entityFields(nameField("The switch's name."), datacenterField(), folderField(folderOfNetworks),
-		from(spec.Field{Name: "description", Doc: "Free text."}, func(r *record) any { return switchConfig(r.entity).Description }, "config"),
-		from(spec.Field{Name: "mtu", Type: spec.Int, Normalize: between(1280, 9190), Doc: "The largest frame, in bytes."}, func(r *record) any {
-			if mtu := switchConfig(r.entity).MaxMtu; mtu != 0 {
-				return int64(mtu)
-			}
-			return nil
-		}, "config"),
+		bind("config/description", "description", spec.Field{Name: "description", Doc: "Free text."}),
+		bind("config/maxMtu", "maxMtu", spec.Field{Name: "mtu", Type: spec.Int, Normalize: kit.Between(1280, 9190), Doc: "The largest frame, in bytes."}, unsetIs(nil)),
 		field{Field: spec.Field{Name: "version", Flags: spec.CreateOnly, Doc: "The switch's version, such as 8.0.0. Without it, the newest."}},
 		from(links("hosts", kindHost, spec.Members|spec.Dissolves|spec.UnlinkFirst, "The hosts it spans. A host joins without physical uplinks."),
-			func(r *record) any { return r.tree.values(r.refs("summary.hostMember")) }, "summary.hostMember"),
+			func(r *record) any { return r.tree.values(r.Refs("summary.hostMember")) }, "summary.hostMember"),
 	)
 	return &kind{
 		Kind: spec.Kind{
@@ -35,16 +32,13 @@ func switchKind() *kind {
 		privileges: []string{setsMarker, "DVSwitch."},
 		// A switch takes its permissions from its folder.
 		fields:     slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
-		wholePaths: []string{"portgroup"},
+		wholePaths: []string{"portgroup", "config"},
 		contents:   switchContents,
 		create:     createSwitch,
 		update: func(ctx context.Context, op *operation) error {
-			if !op.changes("description", "mtu") {
+			change := &types.VMwareDVSConfigSpec{}
+			if !op.fill(change) {
 				return nil
-			}
-			change := &types.VMwareDVSConfigSpec{MaxMtu: int32(op.Values.Int("mtu"))}
-			if op.changes("description") {
-				change.Description = textToSend(op.Values.Text("description"))
 			}
 			return op.reconfigureSwitch(ctx, change)
 		},
@@ -61,15 +55,15 @@ func switchKind() *kind {
 }
 
 func switchConfig(e entity) types.VMwareDVSConfigInfo {
-	if config, ok := lookup[types.VMwareDVSConfigInfo](e, "config"); ok {
+	if config, ok := api.Lookup[types.VMwareDVSConfigInfo](e, "config"); ok {
 		return config
 	}
-	return types.VMwareDVSConfigInfo{DVSConfigInfo: prop[types.DVSConfigInfo](e, "config")}
+	return types.VMwareDVSConfigInfo{DVSConfigInfo: api.Prop[types.DVSConfigInfo](e, "config")}
 }
 
 func switchContents(_ context.Context, _ *reading, r *record, object *backends.Object) error {
 	uplinks := switchConfig(r.entity).UplinkPortgroup
-	for _, group := range r.refs("portgroup") {
+	for _, group := range r.Refs("portgroup") {
 		n, known := r.tree.nodes[group.Value]
 		if n.uplink || slices.Contains(uplinks, group) {
 			continue
@@ -81,8 +75,9 @@ func switchContents(_ context.Context, _ *reading, r *record, object *backends.O
 }
 
 func createSwitch(ctx context.Context, op *operation) (string, error) {
-	config := &types.VMwareDVSConfigSpec{MaxMtu: int32(op.Values.Int("mtu"))}
-	config.Name, config.Description = op.name(), op.Values.Text("description")
+	config := &types.VMwareDVSConfigSpec{}
+	config.Name = op.name()
+	op.fill(config)
 	request := &types.CreateDVS_Task{This: op.folder("folder", folderOfNetworks), Spec: types.DVSCreateSpec{ConfigSpec: config}}
 	if version := op.Values.Text("version"); version != "" {
 		request.Spec.ProductInfo = &types.DistributedVirtualSwitchProductSpec{Version: version}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -42,14 +43,14 @@ func tagKind() *kind {
 		update: func(ctx context.Context, op *operation) error { return op.redefine(ctx, tagResource, jsonObject{}) },
 		link: func(ctx context.Context, op *operation, join bool) error {
 			member := op.moRef(op.Other)
-			call := restCall{
-				verb: http.MethodPost, resource: associationResource, id: op.Live.ID, action: "detach",
-				body: jsonObject{"object_id": attached{Type: member.Type, ID: member.Value}},
+			call := api.RESTCall{
+				Verb: http.MethodPost, Resource: associationResource, ID: op.Live.ID, Action: "detach",
+				Body: jsonObject{"object_id": attached{Type: member.Type, ID: member.Value}},
 			}
 			if join {
-				call.action = "attach"
+				call.Action = "attach"
 			}
-			return op.rest.do(ctx, call, nil)
+			return op.REST.Do(ctx, call, nil)
 		},
 	}, tagResource)
 }
@@ -92,8 +93,8 @@ func (r *reading) attachments(ctx context.Context, tags []definition) (map[strin
 			Tag     string     `json:"tag_id"`
 			Objects []attached `json:"object_ids"`
 		}
-		call := restCall{verb: http.MethodPost, resource: associationResource, action: "list-attached-objects-on-tags", body: jsonObject{"tag_ids": ids}}
-		if err := r.rest.do(ctx, call, &found); err != nil {
+		call := api.RESTCall{Verb: http.MethodPost, Resource: associationResource, Action: "list-attached-objects-on-tags", Body: jsonObject{"tag_ids": ids}}
+		if err := r.REST.Do(ctx, call, &found); err != nil {
 			return nil, err
 		}
 		for _, entry := range found {

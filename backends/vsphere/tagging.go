@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -44,13 +46,13 @@ func taggingKind(k *kind, resource string) *kind {
 		return op.patch(ctx, resource, jsonObject{"description": joinMarker(op.Live.Values.Text("description"), op.Marker)})
 	}
 	k.remove = func(ctx context.Context, op *operation) error {
-		return op.rest.do(ctx, restCall{verb: http.MethodDelete, resource: resource, id: op.Live.ID}, nil)
+		return op.REST.Do(ctx, api.RESTCall{Verb: http.MethodDelete, Resource: resource, ID: op.Live.ID}, nil)
 	}
 	return k
 }
 
 func descriptionField() spec.Field {
-	return spec.Field{Name: "description", Doc: "Free text. The marker is kept on a last line after it.", Normalize: normalizer(func(text string) (string, error) {
+	return spec.Field{Name: "description", Doc: "Free text. The marker is kept on a last line after it.", Normalize: kit.Typed(func(text string) (string, error) {
 		if _, marker := splitMarker(text); marker != "" {
 			return "", errors.New("its last line would be taken for invctl's marker: reword it")
 		}
@@ -88,8 +90,8 @@ func (d definition) object(kind string) backends.Object {
 func (r *reading) definitions(ctx context.Context, resource string, selection backends.Selection) ([]definition, error) {
 	ids := selection.IDs
 	if ids == nil {
-		err := r.rest.do(ctx, restCall{verb: http.MethodGet, resource: resource}, &ids)
-		if selection.Optional && hasStatus(err, http.StatusNotFound) {
+		err := r.REST.Do(ctx, api.RESTCall{Verb: http.MethodGet, Resource: resource}, &ids)
+		if selection.Optional && api.HasStatus(err, http.StatusNotFound) {
 			return nil, nil
 		}
 		if err != nil {
@@ -102,7 +104,7 @@ func (r *reading) definitions(ctx context.Context, resource string, selection ba
 	group.SetLimit(parallelGets)
 	for i, id := range ids {
 		group.Go(func() error {
-			if err := r.rest.do(ctx, restCall{verb: http.MethodGet, resource: resource, id: id}, &found[i]); !isGone(err) {
+			if err := r.REST.Do(ctx, api.RESTCall{Verb: http.MethodGet, Resource: resource, ID: id}, &found[i]); !isGone(err) {
 				return err
 			}
 			return nil
@@ -112,12 +114,12 @@ func (r *reading) definitions(ctx context.Context, resource string, selection ba
 	return slices.DeleteFunc(found, func(d definition) bool { return d.ID == "" }), err
 }
 
-func isGone(err error) bool { return hasStatus(err, http.StatusNotFound) }
+func isGone(err error) bool { return api.HasStatus(err, http.StatusNotFound) }
 
 // define creates a tag or a category, with its marker.
 func (op *operation) define(ctx context.Context, resource string, own jsonObject) (id string, err error) {
 	own["name"], own["description"] = op.Values.Text(spec.NameField), joinMarker(op.Values.Text("description"), op.Marker)
-	err = op.rest.do(ctx, restCall{verb: http.MethodPost, resource: resource, body: jsonObject{"create_spec": own}}, &id)
+	err = op.REST.Do(ctx, api.RESTCall{Verb: http.MethodPost, Resource: resource, Body: jsonObject{"create_spec": own}}, &id)
 	return id, err
 }
 
@@ -133,5 +135,5 @@ func (op *operation) redefine(ctx context.Context, resource string, own jsonObje
 }
 
 func (op *operation) patch(ctx context.Context, resource string, changes jsonObject) error {
-	return op.rest.do(ctx, restCall{verb: http.MethodPatch, resource: resource, id: op.Live.ID, body: jsonObject{"update_spec": changes}}, nil)
+	return op.REST.Do(ctx, api.RESTCall{Verb: http.MethodPatch, Resource: resource, ID: op.Live.ID, Body: jsonObject{"update_spec": changes}}, nil)
 }

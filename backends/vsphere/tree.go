@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -98,13 +99,13 @@ func (t *tree) with(entities []entity) *tree {
 		next.nodes[n.ref.Value] = n
 	}
 	for _, e := range entities {
-		switch e.ref.Type {
+		switch e.Ref.Type {
 		case moVM:
 		case moRoles:
 			next.roles = rolesOf(e)
 		case moFields:
 			next.attributes = map[int32]types.CustomFieldDef{}
-			for _, def := range prop[types.ArrayOfCustomFieldDef](e, "field").CustomFieldDef {
+			for _, def := range api.Prop[types.ArrayOfCustomFieldDef](e, "field").CustomFieldDef {
 				next.attributes[def.Key] = def
 			}
 		default:
@@ -137,22 +138,22 @@ func (t *tree) index() {
 }
 
 func nodeOf(e entity) node {
-	n := node{ref: e.ref, name: unescapeName(prop[string](e, "name")), parent: prop[moRef](e, "parent").Value, manager: containerManager(e)}
-	switch e.ref.Type {
+	n := node{ref: e.Ref, name: unescapeName(api.Prop[string](e, "name")), parent: api.Prop[moRef](e, "parent").Value, manager: containerManager(e)}
+	switch e.Ref.Type {
 	case moDatacenter:
 		for i, folderType := range rootTypes {
-			n.roots[i] = prop[moRef](e, folderType+"Folder").Value
+			n.roots[i] = api.Prop[moRef](e, folderType+"Folder").Value
 		}
 	case moCompute, moCluster:
-		n.rootPool = prop[moRef](e, "resourcePool").Value
+		n.rootPool = api.Prop[moRef](e, "resourcePool").Value
 	case moPortGroup:
-		n.key, n.uplink = prop[string](e, "key"), prop[bool](e, "config.uplink")
-		n.switchID = prop[moRef](e, "config.distributedVirtualSwitch").Value
+		n.key, n.uplink = api.Prop[string](e, "key"), api.Prop[bool](e, "config.uplink")
+		n.switchID = api.Prop[moRef](e, "config.distributedVirtualSwitch").Value
 	case moOpaque:
-		summary := prop[types.OpaqueNetworkSummary](e, "summary")
+		summary := api.Prop[types.OpaqueNetworkSummary](e, "summary")
 		n.key, n.opaqueType = summary.OpaqueNetworkId, summary.OpaqueNetworkType
 	default:
-		n.key = prop[string](e, "uuid")
+		n.key = api.Prop[string](e, "uuid")
 	}
 	return n
 }
@@ -286,19 +287,19 @@ func (c *conn) forget(id string) {
 
 // loadTree reads the tree anew, and with it further properties of its objects.
 func (c *conn) loadTree(ctx context.Context, view moRef, further []types.PropertySpec) (*tree, []entity, error) {
-	filter := filterVia(view, "view", slices.Concat(treeProps, further)...)
-	filter.ObjectSet = append(filter.ObjectSet, types.ObjectSpec{Obj: *c.content.CustomFieldsManager}, types.ObjectSpec{Obj: *c.content.AuthorizationManager})
-	entities, err := c.retrieveAll(ctx, filter)
+	filter := api.FilterVia(view, "view", slices.Concat(treeProps, further)...)
+	filter.ObjectSet = append(filter.ObjectSet, types.ObjectSpec{Obj: *c.Content.CustomFieldsManager}, types.ObjectSpec{Obj: *c.Content.AuthorizationManager})
+	entities, err := c.RetrieveAll(ctx, filter)
 	if err != nil {
 		return nil, nil, err
 	}
-	root := c.content.RootFolder
+	root := c.Content.RootFolder
 	bare := &tree{root: root.Value, nodes: map[string]node{root.Value: {ref: root}}}
 	return c.changeTree(func(*tree) *tree { return bare.with(entities) }), entities, nil
 }
 
 func (c *conn) reloadTree(ctx context.Context) (t *tree, err error) {
-	err = c.withView(ctx, func(view moRef) error {
+	err = c.WithView(ctx, func(view moRef) error {
 		t, _, err = c.loadTree(ctx, view, nil)
 		return err
 	})

@@ -9,6 +9,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -50,7 +52,7 @@ func vmKind() *kind {
 			},
 		)...),
 		inspect: func(r *record, object *backends.Object) {
-			object.Marker, object.UUID = vmMarker(r.entity), prop[string](r.entity, uuidPath)
+			object.Marker, object.UUID = vmMarker(r.entity), api.Prop[string](r.entity, uuidPath)
 		},
 		wholePaths: []string{"snapshot", versionPath},
 		contents:   vmContents,
@@ -67,38 +69,31 @@ func vmKind() *kind {
 	return k
 }
 
+// settingFields are written to a VirtualMachineConfigSpec.
 func settingFields() []field {
-	count := between(1, math.MaxInt32)
-	cold := func(f spec.Field) spec.Field {
-		f.Effect = needsStop
-		return f
-	}
+	count := kit.Between(1, math.MaxInt32)
 	return []field{
-		scalar[string](cold(spec.Field{Name: "guestId", Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}), "config.guestId"),
-		scalar[string](cold(spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Doc: "What it boots with."}), "config.firmware"),
-		number(spec.Field{Name: "cpus", Normalize: count, Effect: growsWith("cpuHotAdd"), Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."},
-			"config.hardware.numCPU").needing("cpuHotAdd"),
-		from(cold(spec.Field{Name: "coresPerSocket", Type: spec.Int, Normalize: count, Doc: "How its CPUs are grouped."}), func(r *record) any {
-			if cores := prop[int32](r.entity, "config.hardware.numCoresPerSocket"); cores > 0 {
-				return int64(cores)
-			}
-			return nil // chosen at power-on
-		}, "config.hardware.numCoresPerSocket"),
+		bind("config.guestId", "guestId",
+			spec.Field{Name: "guestId", Effect: needsStop, Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}),
+		bind("config.firmware", "firmware",
+			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}),
+		bind("config.hardware.numCPU", "numCPUs",
+			spec.Field{Name: "cpus", Type: spec.Int, Normalize: count, Effect: growsWith("cpuHotAdd"),
+				Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."}).needing("cpuHotAdd"),
+		bind("config.hardware.numCoresPerSocket", "numCoresPerSocket",
+			spec.Field{Name: "coresPerSocket", Type: spec.Int, Normalize: count, Effect: needsStop, Doc: "How its CPUs are grouped."}, unsetIs(nil)),
 		scalar[bool](spec.Field{Name: "autoCoresPerSocket", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether vCenter chooses coresPerSocket at each start."}, autoCoresPath),
-		from(spec.Field{Name: "memory", Type: spec.Size, Normalize: multipleOf(spec.MiB), Effect: growsWith("memoryHotAdd"),
-			Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."},
-			func(r *record) any { return spec.Bytes(prop[int32](r.entity, "config.hardware.memoryMB")) * spec.MiB },
-			"config.hardware.memoryMB").needing("memoryHotAdd"),
-		scalar[bool](cold(spec.Field{Name: "cpuHotAdd", Type: spec.Bool, Doc: "Whether CPUs can be added while it runs."}), "config.cpuHotAddEnabled"),
-		scalar[bool](cold(spec.Field{Name: "memoryHotAdd", Type: spec.Bool, Doc: "Whether memory can be added while it runs."}), "config.memoryHotAddEnabled"),
-		from(cold(spec.Field{Name: "nestedVirtualization", Type: spec.Bool, Doc: "Whether the guest can run a hypervisor. Not compared where vCenter does not report it."}),
-			func(r *record) any {
-				if enabled, echoed := lookup[bool](r.entity, "config.nestedHVEnabled"); echoed {
-					return enabled
-				}
-				return spec.Unknown{}
-			}, "config.nestedHVEnabled"),
-		scalar[string](spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}, "config.annotation"),
+		bind("config.hardware.memoryMB", "memoryMB",
+			spec.Field{Name: "memory", Type: spec.Size, Effect: growsWith("memoryHotAdd"),
+				Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."}).needing("memoryHotAdd"),
+		bind("config.cpuHotAddEnabled", "cpuHotAddEnabled",
+			spec.Field{Name: "cpuHotAdd", Type: spec.Bool, Effect: needsStop, Doc: "Whether CPUs can be added while it runs."}),
+		bind("config.memoryHotAddEnabled", "memoryHotAddEnabled",
+			spec.Field{Name: "memoryHotAdd", Type: spec.Bool, Effect: needsStop, Doc: "Whether memory can be added while it runs."}),
+		bind("config.nestedHVEnabled", "nestedHVEnabled",
+			spec.Field{Name: "nestedVirtualization", Type: spec.Bool, Effect: needsStop,
+				Doc: "Whether the guest can run a hypervisor. Not compared where vCenter does not report it."}, unsetIs(spec.Unknown{})),
+		bind("config.annotation", "annotation", spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}),
 		scalar[bool](spec.Field{Name: "isTemplate", Type: spec.Bool, Effect: needsStop, Doc: "Whether it is marked as a template, which cannot run."}, templatePath),
 	}
 }
@@ -118,22 +113,22 @@ func chosenByVCenter(live spec.Values) []string {
 // whyUnreadable is "" for a VM whose configuration vCenter has sent. One that is still being made is not listed
 // yet, which is safe because vCenter refuses a second of its name. Any other might be this inventory's.
 func (r *reading) whyUnreadable(q *query, vm entity) (string, error) {
-	_, configured := lookup[bool](vm, templatePath)
-	name, state := unescapeName(prop[string](vm, "name")), prop[types.VirtualMachineConnectionState](vm, connectionPath)
+	_, configured := api.Lookup[bool](vm, templatePath)
+	name, state := unescapeName(api.Prop[string](vm, "name")), api.Prop[types.VirtualMachineConnectionState](vm, connectionPath)
 	connected := state == types.VirtualMachineConnectionStateConnected
 	switch {
-	case configured && vm.withheld == nil:
+	case configured && vm.Withheld == nil:
 		return "", nil
-	case slices.Contains(r.settings.skipVMs, vm.ref.Value):
+	case slices.Contains(r.skipVMs, vm.Ref.Value):
 		return "", errSkip
-	case vm.withheld != nil && (connected || state == ""): // the fault is the account's or vCenter's, and not this VM's
-		return "", vm.withheld
+	case vm.Withheld != nil && (connected || state == ""): // the fault is the account's or vCenter's, and not this VM's
+		return "", vm.Withheld
 	case !connected:
-		return fmt.Sprintf("it is %s, so vCenter cannot say whose it is: repair or unregister it, or list %s in the site's skipVMs", state, vm.ref.Value), nil
+		return fmt.Sprintf("it is %s, so vCenter cannot say whose it is: repair or unregister it, or list %s in the site's skipVMs", state, vm.Ref.Value), nil
 	case q.ids == nil:
 		return "", errSkip
 	}
-	return "", &backends.TemporaryError{Err: fmt.Errorf("the VM %q (%s) is not ready: vCenter has no configuration for it yet", name, vm.ref.Value)}
+	return "", &backends.TemporaryError{Err: fmt.Errorf("the VM %q (%s) is not ready: vCenter has no configuration for it yet", name, vm.Ref.Value)}
 }
 
 func expandVM(declared spec.Values) (spec.Values, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -15,8 +16,8 @@ func cdromsField() field {
 		Name: "cdroms", Type: spec.Parts, Key: []string{"slot"}, Effect: cdromEffect,
 		Doc: "Its CD-ROM drives. Adding or removing one needs a stopped VM; changing the image does not.",
 		Fields: []spec.Field{
-			{Name: "slot", Flags: spec.Required, Normalize: normalizer(normalizeCDROMSlot), Doc: "Where it is attached, such as ide0:0 or sata0:0."},
-			{Name: "iso", Normalize: normalizer(normalizeISO), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
+			{Name: "slot", Flags: spec.Required, Normalize: kit.Typed(normalizeCDROMSlot), Doc: "Where it is attached, such as ide0:0 or sata0:0."},
+			{Name: "iso", Normalize: kit.Typed(normalizeISO), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
 		},
 	}, readCDROMs, devicesPath)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -70,7 +71,8 @@ func (op *operation) declaredParts(fields ...string) map[string][]backends.PartC
 }
 
 func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
-	config := vmSettings(op.Values)
+	var config types.VirtualMachineConfigSpec
+	op.fill(&config)
 	initial := op.initialOptions()
 	maps.DeleteFunc(initial, func(key string, _ any) bool { return initial.Text(key) == "" })
 	config.Name, config.ExtraConfig = op.name(), options(initial)
@@ -91,7 +93,7 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 // cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
 // Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
 func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
-	source, err := op.fetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
+	source, err := op.FetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
 	if err != nil {
 		return "", err
 	}
@@ -103,7 +105,7 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{
 		ExtraConfig: options(initial), NestedHVEnabled: optional[bool](op.Values, "nestedVirtualization"),
 	}}
-	if _, managed := lookup[types.ManagedByInfo](source, managerPath); managed {
+	if _, managed := api.Lookup[types.ManagedByInfo](source, managerPath); managed {
 		clone.Config.ManagedBy = &types.ManagedByInfo{} // the clone is not that extension's
 	}
 	if clone.Location.Disk, err = op.cloneLocators(devices); err != nil {
@@ -121,7 +123,7 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 		return "", err
 	}
 	return op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
-		This: source.ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
+		This: source.Ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
 	}))
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -23,26 +25,13 @@ const (
 // isCustomizing reports whether a clone's customization has yet to end. Until then vCenter keeps its NICs
 // disconnected, so that it does not come up with its template's name and address.
 func isCustomizing(vm entity) bool {
-	status := types.GuestInfoCustomizationStatus(prop[types.GuestInfoCustomizationInfo](vm, customizingPath).CustomizationStatus)
-	return prop[string](vm, pendingCustomizationPath) != "" ||
+	status := types.GuestInfoCustomizationStatus(api.Prop[types.GuestInfoCustomizationInfo](vm, customizingPath).CustomizationStatus)
+	return api.Prop[string](vm, pendingCustomizationPath) != "" ||
 		status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_PENDING || status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING
 }
 
 func customizationField() spec.Field {
-	address := normalizer(func(text string) (string, error) {
-		parsed, err := netip.ParseAddr(text)
-		if err != nil {
-			return "", fmt.Errorf("%q is not an IP address", text)
-		}
-		return parsed.String(), nil
-	})
-	prefix := normalizer(func(text string) (string, error) {
-		parsed, err := netip.ParsePrefix(text)
-		if err != nil {
-			return "", fmt.Errorf("%q is not an address with the length of its prefix, such as 192.0.2.10/24", text)
-		}
-		return parsed.String(), nil
-	})
+	address, prefix := kit.Typed(kit.IP), kit.Typed(kit.InterfaceAddress)
 	return spec.Field{
 		Name: "customization", Type: spec.Record, Flags: spec.CreateOnly,
 		Doc: "What VMware Tools sets in a clone at its first start. It needs either linux or windows.",
@@ -62,7 +51,7 @@ func customizationField() spec.Field {
 				{Name: "domainOU", Doc: "The organizational unit for the computer's account; needs vCenter 8.0 Update 2."},
 				{Name: "organization", Doc: "The registered organization."},
 				{Name: "productKey", Flags: spec.MayBeSecret | spec.Sensitive, Doc: "The product key."},
-				{Name: "timeZone", Type: spec.Int, Normalize: between(0, 1000), Doc: "Microsoft's index of its time zone. Without it, GMT."},
+				{Name: "timeZone", Type: spec.Int, Normalize: kit.Between(0, 1000), Doc: "Microsoft's index of its time zone. Without it, GMT."},
 			}},
 			{Name: "nics", Type: spec.List, Doc: "Static addresses. A NIC that is not listed uses DHCP.", Fields: []spec.Field{
 				nicSlotField(),

@@ -9,13 +9,14 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 // vmContents lists what a delete erases, and what stands in its way. A disk that must survive is detached first,
 // but that does not take it out of a snapshot, which Destroy_Task erases too.
 func vmContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
-	devices, snapshots := r.deviceSet(), prop[types.VirtualMachineSnapshotInfo](r.entity, "snapshot").RootSnapshotList
+	devices, snapshots := r.deviceSet(), api.Prop[types.VirtualMachineSnapshotInfo](r.entity, "snapshot").RootSnapshotList
 	for _, disk := range devicesOf[*types.VirtualDisk](devices) {
 		inSnapshot := len(snapshots) > 0 && len(chainOf(disk.Backing)) > 1
 		if manager := diskManager(disk); manager != "" {

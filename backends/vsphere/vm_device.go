@@ -11,6 +11,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 )
 
 // The keys of controllers that every VM has.
@@ -71,7 +72,7 @@ type deviceSet struct {
 }
 
 func newDeviceSet(vm entity) *deviceSet {
-	return &deviceSet{devices: slices.Clone(prop[types.ArrayOfVirtualDevice](vm, devicesPath).VirtualDevice)}
+	return &deviceSet{devices: slices.Clone(api.Prop[types.ArrayOfVirtualDevice](vm, devicesPath).VirtualDevice)}
 }
 
 // blankDeviceSet has the controllers that vCenter gives a new VM.

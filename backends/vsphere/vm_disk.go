@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -24,7 +25,7 @@ func disksField() field {
 		Name: "disks", Type: spec.Parts, Key: []string{"slot"}, Effect: diskEffect,
 		Doc: "Its disks. Removing one erases it, unless another VM uses it too.",
 		Fields: []spec.Field{
-			{Name: "slot", Flags: spec.Required, Normalize: normalizer(normalizeSlot), Doc: "Where it is attached, such as scsi0:0, sata0:1 or nvme0:0. A missing controller is added."},
+			{Name: "slot", Flags: spec.Required, Normalize: kit.Typed(normalizeSlot), Doc: "Where it is attached, such as scsi0:0, sata0:1 or nvme0:0. A missing controller is added."},
 			{Name: "size", Type: spec.Size, Doc: "Its capacity, which can only grow. A new disk needs it."},
 			reference("datastore", kindDatastore, 0, "Where it is stored. A new disk goes beside the VM's configuration."),
 			{Name: "provisioning", Enum: []string{thin, thick, eagerZeroed}, Equal: func(_, _ any) bool { return true },

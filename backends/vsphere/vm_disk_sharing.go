@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 )
 
 // A disk is a chain of files. After a snapshot of base, and a linked clone of that snapshot:
@@ -52,12 +54,12 @@ type diskUsers map[string][]string
 // diskUsersOn reads the devices of all the VMs on a datastore.
 func (c *conn) diskUsersOn(ctx context.Context, datastore moRef) (diskUsers, error) {
 	users := diskUsers{}
-	filter := filterVia(datastore, "vm", types.PropertySpec{Type: moVM, PathSet: []string{devicesPath}})
-	return users, c.retrieve(ctx, filter, func(page []entity) error {
+	filter := api.FilterVia(datastore, "vm", types.PropertySpec{Type: moVM, PathSet: []string{devicesPath}})
+	return users, c.Retrieve(ctx, filter, func(page []entity) error {
 		for _, vm := range page {
 			for _, disk := range devicesOf[*types.VirtualDisk](newDeviceSet(vm)) {
 				for _, file := range chainOf(disk.Backing) {
-					users[file.FileName] = append(users[file.FileName], vm.ref.Value)
+					users[file.FileName] = append(users[file.FileName], vm.Ref.Value)
 				}
 			}
 		}
@@ -67,7 +69,7 @@ func (c *conn) diskUsersOn(ctx context.Context, datastore moRef) (diskUsers, err
 
 // otherUsers lists the other VMs that need a file which would be erased with the disk.
 func (c *conn) otherUsers(ctx context.Context, known *memo[diskUsers], vm entity, disk *types.VirtualDisk) ([]string, error) {
-	ownDirectories := []string{directoryOf(diskFile(disk).FileName), directoryOf(prop[string](vm, homePath))}
+	ownDirectories := []string{directoryOf(diskFile(disk).FileName), directoryOf(api.Prop[string](vm, homePath))}
 	var others []string
 	for _, file := range chainOf(disk.Backing) {
 		if file.Datastore == nil || !slices.Contains(ownDirectories, directoryOf(file.FileName)) {
@@ -79,7 +81,7 @@ func (c *conn) otherUsers(ctx context.Context, known *memo[diskUsers], vm entity
 		}
 		others = append(others, users[file.FileName]...)
 	}
-	return slices.DeleteFunc(others, func(id string) bool { return id == vm.ref.Value }), nil
+	return slices.DeleteFunc(others, func(id string) bool { return id == vm.Ref.Value }), nil
 }
 
 // mustSurvive reports whether a disk is to be detached, and not erased.
@@ -96,6 +98,6 @@ func (op *operation) mustSurvive(ctx context.Context, disk *types.VirtualDisk) (
 	for i, id := range others {
 		refs[i] = moRef{Type: moVM, Value: id}
 	}
-	remaining, err := op.fetch(ctx, refs, moVM, "name")
+	remaining, err := op.Fetch(ctx, refs, moVM, "name")
 	return len(remaining) > 0, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -102,7 +103,7 @@ func sameOption(live, want any) bool {
 
 func extraConfig(e entity) spec.Values {
 	values := spec.Values{}
-	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+	for _, base := range api.Prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
 		if option := base.GetOptionValue(); option.Value != nil && option.Value != "" {
 			values[option.Key] = fmt.Sprint(option.Value)
 		}
@@ -111,8 +112,8 @@ func extraConfig(e entity) spec.Values {
 }
 
 func vmMarker(e entity) string {
-	option := prop[types.OptionValue](e, markerPath)
-	for _, base := range prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
+	option := api.Prop[types.OptionValue](e, markerPath)
+	for _, base := range api.Prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
 		if base.GetOptionValue().Key == markerKey {
 			option = *base.GetOptionValue()
 		}

@@ -2,11 +2,11 @@ package vsphere
 
 import (
 	"fmt"
-	"net"
 	"slices"
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 func nicSlotField() spec.Field {
-	return spec.Field{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: between(0, lastNICSlot), Doc: "The NIC's number, from 0 to 9."}
+	return spec.Field{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: kit.Between(0, lastNICSlot), Doc: "The NIC's number, from 0 to 9."}
 }
 
 func nicsField() field {
@@ -31,21 +31,10 @@ func nicsField() field {
 		Fields: []spec.Field{
 			nicSlotField(), network,
 			{Name: "adapter", Enum: []string{"vmxnet3", "e1000e", "e1000"}, Flags: spec.Immutable, Doc: "The kind of card. A new NIC is a vmxnet3."},
-			{Name: "mac", Normalize: normalizer(normalizeMAC), Doc: "A MAC address set by hand; null has vCenter choose. Changing it needs a stopped VM."},
+			{Name: "mac", Normalize: kit.Text(kit.MAC), Doc: "A MAC address set by hand; null has vCenter choose. Changing it needs a stopped VM."},
 			{Name: "connected", Type: spec.Bool, Doc: "Whether it is connected when the VM starts, as a new NIC is. A change also applies at once."},
 		},
 	}, readNICs, devicesPath, pendingCustomizationPath, customizingPath)
-}
-
-func normalizeMAC(text string) (string, error) {
-	if text == "" {
-		return "", nil
-	}
-	mac, err := net.ParseMAC(text)
-	if err != nil || len(mac) != 6 {
-		return "", fmt.Errorf("%q is not a MAC address, such as 00:50:56:00:00:01", text)
-	}
-	return mac.String(), nil
 }
 
 func nicSlot(nic types.BaseVirtualEthernetCard) int64 {

@@ -11,6 +11,7 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -21,16 +22,16 @@ func placementFields() []field {
 		datacenterField(), folderField(folderOfVMs),
 		from(reference("cluster", kindCluster, 0, "The cluster it runs in."), readVMCluster, "resourcePool", hostPath),
 		from(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."),
-			func(r *record) any { return r.tree.value(prop[moRef](r.entity, hostPath)) }, hostPath),
+			func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, hostPath)) }, hostPath),
 		from(pool, readVMPool, "resourcePool"),
 		from(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."),
-			func(r *record) any { return r.datastoreOf(prop[string](r.entity, homePath)) }, homePath),
+			func(r *record) any { return r.datastoreOf(api.Prop[string](r.entity, homePath)) }, homePath),
 	}
 }
 
 // readVMCluster goes by the pool. A template has none, but is registered on a host.
 func readVMCluster(r *record) any {
-	inside := cmp.Or(prop[moRef](r.entity, "resourcePool").Value, prop[moRef](r.entity, hostPath).Value)
+	inside := cmp.Or(api.Prop[moRef](r.entity, "resourcePool").Value, api.Prop[moRef](r.entity, hostPath).Value)
 	owner := r.tree.compute(inside)
 	if owner.name == "" {
 		return r.unseen()
@@ -39,7 +40,7 @@ func readVMCluster(r *record) any {
 }
 
 func readVMPool(r *record) any {
-	pool, ok := lookup[moRef](r.entity, "resourcePool")
+	pool, ok := api.Lookup[moRef](r.entity, "resourcePool")
 	if !ok {
 		return spec.Unknown{} // a template
 	}
@@ -75,17 +76,17 @@ type candidates struct {
 
 func (op *operation) candidatesIn(ctx context.Context, cluster moRef) (*candidates, error) {
 	return op.clusters.get(cluster.Value, func() (*candidates, error) {
-		filter := filterVia(cluster, "host",
+		filter := api.FilterVia(cluster, "host",
 			types.PropertySpec{Type: moCluster, PathSet: []string{clusterConfigPath}},
 			types.PropertySpec{Type: moHost, PathSet: []string{connectionPath, "runtime.inMaintenanceMode", "datastore"}})
 		filter.ObjectSet[0].Skip = new(false)
-		entities, err := op.retrieveAll(ctx, filter)
+		entities, err := op.RetrieveAll(ctx, filter)
 		found := &candidates{}
 		for _, e := range entities {
-			connected := prop[types.HostSystemConnectionState](e, connectionPath) == types.HostSystemConnectionStateConnected
-			if e.ref.Type == moCluster {
+			connected := api.Prop[types.HostSystemConnectionState](e, connectionPath) == types.HostSystemConnectionStateConnected
+			if e.Ref.Type == moCluster {
 				found.drs = orZero(clusterConfig(e).DrsConfig.Enabled)
-			} else if connected && !prop[bool](e, "runtime.inMaintenanceMode") {
+			} else if connected && !api.Prop[bool](e, "runtime.inMaintenanceMode") {
 				found.hosts = append(found.hosts, e)
 			}
 		}
@@ -110,12 +111,12 @@ func (op *operation) chooseHost(ctx context.Context, owner node, datastore spec.
 		return nil, nil
 	}
 	hosts := slices.DeleteFunc(slices.Clone(found.hosts), func(host entity) bool {
-		return datastore.ID != "" && !slices.Contains(host.refs("datastore"), op.moRef(datastore))
+		return datastore.ID != "" && !slices.Contains(host.Refs("datastore"), op.moRef(datastore))
 	})
 	if len(hosts) == 0 {
 		return nil, fmt.Errorf("no available host of cluster %q mounts the datastore %q", owner.name, op.tree.nodes[datastore.ID].name)
 	}
-	return &hosts[found.turn.Add(1)%int64(len(hosts))].ref, nil
+	return &hosts[found.turn.Add(1)%int64(len(hosts))].Ref, nil
 }
 
 // placement works out the pool, host and datastore that the call's values ask for. What they leave alone stays nil.

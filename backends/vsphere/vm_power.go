@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -33,7 +34,7 @@ func powerField() field {
 }
 
 func powerOf(e entity) any {
-	return powerStates.word(prop[types.VirtualMachinePowerState](e, powerPath))
+	return powerStates.word(api.Prop[types.VirtualMachinePowerState](e, powerPath))
 }
 
 func powerEffect(edit spec.Edit) (spec.Effect, error) {
@@ -71,46 +72,34 @@ func (op *operation) powerOff(ctx context.Context) error {
 // stop returns when the VM is off. A guest that does not shut down is left running.
 func (op *operation) stop(ctx context.Context) error {
 	var err error
-	if op.settings.powerOff {
+	if op.cutsPower {
 		err = op.powerOff(ctx)
 	} else {
 		_, err = send(ctx, op, methods.ShutdownGuest, &types.ShutdownGuest{This: op.self})
 	}
 	// Without an answer the request may well have arrived, and whoever stops the VM must start it again.
-	if err != nil && !isUnknownOutcome(err) {
+	if err != nil && !kit.IsUnknown(err) {
 		return err
 	}
 	op.begun = true
-	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
-		vm, err := op.fetchOne(ctx, op.self, powerPath)
-		if err == nil && powerOf(vm) == stopped {
-			return nil
+	err = kit.Poll{}.Until(ctx, func() (string, error) {
+		if vm, err := op.FetchOne(ctx, op.self, powerPath); err != nil || powerOf(vm) == stopped {
+			return "", err
 		}
-		if err != nil && !isTemporary(err) && !isUnknownOutcome(err) && ctx.Err() == nil {
-			return err
-		}
-		if sleep(ctx, pause) != nil {
-			return fmt.Errorf("the guest has not shut down in time, and was not powered off; if it still does, start it again: %w", ctx.Err())
-		}
+		return "the guest to shut down", nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the guest has not shut down in time, and was not powered off: %w", ctx.Err())
 	}
+	return err
 }
 
-// restartTimeout bounds starting a VM again once the call's own time is up.
-const restartTimeout = 2 * time.Minute
-
-// startAgain starts a VM that this call stopped, whatever became of the changes.
+// startAgain takes a VM that this call may have stopped to the state that it should end in.
 func (op *operation) startAgain(ctx context.Context, want string) error {
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), restartTimeout)
-		defer cancel()
+	vm, err := op.FetchOne(ctx, op.self, powerPath)
+	if err != nil {
+		return err
 	}
-	err := op.setPower(ctx, stopped, want)
-	if err == nil {
-		return nil
-	}
-	if vm, _ := op.fetchOne(ctx, op.self, powerPath); powerOf(vm) == want {
-		return nil
-	}
-	return fmt.Errorf("the VM was stopped for the change and has not started again: %w", final(err))
+	current, _ := powerOf(vm).(string)
+	return op.setPower(ctx, current, want)
 }

@@ -32,6 +32,7 @@ var surroundings = doc("Folder", "apps", "datacenter: DC0, type: vm") +
 const thumbprint = "4C:3D:58:C2:80:EA:08:A0:67:53:79:A8:D5:3B:7C:77:6A:8A:40:EE"
 
 func TestPowerOperationsAreThoseAnnounced(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		from, change string
 		ownership    string
@@ -115,6 +116,7 @@ func runningVM(fields string) string {
 }
 
 func TestGuestShutdownNeverBecomesPowerOff(t *testing.T) {
+	t.Parallel()
 	for want, tools := range map[string]simulator.Tools{"start VMware Tools": simulator.ToolsMissing, "was not powered off": simulator.ToolsHung} {
 		l := newLab(t)
 		l.apply(runningVM("cpus: 1"))
@@ -138,6 +140,7 @@ func TestGuestShutdownNeverBecomesPowerOff(t *testing.T) {
 
 // The document does not say that the VM runs, so only the backend can know to start it again.
 func TestRestartEndsRunningWhateverFails(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"ShutdownGuest", "ReconfigVM_Task", "PowerOnVM_Task"} {
 		for _, fault := range []tap.Fault{tap.Refuse, tap.Busy, tap.LoseReply} {
 			t.Run(fmt.Sprint(method, fault), func(t *testing.T) {
@@ -165,6 +168,7 @@ func TestRestartEndsRunningWhateverFails(t *testing.T) {
 }
 
 func TestConcurrentChangeIsNotOverwritten(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(runningVM("note: first"))
 	var spent atomic.Bool
@@ -179,6 +183,7 @@ func TestConcurrentChangeIsNotOverwritten(t *testing.T) {
 }
 
 func TestSettingThatIsNotEchoedCausesNoRestart(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(runningVM("cpus: 1"))
 	l.equal(l.vm("web").Config.NestedHVEnabled == nil, true)
@@ -190,6 +195,7 @@ func TestSettingThatIsNotEchoedCausesNoRestart(t *testing.T) {
 }
 
 func TestChangesThatAreRefusedInThePlan(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(runningVM(`disks: [{slot: "scsi0:0", size: 2GiB}, {slot: "ide0:0", size: 1GiB}], nics: [{slot: 0, network: VM Network}]`))
 	for fields, want := range map[string]string{
@@ -217,6 +223,7 @@ func TestChangesThatAreRefusedInThePlan(t *testing.T) {
 }
 
 func TestDeletingListsEveryDiskAndSparesASharedOne(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	ctx := t.Context()
 	disk := `disks: [{slot: "scsi0:0", size: 1GiB}]`
@@ -251,6 +258,7 @@ func TestDeletingListsEveryDiskAndSparesASharedOne(t *testing.T) {
 }
 
 func TestDisksKeepTheirIdentity(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	with := func(fields string) string {
 		return inventory("lab", surroundings, doc("VirtualMachine", "web", "cluster: DC0_C0, "+fields, "ownership: {disks: exclusive}"))
@@ -265,6 +273,7 @@ func TestDisksKeepTheirIdentity(t *testing.T) {
 }
 
 func TestCloneIsCompleteBeforeItStarts(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	_, writes := l.apply(inventory("lab", doc("VirtualMachine", "win", `
   cluster: DC0_C0, template: base, cpus: 4, firmware: efi, powerState: running,
@@ -299,6 +308,7 @@ func TestCloneIsCompleteBeforeItStarts(t *testing.T) {
 }
 
 func TestTemplateIsMadeChangedAndCloned(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	golden := func(fields string) string {
 		return inventory("images", vmDoc("golden", `isTemplate: true, disks: [{slot: "scsi0:0", size: 1GiB}], `+fields))
@@ -315,6 +325,7 @@ func TestTemplateIsMadeChangedAndCloned(t *testing.T) {
 }
 
 func TestHostIsChosenWithoutDRS(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(inventory("lab", surroundings))
 	l.apply(inventory("vms", doc("VirtualMachine", "web", "cluster: other, datastore: filer")))
@@ -324,6 +335,7 @@ func TestHostIsChosenWithoutDRS(t *testing.T) {
 }
 
 func TestAFlagInExtraConfigIsTheSameInAnyCase(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vmDoc("web", "extraConfig: {disk.EnableUUID: TRUE, guestinfo.role: WEB}"))
 	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: true}"))), nil)
@@ -332,6 +344,7 @@ func TestAFlagInExtraConfigIsTheSameInAnyCase(t *testing.T) {
 
 // A backup proxy attaches the base of a disk whose VM has gone on to write to a delta.
 func TestADiskBeneathAnotherVMsDeltaIsSpared(t *testing.T) {
+	t.Parallel()
 	for name, remove := range map[string]func(l *lab, text string){
 		"the VM": func(l *lab, text string) { l.apply(text, deleting) },
 		"the disk": func(l *lab, _ string) {

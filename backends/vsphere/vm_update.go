@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
+	"time"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
-	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -18,50 +21,25 @@ func updateVM(ctx context.Context, op *operation) error {
 	if op.Want.Bool("isTemplate") {
 		want = stopped
 	}
-	cold, err := op.needsStoppedVM()
+	settings := slices.DeleteFunc(slices.Clone(op.kind.Fields), func(f spec.Field) bool { return f.Name == "powerState" })
+	cold, err := kit.NeedsRestart(op.Call, settings...)
 	if err != nil {
 		return err
 	}
-	stops := current == running && (cold || want == stopped)
-	if (stops || current == running && want == suspended) && !op.Restart {
-		return errors.New("the change now needs the VM to be stopped, which the plan did not announce: plan again")
-	}
-	if !stops {
-		if err := op.changeVM(ctx); err != nil {
-			return err
+	if current == running && (cold || want == stopped) {
+		restart := kit.Restart{Stop: op.stop, Change: op.changeStoppedVM, Poll: kit.Poll{First: 100 * time.Millisecond, Outage: time.Minute}}
+		if want != stopped {
+			restart.Start = func(ctx context.Context) error { return op.startAgain(ctx, want) }
 		}
-		return op.setPower(ctx, current, want)
+		return restart.Run(ctx, op.Call)
 	}
-	if err := op.stop(ctx); err != nil {
+	if current == running && want == suspended && !op.Restart {
+		return kit.ErrUnplannedRestart
+	}
+	if err := op.changeVM(ctx); err != nil {
 		return err
 	}
-	err = op.changeStoppedVM(ctx)
-	if failed := op.startAgain(ctx, want); failed != nil {
-		return final(errors.Join(err, failed))
-	}
-	return err
-}
-
-// needsStoppedVM asks the same functions that the plan did.
-func (op *operation) needsStoppedVM() (bool, error) {
-	cold := false
-	for _, f := range op.kind.Fields {
-		if f.Effect == nil || f.Name == "powerState" {
-			continue
-		}
-		changes := op.Parts[f.Name]
-		if op.Values.Has(f.Name) {
-			changes = []backends.PartChange{{Before: op.Live.Values[f.Name], After: op.Values[f.Name]}}
-		}
-		for _, change := range changes {
-			effect, err := f.Effect(spec.Edit{Before: change.Before, After: change.After, Live: op.Live.Values, Want: op.Want})
-			if err != nil {
-				return false, err
-			}
-			cold = cold || effect == spec.Restart
-		}
-	}
-	return cold, nil
+	return op.setPower(ctx, current, want)
 }
 
 // changeStoppedVM reads the VM again first, since stopping it changes its version and its devices.
@@ -73,17 +51,18 @@ func (op *operation) changeStoppedVM(ctx context.Context) error {
 }
 
 func (op *operation) reread(ctx context.Context) (err error) {
-	op.Live.Native, err = op.fetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath)
+	op.Live.Native, err = op.FetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath)
 	return err
 }
 
 func (op *operation) changeVM(ctx context.Context) error {
-	if !op.changes("isTemplate", "cluster", "host", "resourcePool", "datastore", "disks", "nics", "cdroms") && isEmpty(vmSettings(op.Values)) {
+	config := types.VirtualMachineConfigSpec{ExtraConfig: options(op.Values.Record("extraConfig"))}
+	op.fill(&config)
+	if !op.changes("isTemplate", "cluster", "host", "resourcePool", "datastore", "disks", "nics", "cdroms") && isEmpty(config) {
 		return nil
 	}
 	return op.asMachine(ctx, op.Want.Bool("isTemplate"), func() error {
 		devices := newDeviceSet(op.native())
-		config := vmSettings(op.Values)
 		var err error
 		if config.DeviceChange, err = op.changeDevices(ctx, devices, op.Parts); err != nil {
 			return err
@@ -119,24 +98,6 @@ func (op *operation) asMachine(ctx context.Context, template bool, change func()
 	return err
 }
 
-// vmSettings holds those of the values that are plain settings.
-func vmSettings(values spec.Values) types.VirtualMachineConfigSpec {
-	config := types.VirtualMachineConfigSpec{
-		GuestId: values.Text("guestId"), Firmware: values.Text("firmware"),
-		NumCPUs: int32(values.Int("cpus")), MemoryMB: int64(values.Size("memory") / spec.MiB),
-		CpuHotAddEnabled: optional[bool](values, "cpuHotAdd"), MemoryHotAddEnabled: optional[bool](values, "memoryHotAdd"),
-		NestedHVEnabled: optional[bool](values, "nestedVirtualization"),
-		ExtraConfig:     options(values.Record("extraConfig")),
-	}
-	if cores := values.Int("coresPerSocket"); cores != 0 {
-		config.NumCoresPerSocket = new(int32(cores))
-	}
-	if values.Has("note") {
-		config.Annotation = textToSend(values.Text("note"))
-	}
-	return config
-}
-
 func isEmpty(config types.VirtualMachineConfigSpec) bool { return reflect.ValueOf(config).IsZero() }
 
 // reconfigure is refused by vCenter if somebody has changed the VM since it was read.
@@ -144,7 +105,7 @@ func (op *operation) reconfigure(ctx context.Context, config types.VirtualMachin
 	if isEmpty(config) {
 		return nil
 	}
-	config.ChangeVersion = prop[string](op.native(), versionPath)
+	config.ChangeVersion = api.Prop[string](op.native(), versionPath)
 	return run(ctx, op, methods.ReconfigVM_Task, &types.ReconfigVM_Task{This: op.self, Spec: config})
 }
 

@@ -3,14 +3,20 @@ package vsphere
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
+)
+
+type (
+	moRef  = types.ManagedObjectReference
+	entity = api.Entity
 )
 
 // The names of the kinds.
@@ -32,6 +38,15 @@ const (
 	kindTag        = "Tag"
 	kindRole       = "Role"
 )
+
+// newerPaths has the version of the API that added each property that not every vCenter has.
+// Asking a vCenter for a property that it lacks fails the whole read.
+var newerPaths = map[string][]int{
+	namespacePath:      {7},
+	customizingPath:    {7, 0, 2},
+	autoCoresPath:      {8, 0, 0, 1},
+	externalFolderPath: {9},
+}
 
 // New returns the vSphere backend.
 func New() backends.Backend {
@@ -58,28 +73,20 @@ type backend struct {
 func (b *backend) Schema() *spec.Schema { return b.schema }
 
 func (b *backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, error) {
-	settings, err := readSettings(site)
+	client, err := api.Dial(ctx, site, newerPaths)
 	if err != nil {
 		return nil, err
 	}
-	client, err := dial(ctx, settings, site.Log)
-	if err != nil {
-		return nil, err
-	}
-	return &conn{
-		client: client,
-		kinds:  b.kinds,
-		rest:   &restClient{settings: settings, http: &client.soap.Client, log: site.Log},
-		tasks:  &taskWatcher{client: client, pending: map[string]*pendingTask{}, typical: map[string]time.Duration{}},
-	}, nil
+	return &conn{Client: client, kinds: b.kinds, cutsPower: site.Options.Text("stop") == stopPowerOff, skipVMs: site.Options.Texts("skipVMs")}, nil
 }
 
 // conn is a login to one vCenter, with what it remembers during a run.
 type conn struct {
-	*client
+	*api.Client
 	kinds map[string]*kind
-	rest  *restClient
-	tasks *taskWatcher
+
+	cutsPower bool // the site says stop: powerOff
+	skipVMs   []string
 
 	treeMu sync.Mutex
 	known  *tree
@@ -92,12 +99,7 @@ type conn struct {
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.settings.url.String(), ID: c.content.About.InstanceUuid}
-}
-
-func (c *conn) Close(ctx context.Context) error {
-	defer c.settings.transport.CloseIdleConnections()
-	return errors.Join(c.rest.logout(ctx), c.logout(ctx))
+	return backends.Endpoint{Address: c.Address(), ID: c.Content.About.InstanceUuid}
 }
 
 func (c *conn) kind(name string) (*kind, error) {
@@ -105,36 +107,4 @@ func (c *conn) kind(name string) (*kind, error) {
 		return k, nil
 	}
 	return nil, fmt.Errorf("vSphere has no kind %q", name)
-}
-
-// memoLife bounds how long a run relies on something that others may change.
-const memoLife = time.Minute
-
-// memo shares the answer of a read among the operations of a run.
-type memo[T any] struct {
-	mu      sync.Mutex
-	entries map[string]T
-	since   time.Time
-}
-
-func (m *memo[T]) get(key string, load func() (T, error)) (T, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.entries == nil || time.Since(m.since) > memoLife {
-		m.entries, m.since = map[string]T{}, time.Now()
-	}
-	if value, ok := m.entries[key]; ok {
-		return value, nil
-	}
-	value, err := load()
-	if err == nil {
-		m.entries[key] = value
-	}
-	return value, err
-}
-
-func (m *memo[T]) forget() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.entries = nil
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
-// maxRepeats is how often a later step of a call is sent again when vCenter turns it away.
-const maxRepeats = 4
+// laterSteps says how a later step of a call is sent again when vCenter turns it away.
+var laterSteps = kit.Poll{First: 100 * time.Millisecond, Outage: 1500 * time.Millisecond}
 
 // operation is one call of Do.
 type operation struct {
@@ -49,8 +50,8 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 		defer c.clusters.forget()
 	}
 	id, err := op.run(ctx)
-	if op.begun && isTemporary(err) {
-		err = &backends.UnknownOutcomeError{Err: final(err)}
+	if op.begun {
+		err = kit.AfterWrite(err)
 	}
 	return id, err
 }
@@ -265,7 +266,7 @@ func (op *operation) folder(field, folderType string) moRef {
 	if slices.Contains(rootTypes[:], folderType) {
 		return moRef{Type: moFolder, Value: op.datacenter().root(folderType)}
 	}
-	return op.content.RootFolder
+	return op.Content.RootFolder
 }
 
 // additions presents the parts of a new object as changes.
@@ -289,19 +290,17 @@ type method[Request, Response any] func(context.Context, soap.RoundTripper, *Req
 
 // send writes once. The engine repeats a call that was turned away at its first step, and send repeats later
 // steps, since by then the engine could no longer tell, say, that a stopped VM had been running.
-func send[Request, Response any](ctx context.Context, op *operation, call method[Request, Response], request *Request) (*Response, error) {
-	pause := 100 * time.Millisecond
-	for repeats := 0; ; repeats, pause = repeats+1, 2*pause {
-		response, err := call(ctx, op.client, request)
-		busy, temporary := errors.AsType[*backends.TemporaryError](err)
-		if !temporary || !op.begun || repeats == maxRepeats {
-			op.begun = op.begun || err == nil
-			return response, err
-		}
-		if sleep(ctx, max(pause, busy.RetryAfter)) != nil {
-			return nil, err
-		}
+func send[Request, Response any](ctx context.Context, op *operation, call method[Request, Response], request *Request) (response *Response, err error) {
+	try := func() error {
+		response, err = call(ctx, op.Client, request)
+		return err
 	}
+	if op.begun {
+		err = laterSteps.Retry(ctx, try)
+	} else {
+		op.begun = try() == nil
+	}
+	return response, err
 }
 
 // await starts a task and returns its result.
@@ -312,8 +311,8 @@ func await[Request, Response any](ctx context.Context, op *operation, call metho
 		return nil, err
 	}
 	task, _ := reflect.ValueOf(response).Elem().FieldByName("Returnval").Interface().(moRef)
-	result, err := op.tasks.wait(ctx, reflect.TypeFor[Request]().Name(), task)
-	if isTemporary(err) {
+	result, err := op.Wait(ctx, reflect.TypeFor[Request]().Name(), task)
+	if kit.IsTemporary(err) {
 		op.begun = begun
 	}
 	return result, err

@@ -1,4 +1,4 @@
-package vsphere
+package api
 
 import (
 	"cmp"
@@ -26,7 +26,8 @@ func (e *statusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.code, http.StatusText(e.code), e.detail), ": ")
 }
 
-func hasStatus(err error, code int) bool {
+// HasStatus reports whether a request was answered with that HTTP status.
+func HasStatus(err error, code int) bool {
 	status, ok := errors.AsType[*statusError](err)
 	return ok && status.code == code
 }
@@ -88,19 +89,3 @@ func classify(method string, err error) error {
 	}
 	return transport.Classify(fmt.Errorf("%s: %w", method, err))
 }
-
-func isTemporary(err error) bool {
-	_, ok := errors.AsType[*backends.TemporaryError](err)
-	return ok
-}
-
-func isUnknownOutcome(err error) bool {
-	_, ok := errors.AsType[*backends.UnknownOutcomeError](err)
-	return ok
-}
-
-// final drops an error's class, so that it is reported and not tried again.
-func final(err error) error { return errors.New(err.Error()) }
-
-// errUnlisted is the outcome of a create whose object cannot be found afterwards.
-var errUnlisted error = &backends.UnknownOutcomeError{Err: errors.New("vCenter accepted the new object, but does not list it")}

@@ -1,4 +1,4 @@
-package vsphere
+package api
 
 import (
 	"bytes"
@@ -20,9 +20,9 @@ const (
 	sessionHeader = "vmware-api-session-id"
 )
 
-// restClient speaks to the tagging service, and logs in only when it is first used. govmomi's client for it
+// RESTClient speaks to the tagging service, and logs in only when it is first used. govmomi's client for it
 // cannot clear a description, and hides the status of a response.
-type restClient struct {
+type RESTClient struct {
 	settings *settings
 	http     *http.Client
 	log      func(backends.Request)
@@ -31,23 +31,23 @@ type restClient struct {
 	session string
 }
 
-// restCall is one request. The resource is a path below restRoot.
-type restCall struct {
-	verb, resource, id, action string
-	body                       any
+// RESTCall is one request. The resource is a path below restRoot.
+type RESTCall struct {
+	Verb, Resource, ID, Action string
+	Body                       any
 }
 
-func (r restCall) writes() bool {
-	return r.verb != http.MethodGet && r.resource != "session" && !strings.HasPrefix(r.action, "list-")
+func (r RESTCall) writes() bool {
+	return r.Verb != http.MethodGet && r.Resource != "session" && !strings.HasPrefix(r.Action, "list-")
 }
 
-// do sends a call and decodes the value of its answer into result, which may be nil.
-func (c *restClient) do(ctx context.Context, call restCall, result any) error {
+// Do sends a call and decodes the value of its answer into result, which may be nil.
+func (c *RESTClient) Do(ctx context.Context, call RESTCall, result any) error {
 	session, err := c.login(ctx, "")
 	if err != nil {
 		return err
 	}
-	if err = c.send(ctx, call, session, result); !hasStatus(err, http.StatusUnauthorized) {
+	if err = c.send(ctx, call, session, result); !HasStatus(err, http.StatusUnauthorized) {
 		return err
 	}
 	if session, err = c.login(ctx, session); err != nil {
@@ -57,58 +57,58 @@ func (c *restClient) do(ctx context.Context, call restCall, result any) error {
 }
 
 // login returns a session other than the lapsed one.
-func (c *restClient) login(ctx context.Context, lapsed string) (string, error) {
+func (c *RESTClient) login(ctx context.Context, lapsed string) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.session == lapsed {
 		c.session = ""
-		if err := c.send(ctx, restCall{verb: http.MethodPost, resource: "session"}, "", &c.session); err != nil {
+		if err := c.send(ctx, RESTCall{Verb: http.MethodPost, Resource: "session"}, "", &c.session); err != nil {
 			return "", fmt.Errorf("log in to the tagging service: %w", err)
 		}
 	}
 	return c.session, nil
 }
 
-func (c *restClient) logout(ctx context.Context) error {
+func (c *RESTClient) logout(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.session == "" {
 		return nil
 	}
-	err := c.send(ctx, restCall{verb: http.MethodDelete, resource: "session"}, c.session, nil)
-	if hasStatus(err, http.StatusUnauthorized) {
+	err := c.send(ctx, RESTCall{Verb: http.MethodDelete, Resource: "session"}, c.session, nil)
+	if HasStatus(err, http.StatusUnauthorized) {
 		return nil
 	}
 	return err
 }
 
-func (c *restClient) send(ctx context.Context, call restCall, session string, result any) error {
+func (c *RESTClient) send(ctx context.Context, call RESTCall, session string, result any) error {
 	request, err := c.newRequest(ctx, call, session)
 	if err != nil {
 		return err
 	}
-	method := strings.TrimSpace(call.verb + " " + call.resource + " " + call.action)
+	method := strings.TrimSpace(call.Verb + " " + call.Resource + " " + call.Action)
 	start := time.Now()
 	err = c.exchange(request, result)
-	c.log(backends.Request{Method: method, Target: call.id, Write: call.writes(), Duration: time.Since(start), Failed: err != nil})
+	c.log(backends.Request{Method: method, Target: call.ID, Write: call.writes(), Duration: time.Since(start), Failed: err != nil})
 	return classify(method, err)
 }
 
-func (c *restClient) newRequest(ctx context.Context, call restCall, session string) (*http.Request, error) {
-	address := url.URL{Scheme: c.settings.url.Scheme, Host: c.settings.url.Host, Path: restRoot + call.resource}
-	if call.id != "" {
-		address.Path += "/id:" + call.id
+func (c *RESTClient) newRequest(ctx context.Context, call RESTCall, session string) (*http.Request, error) {
+	address := url.URL{Scheme: c.settings.url.Scheme, Host: c.settings.url.Host, Path: restRoot + call.Resource}
+	if call.ID != "" {
+		address.Path += "/id:" + call.ID
 	}
-	if call.action != "" {
-		address.RawQuery = "~action=" + call.action
+	if call.Action != "" {
+		address.RawQuery = "~action=" + call.Action
 	}
 	var body bytes.Buffer
-	if call.body != nil {
-		if err := json.NewEncoder(&body).Encode(call.body); err != nil {
+	if call.Body != nil {
+		if err := json.NewEncoder(&body).Encode(call.Body); err != nil {
 			return nil, err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, call.verb, address.String(), &body)
+	request, err := http.NewRequestWithContext(ctx, call.Verb, address.String(), &body)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (c *restClient) newRequest(ctx context.Context, call restCall, session stri
 	return request, nil
 }
 
-func (c *restClient) exchange(request *http.Request, result any) error {
+func (c *RESTClient) exchange(request *http.Request, result any) error {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package vsphere
+package api
 
 import (
 	"context"
@@ -10,19 +10,20 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 const (
 	shortestPause = 10 * time.Millisecond
 	longestPause  = 2 * time.Second
-	// maxFailedLooks is how many looks in a row may fail before a task's outcome is given up as unknown.
-	maxFailedLooks = 8
+	// longestOutage is how long looks may fail before a task's outcome is given up as unknown.
+	longestOutage = 15 * time.Second
 )
 
 // taskWatcher waits for tasks. Each look asks for all that are pending in one request, and the first look at a
 // task comes when the last one of its method had ended. It keeps nothing on the server, so it outlives a login.
 type taskWatcher struct {
-	client  *client
+	client  *Client
 	looking sync.Mutex
 
 	mu      sync.Mutex
@@ -35,33 +36,28 @@ type pendingTask struct {
 	ended  chan *types.TaskInfo // gets nil if vCenter has forgotten the task
 }
 
-// wait returns the result of a task that method started.
-func (w *taskWatcher) wait(ctx context.Context, method string, ref moRef) (types.AnyType, error) {
-	task := &pendingTask{method: method, ended: make(chan *types.TaskInfo, 1)}
+// Wait returns the result of a task that method started.
+func (c *Client) Wait(ctx context.Context, method string, ref moRef) (types.AnyType, error) {
+	w, task := c.tasks, &pendingTask{method: method, ended: make(chan *types.TaskInfo, 1)}
 	w.mu.Lock()
 	w.pending[ref.Value] = task
-	pause := w.typical[method]
+	pause := min(max(w.typical[method], shortestPause), longestPause)
 	w.mu.Unlock()
 	defer w.end(ref.Value, nil)
 
-	lost := func(cause error) error {
-		return &backends.UnknownOutcomeError{Err: fmt.Errorf("%s: %s may still be running in vCenter: %w", method, ref.Value, cause)}
+	err := kit.Sleep(ctx, pause)
+	if err == nil {
+		err = kit.Poll{First: pause, Longest: longestPause, Outage: longestOutage}.Until(ctx, func() (string, error) {
+			if err := w.look(ctx, task); len(task.ended) == 0 {
+				return "the task", err
+			}
+			return "", nil
+		})
 	}
-	for start, failures := time.Now(), 0; ; pause = time.Since(start) {
-		select {
-		case info := <-task.ended:
-			return outcome(method, info)
-		case <-ctx.Done():
-			return nil, lost(ctx.Err())
-		case <-time.After(min(max(pause, shortestPause), longestPause)):
-		}
-		err := w.look(ctx, task)
-		if err == nil {
-			failures = 0
-		} else if failures++; failures == maxFailedLooks {
-			return nil, lost(final(err))
-		}
+	if len(task.ended) == 0 {
+		return nil, &backends.UnknownOutcomeError{Err: fmt.Errorf("%s: %s may still be running in vCenter: %w", method, ref.Value, err)}
 	}
+	return outcome(method, <-task.ended)
 }
 
 func outcome(method string, info *types.TaskInfo) (types.AnyType, error) {
@@ -90,14 +86,14 @@ func (w *taskWatcher) look(ctx context.Context, wanted *pendingTask) error {
 	for id := range unseen {
 		refs = append(refs, moRef{Type: "Task", Value: id})
 	}
-	tasks, err := w.client.fetch(ctx, refs, "Task", "info")
+	tasks, err := w.client.Fetch(ctx, refs, "Task", "info")
 	if err != nil {
 		return err
 	}
 	for _, task := range tasks {
-		delete(unseen, task.ref.Value)
-		if info := prop[types.TaskInfo](task, "info"); info.State == types.TaskInfoStateSuccess || info.State == types.TaskInfoStateError {
-			w.end(task.ref.Value, &info)
+		delete(unseen, task.Ref.Value)
+		if info := Prop[types.TaskInfo](task, "info"); info.State == types.TaskInfoStateSuccess || info.State == types.TaskInfoStateError {
+			w.end(task.Ref.Value, &info)
 		}
 	}
 	for id := range unseen {
@@ -118,13 +114,4 @@ func (w *taskWatcher) end(id string, info *types.TaskInfo) {
 		w.typical[task.method] = info.CompleteTime.Sub(info.QueueTime)
 	}
 	task.ended <- info
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
 }

@@ -1,4 +1,4 @@
-package vsphere
+package api
 
 import (
 	"bytes"
@@ -26,8 +26,8 @@ import (
 // leaves out; post removes this word from the encoded request instead.
 var emptyText = "empty-" + rand.Text()
 
-// textToSend is the text for a field of a request that is meant to be set, even to nothing.
-func textToSend(text string) string {
+// TextToSend is the text for a field of a request that is meant to be set, even to nothing.
+func TextToSend(text string) string {
 	if text == "" {
 		return emptyText
 	}
@@ -36,7 +36,7 @@ func textToSend(text string) string {
 
 // post exchanges one SOAP message. govmomi's own round trip can send no empty text, hides the HTTP status, and
 // takes no other decoder.
-func (c *client) post(ctx context.Context, request, response soap.HasFault) error {
+func (c *Client) post(ctx context.Context, request, response soap.HasFault) error {
 	body, err := xml.Marshal(soap.Envelope{Body: request})
 	if err != nil {
 		return err

@@ -1,7 +1,10 @@
-package vsphere
+// Package api speaks to a vCenter: it logs in, carries SOAP and REST calls, reads properties in pages, waits for tasks
+// and gives each error its class. It knows nothing of invctl's kinds.
+package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -26,36 +29,59 @@ var harmless = map[string]bool{
 	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true,
 }
 
-// client speaks SOAP. It logs each request, gives each error its class, and renews a login that has lapsed.
-type client struct {
+// Client is a login to one vCenter, and the soap.RoundTripper for govmomi's methods.
+// It logs each request, gives each error its class, and renews a login that has lapsed.
+type Client struct {
+	Content types.ServiceContent
+	REST    *RESTClient
+
 	settings *settings
 	soap     *soap.Client
-	content  types.ServiceContent
+	tasks    *taskWatcher
+	newer    map[string][]int
 	log      func(backends.Request)
 
 	renewing sync.Mutex
 	logins   atomic.Int64
 }
 
-func dial(ctx context.Context, s *settings, log func(backends.Request)) (*client, error) {
-	c := &client{settings: s, soap: soap.NewClient(s.url, false), log: log}
+// Dial logs in. newer has, for each property that not every vCenter has, the version of the API that added it.
+func Dial(ctx context.Context, site backends.Site, newer map[string][]int) (*Client, error) {
+	s, err := readSettings(site)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{settings: s, soap: soap.NewClient(s.url, false), log: site.Log, newer: newer}
+	c.REST = &RESTClient{settings: s, http: &c.soap.Client, log: site.Log}
+	c.tasks = &taskWatcher{client: c, pending: map[string]*pendingTask{}, typical: map[string]time.Duration{}}
 	c.soap.Transport, c.soap.UserAgent = s.transport, "invctl"
 	// A redirect would take the password to an address that nobody named.
 	c.soap.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-	var err error
-	if c.content, err = methods.GetServiceContent(ctx, sender(c.send)); err != nil {
+	if c.Content, err = methods.GetServiceContent(ctx, sender(c.send)); err != nil {
 		return nil, transport.ExplainConnect(fmt.Errorf("%s does not answer as a vCenter: %w", s.url, err), s.url.String(), trustHint)
 	}
-	if c.content.CustomFieldsManager == nil {
+	if c.Content.CustomFieldsManager == nil {
 		return nil, fmt.Errorf("%s is not a vCenter: connect to the vCenter that manages this host", s.url)
 	}
 	return c, c.login(ctx)
 }
 
-func (c *client) login(ctx context.Context) error {
+// Address is the vCenter's URL, without credentials.
+func (c *Client) Address() string { return c.settings.url.String() }
+
+// Logins counts the logins so far. What the server keeps for a session, such as a view, does not outlive one.
+func (c *Client) Logins() int64 { return c.logins.Load() }
+
+// Close logs out.
+func (c *Client) Close(ctx context.Context) error {
+	defer c.settings.transport.CloseIdleConnections()
+	return errors.Join(c.REST.logout(ctx), c.logout(ctx))
+}
+
+func (c *Client) login(ctx context.Context) error {
 	s := c.settings
-	_, err := methods.Login(ctx, sender(c.send), &types.Login{This: *c.content.SessionManager, UserName: s.username, Password: s.password})
+	_, err := methods.Login(ctx, sender(c.send), &types.Login{This: *c.Content.SessionManager, UserName: s.username, Password: s.password})
 	switch {
 	case fault.Is(err, &types.InvalidLogin{}):
 		return fmt.Errorf("%s refused the login: check the user name and the password", s.url)
@@ -66,8 +92,8 @@ func (c *client) login(ctx context.Context) error {
 	return nil
 }
 
-func (c *client) logout(ctx context.Context) error {
-	_, err := methods.Logout(ctx, sender(c.send), &types.Logout{This: *c.content.SessionManager})
+func (c *Client) logout(ctx context.Context) error {
+	_, err := methods.Logout(ctx, sender(c.send), &types.Logout{This: *c.Content.SessionManager})
 	if fault.Is(err, &types.NotAuthenticated{}) {
 		return nil
 	}
@@ -75,7 +101,7 @@ func (c *client) logout(ctx context.Context) error {
 }
 
 // renew logs in again, unless another request has done so since the login numbered lapsed.
-func (c *client) renew(ctx context.Context, lapsed int64) error {
+func (c *Client) renew(ctx context.Context, lapsed int64) error {
 	c.renewing.Lock()
 	defer c.renewing.Unlock()
 	if c.logins.Load() != lapsed {
@@ -85,7 +111,7 @@ func (c *client) renew(ctx context.Context, lapsed int64) error {
 }
 
 // RoundTrip implements soap.RoundTripper.
-func (c *client) RoundTrip(ctx context.Context, request, response soap.HasFault) error {
+func (c *Client) RoundTrip(ctx context.Context, request, response soap.HasFault) error {
 	login := c.logins.Load()
 	err := c.send(ctx, request, response)
 	if !fault.Is(err, &types.NotAuthenticated{}) && !deniedForLapse(response) {
@@ -113,7 +139,7 @@ func deniedForLapse(response soap.HasFault) bool {
 	return false
 }
 
-func (c *client) send(ctx context.Context, request, response soap.HasFault) error {
+func (c *Client) send(ctx context.Context, request, response soap.HasFault) error {
 	method, target := describeRequest(request)
 	reflect.ValueOf(response).Elem().SetZero() // it may hold an earlier try's fault
 	start := time.Now()
