@@ -266,3 +266,21 @@ func TestEveryReadOfAVMHasItsUUID(t *testing.T) {
 	vms := must(must(connect(t, nil, l.env)).Read(t.Context(), []backends.Selection{{Kind: "VirtualMachine", Fields: []string{"name"}}}))
 	l.equal([]string{vms[0].UUID}, []string{l.vm("base").Config.Uuid})
 }
+
+func TestALookAtATaskThatFailsIsRepeated(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	var spent atomic.Bool
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if !call.Write && len(l.Writes()) > 0 && !spent.Swap(true) {
+			return tap.Refuse
+		}
+		return tap.None
+	})
+	_, err := must(connect(t, nil, l.env)).Do(t.Context(), backends.Call{
+		Action: backends.Create, Live: backends.Object{Kind: "DistributedSwitch"},
+		Values: spec.Values{"name": "second", "datacenter": spec.Ref{Kind: "Datacenter", ID: l.find("Datacenter", "DC0").Value}},
+	})
+	l.check(err)
+	l.equal(spent.Load(), true)
+}

@@ -82,7 +82,7 @@ type reading struct {
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	login := c.Logins()
 	objects, err := c.read(ctx, selections)
-	if err != nil && (c.Logins() != login || fault.Is(err, &types.ManagedObjectNotFound{})) {
+	if err != nil && objects == nil && (c.Logins() != login || fault.Is(err, &types.ManagedObjectNotFound{})) {
 		return c.read(ctx, selections) // the view and the remaining pages went with a login that lapsed
 	}
 	return objects, err
@@ -114,9 +114,12 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 	if err := r.readSome(ctx, some); err != nil {
 		return nil, err
 	}
+	skipped := map[string]string{}
 	for _, selection := range others {
 		objects, err := c.kinds[selection.Kind].list(ctx, r, selection)
-		if err != nil {
+		if selection.Optional && isRefusedByTagging(err) {
+			skipped[selection.Kind] = err.Error()
+		} else if err != nil {
 			return nil, err
 		}
 		r.objects = append(r.objects, objects...)
@@ -125,6 +128,9 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 		return nil, err
 	}
 	r.excuseReader()
+	if len(skipped) > 0 {
+		return r.objects, &backends.SkippedError{Reasons: skipped}
+	}
 	return r.objects, nil
 }
 

@@ -114,6 +114,11 @@ func (r *reading) definitions(ctx context.Context, resource string, selection ba
 	return slices.DeleteFunc(found, func(d definition) bool { return d.ID == "" }), err
 }
 
+// isRefusedByTagging tells that the tagging service, which has a login and privileges of its own, will not serve this account.
+func isRefusedByTagging(err error) bool {
+	return api.HasStatus(err, http.StatusUnauthorized) || api.HasStatus(err, http.StatusForbidden)
+}
+
 func isGone(err error) bool { return api.HasStatus(err, http.StatusNotFound) }
 
 // define creates a tag or a category, with its marker.

@@ -77,3 +77,13 @@ func TestTheOldestVCenterIsAskedForNothingNewer(t *testing.T) {
 	l.apply(inventory("lab", vmDoc("web", "coresPerSocket: 1, nics: [{slot: 0, network: VM Network}]")))
 	l.equal(operations(l.plan(l.export())), nil)
 }
+
+// Case 66.
+func TestATaggingServiceThatRefusesStopsOnlyFilesWithTags(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.ForbidTagging()
+	plan, _ := l.apply(inventory("lab", folderDoc("apps", "vm")), pruning)
+	l.wantWarning(plan, "Tag", "403")
+	l.fails(doc("TagCategory", "env", ""), engine.Options{}, "403")
+}

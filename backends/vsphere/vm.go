@@ -16,6 +16,7 @@ import (
 
 const (
 	devicesPath    = "config.hardware.device"
+	secureBootPath = "config.bootOptions.efiSecureBootEnabled"
 	versionPath    = "config.changeVersion"
 	templatePath   = "config.template"
 	powerPath      = "runtime.powerState"
@@ -53,8 +54,9 @@ func vmKind() *kind {
 		)...),
 		inspect: func(r *record, object *backends.Object) {
 			object.Marker, object.UUID = vmMarker(r.entity), api.Prop[string](r.entity, uuidPath)
+			object.Undeclarable = undeclarableHardware(r)
 		},
-		wholePaths: []string{"snapshot", versionPath},
+		wholePaths: []string{"snapshot", versionPath, secureBootPath},
 		contents:   vmContents,
 		create:     createVM,
 		update:     updateVM,
@@ -108,6 +110,33 @@ func chosenByVCenter(live spec.Values) []string {
 		fields = append(fields, "coresPerSocket")
 	}
 	return fields
+}
+
+// undeclarableHardware names what a VM that was made again from its export would lack.
+func undeclarableHardware(r *record) []string {
+	var names []string
+	if api.Prop[bool](r.entity, secureBootPath) {
+		names = append(names, "secure boot")
+	}
+	for _, device := range r.deviceSet().devices {
+		switch device.(type) {
+		case *types.VirtualPCIPassthrough:
+			names = append(names, "PCI passthrough or vGPU")
+		case *types.VirtualSriovEthernetCard:
+			names = append(names, "SR-IOV NIC")
+		case *types.VirtualTPM:
+			names = append(names, "TPM")
+		case *types.VirtualSerialPort:
+			names = append(names, "serial port")
+		case *types.VirtualUSB:
+			names = append(names, "USB device")
+		}
+		if _, raw := device.GetVirtualDevice().Backing.(*types.VirtualDiskRawDiskMappingVer1BackingInfo); raw {
+			names = append(names, "raw device mapping")
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // whyUnreadable is "" for a VM whose configuration vCenter has sent. One that is still being made is not listed

@@ -120,3 +120,19 @@ func TestAVMIsMadeInAVApp(t *testing.T) {
 	l.fails(vmDoc("filed", "resourcePool: shop, folder: apps"), engine.Options{}, "in no folder")
 	l.wantWrites()
 }
+
+// Case 53.
+func TestExportNamesTheHardwareThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	simulator.Arrange(l.Server, l.find("VirtualMachine", "base"), func(vm *mo.VirtualMachine) {
+		vm.Config.BootOptions.EfiSecureBootEnabled = new(true)
+		vm.Config.Hardware.Device = append(vm.Config.Hardware.Device, &types.VirtualTPM{}, &types.VirtualPCIPassthrough{})
+	})
+	said := cli.Run("export", "--backend", "vsphere", "vm").Stderr
+	for _, name := range []string{"secure boot", "TPM", "PCI passthrough"} {
+		if !strings.Contains(said, name) {
+			t.Errorf("the export does not name %s:\n%s", name, said)
+		}
+	}
+}

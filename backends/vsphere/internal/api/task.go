@@ -48,10 +48,13 @@ func (c *Client) Wait(ctx context.Context, method string, ref moRef) (types.AnyT
 	err := kit.Sleep(ctx, pause)
 	if err == nil {
 		err = kit.Poll{First: pause, Longest: longestPause, Outage: longestOutage}.Until(ctx, func() (string, error) {
-			if err := w.look(ctx, task); len(task.ended) == 0 {
-				return "the task", err
+			switch err := w.look(ctx, task); {
+			case len(task.ended) > 0:
+				return "", nil
+			case err != nil: // whatever kept vCenter from answering, the task runs on
+				return "", &backends.UnknownOutcomeError{Err: err}
 			}
-			return "", nil
+			return "the task", nil
 		})
 	}
 	if len(task.ended) == 0 {

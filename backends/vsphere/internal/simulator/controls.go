@@ -63,6 +63,9 @@ func (s *Server) Snapshot(vm types.ManagedObjectReference, name string) {
 	s.control(func(v *vcenter) { v.snapshot(get[mo.VirtualMachine](v, vm), name) })
 }
 
+// ForbidTagging has the tagging service answer every call but a login with HTTP 403.
+func (s *Server) ForbidTagging() { s.control(func(v *vcenter) { v.tagging.forbidden = true }) }
+
 // Subscribe lists a solution among the users of a tag.
 func (s *Server) Subscribe(tag, solution string) {
 	s.control(func(v *vcenter) { v.tagging.tags[tag].UsedBy = append(v.tagging.tags[tag].UsedBy, solution) })

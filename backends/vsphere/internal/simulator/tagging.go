@@ -28,6 +28,7 @@ type tagging struct {
 	categories map[string]*tags.Category
 	tags       map[string]*tags.Tag
 	sessions   map[string]*rest.Session
+	forbidden  bool
 }
 
 func newTagging(service *vcsim.Service) *tagging {
@@ -71,6 +72,10 @@ type tagRefusal struct{ kind, message string }
 func (v *vcenter) correctTagging(w http.ResponseWriter, c *restCall) bool {
 	if _, _, hasPassword := c.request.BasicAuth(); c.name() == "session.create" && !hasPassword {
 		w.WriteHeader(http.StatusUnauthorized)
+		return true
+	}
+	if v.tagging.forbidden && c.service != "session" {
+		w.WriteHeader(http.StatusForbidden)
 		return true
 	}
 	session := c.request.Header.Get("vmware-api-session-id")
