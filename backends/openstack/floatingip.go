@@ -41,9 +41,10 @@ var floatingIP = kind{
 		Terraform: map[string]string{"openstack_networking_floatingip_v2": "id"},
 	},
 	api: floatingIPs, markers: inDescriptionThenTags{},
-	attrs:   map[string]string{"network": "floating_network_id", "address": "floating_ip_address", "port": "port_id", "fixedAddress": "fixed_ip_address"},
-	read:    readFloatingIP,
-	prepare: prepareFloatingIP,
+	attrs:        map[string]string{"network": "floating_network_id", "address": "floating_ip_address", "port": "port_id", "fixedAddress": "fixed_ip_address"},
+	undeclarable: []string{"port_forwardings", "qos_policy_id", "dns_name"},
+	read:         readFloatingIP,
+	prepare:      prepareFloatingIP,
 }
 
 // expandFloatingIP drops the nulls beside a target: a server's address is also that of a port.
@@ -56,15 +57,20 @@ func expandFloatingIP(declared spec.Values) (spec.Values, error) {
 }
 
 func readFloatingIP(r *reader, found record, object *backends.Object) error {
+	object.Contents = refs("PortForwarding", found.ids("port_forwardings"))
 	target, err := r.one(ports, found.text("port_id"))
 	if target == nil {
 		return err
 	}
+	balancer, err := balancerOf(r, target)
+	if err != nil {
+		return err
+	}
 	setRef(object.Values, "server", "Server", serverOf(target))
-	setRef(object.Values, "loadBalancer", "LoadBalancer", balancerOf(target))
+	setRef(object.Values, "loadBalancer", "LoadBalancer", balancer)
 	object.Values["target"] = "port"
 	switch {
-	case balancerOf(target) != "" && r.has(octavia):
+	case balancer != "" && r.has(octavia):
 		object.Values["target"] = "loadBalancer"
 	case serverOf(target) != "" && isPlatformPort(target):
 		siblings, err := r.where(ports, "device_id", serverOf(target))

@@ -33,6 +33,7 @@ var healthMonitor = kind{
 		"pool": "pool_id", "type": "type", "interval": "delay", "timeout": "timeout", "healthyAfter": "max_retries",
 		"unhealthyAfter": "max_retries_down", "method": "http_method", "path": "url_path", "expectedCodes": "expected_codes",
 	},
+	undeclarable: []string{"domain_name", "http_version"},
 	read: func(_ *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "pool", "Pool", found.firstID("pools"))
 		return nil

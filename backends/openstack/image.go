@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -14,12 +15,53 @@ var image = kind{
 		Name: "Image", Doc: "An image that servers and volumes are made from.", ReferenceOnly: true,
 		Fields: []spec.Field{{Name: spec.NameField, Doc: "The name in Glance."}},
 	},
-	api: images,
-	list: func(r *reader) ([]record, error) {
-		listed, err := r.listed(images, url.Values{"limit": {"1000"}}) // Glance's own page is 25
-		// An administrator sees every project's private images.
-		return slices.DeleteFunc(slices.Clone(listed), func(found record) bool {
-			return found.text("visibility") == "private" && found.text("owner") != r.project
-		}), err
-	},
+	api:  images,
+	list: listImages,
+}
+
+// imageLists are the filters that together give every image. Glance's own page is 25.
+var imageLists = []url.Values{
+	{"limit": {"1000"}},
+	{"limit": {"1000"}, "visibility": {"all"}, "os_hidden": {"true"}},
+	{"limit": {"1000"}, "visibility": {"community"}},
+}
+
+// imageRanks are in the order of their right to a name: old builds are hidden, and anybody can offer a community image.
+var imageRanks = []string{"listed", "hidden", "community", "hidden community"}
+
+func imageRank(r *reader, found record) int {
+	rank := 0
+	if found.flag("os_hidden") {
+		rank++
+	}
+	if found.text("visibility") == "community" && found.text("owner") != r.project {
+		rank += 2
+	}
+	return rank
+}
+
+// listImages calls a hidden image "debian (hidden)" if one of a better rank is called "debian".
+func listImages(r *reader) ([]record, error) {
+	all, err := inParallel(imageLists, len(imageLists), func(filter url.Values) ([]record, error) {
+		listed, err := r.list(r.ctx, images, filter)
+		if filter.Has("visibility") && hasStatus(err, http.StatusBadRequest, http.StatusForbidden) {
+			return nil, nil // an older Glance has no such list
+		}
+		return listed, err
+	})
+	// An administrator sees every project's private images.
+	all = slices.DeleteFunc(distinct(all), func(found record) bool {
+		return found.text("visibility") == "private" && found.text("owner") != r.project
+	})
+	slices.SortStableFunc(all, func(a, b record) int { return imageRank(r, a) - imageRank(r, b) })
+	best := map[string]int{}
+	for _, found := range all {
+		name, rank := found.text("name"), imageRank(r, found)
+		if first, taken := best[name]; taken && first < rank {
+			found["name"] = name + " (" + imageRanks[rank] + ")"
+		} else {
+			best[name] = rank
+		}
+	}
+	return all, err
 }

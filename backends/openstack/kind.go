@@ -16,6 +16,8 @@ type kind struct {
 	attrs   map[string]string
 	markers markerStore // nil where there is no room
 	life    *lifecycle  // nil where a change is complete when its call returns
+	// undeclarable lists the API's attributes that matter when they are set, and that no field states.
+	undeclarable []string
 
 	list   func(*reader) ([]record, error)               // in place of the project's own records
 	get    func(r *reader, id string) (record, error)    // in place of a GET
@@ -27,7 +29,7 @@ type kind struct {
 	prepare  func(w *writer, body record) error // amends the body of a create or an update
 	created  func(*writer) error                // finishes a create, once the object is ready
 	update   func(*writer) error                // writes what attrs cannot
-	clear    func(*writer) error                // runs before a delete
+	remove   func(*writer) error                // in place of a plain delete
 	links    map[string]func(w *writer, join bool) error
 }
 

@@ -43,6 +43,7 @@ var listener = kind{
 		"clientTimeout": "timeout_client_data", "memberTimeout": "timeout_member_data", "connectTimeout": "timeout_member_connect",
 		"certificate": "default_tls_container_ref",
 	},
+	undeclarable: []string{"l7policies", "sni_container_refs", "client_ca_tls_container_ref"},
 	read: func(_ *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))
 		object.Contents = refs("L7Policy", found.ids("l7policies"))

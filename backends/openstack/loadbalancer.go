@@ -1,6 +1,8 @@
 package openstack
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
@@ -28,7 +30,7 @@ var loadBalancer = kind{
 			addressField("address", spec.Immutable, "Its address. Without it, a free one."),
 			{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."},
 			{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."},
-			tagsField,
+			{Name: tagsField.Name, Type: spec.Parts, Normalize: tagsField.Normalize, Effect: keepServiceTags, Doc: tagsField.Doc},
 		},
 		CheckCreate: needsOneOf("subnet", "network"),
 		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
@@ -38,10 +40,26 @@ var loadBalancer = kind{
 	attrs: map[string]string{
 		"subnet": "vip_subnet_id", "network": "vip_network_id", "address": "vip_address", "provider": "provider", "flavorId": "flavor_id",
 	},
+	undeclarable: []string{"additional_vips", "vip_qos_policy_id", "availability_zone"},
 	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)
-		return r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id"))
+		if r.noContents {
+			return nil
+		}
+		vip, err := r.one(ports, found.text("vip_port_id"))
+		if vip != nil && !isOctavias(vip) && !strings.HasPrefix(vip.text("name"), "ovn-lb-vip-") {
+			object.Undeclarable = append(object.Undeclarable, "vip_port_id")
+		}
+		return cmp.Or(err, r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id")))
 	},
+}
+
+// keepServiceTags refuses to remove the tag by which Kubernetes knows that one of its services shares the load balancer.
+func keepServiceTags(edit spec.Edit) (spec.Effect, error) {
+	if tag, _ := edit.Before.(string); kubernetesService.MatchString(tag) {
+		return "", fmt.Errorf("the tag %s belongs to a Kubernetes service that shares it: write ownership: {tags: shared}", tag)
+	}
+	return spec.Live, nil
 }
 
 // ownBalancer finds the load balancer of a listener or a pool.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,16 +34,24 @@ type conn struct {
 	provider  *gophercloud.ProviderClient
 	transport *http.Transport
 	services  map[*service]*gophercloud.ServiceClient // those that the cloud has
+	catalog   *tokens.ServiceCatalog
 	project   string
+	user      string // the ID
+	region    string
 	endpoint  backends.Endpoint
 	// keepToken is set if the token is the user's own, or if work that runs under it may still be going on.
 	keepToken atomic.Bool
 	// memberPools remembers the pool of each member's ID, since a member can be addressed only through its pool.
 	memberPools sync.Map
+	// unavailable holds, for each service that reads do without, the reason.
+	unavailable sync.Map
+	// lastStacks is what Heat said at the last read of a whole kind.
+	lastStacks atomic.Pointer[stackIndex]
 }
 
 // tokenResult is what a new token and one that was handed in have in common.
 type tokenResult interface {
+	ExtractUser() (*tokens.User, error)
 	ExtractProject() (*tokens.Project, error)
 	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
 }
@@ -129,50 +136,30 @@ func (c *conn) readToken(config settings, address string) error {
 	if (id != "" && id != project.ID) || (id == "" && name != "" && !strings.EqualFold(name, project.Name)) {
 		return fmt.Errorf("the credentials are for the project %q, not for %q", project.Name, cmp.Or(id, name))
 	}
-	catalog, err := token.ExtractServiceCatalog()
-	if err != nil {
+	if c.catalog, err = token.ExtractServiceCatalog(); err != nil {
 		return fmt.Errorf("read the catalog of %s: %w", address, err)
 	}
-	access := strings.TrimSuffix(cmp.Or(config["interface"], config["endpoint_type"], "public"), "URL")
-	region, err := chooseRegion(catalog, access, config["region_name"])
-	if err != nil {
+	if c.region, err = chooseRegion(c.catalog, config.access(), config["region_name"]); err != nil {
 		return err
 	}
-	for _, s := range []*service{neutron, octavia, nova, cinder, glance} {
-		if root := s.locate(catalog, access, region); root != "" && (s != octavia || !config.is("has_load_balancer", false)) {
-			c.services[s] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: root, Type: s.types[0], Microversion: s.microversion}
-		}
+	if user, err := token.ExtractUser(); err == nil && user != nil {
+		c.user = user.ID
 	}
 	c.project = project.ID
 	c.endpoint = backends.Endpoint{
-		Address: fmt.Sprintf("%s (project %s, region %s)", address, project.Name, region),
-		ID:      project.ID + "@" + region,
+		Address: fmt.Sprintf("%s (project %s, region %s)", address, project.Name, c.region),
+		ID:      project.ID + "@" + c.region,
 	}
-	return nil
-}
-
-// chooseRegion never guesses: in the wrong region everything would look absent.
-func chooseRegion(catalog *tokens.ServiceCatalog, access, stated string) (string, error) {
-	var regions []string
-	for _, entry := range catalog.Entries {
-		for _, endpoint := range entry.Endpoints {
-			if slices.Contains([]string{"network", "compute"}, entry.Type) && endpoint.Interface == access {
-				regions = append(regions, cmp.Or(endpoint.RegionID, endpoint.Region))
-			}
+	for _, s := range allServices {
+		root, err := c.findService(s, config)
+		if err != nil {
+			return err
+		}
+		if root != "" {
+			c.services[s] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: root, Type: s.types[0], Microversion: s.microversion}
 		}
 	}
-	slices.Sort(regions)
-	regions = slices.Compact(regions)
-	switch {
-	case len(regions) == 0:
-		return "", fmt.Errorf("the catalog has no %s endpoint for Neutron or Nova: check OS_INTERFACE or the site's interface", access)
-	case stated == "" && len(regions) == 1:
-		return regions[0], nil
-	case stated != "" && slices.Contains(regions, stated):
-		return stated, nil
-	default:
-		return "", fmt.Errorf("choose one of the cloud's regions (%s) with OS_REGION_NAME or the site's region", strings.Join(regions, ", "))
-	}
+	return nil
 }
 
 func (c *conn) Endpoint() backends.Endpoint { return c.endpoint }

@@ -1,11 +1,13 @@
 package openstack
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -109,6 +111,9 @@ func (inDescriptionThenTags) embed(body record, marker string) {
 
 func (inDescriptionThenTags) preserve(w *writer, body record) error {
 	delete(body, "tags")
+	if !takesTags(w.native) {
+		return keepInDescription(w, body)
+	}
 	_, travelling := splitDescription(w.native.text("description"))
 	if !w.changes("tags") && (travelling == "" || !w.changes("description")) {
 		return nil
@@ -116,13 +121,44 @@ func (inDescriptionThenTags) preserve(w *writer, body record) error {
 	return w.putNeutronTags(withMarker(w.Want.Texts("tags"), w.Live.Marker))
 }
 
-func (inDescriptionThenTags) store(w *writer) error {
-	if err := w.putNeutronTags(withMarker(w.Live.Values.Texts("tags"), w.Marker)); err != nil {
-		return err
+// takesTags is false where Neutron lacks that extension. The marker then stays in the description.
+func takesTags(native record) bool {
+	_, found := native["tags"]
+	return found
+}
+
+func keepInDescription(w *writer, body record) (err error) {
+	if w.changes("tags") {
+		return errors.New("this cloud's Neutron has no tags (the extension standard-attr-tag): remove them from the document")
 	}
+	if w.changes("description") {
+		body["description"], err = joinDescription(body.text("description"), w.Live.Marker)
+	}
+	return err
+}
+
+func joinDescription(text, marker string) (string, error) {
+	if marker == "" {
+		return text, nil
+	}
+	joined := "[" + marker + "]"
+	if text != "" {
+		joined = text + " " + joined
+	}
+	if over := utf8.RuneCountInString(joined) - textLimit; over > 0 {
+		return "", fmt.Errorf("this cloud's Neutron has no tags, so the description must hold the marker too: shorten it by %d characters", over)
+	}
+	return joined, nil
+}
+
+func (inDescriptionThenTags) store(w *writer) (err error) {
 	text, travelling := splitDescription(w.native.text("description"))
-	if travelling == "" {
-		return nil
+	if !takesTags(w.native) {
+		if text, err = joinDescription(text, w.Marker); err != nil {
+			return err
+		}
+	} else if err := w.putNeutronTags(withMarker(w.Live.Values.Texts("tags"), w.Marker)); err != nil || travelling == "" {
+		return err
 	}
 	if w.api == floatingIPs {
 		return w.put(keepAssociation(w.native, record{"description": text}))

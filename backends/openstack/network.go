@@ -37,9 +37,10 @@ var network = kind{
 		"mtu": "mtu", "portSecurity": "port_security_enabled", "shared": "shared", "external": "router:external",
 		"networkType": "provider:network_type", "physicalNetwork": "provider:physical_network", "segmentationId": "provider:segmentation_id",
 	},
-	list: func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
-	read: func(_ *reader, found record, object *backends.Object) error {
+	list:         func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
+	undeclarable: []string{"qos_policy_id", "dns_domain", "availability_zone_hints", "segments"},
+	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = refs("Subnet", found.texts("subnets"))
-		return nil
+		return containPorts(r, object, found.id(), func(port record) bool { return !port.has("fixed_ips") })
 	},
 }

@@ -3,6 +3,7 @@ package openstack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -40,6 +41,9 @@ func (backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, 
 	c, err := logIn(ctx, config, site.Log)
 	if err != nil {
 		return nil, err
+	}
+	if err := c.checkSameDestination(ctx, config, site); err != nil {
+		return nil, errors.Join(err, c.Close(ctx))
 	}
 	return c, nil
 }

@@ -8,7 +8,10 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var pools = &resource{service: octavia, path: "lbaas/pools", one: "pool", many: "pools"}
+var (
+	pools      = &resource{service: octavia, path: "lbaas/pools", one: "pool", many: "pools"}
+	l7Policies = &resource{service: octavia, path: "lbaas/l7policies", one: "l7policy", many: "l7policies"}
+)
 
 var pool = kind{
 	Kind: spec.Kind{
@@ -47,13 +50,14 @@ var pool = kind{
 		"loadBalancer": "loadbalancer_id", "protocol": "protocol", "algorithm": "lb_algorithm", "tls": "tls_enabled",
 		"persistence": "session_persistence", "persistence.type": "type", "persistence.cookie": "cookie_name",
 	},
-	read: func(_ *reader, found record, object *backends.Object) error {
+	undeclarable: []string{"tls_container_ref", "ca_tls_container_ref"},
+	read: func(r *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))
 		object.Contents = refs("PoolMember", found.ids("members"))
 		if id := found.text("healthmonitor_id"); id != "" {
 			object.Contents = append(object.Contents, spec.Ref{Kind: "HealthMonitor", ID: id})
 		}
-		return nil
+		return r.contain(object, "L7Policy", l7Policies, "redirect_pool_id", found.id())
 	},
 	prepare: func(w *writer, body record) error {
 		// Octavia refuses a cookie's name beside any other type, so one that is left over goes.

@@ -42,6 +42,7 @@ var port = kind{
 			{Name: "vnicType", Flags: spec.Immutable, Doc: "How it is plugged in, such as normal or direct."},
 			securityGroupsField(spec.Field{While: "portSecurity", Doc: "The groups that filter its traffic."}),
 			tagsField,
+			reference("loadBalancer", "LoadBalancer", spec.ReadOnly|spec.Weak, "The load balancer whose address it holds."),
 		},
 		Terraform: map[string]string{"openstack_networking_port_v2": "id"},
 	},
@@ -50,8 +51,9 @@ var port = kind{
 		"network": "network_id", "mac": "mac_address", "portSecurity": "port_security_enabled", "vnicType": "binding:vnic_type",
 		"addresses": "fixed_ips", "addresses.address": "ip_address", "addresses.subnet": "subnet_id", "securityGroups": "security_groups",
 	},
-	read:    readPort,
-	prepare: preparePort,
+	undeclarable: []string{"qos_policy_id", "extra_dhcp_opts", "dns_name", "binding:profile", "trunk_details"},
+	read:         readPort,
+	prepare:      preparePort,
 	links: map[string]func(*writer, bool) error{
 		"securityGroups": func(w *writer, join bool) error { return w.setPortGroups(w.native, join, w.Other.ID) },
 	},
@@ -74,20 +76,9 @@ func allowedAddress(text string) (string, error) {
 	return network, err
 }
 
-// serverOf returns the ID of the server that a port is plugged into, or "".
-func serverOf(port record) string {
-	if strings.HasPrefix(port.text("device_owner"), "compute:") {
-		return port.text("device_id")
-	}
-	return ""
-}
-
-// balancerOf returns the ID of the load balancer whose address a port holds, or "".
-func balancerOf(port record) string {
-	if id, found := strings.CutPrefix(port.text("device_id"), "lb-"); found {
-		return id
-	}
-	return ""
+func isMarkedPort(port record) bool {
+	_, travelling := splitDescription(port.text("description"))
+	return travelling != "" || slices.ContainsFunc(port.texts("tags"), isMarker)
 }
 
 // isPlatformPort tells the ports that a service made for itself. Nova leaves no sign on its own,
@@ -95,12 +86,12 @@ func balancerOf(port record) string {
 func isPlatformPort(port record) bool {
 	owner, unlabelled := port.text("device_owner"), port.text("name")+port.text("description") == "" && len(port.texts("tags")) == 0
 	switch {
-	case slices.ContainsFunc(port.texts("tags"), isMarker):
+	case isMarkedPort(port):
 		return false
 	case serverOf(port) != "":
 		return unlabelled
 	default:
-		return balancerOf(port) != "" || (owner != "" && !strings.HasPrefix(owner, "compute:") && !strings.HasPrefix(owner, "trunk:"))
+		return isOctavias(port) || (owner != "" && !strings.HasPrefix(owner, "compute:") && !strings.HasPrefix(owner, "trunk:"))
 	}
 }
 
@@ -128,10 +119,9 @@ func readPort(r *reader, found record, object *backends.Object) error {
 	}
 	slices.Sort(allowed)
 	object.Values["allowedAddresses"] = spec.ListOf(slices.Compact(allowed))
-	if id := serverOf(found); id != "" {
-		object.Contents = append(object.Contents, spec.Ref{Kind: "Server", ID: id}) // Neutron would pull it out of a running server
-	}
-	return r.contain(object, "FloatingIP", floatingIPs, "port_id", found.id())
+	balancer, err := balancerOf(r, found)
+	setRef(object.Values, "loadBalancer", "LoadBalancer", balancer)
+	return cmp.Or(err, readPortUsers(r, found, object))
 }
 
 func pairAddress(pair record) string {

@@ -30,23 +30,44 @@ func (c *conn) newReader(ctx context.Context) *reader {
 }
 
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
+	for _, s := range servicesOf(selections, false) {
+		c.unavailable.Delete(s)
+	}
+	var found []backends.Object
 	cache := &sync.Map{}
-	found, err := inParallel(selections, len(selections), func(selection backends.Selection) ([]backends.Object, error) {
-		r := &reader{conn: c, ctx: ctx, cache: cache, whole: selection.IDs == nil, noContents: selection.NoContents}
-		return r.selection(selection)
-	})
+	read := func() (err error) {
+		found, err = inParallel(selections, len(selections), func(selection backends.Selection) ([]backends.Object, error) {
+			r := &reader{conn: c, ctx: ctx, cache: cache, whole: selection.IDs == nil, noContents: selection.NoContents}
+			return r.selection(selection)
+		})
+		return err
+	}
+	err := read()
+	if mayPass(err) && !slices.Contains(servicesOf(selections, false), failedService(err)) {
+		err = persist(ctx, read)
+	}
+	for err != nil && c.doWithout(ctx, err, selections) {
+		err = read()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == flavor.Name && s.IDs == nil }) {
+	if isListed(flavor.Name, selections) {
 		found = append(found, retiredFlavors(found)...)
 	}
-	return found, nil
+	if isListed(securityGroup.Name, selections) {
+		found = append(found, octaviaGroups(found)...)
+	}
+	return found, c.skipped(selections)
+}
+
+func isListed(kind string, selections []backends.Selection) bool {
+	return slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == kind && s.IDs == nil })
 }
 
 func (r *reader) selection(selection backends.Selection) ([]backends.Object, error) {
 	k, err := kindNamed(selection.Kind)
-	if err != nil || (selection.Optional && !r.has(k.api.service)) {
+	if err != nil || (selection.Optional && (!r.has(k.api.service) || r.whyUnread(k) != "")) {
 		return nil, err
 	}
 	var records []record
@@ -102,10 +123,16 @@ func (r *reader) object(k *kind, found record) (backends.Object, error) {
 	if object.External {
 		object.Marker, object.Contents = "", nil
 	}
-	return object, nil
+	if object.External || k.ReferenceOnly {
+		return object, nil
+	}
+	for _, attr := range k.undeclarable {
+		if found.has(attr) {
+			object.Undeclarable = append(object.Undeclarable, attr)
+		}
+	}
+	return object, r.readManager(found, &object)
 }
-
-func (c *conn) has(s *service) bool { return c.services[s] != nil }
 
 func (c *conn) isForeign(r record) bool { return r.project() != "" && r.project() != c.project }
 
@@ -137,12 +164,17 @@ func (r *reader) ownAndOffered(res *resource, flags ...string) ([]record, error)
 		offered, err := r.listed(res, url.Values{flag: {"true"}})
 		return slices.DeleteFunc(slices.Clone(offered), func(found record) bool { return !r.isForeign(found) }), err
 	})
+	return distinct(all), err
+}
+
+// distinct drops the records whose ID has come before.
+func distinct(all []record) []record {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(all, func(found record) bool {
 		repeated := seen[found.id()]
 		seen[found.id()] = true
 		return repeated
-	}), err
+	})
 }
 
 // where returns the project's records whose attribute has that value.
@@ -202,7 +234,11 @@ func cached[T any](r *reader, key string, fetch func() (T, error)) (T, error) {
 	if !found {
 		entry, _ = r.cache.LoadOrStore(key, sync.OnceValues(fetch))
 	}
-	return entry.(func() (T, error))()
+	value, err := entry.(func() (T, error))()
+	if mayPass(err) {
+		r.cache.Delete(key) // the read may be repeated
+	}
+	return value, err
 }
 
 // inParallel joins the results of fetch for each item, in the items' order.

@@ -17,6 +17,18 @@ func (r record) text(key string) string {
 	return text
 }
 
+// has reports whether an attribute holds anything but null, empty text or an empty collection.
+func (r record) has(key string) bool {
+	switch value := r[key].(type) {
+	case []any:
+		return len(value) > 0
+	case map[string]any:
+		return len(value) > 0
+	default:
+		return value != nil && value != ""
+	}
+}
+
 func (r record) flag(key string) bool { return r[key] == true }
 
 func (r record) number(key string) (int64, bool) {

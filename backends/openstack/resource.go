@@ -18,6 +18,8 @@ type resource struct {
 	path      string
 	one, many string // the keys that wrap one record and a list
 	listPath  string // where the whole records are listed, if not at path
+	// showsDeleted has get return a record that the service still shows after its delete.
+	showsDeleted bool
 	// amend adds what decoding into a map loses, or refuses the record.
 	amend func(r record, raw []byte) error
 }
@@ -71,7 +73,7 @@ func (c *conn) get(ctx context.Context, res *resource, id string) (record, error
 		return nil, err
 	}
 	r, err := res.unwrap(body)
-	if isDeleted(r) {
+	if isDeleted(r) && !res.showsDeleted {
 		return nil, nil
 	}
 	return r, err

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -32,12 +33,13 @@ var router = kind{
 		Terraform:  map[string]string{"openstack_networking_router_v2": "id"},
 	},
 	api: routers, markers: inDescriptionThenTags{},
-	attrs:   map[string]string{"routes": "routes", "routes.destination": "destination", "routes.nextHop": "nexthop"},
-	read:    readRouter,
-	prepare: prepareRouter,
-	update:  updateRoutes,
-	clear:   clearRouter,
-	links:   map[string]func(*writer, bool) error{"subnets": linkSubnet},
+	attrs:        map[string]string{"routes": "routes", "routes.destination": "destination", "routes.nextHop": "nexthop"},
+	undeclarable: []string{"flavor_id", "availability_zone_hints"},
+	read:         readRouter,
+	prepare:      prepareRouter,
+	update:       updateRoutes,
+	remove:       deleteRouter,
+	links:        map[string]func(*writer, bool) error{"subnets": linkSubnet},
 }
 
 func isRouterInterface(port record) bool {
@@ -70,14 +72,38 @@ func readRouter(r *reader, found record, object *backends.Object) error {
 	}
 	slices.Sort(linked)
 	object.Values["subnets"] = spec.ListOf(refs("Subnet", linked))
+	if err := spareManagedSubnets(r, object, linked); err != nil {
+		return err
+	}
 	return r.contain(object, "FloatingIP", floatingIPs, "router_id", found.id())
+}
+
+// spareManagedSubnets refuses the delete of a router that would cut off another system's subnet.
+func spareManagedSubnets(r *reader, object *backends.Object, linked []string) error {
+	if r.noContents || len(linked) == 0 {
+		return nil
+	}
+	visible, err := listSubnets(r)
+	for _, found := range visible {
+		if !slices.Contains(linked, found.id()) {
+			continue
+		}
+		manager, err := r.managerOf("Subnet", found)
+		if err != nil {
+			return err
+		}
+		if manager != "" {
+			object.Undeletable = fmt.Sprintf("it is the gateway of the subnet %s, which is managed by %s", found.id(), manager)
+		}
+	}
+	return err
 }
 
 // gatewaySubnets returns the subnets whose gateway address a port holds. A subnet has one such port at most,
 // which makes it the member of one router; other routers can be on it only through ports made by hand.
 func gatewaySubnets(r *reader, port record) ([]string, error) {
 	gateways, err := cached(r, "gateways", func() (map[string]string, error) {
-		visible, err := subnet.list(r)
+		visible, err := listSubnets(r)
 		gateways := map[string]string{}
 		for _, found := range visible {
 			gateways[found.id()] = found.text("gateway_ip")
@@ -144,8 +170,8 @@ func splitParts(changes []backends.PartChange) (added, removed []spec.Values) {
 	return added, removed
 }
 
-// clearRouter removes the routes first, since they hold on to the interfaces.
-func clearRouter(w *writer) error {
+// deleteRouter removes the routes first, since they hold on to the interfaces.
+func deleteRouter(w *writer) error {
 	if len(w.native.records("routes")) > 0 {
 		if err := w.put(record{"routes": []any{}}); err != nil {
 			return err
@@ -156,7 +182,7 @@ func clearRouter(w *writer) error {
 			return err
 		}
 	}
-	return nil
+	return w.sendDelete()
 }
 
 func (w *writer) removeInterface(routerID, subnetID string) error {

@@ -30,6 +30,7 @@ var rulesField = spec.Field{
 		reference("remoteGroup", "SecurityGroup", 0, "In place of remote: the ports in this group, which may be the rule's own."),
 		{Name: "remoteAddressGroup", Doc: "In place of remote: the ID of an address group."},
 		{Name: "description", Flags: spec.CreateOnly, Normalize: onText(shortText), Doc: "Free text. Neutron cannot change it."},
+		{Name: spec.ManagedByField, Flags: spec.ReadOnly, Doc: "The system that added it, if that is not a person."},
 	},
 }
 

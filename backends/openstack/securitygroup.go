@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -51,12 +52,16 @@ func readSecurityGroup(r *reader, found record, object *backends.Object) error {
 	}
 	object.Builtin = found.text("name") == defaultGroup
 	// Neutron can hold one rule in two spellings.
-	rules, seen := []any{}, map[ruleKey]bool{}
+	rules, seen := []any{}, map[ruleKey]spec.Values{}
 	for _, native := range found.records(groupRules.many) {
 		rule := ruleFromAPI(native)
-		if key := keyOfRule(rule); !seen[key] {
-			seen[key] = true
-			rules = append(rules, rule)
+		key := keyOfRule(rule)
+		if seen[key] == nil {
+			seen[key], rules = rule, append(rules, rule)
+		}
+		if manager := ruleManager(r, found, native); manager != "" {
+			seen[key][spec.ManagedByField] = manager
+			object.Contents = append(object.Contents, spec.Ref{Kind: "SecurityGroupRule", ID: native.id(), Name: "<of " + manager + ">"})
 		}
 	}
 	object.Values["rules"] = rules
@@ -80,9 +85,46 @@ func readSecurityGroup(r *reader, found record, object *backends.Object) error {
 	return err
 }
 
+// ruleManager names the system that has added a rule to a group that is not its own.
+func ruleManager(r *reader, group, rule record) string {
+	if rule.text("description") == "Kuryr-Kubernetes NetPolicy SG rule" {
+		return kuryr
+	}
+	if stack := r.stacks().holder("", rule.id()); stack != r.stacks().holder("", group.id()) {
+		return stack
+	}
+	return ""
+}
+
+// octaviaGroups stands in for the groups that Octavia puts on a port which a load balancer was given.
+// They are in Octavia's own project, and without them the load balancer gets no traffic.
+func octaviaGroups(objects []backends.Object) []backends.Object {
+	known := map[string]bool{}
+	for _, object := range objects {
+		known[object.ID] = known[object.ID] || object.Kind == "SecurityGroup"
+	}
+	var groups []backends.Object
+	for _, object := range objects {
+		if object.Kind != "Port" || !object.Values.Has("loadBalancer") {
+			continue
+		}
+		for _, group := range object.Values.Refs("securityGroups") {
+			if !known[group.ID] {
+				known[group.ID] = true
+				name := "lb-" + object.Values.Ref("loadBalancer").ID
+				groups = append(groups, backends.Object{Kind: "SecurityGroup", ID: group.ID, ManagedBy: octavia.name, Values: spec.Values{spec.NameField: name}})
+			}
+		}
+	}
+	return groups
+}
+
 // updateRules adds before it removes, so that traffic which stays allowed is never cut off.
 func updateRules(w *writer) error {
 	added, removed := splitParts(w.Parts["rules"])
+	if i := slices.IndexFunc(removed, func(rule spec.Values) bool { return rule.Text(spec.ManagedByField) != "" }); i >= 0 {
+		return fmt.Errorf("a rule that is to be removed is managed by %s", removed[i].Text(spec.ManagedByField))
+	}
 	if len(added) > 0 {
 		bodies := make([]record, len(added))
 		for i, rule := range added {

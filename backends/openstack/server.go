@@ -45,14 +45,14 @@ var server = kind{
 			nicsField,
 			securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."}),
 			{
-				Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst, Where: spec.Values{"multiattach": false},
+				Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, Where: spec.Values{"multiattach": false},
 				Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
 			},
 			reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given."),
 			{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."},
 			{Name: "configDrive", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Whether it gets its metadata on a drive too."},
 			{Name: "powerState", Enum: []string{running, stopped}, Effect: powerEffect, Doc: "Whether it runs. Stopping it counts as a restart."},
-			metadataField(nil),
+			serverMetadataField(),
 			{Name: "tags", Type: spec.Parts, Normalize: onText(serverTag), Doc: "Plain tags, of up to 60 characters, with no comma or slash."},
 			{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."},
 			{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."},
@@ -64,17 +64,18 @@ var server = kind{
 		Terraform:   map[string]string{"openstack_compute_instance_v2": "id"},
 	},
 	api: servers, markers: inMetadata{}, life: serverLife,
-	attrs:   map[string]string{"status": "status"},
-	read:    readServer,
-	prepare: prepareServer,
+	attrs:        map[string]string{"status": "status"},
+	undeclarable: []string{"OS-EXT-SRV-ATTR:user_data", "trusted_image_certificates"},
+	read:         readServer,
+	prepare:      prepareServer,
 	created: func(w *writer) error {
-		if w.Values.Text("powerState") == stopped {
-			return w.act("os-stop", nil)
+		if err := regroupNewPorts(w); err != nil || w.Values.Text("powerState") != stopped {
+			return err
 		}
-		return nil
+		return w.act("os-stop", nil)
 	},
 	update: updateServer,
-	clear:  keepMarkedVolumes,
+	remove: deleteServer,
 	links:  map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
 }
 
@@ -99,44 +100,69 @@ func amendServer(r record, raw []byte) error {
 	if _, whole := r["metadata"]; r.text("status") == "UNKNOWN" && !whole {
 		return fmt.Errorf("the server %s is in a cell that Nova cannot reach, so it cannot be read", r.id())
 	}
+	if flavor := r.record("flavor"); flavor.has("id") && !flavor.has("original_name") {
+		return fmt.Errorf("this Nova ignores microversions, and invctl needs %s: set compute_endpoint_override to its /v2.1 address", nova.microversion)
+	}
 	r[macOrder] = spec.ListOf(macsInOrder(raw))
 	return nil
 }
 
 func readServer(r *reader, found record, object *backends.Object) error {
 	values := object.Values
-	values["availabilityZone"] = found.text("OS-EXT-AZ:availability_zone")
 	values["powerState"] = powerState(found)
-	if imageID := found.record("image").id(); imageID != "" {
-		setRef(values, "image", "Image", imageID)
-		object.Losses = append(object.Losses, localDisk("root", "disk", found))
+	setRef(values, "image", "Image", found.record("image").id())
+	// A server that is on no host, because it is shelved or was never placed, may be in no zone.
+	if values["availabilityZone"] = found["OS-EXT-AZ:availability_zone"]; !found.has("OS-EXT-AZ:availability_zone") {
+		values["availabilityZone"] = spec.Unknown{}
 	}
-	if size, _ := found.record("flavor").number("ephemeral"); size > 0 {
-		object.Losses = append(object.Losses, localDisk("ephemeral", "ephemeral", found))
+	if strings.EqualFold(found.text("config_drive"), "true") {
+		values["configDrive"] = true
+	}
+	if found.flag("locked") { // Nova itself would let an administrator pass
+		object.Undeletable, object.NoRights = "it is locked: run `openstack server unlock` first", object.Marker == ""
 	}
 	flavorID, err := flavorOf(r, found)
 	if !awaitsConfirmation(found.text("status")) { // until then it has no flavor, so that the next apply finishes the resize
 		setRef(values, "flavor", "Flavor", flavorID)
 	}
-	if err := cmp.Or(err, readNICs(r, found, values), readAttachments(r, found, object)); err != nil {
+	if err := cmp.Or(err, readKeyPair(r, found, object), readDisks(r, found, object), readNICs(r, found, object)); err != nil {
 		return err
 	}
-	if status := found.text("status"); status == "BUILD" || status == "ERROR" { // it may never have got these
-		if values.Text("availabilityZone") == "" {
-			values["availabilityZone"] = spec.Unknown{}
-		}
-		if !values.Has("image") && !values.Has("bootVolume") {
-			values["bootVolume"] = spec.Unknown{}
-		}
+	if status := found.text("status"); (status == "BUILD" || status == "ERROR") && !values.Has("image") && !values.Has("bootVolume") {
+		values["bootVolume"] = spec.Unknown{} // it may never have got it
 	}
 	return nil
 }
 
-func localDisk(name, attr string, found record) string {
-	if size, _ := found.record("flavor").number(attr); size > 0 {
-		return fmt.Sprintf("%s disk (%s)", name, spec.Bytes(size)*spec.GiB)
+// readKeyPair reports a key pair only if the caller has it. Names are per user, and another's would be another key.
+func readKeyPair(r *reader, server record, object *backends.Object) error {
+	name := server.text("key_name")
+	if name == "" {
+		return nil
 	}
-	return name + " disk"
+	pair, err := r.one(keyPairs, name)
+	if pair != nil && server.text("user_id") == r.user {
+		setRef(object.Values, "keyPair", "KeyPair", name)
+	} else {
+		object.Undeclarable = append(object.Undeclarable, "the key pair "+name+", which is gone or another user's")
+	}
+	if isRefusal(err) {
+		return nil
+	}
+	return err
+}
+
+// harmlessMetadata are the keys that only describe a server. Its guest can read them all, so any other may hold a secret.
+var harmlessMetadata = []string{
+	"app", "application", "component", "cost_center", "env", "environment", "group", "groups", "hostname", "os_type", "owner", "project",
+	"role", "service", "team", "tier",
+}
+
+func serverMetadataField() spec.Field {
+	field := metadataField(nil)
+	field.GuestKey = func(key string) bool { return !slices.Contains(harmlessMetadata, strings.ToLower(key)) }
+	field.Doc += " The guest can read them, so most live values are private."
+	return field
 }
 
 func prepareServer(w *writer, body record) error {

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -17,15 +19,46 @@ import (
 const macOrder = "invctl:macs"
 
 var nicsField = spec.Field{
-	Name: "nics", Type: spec.Parts, Key: []string{"port", "network", "address"},
+	Name: "nics", Type: spec.Parts, Key: []string{"port", "network", "address"}, Effect: unplugEffect,
 	Doc: "Its network interfaces, which are plugged in this order. Two on one network need an address or a port each.",
 	Fields: []spec.Field{
 		reference("network", "Network", 0, "A network, on which Nova makes a port that goes with the server."),
 		addressField("address", 0, "Its address on that network. Without it, a free one."),
 		reference("port", "Port", 0, "In place of network: a port, which outlives the server."),
 		reference("subnet", "Subnet", spec.ReadOnly, "The subnet of its address."),
+		{Name: "moreSubnets", Type: spec.List, Of: spec.Reference, To: []string{"Subnet"}, Flags: spec.ReadOnly, Doc: "The subnets of its other addresses."},
 		{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."},
+		{Name: "portGoesAlong", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether an inventory owns its port and Nova, which made that, would delete it with the NIC."},
 	},
+}
+
+func unplugEffect(edit spec.Edit) (spec.Effect, error) {
+	if nic, _ := edit.Before.(spec.Values); edit.After == nil && nic.Bool("portGoesAlong") {
+		return "", fmt.Errorf("the port %s was made by Nova, which would delete it with the NIC: keep the NIC, or release the Port first", nic.Ref("port").ID)
+	}
+	return spec.Live, nil
+}
+
+// isMadeByNova reports whether a plugged port is younger than its server and than every request to plug one in.
+// One that was made in the same second as either is not counted.
+func isMadeByNova(r *reader, server, port record) (bool, error) {
+	made := port.text("created_at")
+	if made <= server.text("created") {
+		return false, nil
+	}
+	actions, err := r.listed(&resource{
+		service: nova, path: servers.itemPath(server.id()) + "/os-instance-actions", many: "instanceActions",
+		amend: func(r record, _ []byte) error {
+			r["id"] = r["request_id"]
+			return nil
+		},
+	}, nil)
+	if isRefusal(err) {
+		return false, nil
+	}
+	return err == nil && !slices.ContainsFunc(actions, func(action record) bool {
+		return action.text("action") == "attach_interface" && action.text("start_time") >= strings.TrimSuffix(made, "Z")
+	}), err
 }
 
 // macsInOrder reads the order of a server's NICs, which only the order of the keys in its addresses gives away.
@@ -64,15 +97,18 @@ func serverPorts(r *reader, server record) ([]record, error) {
 }
 
 // readNICs takes the security groups from the ports too: Nova gives only their names, once for each port.
-func readNICs(r *reader, server record, values spec.Values) error {
+func readNICs(r *reader, server record, object *backends.Object) error {
 	plugged, err := serverPorts(r, server)
+	values := object.Values
 	nics, groups := []any{}, []string{}
 	for _, port := range plugged {
 		nic, ip := spec.Values{"mac": port.text("mac_address")}, firstAddress(port)
 		setRef(nic, "network", "Network", port.text("network_id"))
 		setRef(nic, "subnet", "Subnet", ip.text("subnet_id"))
-		if !isPlatformPort(port) {
-			setRef(nic, "port", "Port", port.id())
+		if isPlatformPort(port) {
+			nic["moreSubnets"] = spec.ListOf(refs("Subnet", slices.DeleteFunc(subnetsOf(port), func(id string) bool { return id == ip.text("subnet_id") })))
+		} else if err := readNamedPort(r, server, port, nic, object); err != nil {
+			return err
 		}
 		if ip != nil {
 			nic["address"] = ip.text("ip_address")
@@ -85,50 +121,98 @@ func readNICs(r *reader, server record, values spec.Values) error {
 	return err
 }
 
+// readNamedPort reads a NIC whose port is a Port too. If Nova made that, it goes with the server unless an inventory owns it.
+func readNamedPort(r *reader, server, port record, nic spec.Values, object *backends.Object) error {
+	setRef(nic, "port", "Port", port.id())
+	novas, err := isMadeByNova(r, server, port)
+	switch {
+	case novas && isMarkedPort(port):
+		nic["portGoesAlong"] = true
+	case novas:
+		object.Losses = append(object.Losses, "port "+port.id())
+	}
+	return err
+}
+
 func isFiltered(port record) bool { return port["port_security_enabled"] != false }
 
 // prepareNICs adds the NICs and their groups to a create.
 func prepareNICs(w *writer, body record) error {
-	var groups []string
-	var named, nics []record
-	for _, group := range w.Values.Refs("securityGroups") {
-		groups, named = append(groups, group.ID), append(named, record{"name": group.ID})
-	}
+	groups := groupIDs(w.Values)
+	var nics []record
+	var networkIDs []string
 	for _, nic := range w.Values.Records("nics") {
 		if id := nic.Ref("port").ID; id != "" {
-			// Nova would leave a port that it did not make out of the groups, and say nothing.
-			if err := w.joinGroups(id, groups); err != nil {
+			port, err := w.readyPort(id, groups)
+			if err != nil {
 				return err
 			}
-			nics = append(nics, record{"port": id})
+			nics, networkIDs = append(nics, record{"port": id}), append(networkIDs, port.text("network_id"))
 			continue
 		}
 		wanted := record{"uuid": nic.Ref("network").ID}
 		if nic.Text("address") != "" {
 			wanted["fixed_ip"] = nic.Text("address")
 		}
-		nics = append(nics, wanted)
-		if len(named) > 0 {
-			body["security_groups"] = named
-		}
+		nics, networkIDs = append(nics, wanted), append(networkIDs, nic.Ref("network").ID)
 	}
 	if body["networks"] = nics; len(nics) == 0 {
 		body["networks"] = "none"
 	}
+	if len(groups) == 0 || !slices.ContainsFunc(nics, func(nic record) bool { return nic.has("uuid") }) {
+		return nil
+	}
+	// Nova fails a server that has groups and any network without port security.
+	for _, id := range networkIDs {
+		found, err := w.fetch(networks, id)
+		if w.regroup = !isFiltered(found); err != nil || w.regroup {
+			return err
+		}
+	}
+	named := make([]record, len(groups))
+	for i, id := range groups {
+		named[i] = record{"name": id}
+	}
+	body["security_groups"] = named
 	return nil
+}
+
+func groupIDs(server spec.Values) []string {
+	var ids []string
+	for _, group := range server.Refs("securityGroups") {
+		ids = append(ids, group.ID)
+	}
+	return ids
+}
+
+// regroupNewPorts moves the ports that Nova made for a new server from the default group to the server's.
+func regroupNewPorts(w *writer) error {
+	if !w.regroup {
+		return nil
+	}
+	plugged, err := w.newReader(w.ctx).where(ports, "device_id", w.id)
+	for _, port := range plugged {
+		given := slices.ContainsFunc(w.Values.Records("nics"), func(nic spec.Values) bool { return nic.Ref("port").ID == port.id() })
+		if !given && isFiltered(port) {
+			err = errors.Join(err, w.replaceGroups(port, groupIDs(w.Values)))
+		}
+	}
+	return err
+}
+
+func (w *writer) replaceGroups(port record, groups []string) error {
+	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"security_groups": spec.ListOf(groups)}})
 }
 
 var errNICNeedsNetwork = errors.New("a new NIC needs a network or a port")
 
-func (w *writer) joinGroups(portID string, groups []string) error {
-	if len(groups) == 0 {
-		return nil
-	}
-	port, err := w.fetch(ports, portID)
+// readyPort puts a port that is to be plugged in into the groups. Nova would leave it out of them, and say nothing.
+func (w *writer) readyPort(id string, groups []string) (record, error) {
+	port, err := w.freePort(id)
 	if err != nil || !isFiltered(port) {
-		return err
+		return port, err
 	}
-	return w.setPortGroups(port, true, groups...)
+	return port, w.setPortGroups(port, true, groups...)
 }
 
 func linkServerGroup(w *writer, join bool) error {
@@ -207,7 +291,7 @@ var interfaceAttachments = &resource{
 // plug gives a new NIC the groups of the server's other ones, if it has any others, and not Neutron's default.
 func (w *writer) plug(nic spec.Values, groups []string, hasOthers bool) error {
 	if id := nic.Ref("port").ID; id != "" {
-		if err := w.joinGroups(id, groups); err != nil {
+		if _, err := w.readyPort(id, groups); err != nil {
 			return err
 		}
 		return w.call(http.MethodPost, "/os-interface", record{interfaceAttachments.one: record{"port_id": id}})
@@ -233,5 +317,5 @@ func (w *writer) plug(nic spec.Values, groups []string, hasOthers bool) error {
 	if err != nil || !isFiltered(port) {
 		return err
 	}
-	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"security_groups": spec.ListOf(groups)}})
+	return w.replaceGroups(port, groups)
 }

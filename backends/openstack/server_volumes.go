@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -17,11 +17,13 @@ const attachedVolumes = "os-extended-volumes:volumes_attached"
 type attachment struct {
 	id     string
 	volume record // nil if Cinder does not show it
-	boot   bool
+	root   bool
+	linked bool // it is among the server's volumes
 	doomed bool // Nova would delete it with the server
+	kept   bool // invctl stops that
 }
 
-func (a attachment) isMarked() bool { return isMarker(a.volume.record("metadata").text(markerKey)) }
+var firstDevice = regexp.MustCompile(`^/dev/(v|s|xv|h)da$`)
 
 func attachmentsOf(r *reader, server record) ([]attachment, error) {
 	var all []attachment
@@ -35,32 +37,63 @@ func attachmentsOf(r *reader, server record) ([]attachment, error) {
 		}
 		all = append(all, a)
 	}
-	// Only an administrator is told the root device. It is the first: vda or sda.
-	if len(all) > 0 && server.record("image").id() == "" {
-		first := slices.IndexFunc(all, func(a attachment) bool {
-			return slices.ContainsFunc(a.volume.records("attachments"), func(entry record) bool {
-				return entry.text("server_id") == server.id() && strings.HasSuffix(entry.text("device"), "da")
-			})
-		})
-		all[max(first, 0)].boot = true
+	hasImage := server.record("image").id() != ""
+	root := slices.IndexFunc(all, func(a attachment) bool {
+		return a.isFirstDisk(server) && (!hasImage || a.volume.text("bootable") == "true")
+	})
+	if !hasImage {
+		root = max(root, 0)
+	}
+	for i := range all {
+		a := &all[i]
+		manager, err := r.managerOf("Volume", a.volume)
+		if err != nil {
+			return nil, err
+		}
+		// A root volume beside an image is a link, since no document can state both image and bootVolume.
+		a.root = i == root
+		a.linked = a.volume != nil && !a.volume.flag("multiattach") && (!a.root || hasImage)
+		a.kept = (a.linked && !a.root) || isMarkedVolume(a.volume) || manager != ""
 	}
 	return all, nil
 }
 
-func readAttachments(r *reader, server record, object *backends.Object) error {
+// isFirstDisk goes by the device's name. Only an administrator is told which is the root device.
+func (a attachment) isFirstDisk(server record) bool {
+	return slices.ContainsFunc(a.volume.records("attachments"), func(entry record) bool {
+		device, root := entry.text("device"), server.text("OS-EXT-SRV-ATTR:root_device_name")
+		return entry.text("server_id") == server.id() && (firstDevice.MatchString(device) || root != "" && device == root)
+	})
+}
+
+// readDisks reads a server's volumes, and lists the disks that go with it.
+func readDisks(r *reader, server record, object *backends.Object) error {
 	all, err := attachmentsOf(r, server)
+	if !slices.ContainsFunc(all, func(a attachment) bool { return a.root }) && object.Values.Has("image") {
+		object.Losses = append(object.Losses, localDisk("root", "disk", server))
+	}
+	if size, _ := server.record("flavor").number("ephemeral"); size > 0 {
+		object.Losses = append(object.Losses, localDisk("ephemeral", "ephemeral", server))
+	}
 	var linked []string
 	for _, a := range all {
 		switch {
-		case a.boot:
-			setRef(object.Values, "bootVolume", "Volume", a.id)
-		case a.volume != nil && !a.volume.flag("multiattach"):
+		case a.linked && a.root:
+			object.Undeclarable = append(object.Undeclarable, "booting from a volume beside its image")
+			fallthrough
+		case a.linked:
 			linked = append(linked, a.id)
-			continue // it is detached before a delete, and so survives
+		case a.root:
+			setRef(object.Values, "bootVolume", "Volume", a.id)
+		case a.volume != nil:
+			object.Undeclarable = append(object.Undeclarable, "a multi-attach volume")
+		}
+		if reason := r.whyUnavailable(cinder); a.doomed && reason != "" {
+			object.Undeletable = "the volume " + a.id + " would go with it, and volumes cannot be read: " + reason
 		}
 		if a.doomed && a.volume == nil {
 			object.Losses = append(object.Losses, "volume "+a.id)
-		} else if a.doomed && !a.isMarked() {
+		} else if a.doomed && !a.kept {
 			object.Losses = append(object.Losses, describeVolume(a.volume))
 		}
 	}
@@ -69,21 +102,11 @@ func readAttachments(r *reader, server record, object *backends.Object) error {
 	return err
 }
 
-// keepMarkedVolumes stops Nova from deleting, with a server, a volume that an inventory has adopted.
-func keepMarkedVolumes(w *writer) error {
-	all, err := attachmentsOf(w.newReader(w.ctx), w.native)
-	for _, a := range all {
-		if a.doomed && a.isMarked() {
-			_, err := w.send(w.ctx, request{
-				service: nova, microversion: "2.85", method: http.MethodPut, path: servers.itemPath(w.id) + attachmentPath(a.id),
-				body: record{"volumeAttachment": record{"volumeId": a.id, "delete_on_termination": false}},
-			})
-			if err != nil {
-				return fmt.Errorf("keep the %s from being deleted with the server: %w", describeVolume(a.volume), err)
-			}
-		}
+func localDisk(name, attr string, server record) string {
+	if size, _ := server.record("flavor").number(attr); size > 0 {
+		return fmt.Sprintf("%s disk (%s)", name, spec.Bytes(size)*spec.GiB)
 	}
-	return err
+	return name + " disk"
 }
 
 func attachmentPath(volumeID string) string {

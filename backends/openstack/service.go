@@ -12,49 +12,10 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/transport"
 )
-
-// service is one of the cloud's APIs.
-type service struct {
-	name         string
-	types        []string // in the catalog, best first
-	version      string   // the path segment that the catalog may leave out
-	microversion string
-}
-
-var (
-	neutron = &service{name: "Neutron", types: []string{"network"}, version: "v2.0"}
-	octavia = &service{name: "Octavia", types: []string{"load-balancer"}, version: "v2"}
-	glance  = &service{name: "Glance", types: []string{"image"}, version: "v2"}
-	// From 2.69 Nova reports the servers of a cell that is down, where before it left them out.
-	nova = &service{name: "Nova", types: []string{"compute"}, microversion: "2.69"}
-	// From 3.42 a volume can grow while it is attached.
-	cinder = &service{name: "Cinder", types: []string{"volumev3", "block-storage", "block-store"}, microversion: "3.42"}
-)
-
-// locate returns the root of the service's URLs, or "" if the catalog lacks it.
-func (s *service) locate(catalog *tokens.ServiceCatalog, access, region string) string {
-	for _, serviceType := range s.types {
-		for _, entry := range catalog.Entries {
-			i := slices.IndexFunc(entry.Endpoints, func(e tokens.Endpoint) bool {
-				return e.Interface == access && cmp.Or(e.RegionID, e.Region, region) == region
-			})
-			if entry.Type != serviceType || i < 0 {
-				continue
-			}
-			root := gophercloud.NormalizeURL(entry.Endpoints[i].URL)
-			if s.version == "" || strings.HasSuffix(root, "/v2/") || strings.HasSuffix(root, "/v2.0/") {
-				return root
-			}
-			return root + s.version + "/"
-		}
-	}
-	return ""
-}
 
 // request is one call to a service.
 type request struct {
@@ -67,6 +28,31 @@ type request struct {
 
 // send returns the body of the reply, or an error that has its class.
 func (c *conn) send(ctx context.Context, r request) ([]byte, error) {
+	body, err := c.exchange(ctx, r)
+	if err != nil {
+		return nil, &serviceError{r.service, err}
+	}
+	return body, nil
+}
+
+// serviceError says which service a request failed at.
+type serviceError struct {
+	service *service
+	err     error
+}
+
+func (e *serviceError) Error() string { return e.err.Error() }
+func (e *serviceError) Unwrap() error { return e.err }
+
+// failedService returns the service that an error came from, or nil.
+func failedService(err error) *service {
+	if failed, ok := errors.AsType[*serviceError](err); ok {
+		return failed.service
+	}
+	return nil
+}
+
+func (c *conn) exchange(ctx context.Context, r request) ([]byte, error) {
 	found, ok := c.services[r.service]
 	if !ok {
 		return nil, fmt.Errorf("this site has no %s (no %q service in its catalog)", r.service.name, r.service.types[0])
@@ -98,9 +84,9 @@ func (e *refusal) Error() string {
 	return fmt.Sprintf("%s (HTTP %d from %s)", e.message, e.status, e.request)
 }
 
-func hasStatus(err error, status int) bool {
+func hasStatus(err error, statuses ...int) bool {
 	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.status == status
+	return ok && slices.Contains(statuses, refused.status)
 }
 
 func (r request) String() string {
@@ -131,6 +117,8 @@ func (r request) classify(err error) error {
 	case refused.status == http.StatusForbidden && r.service == octavia && r.method == http.MethodGet:
 		return fmt.Errorf("%w: get the role load-balancer_member or, to do without load balancers, "+
 			"set OS_HAS_LOAD_BALANCER=false or the site's hasLoadBalancer", refused)
+	case refused.status == http.StatusNotAcceptable && r.service.microversion != "":
+		return fmt.Errorf("%s is too old, since invctl needs its microversion %s: %w", r.service.name, cmp.Or(r.microversion, r.service.microversion), refused)
 	default:
 		return transport.ClassifyStatus(refused, answer.Actual, answer.ResponseHeader)
 	}

@@ -84,7 +84,7 @@ func TestCatalog(t *testing.T) {
 	}}
 	for stated, want := range map[string]string{"east": "https://east:9696/v2.0/", "west": "https://west:9696/v2.0/"} {
 		region, err := chooseRegion(catalog, "public", stated)
-		if got := neutron.locate(catalog, "public", region); got != want || err != nil {
+		if got := new(conn).root(neutron, neutron.locate(catalog, "public", region)); got != want || err != nil {
 			t.Errorf("in %s: got %q, %v", stated, got, err)
 		}
 	}

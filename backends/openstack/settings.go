@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,7 @@ var siteFields = []spec.Field{
 	{Name: "region", Doc: "Needed where the catalog has several."},
 	{Name: "interface", Enum: []string{"public", "internal", "admin"}, Doc: "Which of the catalog's endpoints to use. Without it, public."},
 	{Name: "hasLoadBalancer", Type: spec.Bool, Doc: "Set to false to ignore Octavia, for a user who has no rights there."},
+	{Name: "hasOrchestration", Type: spec.Bool, Doc: "Set to false not to ask Heat which objects belong to its stacks."},
 	transport.CAFileField,
 	transport.InsecureField,
 }
@@ -41,7 +43,8 @@ var optionKeys = map[string]string{
 	"applicationCredentialId": "application_credential_id", "applicationCredentialSecret": "application_credential_secret",
 	"project": "project_name", "projectId": "project_id", "projectDomain": "project_domain_name",
 	"region": "region_name", "interface": "interface", "hasLoadBalancer": "has_load_balancer",
-	"caFile": "cacert", "insecure": "insecure",
+	"hasOrchestration": "has_orchestration",
+	"caFile":           "cacert", "insecure": "insecure",
 }
 
 var environmentKeys = []string{
@@ -49,7 +52,7 @@ var environmentKeys = []string{
 	"application_credential_id", "application_credential_name", "application_credential_secret",
 	"project_id", "project_name", "tenant_id", "tenant_name", "domain_id", "domain_name", "default_domain",
 	"user_domain_id", "user_domain_name", "project_domain_id", "project_domain_name",
-	"region_name", "interface", "endpoint_type", "has_load_balancer", "cacert", "cert", "key", "insecure",
+	"region_name", "interface", "endpoint_type", "cacert", "cert", "key", "insecure",
 }
 
 // displaces lists the settings that would win over, or clash with, one that a site states.
@@ -63,56 +66,149 @@ var displaces = map[string][]string{
 	"insecure":                  {"verify"},
 }
 
+// sources finds a site's settings in its options, in clouds.yaml and in the environment, as the openstack client does.
+type sources struct {
+	options spec.Values
+	getenv  func(string) string
+	// firstRelease finds only what invctl's first release found, to learn where the same settings used to lead.
+	firstRelease bool
+}
+
 func siteSettings(site backends.Site) (settings, error) {
-	config, err := baseSettings(site)
+	return sources{options: site.Options, getenv: site.Getenv}.settings()
+}
+
+func (s sources) settings() (settings, error) {
+	config, err := s.base()
 	if err != nil {
 		return nil, err
 	}
 	stated := settings{}
 	for option, key := range optionKeys {
-		if value := site.Options[option]; value != nil && value != "" {
+		if value := s.options[option]; value != nil && value != "" {
 			stated[key] = fmt.Sprint(value)
 			for _, rival := range displaces[key] {
 				delete(config, rival)
 			}
 		}
 	}
+	if stated["region_name"] != "" {
+		maps.DeleteFunc(config, func(key, _ string) bool { return strings.HasSuffix(key, "_region_name") })
+	}
 	maps.Copy(config, stated)
-	if config["auth_url"] == "" {
+	switch name := cmp.Or(s.options.Text("cloud"), s.getenv("OS_CLOUD")); {
+	case config["auth_url"] == "" && name != "":
+		return nil, fmt.Errorf("the cloud %q has no auth.auth_url, in clouds.yaml or in a profile of clouds-public.yaml", name)
+	case config["auth_url"] == "":
 		return nil, errors.New("no OpenStack cloud is chosen: set OS_CLOUD or OS_AUTH_URL, or give the site a cloud or a url")
+	case !s.firstRelease:
+		config["auth_url"] = config.fillIn(config["auth_url"])
 	}
 	return config, nil
 }
 
-// baseSettings keeps the environment's credentials with the environment's endpoint.
-func baseSettings(site backends.Site) (settings, error) {
-	cloud, url := site.Options.Text("cloud"), site.Options.Text("url")
+// base keeps the environment's credentials with the environment's endpoint.
+func (s sources) base() (settings, error) {
+	name, url, region := s.options.Text("cloud"), s.options.Text("url"), s.options.Text("region")
 	switch {
-	case cloud != "" && url != "":
+	case name != "" && url != "":
 		return nil, errors.New("a site has a cloud or a url, not both: the credentials in clouds.yaml go only to the address beside them")
 	case url != "":
 		return settings{}, nil
-	case cloud != "":
-		return cloudSettings(cloud, site.Getenv)
+	case name != "":
+		return s.cloud(name, region)
+	}
+	environment := s.environment()
+	if name = s.getenv("OS_CLOUD"); name == "" {
+		return environment, nil
+	}
+	config, err := s.cloud(name, cmp.Or(region, environment["region_name"]))
+	if err != nil || (s.firstRelease && environment["auth_url"] != "") {
+		return config, err
+	}
+	if ours, theirs := config.fillIn(config["auth_url"]), environment["auth_url"]; ours != "" && theirs != "" && !sameKeystone(ours, theirs) {
+		return nil, fmt.Errorf("OS_AUTH_URL leads to %s, and the cloud %q to %s: unset OS_AUTH_URL or OS_CLOUD", hostOf(theirs), name, hostOf(ours))
+	}
+	entry := maps.Clone(config)
+	for key, value := range environment {
+		if slices.Contains(overridingKeys, key) || entry[key] == "" && s.completes(entry, key) {
+			config[key] = value
+		}
+	}
+	return config, nil
+}
+
+func (s sources) environment() settings {
+	keys := slices.Clone(environmentKeys)
+	for _, service := range allServices {
+		keys = slices.Concat(keys, service.keys("endpoint_override"), service.keys("region_name"), service.keys("interface"), service.switches())
 	}
 	environment := settings{}
-	for _, key := range environmentKeys {
-		if value := site.Getenv("OS_" + strings.ToUpper(key)); value != "" {
+	for _, key := range keys {
+		if value := s.getenv("OS_" + strings.ToUpper(key)); value != "" {
 			environment[key] = value
 		}
 	}
-	if cloud = site.Getenv("OS_CLOUD"); cloud == "" {
-		return environment, nil
+	return environment
+}
+
+// overridingKeys are the variables that win over the entry that OS_CLOUD names. The others only complete it.
+var overridingKeys = []string{"region_name", "interface", "has_load_balancer", "cacert", "cert", "key", "insecure"}
+
+// completes reports whether a variable may supply a key that a cloud's entry lacks. None changes its way of logging in.
+func (s sources) completes(config settings, key string) bool {
+	switch {
+	case s.firstRelease:
+		return key == "password"
+	case key == "auth_type":
+		return false
+	case key == "user_id":
+		return config["username"] == ""
+	case key == "token":
+		return strings.HasSuffix(config["auth_type"], "token")
+	case key == "application_credential_id", key == "application_credential_name":
+		return strings.HasSuffix(config["auth_type"], "applicationcredential")
+	case strings.HasPrefix(key, "project_"), strings.HasPrefix(key, "tenant_"):
+		// An application credential has its project, and the entry's tenant_name is its project_name.
+		other := strings.NewReplacer("project_", "tenant_", "tenant_", "project_").Replace(key)
+		return config["application_credential_id"]+config["application_credential_name"] == "" && config[other] == ""
+	default:
+		return true
 	}
-	config, err := cloudSettings(cloud, site.Getenv)
-	if err != nil || environment["auth_url"] != "" {
-		return config, err // beside OS_AUTH_URL, the other variables describe another cloud
+}
+
+func sameKeystone(a, b string) bool {
+	root := func(address string) string { return strings.TrimSuffix(strings.TrimRight(address, "/"), "/v3") }
+	return root(a) == root(b)
+}
+
+// hostOf shows an address without any password that it may hold.
+func hostOf(address string) string {
+	parsed, _, err := transport.ParseURL(address, "")
+	if err != nil {
+		return "an address that is not valid"
 	}
-	for _, key := range []string{"region_name", "interface", "has_load_balancer", "cacert", "cert", "key", "insecure"} {
-		config[key] = cmp.Or(environment[key], config[key])
+	return parsed.Host + strings.TrimRight(parsed.Path, "/")
+}
+
+// fillIn replaces {region_name} and the like in an address.
+func (s settings) fillIn(address string) string {
+	for _, key := range []string{"region_name", "project_id", "project_name", "interface"} {
+		if s[key] != "" {
+			address = strings.ReplaceAll(address, "{"+key+"}", s[key])
+		}
 	}
-	config["password"] = cmp.Or(config["password"], environment["password"])
-	return config, nil
+	return address
+}
+
+// first returns the first of the keys that is stated.
+func (s settings) first(keys ...string) string {
+	for _, key := range keys {
+		if s[key] != "" {
+			return s[key]
+		}
+	}
+	return ""
 }
 
 // is reports whether a setting is stated and has that truth value.

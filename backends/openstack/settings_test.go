@@ -73,10 +73,6 @@ clouds:
 			env:  map[string]string{"OS_CLOUD": "hosted", "OS_PASSWORD": "secret"},
 			want: settings{"auth_url": "https://v.example", "username": "bob", "password": "secret", "profile": "vendor"},
 		},
-		"unless it belongs to OS_AUTH_URL": {
-			env:  map[string]string{"OS_CLOUD": "hosted", "OS_PASSWORD": "secret", "OS_AUTH_URL": "https://e.example"},
-			want: settings{"auth_url": "https://v.example", "username": "bob", "profile": "vendor"},
-		},
 	} {
 		row.env["OS_CLIENT_CONFIG_FILE"] = file
 		got, err := siteSettings(testSite(row.env, row.options))

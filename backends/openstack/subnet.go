@@ -1,6 +1,8 @@
 package openstack
 
 import (
+	"slices"
+
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
 )
@@ -39,7 +41,11 @@ var subnet = kind{
 		"hostRoutes": "host_routes", "hostRoutes.destination": "destination", "hostRoutes.nextHop": "nexthop",
 		"ipv6AddressMode": "ipv6_address_mode", "ipv6RouterMode": "ipv6_ra_mode",
 	},
-	list: func(r *reader) ([]record, error) { return r.ownAndOffered(subnets, "shared") },
+	list:         listSubnets,
+	undeclarable: []string{"subnetpool_id", "segment_id", "service_types"},
+	read: func(r *reader, found record, object *backends.Object) error {
+		return containPorts(r, object, found.text("network_id"), func(port record) bool { return slices.Contains(subnetsOf(port), found.id()) })
+	},
 	prepare: func(w *writer, body record) error {
 		if w.Action == backends.Create {
 			body["ip_version"] = 4
@@ -50,3 +56,5 @@ var subnet = kind{
 		return nil
 	},
 }
+
+func listSubnets(r *reader) ([]record, error) { return r.ownAndOffered(subnets, "shared") }

@@ -2,7 +2,9 @@ package openstack
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +13,9 @@ import (
 )
 
 var (
-	volumes   = &resource{service: cinder, path: "volumes", listPath: "volumes/detail", one: "volume", many: "volumes"}
-	snapshots = &resource{service: cinder, path: "snapshots", one: "snapshot", many: "snapshots"}
+	volumes     = &resource{service: cinder, path: "volumes", listPath: "volumes/detail", one: "volume", many: "volumes"}
+	volumeTypes = &resource{service: cinder, path: "types", one: "volume_type", many: "volume_types"}
+	snapshots   = &resource{service: cinder, path: "snapshots", one: "snapshot", many: "snapshots"}
 )
 
 var volumeLife = &lifecycle{
@@ -33,24 +36,39 @@ var volume = kind{
 				Name: "size", Type: spec.Size, Flags: spec.NeededToCreate, Normalize: wholeGiB, Effect: growOnly,
 				Doc: "Its size, in whole GiB. It grows in place and never shrinks.",
 			},
-			{Name: "type", Flags: spec.Immutable, Doc: "The name of its volume type. Without it, the cloud's default."},
+			{
+				Name: "type", Flags: spec.Immutable, Doc: "The name or the ID of its volume type. Without it, the cloud's default.",
+				Equal: func(live, want any) bool { return live == want || isUUID(want) }, // an ID is compared as typeId
+			},
+			{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."},
 			zoneField,
 			reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable."),
 			{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."},
 			metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 			{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."},
 		},
-		Terraform: map[string]string{"openstack_blockstorage_volume_v3": "id"},
+		Expand: func(declared spec.Values) (spec.Values, error) {
+			expanded := maps.Clone(declared)
+			if isUUID(declared["type"]) && !declared.Has("typeId") {
+				expanded["typeId"] = declared["type"]
+			}
+			return expanded, nil
+		},
+		Unexported: func(spec.Values) []string { return []string{"typeId"} },
+		Terraform:  map[string]string{"openstack_blockstorage_volume_v3": "id"},
 	},
 	api: volumes, markers: inMetadata{}, life: volumeLife,
 	attrs: map[string]string{
 		"size": "size", "type": "volume_type", "availabilityZone": "availability_zone", "image": "imageRef",
 		"multiattach": "multiattach",
 	},
-	read: readVolume,
+	undeclarable: []string{"snapshot_id", "source_volid", "group_id"},
+	read:         readVolume,
 	prepare: func(w *writer, body record) error {
 		if w.Action == backends.Update {
 			delete(body, "size")
+		} else if id := w.Values.Text("typeId"); id != "" && !body.has("volume_type") {
+			body["volume_type"] = id
 		}
 		return nil
 	},
@@ -83,12 +101,59 @@ func describeVolume(found record) string {
 	return fmt.Sprintf("volume %s (%s)", found.id(), spec.Bytes(size)*spec.GiB)
 }
 
-func readVolume(r *reader, found record, object *backends.Object) error {
+func isMarkedVolume(volume record) bool { return isMarker(volume.record("metadata").text(markerKey)) }
+
+var wholeUUID = regexp.MustCompile("^" + uuid + "$")
+
+func isUUID(value any) bool {
+	text, _ := value.(string)
+	return wholeUUID.MatchString(text)
+}
+
+func readVolume(r *reader, found record, object *backends.Object) (err error) {
 	object.Losses = []string{describeVolume(found)}
-	if found.flag("multiattach") {
-		for _, attachment := range found.records("attachments") {
-			object.Contents = append(object.Contents, spec.Ref{Kind: "Server", ID: attachment.text("server_id")})
-		}
+	if !found.has("snapshot_id") && !found.has("source_volid") {
+		setRef(object.Values, "image", "Image", found.record("volume_image_metadata").text("image_id"))
+	}
+	if object.Values["typeId"], err = volumeTypeID(r, found.text("volume_type")); err != nil {
+		return err
+	}
+	switch {
+	case found.has("group_id"), found.has("consistencygroup_id"):
+		object.Undeletable = "it is in a volume group: take it out first"
+	case found.text("status") == "awaiting-transfer":
+		object.Undeletable = "it is on offer to another project: delete the transfer request first"
+	}
+	if !r.noContents {
+		object.Contents = volumeHolders(r, found)
 	}
 	return r.contain(object, "Snapshot", snapshots, "volume_id", found.id())
+}
+
+// volumeTypeID is Unknown for a type that the user cannot list. Before microversion 3.63 a volume has only its type's name.
+func volumeTypeID(r *reader, name string) (any, error) {
+	if isUUID(name) {
+		return name, nil // which is how a document that states this name is compared
+	}
+	byName, err := r.index(volumeTypes, "name", func(found record) []string { return []string{found.text("name")} })
+	if len(byName[name]) == 1 {
+		return byName[name][0].id(), err
+	}
+	if isRefusal(err) {
+		err = nil
+	}
+	return spec.Unknown{}, err
+}
+
+// volumeHolders returns what a volume is attached to other than by a link or as a boot volume.
+func volumeHolders(r *reader, found record) []spec.Ref {
+	var holders []spec.Ref
+	for _, attachment := range found.records("attachments") {
+		if !attachment.has("server_id") {
+			holders = append(holders, spec.Ref{Kind: "Attachment", ID: attachment.text("attachment_id"), Name: attachment.text("host_name")})
+		} else if server := serverRef(r, attachment.text("server_id")); found.flag("multiattach") || server.Name != "" {
+			holders = append(holders, server)
+		}
+	}
+	return holders
 }

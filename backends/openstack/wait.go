@@ -60,8 +60,12 @@ func (w *writer) poll(res *resource, id string, done func(record) bool) (record,
 
 func mayPass(err error) bool {
 	_, temporary := errors.AsType[*backends.TemporaryError](err)
+	return temporary || isUnknown(err)
+}
+
+func isUnknown(err error) bool {
 	_, unknown := errors.AsType[*backends.UnknownOutcomeError](err)
-	return temporary || unknown
+	return unknown
 }
 
 // awaitIdle returns the object once nothing is being done to it, or nil once it is gone.

@@ -2,7 +2,6 @@ package openstack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -22,6 +21,8 @@ type writer struct {
 	native record // the object as it was read; nil in a create
 	// balancerID is the load balancer that the call keeps busy, if it is about one of its children.
 	balancerID string
+	// regroup says that a server is created without its groups, which its ports get afterwards.
+	regroup bool
 }
 
 func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
@@ -32,13 +33,16 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if k.ReferenceOnly || call.Live.External {
 		return "", fmt.Errorf("%s %s is not this project's to change", k.Name, call.Live.ID)
 	}
+	if call.Live.ManagedBy != "" {
+		return "", fmt.Errorf("%s %s is managed by %s", k.Name, call.Live.ID, call.Live.ManagedBy)
+	}
 	w := &writer{conn: c, Call: call, ctx: ctx, kind: k, api: k.api, id: call.Live.ID}
 	w.native, _ = call.Live.Native.(record)
 	if k.locate != nil {
 		w.api = k.locate(w)
 	}
 	err = w.run()
-	if _, unknown := errors.AsType[*backends.UnknownOutcomeError](err); unknown || ctx.Err() != nil {
+	if isUnknown(err) || ctx.Err() != nil {
 		c.keepToken.Store(true) // Nova and Cinder may still be working under it
 	}
 	if err != nil && call.Live.Failure != "" && call.Action != backends.Delete {
@@ -154,16 +158,16 @@ func (w *writer) link() error {
 }
 
 func (w *writer) delete() error {
-	if w.kind.clear != nil {
-		if err := w.kind.clear(w); err != nil {
-			return err
-		}
+	if w.kind.remove != nil {
+		return w.kind.remove(w)
 	}
-	if err := ignoreAbsence(w.call(http.MethodDelete, "", nil)); err != nil {
+	if err := w.sendDelete(); err != nil {
 		return err
 	}
 	return w.awaitGone()
 }
+
+func (w *writer) sendDelete() error { return ignoreAbsence(w.call(http.MethodDelete, "", nil)) }
 
 // changes reports whether the call sets the field.
 func (w *writer) changes(field string) bool { return w.Values.Has(field) || len(w.Parts[field]) > 0 }

@@ -1,0 +1,127 @@
+package openstack
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// deleteServer deletes a server, and nothing with it that the plan did not list.
+func deleteServer(w *writer) error {
+	r := w.newReader(w.ctx)
+	attached, err := attachmentsOf(r, w.native)
+	if err != nil {
+		return err
+	}
+	plugged, err := serverPorts(r, w.native)
+	if err != nil {
+		return err
+	}
+	if err := w.keepVolumes(attached); err != nil {
+		return err
+	}
+	kept, err := w.keepPorts(plugged)
+	if err == nil {
+		err = w.sendDelete()
+	}
+	if err != nil {
+		return errors.Join(err, w.giveBack(kept, err))
+	}
+	if err := w.awaitGone(); err != nil || len(attached)+len(plugged) == 0 {
+		return err
+	}
+	if err := w.reclaim(); err != nil {
+		return err
+	}
+	for _, a := range attached {
+		if a.volume != nil && (!a.doomed || a.kept) {
+			if _, err := w.awaitIdle(volumes, a.id, volumeLife); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// keepVolumes stops Nova from deleting, with the server, the volumes that are to outlive it.
+func (w *writer) keepVolumes(attached []attachment) error {
+	for _, a := range attached {
+		var err error
+		switch {
+		case !a.doomed || !a.kept:
+		case a.root:
+			_, err = w.send(w.ctx, request{
+				service: nova, microversion: "2.85", method: http.MethodPut, path: servers.itemPath(w.id) + attachmentPath(a.id),
+				body: record{"volumeAttachment": record{"volumeId": a.id, "delete_on_termination": false}},
+			})
+		default:
+			err = w.detach(w.id, a.id)
+		}
+		if err != nil {
+			return fmt.Errorf("keep the %s from being deleted with the server: %w", describeVolume(a.volume), err)
+		}
+	}
+	return nil
+}
+
+// keepPorts saves the ports that an inventory owns and Nova may have made. Nova deletes its own, and finds them by device_id.
+func (w *writer) keepPorts(plugged []record) (kept []record, err error) {
+	for _, port := range plugged {
+		if isMarkedPort(port) && port.text("created_at") >= w.native.text("created") {
+			if err := w.setDevice(port, "", ""); err != nil {
+				return kept, fmt.Errorf("keep the port %s from being deleted with the server: %w", port.id(), err)
+			}
+			kept = append(kept, port)
+		}
+	}
+	return kept, nil
+}
+
+// giveBack undoes keepPorts, unless the delete may be under way.
+func (w *writer) giveBack(kept []record, cause error) (err error) {
+	if isUnknown(cause) {
+		return nil
+	}
+	for _, port := range kept {
+		err = errors.Join(err, w.setDevice(port, port.text("device_owner"), w.id))
+	}
+	return err
+}
+
+func (w *writer) setDevice(port record, owner, id string) error {
+	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"device_owner": owner, "device_id": id}})
+}
+
+// allServers is servers, with the ones that have been soft-deleted.
+var allServers = &resource{service: nova, path: servers.path, one: servers.one, many: servers.many, showsDeleted: true}
+
+func isSoftDeleted(server record) bool { return server.text("status") == "SOFT_DELETED" }
+
+// reclaim finishes the delete on a cloud that only soft-deletes, where the server would hold its ports and volumes for hours.
+func (w *writer) reclaim() error {
+	found, err := w.get(w.ctx, allServers, w.id)
+	if err != nil || !isSoftDeleted(found) {
+		return err
+	}
+	if err := ignoreAbsence(w.call(http.MethodPost, "/action", record{"forceDelete": nil})); err != nil {
+		return fmt.Errorf("the server is only soft-deleted, and still holds its ports and volumes: %w", err)
+	}
+	_, err = w.poll(allServers, w.id, func(found record) bool {
+		return found == nil || slices.Contains([]string{"DELETED", "ERROR"}, found.text("status"))
+	})
+	return err
+}
+
+// freePort returns a port that is to be plugged in. Nova's own refusal would not say that a server which it hides has it.
+func (w *writer) freePort(id string) (record, error) {
+	port, err := w.fetch(ports, id)
+	if err != nil || serverOf(port) == "" {
+		return port, err
+	}
+	holder, err := w.get(w.ctx, allServers, serverOf(port))
+	if isSoftDeleted(holder) {
+		return nil, fmt.Errorf("the soft-deleted server %[1]s still holds the port %[2]s: run `openstack server delete --force %[1]s`, or restore it", holder.id(), id)
+	}
+	return port, err
+}

@@ -1,0 +1,89 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/invctl/invctl/backends"
+)
+
+// A plan reads more than its files name: it looks for orphans, and for what would block a delete. If Cinder refuses
+// a user who declares only networks, the read is made again without Cinder, and Volume is reported as skipped.
+
+// has reports whether reads can count on a service.
+func (c *conn) has(s *service) bool { return c.services[s] != nil && c.whyUnavailable(s) == "" }
+
+func (c *conn) whyUnavailable(s *service) string {
+	reason, _ := c.unavailable.Load(s)
+	text, _ := reason.(string)
+	return text
+}
+
+// whyUnread says why a kind cannot be read, if a service that it needs has been given up.
+func (c *conn) whyUnread(k *kind) string {
+	if k.api.service == glance || k.api.service == cinder || k.api == keyPairs || k.api == flavors {
+		return c.whyUnavailable(k.api.service)
+	}
+	return cmp.Or(c.whyUnavailable(k.api.service), c.whyUnavailable(neutron))
+}
+
+// skipped returns the error that names the optional kinds which were not read, or nil.
+func (c *conn) skipped(selections []backends.Selection) error {
+	reasons := map[string]string{}
+	for _, selection := range selections {
+		if k, err := kindNamed(selection.Kind); err == nil && selection.Optional && c.services[k.api.service] != nil && c.whyUnread(k) != "" {
+			reasons[k.Name] = c.whyUnread(k)
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return &backends.SkippedError{Reasons: reasons}
+}
+
+// servicesOf returns the services of the kinds that are selected, as optional or as required.
+func servicesOf(selections []backends.Selection, optional bool) []*service {
+	var found []*service
+	for _, selection := range selections {
+		if k, err := kindNamed(selection.Kind); err == nil && selection.Optional == optional {
+			found = append(found, k.api.service)
+		}
+	}
+	return found
+}
+
+// doWithout gives up the service that an error came from, if the read does not need it, and reports whether it did.
+func (c *conn) doWithout(ctx context.Context, err error, selections []backends.Selection) bool {
+	s := failedService(err)
+	if s == nil || ctx.Err() != nil || !c.has(s) || slices.Contains(servicesOf(selections, false), s) {
+		return false
+	}
+	// An outage of a service that only a neighbour's fields come from would make those fields look empty.
+	if !isRefusal(err) && !(mayPass(err) && slices.Contains(servicesOf(selections, true), s)) {
+		return false
+	}
+	c.unavailable.Store(s, err.Error())
+	return true
+}
+
+// isRefusal tells the answers that a service will give this user every time.
+func isRefusal(err error) bool {
+	return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusNotAcceptable)
+}
+
+// persist repeats a read twice if its error may pass. It is for errors that the engine will not get to see.
+func persist(ctx context.Context, read func() error) error {
+	err := read()
+	for attempt := 0; attempt < 2 && mayPass(err); attempt++ {
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(firstPause):
+		}
+		err = read()
+	}
+	return err
+}
