@@ -3,12 +3,11 @@ package openstack
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -16,13 +15,13 @@ import (
 const fixed = spec.NeededToCreate | spec.Immutable
 
 var (
-	nameField        = spec.Field{Name: spec.NameField, Normalize: onText(shortText), Doc: "The name in OpenStack, which need not be unique."}
-	descriptionField = spec.Field{Name: "description", Normalize: onText(description), Doc: "Free text, of up to 255 characters."}
-	tagsField        = spec.Field{Name: "tags", Type: spec.Parts, Normalize: onText(tag), Doc: "Plain tags."}
-	enabledField     = spec.Field{Name: "enabled", Type: spec.Bool, Doc: "The administrative state: false takes it out of service."}
+	nameField        = bind("name", spec.Field{Name: spec.NameField, Normalize: kit.Text(shortText), Doc: "The name in OpenStack, which need not be unique."})
+	descriptionField = bind("description", spec.Field{Name: "description", Normalize: kit.Text(description), Doc: "Free text, of up to 255 characters."})
+	tagsField        = bind("tags", spec.Field{Name: "tags", Type: spec.Parts, Normalize: kit.Text(tag), Doc: "Plain tags."})
+	enabledField     = bind("admin_state_up", spec.Field{Name: "enabled", Type: spec.Bool, Doc: "The administrative state: false takes it out of service."})
 
 	// Nova and Cinder trim or refuse spaces at the ends.
-	trimmedNameField = spec.Field{Name: spec.NameField, Normalize: onText(trimmedText), Doc: nameField.Doc}
+	trimmedNameField = bind("name", spec.Field{Name: spec.NameField, Normalize: kit.Text(trimmedText), Doc: nameField.Doc})
 	zoneField        = spec.Field{Name: "availabilityZone", Flags: spec.Immutable, Doc: "The availability zone. Without it, the cloud chooses."}
 )
 
@@ -31,40 +30,24 @@ func reference(name, to string, flags spec.Flags, doc string) spec.Field {
 }
 
 func addressField(name string, flags spec.Flags, doc string) spec.Field {
-	return spec.Field{Name: name, Flags: flags, Normalize: onText(address), Doc: doc}
+	return spec.Field{Name: name, Flags: flags, Normalize: kit.Text(kit.IP), Doc: doc}
 }
 
 func numberField(name string, flags spec.Flags, least, most int64, doc string) spec.Field {
-	return spec.Field{Name: name, Type: spec.Int, Flags: flags, Doc: doc, Normalize: func(value any) (any, error) {
-		if number, ok := value.(int64); ok && (number < least || number > most) {
-			return nil, fmt.Errorf("%d is not between %d and %d", number, least, most)
-		}
-		return value, nil
-	}}
+	return spec.Field{Name: name, Type: spec.Int, Flags: flags, Normalize: kit.Between(least, most), Doc: doc}
 }
 
-func metadataField(platformKey func(string) bool) spec.Field {
-	return spec.Field{
-		Name: "metadata", Type: spec.Map, Normalize: onText(shortText), NormalizeKey: metadataKey, PlatformKey: platformKey,
+func metadataField(platformKey func(string) bool) field {
+	return bind("metadata", spec.Field{
+		Name: "metadata", Type: spec.Map, Normalize: kit.Text(shortText), NormalizeKey: metadataKey, PlatformKey: platformKey,
 		Doc: "Keys and their text, of up to 255 characters each.",
-	}
+	})
 }
 
 // routeFields are those of a router's route and of a subnet's.
-var routeFields = []spec.Field{
-	{Name: "destination", Flags: spec.Required, Normalize: onText(prefix), Doc: "The network to reach, in CIDR notation."},
-	addressField("nextHop", spec.Required, "The address to send its traffic to."),
-}
-
-// onText makes a normaliser that leaves empty text, which clears a field, as it is.
-func onText(normalize func(string) (string, error)) func(any) (any, error) {
-	return func(value any) (any, error) {
-		text, ok := value.(string)
-		if !ok || text == "" {
-			return value, nil
-		}
-		return normalize(text)
-	}
+var routeFields = []field{
+	bind("destination", spec.Field{Name: "destination", Flags: spec.Required, Normalize: kit.Text(kit.Network), Doc: "The network to reach, in CIDR notation."}),
+	bind("nexthop", addressField("nextHop", spec.Required, "The address to send its traffic to.")),
 }
 
 func shortText(text string) (string, error) {
@@ -97,35 +80,7 @@ func metadataKey(key string) (string, error) {
 	return shortText(key)
 }
 
-func address(text string) (string, error) {
-	parsed, err := netip.ParseAddr(text)
-	if err != nil || parsed.Zone() != "" {
-		return "", fmt.Errorf("%q is not an IP address", text)
-	}
-	return parsed.String(), nil
-}
-
-// prefix drops host bits, and takes a bare address for a network of one.
-func prefix(text string) (string, error) {
-	if single, err := netip.ParseAddr(text); err == nil {
-		return netip.PrefixFrom(single, single.BitLen()).String(), nil
-	}
-	parsed, err := netip.ParsePrefix(text)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a network in CIDR notation, such as 10.0.0.0/24", text)
-	}
-	return parsed.Masked().String(), nil
-}
-
 func isIPv6(addressOrPrefix string) bool { return strings.Contains(addressOrPrefix, ":") }
-
-func macAddress(text string) (string, error) {
-	parsed, err := net.ParseMAC(text)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a MAC address", text)
-	}
-	return parsed.String(), nil
-}
 
 // stated returns those of the fields that have a value.
 func stated(values spec.Values, fields ...string) []string {

@@ -16,16 +16,9 @@ func TestNormalizers(t *testing.T) {
 		normalize        func(string) (string, error)
 		text, want, fail string
 	}{
-		{normalize: prefix, text: "10.3.0.7/24", want: "10.3.0.0/24"},
-		{normalize: prefix, text: "2001:DB8:0:0::/64", want: "2001:db8::/64"},
-		{normalize: prefix, text: "10.0.0.9", want: "10.0.0.9/32"},
-		{normalize: prefix, text: "10.0.0.0/33", fail: "CIDR notation"},
-		{normalize: address, text: "2001:DB8:0::1", want: "2001:db8::1"},
-		{normalize: address, text: "db.example.com", fail: "not an IP address"},
 		{normalize: allowedAddress, text: "10.0.0.9/32", want: "10.0.0.9"},
 		{normalize: allowedAddress, text: "10.0.0.9/24", want: "10.0.0.0/24"},
 		{normalize: allowedAddress, text: "vip", fail: "CIDR notation"},
-		{normalize: macAddress, text: "FA-16-3E-00-00-0A", want: "fa:16:3e:00:00:0a"},
 		{normalize: trimmedText, text: " data ", want: "data"},
 		{normalize: shortText, text: strings.Repeat("é", 255), want: strings.Repeat("é", 255)},
 		{normalize: shortText, text: strings.Repeat("e", 256), fail: "256 characters"},
@@ -73,15 +66,15 @@ func TestAttributesBothWays(t *testing.T) {
 	}
 	const wire = `{"name": "web", "protocol": "HTTP", "lb_algorithm": "SOURCE_IP", "tls_enabled": false, "tags": ["a"],
 		"loadbalancer_id": "lb", "session_persistence": {"type": "APP_COOKIE", "cookie_name": "SID"}}`
-	if diff := cmp.Diff(values, pool.fromAPI("", pool.Fields, parseRecord(t, wire))); diff != "" {
+	if diff := cmp.Diff(values, fromAPI(pool.fields, parseRecord(t, wire))); diff != "" {
 		t.Error(diff)
 	}
 	want := parseRecord(t, wire)
 	want["session_persistence"] = want.record("session_persistence")
-	if diff := cmp.Diff(want, pool.toAPI("", pool.Fields, values)); diff != "" {
+	if diff := cmp.Diff(want, toAPI(octavia, pool.fields, values)); diff != "" {
 		t.Error(diff)
 	}
-	cleared := subnet.toAPI("", subnet.Fields, spec.Values{"description": nil, "gateway": "", "dnsServers": nil})
+	cleared := toAPI(neutron, subnet.fields, spec.Values{"description": nil, "gateway": "", "dnsServers": nil})
 	if diff := cmp.Diff(record{"description": "", "gateway_ip": nil, "dns_nameservers": []any{}}, cleared); diff != "" {
 		t.Error(diff)
 	}

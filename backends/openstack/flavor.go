@@ -12,7 +12,9 @@ var flavors = &resource{service: nova, path: "flavors", one: "flavor", many: "fl
 var flavor = kind{
 	Kind: spec.Kind{
 		Name: "Flavor", Doc: "A size of server.", ReferenceOnly: true,
-		Fields: []spec.Field{{Name: spec.NameField, Doc: "The name in Nova."}},
+	},
+	fields: []field{
+		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Nova."}),
 	},
 	api: flavors,
 }

@@ -13,7 +13,9 @@ var images = &resource{service: glance, path: "images", many: "images"}
 var image = kind{
 	Kind: spec.Kind{
 		Name: "Image", Doc: "An image that servers and volumes are made from.", ReferenceOnly: true,
-		Fields: []spec.Field{{Name: spec.NameField, Doc: "The name in Glance."}},
+	},
+	fields: []field{
+		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Glance."}),
 	},
 	api:  images,
 	list: listImages,

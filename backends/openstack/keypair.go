@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -20,21 +21,20 @@ var keyPairs = &resource{
 var keyPair = kind{
 	Kind: spec.Kind{
 		Name: "KeyPair", ShortNames: []string{"key"}, Unique: true,
-		Doc: "An SSH public key for new servers. It belongs to the user and not to the project, and has no room for a marker.",
-		Fields: []spec.Field{
-			{Name: spec.NameField, Flags: spec.Immutable, Normalize: onText(trimmedText), Doc: "The name in OpenStack, which is also its ID."},
-			{
-				Name: "publicKey", Flags: fixed | spec.MayBeSecret, Doc: "The key, as a line of authorized_keys.",
-				Normalize: onText(func(key string) (string, error) { return strings.TrimSpace(key), nil }),
-				Equal: func(live, want any) bool {
-					a, _ := live.(string)
-					b, _ := want.(string)
-					return strings.TrimSpace(a) == strings.TrimSpace(b) // a file ends in a newline
-				},
-			},
-		},
+		Doc:       "An SSH public key for new servers. It belongs to the user and not to the project, and has no room for a marker.",
 		Terraform: map[string]string{"openstack_compute_keypair_v2": "name"},
 	},
-	api:   keyPairs,
-	attrs: map[string]string{"publicKey": "public_key"},
+	fields: []field{
+		bind("name", spec.Field{Name: spec.NameField, Flags: spec.Immutable, Normalize: kit.Text(trimmedText), Doc: "The name in OpenStack, which is also its ID."}),
+		bind("public_key", spec.Field{
+			Name: "publicKey", Flags: fixed | spec.MayBeSecret, Doc: "The key, as a line of authorized_keys.",
+			Normalize: kit.Text(func(key string) (string, error) { return strings.TrimSpace(key), nil }),
+			Equal: func(live, want any) bool {
+				a, _ := live.(string)
+				b, _ := want.(string)
+				return strings.TrimSpace(a) == strings.TrimSpace(b) // a file ends in a newline
+			},
+		}),
+	},
+	api: keyPairs,
 }

@@ -21,25 +21,24 @@ var provisioning = &lifecycle{
 var loadBalancer = kind{
 	Kind: spec.Kind{
 		Name: "LoadBalancer", ShortNames: []string{"lb"}, Doc: "An address that spreads connections over servers.", MarkerLimit: markerLimit,
-		Needs:    []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
-		Distinct: [][]string{{"subnet", "address"}},
-		Fields: []spec.Field{
-			nameField, descriptionField, enabledField,
-			{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Flags: spec.Immutable, Doc: "The subnet that its address is from."},
-			reference("network", "Network", spec.Immutable, "In place of subnet: the network that its address is on."),
-			addressField("address", spec.Immutable, "Its address. Without it, a free one."),
-			{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."},
-			{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."},
-			{Name: tagsField.Name, Type: spec.Parts, Normalize: tagsField.Normalize, Effect: keepServiceTags, Doc: tagsField.Doc},
-		},
+		Needs:       []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
+		Distinct:    [][]string{{"subnet", "address"}},
 		CheckCreate: needsOneOf("subnet", "network"),
 		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
 		Terraform:   map[string]string{"openstack_lb_loadbalancer_v2": "id"},
 	},
-	api: loadBalancers, markers: inTags{}, life: provisioning,
-	attrs: map[string]string{
-		"subnet": "vip_subnet_id", "network": "vip_network_id", "address": "vip_address", "provider": "provider", "flavorId": "flavor_id",
+	fields: []field{
+		nameField,
+		descriptionField,
+		enabledField,
+		bind("vip_subnet_id", spec.Field{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Flags: spec.Immutable, Doc: "The subnet that its address is from."}),
+		bind("vip_network_id", reference("network", "Network", spec.Immutable, "In place of subnet: the network that its address is on.")),
+		bind("vip_address", addressField("address", spec.Immutable, "Its address. Without it, a free one.")),
+		bind("provider", spec.Field{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."}),
+		bind("flavor_id", spec.Field{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."}),
+		bind("tags", spec.Field{Name: tagsField.Name, Type: spec.Parts, Normalize: tagsField.Normalize, Effect: keepServiceTags, Doc: tagsField.Doc}),
 	},
+	api: loadBalancers, markers: inTags{}, life: provisioning,
 	undeclarable: []string{"additional_vips", "vip_qos_policy_id", "availability_zone"},
 	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)

@@ -13,17 +13,6 @@ var network = kind{
 	Kind: spec.Kind{
 		Name: "Network", ShortNames: []string{"net"}, MarkerLimit: markerLimit,
 		Doc: "A layer 2 network. Shared and external networks of other projects can be referred to.",
-		Fields: []spec.Field{
-			nameField, descriptionField, enabledField,
-			numberField("mtu", 0, 0, 65535, "The largest packet, in bytes."),
-			{Name: "portSecurity", Type: spec.Bool, Doc: "Whether new ports get security groups and protection from spoofing."},
-			{Name: "shared", Type: spec.Bool, Doc: "Whether every project can use it. For administrators."},
-			{Name: "external", Type: spec.Bool, Doc: "Whether routers and floating IPs can use it as their way out. For administrators."},
-			{Name: "networkType", Flags: spec.Immutable, Doc: "The provider's type, such as flat or vlan. For administrators."},
-			{Name: "physicalNetwork", Flags: spec.Immutable, Doc: "The provider's physical network. For administrators."},
-			{Name: "segmentationId", Type: spec.Int, Flags: spec.Immutable, Doc: "The VLAN or tunnel number. For administrators."},
-			tagsField,
-		},
 		Unexported: func(live spec.Values) []string {
 			allotted := slices.Contains([]string{"vxlan", "geneve", "gre"}, live.Text("networkType"))
 			return omitWhere(map[string]bool{
@@ -32,11 +21,20 @@ var network = kind{
 		},
 		Terraform: map[string]string{"openstack_networking_network_v2": "id"},
 	},
-	api: networks, markers: inDescriptionThenTags{},
-	attrs: map[string]string{
-		"mtu": "mtu", "portSecurity": "port_security_enabled", "shared": "shared", "external": "router:external",
-		"networkType": "provider:network_type", "physicalNetwork": "provider:physical_network", "segmentationId": "provider:segmentation_id",
+	fields: []field{
+		nameField,
+		descriptionField,
+		enabledField,
+		bind("mtu", numberField("mtu", 0, 0, 65535, "The largest packet, in bytes.")),
+		bind("port_security_enabled", spec.Field{Name: "portSecurity", Type: spec.Bool, Doc: "Whether new ports get security groups and protection from spoofing."}),
+		bind("shared", spec.Field{Name: "shared", Type: spec.Bool, Doc: "Whether every project can use it. For administrators."}),
+		bind("router:external", spec.Field{Name: "external", Type: spec.Bool, Doc: "Whether routers and floating IPs can use it as their way out. For administrators."}),
+		bind("provider:network_type", spec.Field{Name: "networkType", Flags: spec.Immutable, Doc: "The provider's type, such as flat or vlan. For administrators."}),
+		bind("provider:physical_network", spec.Field{Name: "physicalNetwork", Flags: spec.Immutable, Doc: "The provider's physical network. For administrators."}),
+		bind("provider:segmentation_id", spec.Field{Name: "segmentationId", Type: spec.Int, Flags: spec.Immutable, Doc: "The VLAN or tunnel number. For administrators."}),
+		tagsField,
 	},
+	api: networks, markers: inDescriptionThenTags{},
 	list:         func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
 	undeclarable: []string{"qos_policy_id", "dns_domain", "availability_zone_hints", "segments"},
 	read: func(r *reader, found record, object *backends.Object) error {

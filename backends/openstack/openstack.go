@@ -26,7 +26,7 @@ var kinds = []*kind{
 var schema = sync.OnceValue(func() *spec.Schema {
 	s := &spec.Schema{Name: "openstack", Site: siteFields}
 	for _, k := range kinds {
-		s.Kinds = append(s.Kinds, &k.Kind)
+		s.Kinds = append(s.Kinds, k.schema())
 	}
 	return s
 })

@@ -17,39 +17,37 @@ var pool = kind{
 	Kind: spec.Kind{
 		Name: "Pool", Doc: "The members that serve a load balancer's connections.", MarkerLimit: markerLimit,
 		Scope: []string{"loadBalancer"}, Lock: []string{"loadBalancer", "listener"},
-		Fields: []spec.Field{
-			nameField, descriptionField, enabledField,
-			reference("loadBalancer", "LoadBalancer", spec.Immutable, "The load balancer that it is part of."),
-			{
-				Name: "listener", Type: spec.Reference, To: []string{"Listener"}, Take: &spec.Take{From: "loadBalancer", Into: "loadBalancer"},
-				Doc: "In place of loadBalancer: a listener that it serves, which also gives the load balancer.",
-			},
-			{
-				Name: "listeners", Type: spec.Links, To: []string{"Listener"}, Within: []string{"loadBalancer"}, Flags: spec.Members, Mirror: "defaultPool",
-				Doc: "All the listeners that it serves.",
-			},
-			{Name: "protocol", Flags: fixed, Enum: []string{"tcp", "udp", "sctp", "http", "https", "proxy", "proxyv2"}, Doc: "What it speaks to its members."},
-			{
-				Name: "algorithm", Default: "round_robin", Doc: "How it chooses a member.",
-				Enum: []string{"round_robin", "least_connections", "source_ip", "source_ip_port"},
-			},
-			{Name: "persistence", Type: spec.Record, Flags: spec.Nullable, Doc: "What keeps a client with one member; null for nothing.", Fields: []spec.Field{
-				{Name: "type", Flags: spec.Required, Enum: []string{"source_ip", "http_cookie", "app_cookie"}, Doc: "What a client is known by."},
-				{Name: "cookie", Doc: "For app_cookie: the cookie's name."},
-			}},
-			{Name: "tls", Type: spec.Bool, Doc: "Whether it speaks TLS to its members."},
-			{Name: "members", Type: spec.Children, To: []string{"PoolMember"}, Mirror: "pool", Doc: "Its members, for ownership: exclusive removes those that are not declared."},
-			tagsField,
-		},
 		Expand:      expandPool,
 		CheckCreate: needsOneOf("listener", "loadBalancer"),
 		Terraform:   map[string]string{"openstack_lb_pool_v2": "id"},
 	},
-	api: pools, markers: inTags{}, life: provisioning, balancer: ownBalancer,
-	attrs: map[string]string{
-		"loadBalancer": "loadbalancer_id", "protocol": "protocol", "algorithm": "lb_algorithm", "tls": "tls_enabled",
-		"persistence": "session_persistence", "persistence.type": "type", "persistence.cookie": "cookie_name",
+	fields: []field{
+		nameField,
+		descriptionField,
+		enabledField,
+		bind("loadbalancer_id", reference("loadBalancer", "LoadBalancer", spec.Immutable, "The load balancer that it is part of.")),
+		custom(spec.Field{
+			Name: "listener", Type: spec.Reference, To: []string{"Listener"}, Take: &spec.Take{From: "loadBalancer", Into: "loadBalancer"},
+			Doc: "In place of loadBalancer: a listener that it serves, which also gives the load balancer.",
+		}),
+		custom(spec.Field{
+			Name: "listeners", Type: spec.Links, To: []string{"Listener"}, Within: []string{"loadBalancer"}, Flags: spec.Members, Mirror: "defaultPool",
+			Doc: "All the listeners that it serves.",
+		}),
+		bind("protocol", spec.Field{Name: "protocol", Flags: fixed, Enum: []string{"tcp", "udp", "sctp", "http", "https", "proxy", "proxyv2"}, Doc: "What it speaks to its members."}),
+		bind("lb_algorithm", spec.Field{
+			Name: "algorithm", Default: "round_robin", Doc: "How it chooses a member.",
+			Enum: []string{"round_robin", "least_connections", "source_ip", "source_ip_port"},
+		}),
+		bind("session_persistence", spec.Field{Name: "persistence", Type: spec.Record, Flags: spec.Nullable, Doc: "What keeps a client with one member; null for nothing."},
+			bind("type", spec.Field{Name: "type", Flags: spec.Required, Enum: []string{"source_ip", "http_cookie", "app_cookie"}, Doc: "What a client is known by."}),
+			bind("cookie_name", spec.Field{Name: "cookie", Doc: "For app_cookie: the cookie's name."}),
+		),
+		bind("tls_enabled", spec.Field{Name: "tls", Type: spec.Bool, Doc: "Whether it speaks TLS to its members."}),
+		custom(spec.Field{Name: "members", Type: spec.Children, To: []string{"PoolMember"}, Mirror: "pool", Doc: "Its members, for ownership: exclusive removes those that are not declared."}),
+		tagsField,
 	},
+	api: pools, markers: inTags{}, life: provisioning, balancer: ownBalancer,
 	undeclarable: []string{"tls_container_ref", "ca_tls_container_ref"},
 	read: func(r *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -23,33 +24,30 @@ var poolMember = kind{
 	Kind: spec.Kind{
 		Name: "PoolMember", ShortNames: []string{"member"}, Doc: "An address and a port that serve a pool's connections.", MarkerLimit: markerLimit,
 		Scope: []string{"pool"}, Lock: []string{"pool"}, Distinct: [][]string{{"pool", "address", "port"}},
-		Fields: []spec.Field{
-			nameField, enabledField,
-			reference("pool", "Pool", fixed, "The pool that it is in."),
-			addressField("address", spec.Immutable, "Its address."),
-			{
-				Name: "server", Type: spec.Reference, To: []string{"Server"}, Take: &spec.Take{From: "address", Into: "address"},
-				Doc: "In place of address: a server, which gives the address of its first NIC.",
-			},
-			numberField("port", fixed, 1, 65535, "The port that it serves on."),
-			reference("subnet", "Subnet", spec.Immutable, "The subnet to reach it through. Without it, the load balancer's."),
-			numberField("weight", 0, 0, 256, "Its share of new connections; 0 drains it."),
-			{Name: "backup", Type: spec.Bool, Doc: "Whether it serves only when all others are down."},
-			addressField("monitorAddress", 0, "Another address for the health monitor to check."),
-			numberField("monitorPort", spec.Nullable, 1, 65535, "Another port for the health monitor to check."),
-			tagsField,
-		},
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "address", "server")
 		},
 		CheckCreate: needsOneOf("address", "server"),
 		Terraform:   map[string]string{"openstack_lb_member_v2": "id"},
 	},
-	api: pools, markers: inTags{}, life: provisioning, balancer: poolBalancer,
-	attrs: map[string]string{
-		"address": "address", "port": "protocol_port", "subnet": "subnet_id", "weight": "weight", "backup": "backup",
-		"monitorAddress": "monitor_address", "monitorPort": "monitor_port",
+	fields: []field{
+		nameField,
+		enabledField,
+		custom(reference("pool", "Pool", fixed, "The pool that it is in.")),
+		bind("address", addressField("address", spec.Immutable, "Its address.")),
+		custom(spec.Field{
+			Name: "server", Type: spec.Reference, To: []string{"Server"}, Take: &spec.Take{From: "address", Into: "address"},
+			Doc: "In place of address: a server, which gives the address of its first NIC.",
+		}),
+		bind("protocol_port", numberField("port", fixed, 1, 65535, "The port that it serves on.")),
+		bind("subnet_id", reference("subnet", "Subnet", spec.Immutable, "The subnet to reach it through. Without it, the load balancer's.")),
+		bind("weight", numberField("weight", 0, 0, 256, "Its share of new connections; 0 drains it.")),
+		bind("backup", spec.Field{Name: "backup", Type: spec.Bool, Doc: "Whether it serves only when all others are down."}),
+		bind("monitor_address", addressField("monitorAddress", 0, "Another address for the health monitor to check.")),
+		bind("monitor_port", numberField("monitorPort", spec.Nullable, 1, 65535, "Another port for the health monitor to check.")),
+		tagsField,
 	},
+	api: pools, markers: inTags{}, life: provisioning, balancer: poolBalancer,
 	locate: func(w *writer) *resource { return membersOf(w.ref("pool")) },
 	list:   listMembers,
 	get:    getMember,
@@ -93,7 +91,7 @@ func getMember(r *reader, id string) (record, error) {
 func readMember(r *reader, found record, object *backends.Object) error {
 	r.memberPools.Store(found.id(), found.text("pool_id"))
 	setRef(object.Values, "pool", "Pool", found.text("pool_id"))
-	wanted, _ := address(found.text("address"))
+	wanted, _ := kit.IP(found.text("address"))
 	holders, err := portsAt(r, wanted)
 	candidates := map[string]bool{}
 	for _, port := range holders {

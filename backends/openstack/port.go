@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -21,36 +22,33 @@ var port = kind{
 		Name: "Port", MarkerLimit: markerLimit,
 		Doc:   "A network interface that outlives the server it is plugged into. Those that OpenStack made for itself can only be referred to.",
 		Scope: []string{"network"}, Distinct: [][]string{{"network", "mac"}},
-		Needs: []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
-		Fields: []spec.Field{
-			nameField, descriptionField, enabledField,
-			reference("network", "Network", fixed, "The network that it is on."),
-			{Name: "mac", Flags: spec.Immutable, Normalize: onText(macAddress), Doc: "Its MAC address. Without it, Neutron chooses."},
-			{
-				Name: "addresses", Type: spec.Parts, Key: []string{"address", "subnet"},
-				Doc: "Its fixed IP addresses. Without them, it gets one for each IP version that the network has.",
-				Fields: []spec.Field{
-					addressField("address", 0, "The address. Without it, a free one of the subnet."),
-					{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Doc: "The subnet that it is from."},
-				},
-			},
-			{
-				Name: "allowedAddresses", Type: spec.Parts, Normalize: onText(allowedAddress),
-				Doc: "Further addresses or networks that it may send from, such as a virtual IP.",
-			},
-			{Name: "portSecurity", Type: spec.Bool, Doc: "Whether security groups and protection from spoofing apply."},
-			{Name: "vnicType", Flags: spec.Immutable, Doc: "How it is plugged in, such as normal or direct."},
-			securityGroupsField(spec.Field{While: "portSecurity", Doc: "The groups that filter its traffic."}),
-			tagsField,
-			reference("loadBalancer", "LoadBalancer", spec.ReadOnly|spec.Weak, "The load balancer whose address it holds."),
-		},
+		Needs:     []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
 		Terraform: map[string]string{"openstack_networking_port_v2": "id"},
 	},
-	api: ports, markers: inDescriptionThenTags{},
-	attrs: map[string]string{
-		"network": "network_id", "mac": "mac_address", "portSecurity": "port_security_enabled", "vnicType": "binding:vnic_type",
-		"addresses": "fixed_ips", "addresses.address": "ip_address", "addresses.subnet": "subnet_id", "securityGroups": "security_groups",
+	fields: []field{
+		nameField,
+		descriptionField,
+		enabledField,
+		bind("network_id", reference("network", "Network", fixed, "The network that it is on.")),
+		bind("mac_address", spec.Field{Name: "mac", Flags: spec.Immutable, Normalize: kit.Text(kit.MAC), Doc: "Its MAC address. Without it, Neutron chooses."}),
+		bind("fixed_ips", spec.Field{
+			Name: "addresses", Type: spec.Parts, Key: []string{"address", "subnet"},
+			Doc: "Its fixed IP addresses. Without them, it gets one for each IP version that the network has.",
+		},
+			bind("ip_address", addressField("address", 0, "The address. Without it, a free one of the subnet.")),
+			bind("subnet_id", spec.Field{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Doc: "The subnet that it is from."}),
+		),
+		custom(spec.Field{
+			Name: "allowedAddresses", Type: spec.Parts, Normalize: kit.Text(allowedAddress),
+			Doc: "Further addresses or networks that it may send from, such as a virtual IP.",
+		}),
+		bind("port_security_enabled", spec.Field{Name: "portSecurity", Type: spec.Bool, Doc: "Whether security groups and protection from spoofing apply."}),
+		bind("binding:vnic_type", spec.Field{Name: "vnicType", Flags: spec.Immutable, Doc: "How it is plugged in, such as normal or direct."}),
+		bind("security_groups", securityGroupsField(spec.Field{While: "portSecurity", Doc: "The groups that filter its traffic."})),
+		tagsField,
+		custom(reference("loadBalancer", "LoadBalancer", spec.ReadOnly|spec.Weak, "The load balancer whose address it holds.")),
 	},
+	api: ports, markers: inDescriptionThenTags{},
 	undeclarable: []string{"qos_policy_id", "extra_dhcp_opts", "dns_name", "binding:profile", "trunk_details"},
 	read:         readPort,
 	prepare:      preparePort,
@@ -69,8 +67,8 @@ func securityGroupsField(field spec.Field) spec.Field {
 
 // allowedAddress writes a network of one as its address.
 func allowedAddress(text string) (string, error) {
-	network, err := prefix(text)
-	if single, _ := prefix(strings.Split(network, "/")[0]); single == network {
+	network, err := kit.Network(text)
+	if single, _ := kit.Network(strings.Split(network, "/")[0]); single == network {
 		return strings.Split(network, "/")[0], err
 	}
 	return network, err

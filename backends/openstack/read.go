@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 // parallelReads bounds the requests that one selection has in flight.
@@ -43,7 +44,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		return err
 	}
 	err := read()
-	if mayPass(err) && !slices.Contains(servicesOf(selections, false), failedService(err)) {
+	if kit.IsTransient(err) && !slices.Contains(servicesOf(selections, false), failedService(err)) {
 		err = persist(ctx, read)
 	}
 	for err != nil && c.doWithout(ctx, err, selections) {
@@ -105,7 +106,7 @@ func (r *reader) byID(k *kind, id string) (records []record, err error) {
 }
 
 func (r *reader) object(k *kind, found record) (backends.Object, error) {
-	object := backends.Object{Kind: k.Name, ID: found.id(), Values: k.fromAPI("", k.Fields, found), External: r.isForeign(found)}
+	object := backends.Object{Kind: k.Name, ID: found.id(), Values: fromAPI(k.fields, found), External: r.isForeign(found)}
 	if !r.whole {
 		object.Native = found
 	}
@@ -235,7 +236,7 @@ func cached[T any](r *reader, key string, fetch func() (T, error)) (T, error) {
 		entry, _ = r.cache.LoadOrStore(key, sync.OnceValues(fetch))
 	}
 	value, err := entry.(func() (T, error))()
-	if mayPass(err) {
+	if kit.IsTransient(err) {
 		r.cache.Delete(key) // the read may be repeated
 	}
 	return value, err

@@ -14,26 +14,27 @@ var routers = &resource{service: neutron, path: "routers", one: "router", many: 
 var router = kind{
 	Kind: spec.Kind{
 		Name: "Router", Doc: "Joins subnets to each other and to an external network.", MarkerLimit: markerLimit,
-		Needs: []spec.Need{{Via: "externalNetwork", Kind: "Subnet", Field: "network"}},
-		Fields: []spec.Field{
-			nameField, descriptionField, enabledField,
-			{
-				Name: "externalNetwork", Type: spec.Reference, To: []string{"Network"}, Where: spec.Values{"external": true},
-				Flags: spec.Nullable, Doc: "The network that its gateway is on; null for no gateway.",
-			},
-			{Name: "snat", Type: spec.Bool, Doc: "Whether traffic leaves under the gateway's address. For administrators."},
-			{
-				Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
-				Doc: "The subnets whose gateway address it holds.",
-			},
-			{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Fields: routeFields, Doc: "Static routes. Each next hop must be on one of its subnets."},
-			tagsField,
-		},
+		Needs:      []spec.Need{{Via: "externalNetwork", Kind: "Subnet", Field: "network"}},
 		Unexported: func(live spec.Values) []string { return omitWhere(map[string]bool{"snat": live.Bool("snat")}) },
 		Terraform:  map[string]string{"openstack_networking_router_v2": "id"},
 	},
+	fields: []field{
+		nameField,
+		descriptionField,
+		enabledField,
+		custom(spec.Field{
+			Name: "externalNetwork", Type: spec.Reference, To: []string{"Network"}, Where: spec.Values{"external": true},
+			Flags: spec.Nullable, Doc: "The network that its gateway is on; null for no gateway.",
+		}),
+		custom(spec.Field{Name: "snat", Type: spec.Bool, Doc: "Whether traffic leaves under the gateway's address. For administrators."}),
+		custom(spec.Field{
+			Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
+			Doc: "The subnets whose gateway address it holds.",
+		}),
+		bind("routes", spec.Field{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Doc: "Static routes. Each next hop must be on one of its subnets."}, routeFields...),
+		tagsField,
+	},
 	api: routers, markers: inDescriptionThenTags{},
-	attrs:        map[string]string{"routes": "routes", "routes.destination": "destination", "routes.nextHop": "nexthop"},
 	undeclarable: []string{"flavor_id", "availability_zone_hints"},
 	read:         readRouter,
 	prepare:      prepareRouter,
@@ -153,7 +154,7 @@ func (w *writer) sendRoutes(action string, routes []spec.Values) error {
 	if len(routes) == 0 {
 		return nil
 	}
-	body := w.kind.toAPI("", w.kind.Fields, spec.Values{"routes": spec.ListOf(routes)})
+	body := w.attributes(spec.Values{"routes": spec.ListOf(routes)})
 	return w.call(http.MethodPut, action, record{"router": body})
 }
 

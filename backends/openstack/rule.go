@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -26,10 +27,10 @@ var rulesField = spec.Field{
 		{Name: "protocol", Doc: "A name such as tcp, udp or icmp, or a protocol's number. Without it, any."},
 		{Name: "ports", Doc: "A port or a range, such as 22 or 8000-8080. Without it, any."},
 		{Name: "icmp", Doc: "An ICMP type, or a type and a code, such as 8 or 3/4. Without it, any."},
-		{Name: "remote", Normalize: onText(prefix), Doc: "The addresses at the other end, in CIDR notation. Without any remote, all."},
+		{Name: "remote", Normalize: kit.Text(kit.Network), Doc: "The addresses at the other end, in CIDR notation. Without any remote, all."},
 		reference("remoteGroup", "SecurityGroup", 0, "In place of remote: the ports in this group, which may be the rule's own."),
 		{Name: "remoteAddressGroup", Doc: "In place of remote: the ID of an address group."},
-		{Name: "description", Flags: spec.CreateOnly, Normalize: onText(shortText), Doc: "Free text. Neutron cannot change it."},
+		{Name: "description", Flags: spec.CreateOnly, Normalize: kit.Text(shortText), Doc: "Free text. Neutron cannot change it."},
 		{Name: spec.ManagedByField, Flags: spec.ReadOnly, Doc: "The system that added it, if that is not a person."},
 	},
 }
@@ -201,7 +202,7 @@ func ruleFromAPI(native record) spec.Values {
 		rule["ipVersion"] = int64(6)
 	}
 	setRef(rule, "remoteGroup", "SecurityGroup", native.text("remote_group_id"))
-	if remote, err := prefix(native.text("remote_ip_prefix")); err == nil {
+	if remote, err := kit.Network(native.text("remote_ip_prefix")); err == nil {
 		rule["remote"] = remote
 	}
 	if first, bounded := native.number("port_range_min"); bounded {

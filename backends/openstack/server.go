@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -32,39 +33,38 @@ var server = kind{
 		Name: "Server", ShortNames: []string{"vm", "instance"}, Doc: "A virtual machine.", MarkerLimit: markerLimit, HoldsData: true,
 		Needs:    []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
 		Distinct: [][]string{{"bootVolume"}, {"nics.port"}, {"nics.network", "nics.address"}},
-		Fields: []spec.Field{
-			trimmedNameField,
-			{Name: "description", Normalize: onText(shortText), Doc: descriptionField.Doc},
-			reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt."),
-			reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server."),
-			{
-				Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
-				Doc: "Its size. A change resizes it, which restarts it.",
-			},
-			zoneField,
-			nicsField,
-			securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."}),
-			{
-				Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, Where: spec.Values{"multiattach": false},
-				Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
-			},
-			reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given."),
-			{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."},
-			{Name: "configDrive", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Whether it gets its metadata on a drive too."},
-			{Name: "powerState", Enum: []string{running, stopped}, Effect: powerEffect, Doc: "Whether it runs. Stopping it counts as a restart."},
-			serverMetadataField(),
-			{Name: "tags", Type: spec.Parts, Normalize: onText(serverTag), Doc: "Plain tags, of up to 60 characters, with no comma or slash."},
-			{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."},
-			{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."},
-		},
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
 		CheckCreate: checkNewServer,
 		Terraform:   map[string]string{"openstack_compute_instance_v2": "id"},
 	},
+	fields: []field{
+		trimmedNameField,
+		bind("description", spec.Field{Name: "description", Normalize: kit.Text(shortText), Doc: descriptionField.Doc}),
+		custom(reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt.")),
+		custom(reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server.")),
+		custom(spec.Field{
+			Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
+			Doc: "Its size. A change resizes it, which restarts it.",
+		}),
+		custom(zoneField),
+		custom(nicsField),
+		custom(securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."})),
+		custom(spec.Field{
+			Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, Where: spec.Values{"multiattach": false},
+			Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
+		}),
+		custom(reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given.")),
+		custom(spec.Field{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."}),
+		custom(spec.Field{Name: "configDrive", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Whether it gets its metadata on a drive too."}),
+		custom(spec.Field{Name: "powerState", Enum: []string{running, stopped}, Effect: powerEffect, Doc: "Whether it runs. Stopping it counts as a restart."}),
+		serverMetadataField(),
+		bind("tags", spec.Field{Name: "tags", Type: spec.Parts, Normalize: kit.Text(serverTag), Doc: "Plain tags, of up to 60 characters, with no comma or slash."}),
+		custom(spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."}),
+		bind("status", spec.Field{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."}),
+	},
 	api: servers, markers: inMetadata{}, life: serverLife,
-	attrs:        map[string]string{"status": "status"},
 	undeclarable: []string{"OS-EXT-SRV-ATTR:user_data", "trusted_image_certificates"},
 	read:         readServer,
 	prepare:      prepareServer,
@@ -158,11 +158,11 @@ var harmlessMetadata = []string{
 	"role", "service", "team", "tier",
 }
 
-func serverMetadataField() spec.Field {
-	field := metadataField(nil)
-	field.GuestKey = func(key string) bool { return !slices.Contains(harmlessMetadata, strings.ToLower(key)) }
-	field.Doc += " The guest can read them, so most live values are private."
-	return field
+func serverMetadataField() field {
+	metadata := metadataField(nil)
+	metadata.GuestKey = func(key string) bool { return !slices.Contains(harmlessMetadata, strings.ToLower(key)) }
+	metadata.Doc += " The guest can read them, so most live values are private."
+	return metadata
 }
 
 func prepareServer(w *writer, body record) error {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 // deleteServer deletes a server, and nothing with it that the plan did not list.
@@ -80,7 +82,7 @@ func (w *writer) keepPorts(plugged []record) (kept []record, err error) {
 
 // giveBack undoes keepPorts, unless the delete may be under way.
 func (w *writer) giveBack(kept []record, cause error) (err error) {
-	if isUnknown(cause) {
+	if kit.IsUnknown(cause) {
 		return nil
 	}
 	for _, port := range kept {
@@ -104,7 +106,8 @@ func (w *writer) reclaim() error {
 	if err != nil || !isSoftDeleted(found) {
 		return err
 	}
-	if err := ignoreAbsence(w.call(http.MethodPost, "/action", record{"forceDelete": nil})); err != nil {
+	force := func() error { return ignoreAbsence(w.call(http.MethodPost, "/action", record{"forceDelete": nil})) }
+	if err := polling.Retry(w.ctx, force); err != nil {
 		return fmt.Errorf("the server is only soft-deleted, and still holds its ports and volumes: %w", err)
 	}
 	_, err = w.poll(allServers, w.id, func(found record) bool {

@@ -200,8 +200,11 @@ func regroupNewPorts(w *writer) error {
 	return err
 }
 
+// replaceGroups takes a new port out of the default group. No later call would, so it does not give up at once.
 func (w *writer) replaceGroups(port record, groups []string) error {
-	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"security_groups": spec.ListOf(groups)}})
+	return polling.Retry(w.ctx, func() error {
+		return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"security_groups": spec.ListOf(groups)}})
+	})
 }
 
 var errNICNeedsNetwork = errors.New("a new NIC needs a network or a port")

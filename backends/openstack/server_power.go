@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -14,8 +15,6 @@ const (
 	running = "running"
 	stopped = "stopped"
 )
-
-var errNoRestart = errors.New("this change stops the server, which the plan did not announce: plan again")
 
 // powerState is running, stopped or, for what is neither, Nova's own word.
 func powerState(server record) string {
@@ -58,7 +57,7 @@ func (w *writer) act(action string, arguments any) error {
 
 func stop(w *writer) error {
 	if !w.Restart {
-		return errNoRestart
+		return kit.ErrUnplannedRestart
 	}
 	return w.act("os-stop", nil)
 }
@@ -73,7 +72,7 @@ func resize(w *writer) error {
 	wanted := w.Values.Ref("flavor").ID
 	if !awaitsConfirmation(w.native.text("status")) {
 		if !w.Restart && powerState(w.native) != stopped {
-			return errNoRestart
+			return kit.ErrUnplannedRestart
 		}
 		if err := w.act("resize", record{"flavorRef": wanted}); err != nil {
 			return err

@@ -5,9 +5,9 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 // A plan reads more than its files name: it looks for orphans, and for what would block a delete. If Cinder refuses
@@ -62,7 +62,7 @@ func (c *conn) doWithout(ctx context.Context, err error, selections []backends.S
 		return false
 	}
 	// An outage of a service that only a neighbour's fields come from would make those fields look empty.
-	if !isRefusal(err) && !(mayPass(err) && slices.Contains(servicesOf(selections, true), s)) {
+	if !isRefusal(err) && !(kit.IsTransient(err) && slices.Contains(servicesOf(selections, true), s)) {
 		return false
 	}
 	c.unavailable.Store(s, err.Error())
@@ -74,16 +74,11 @@ func isRefusal(err error) bool {
 	return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusNotAcceptable)
 }
 
-// persist repeats a read twice if its error may pass. It is for errors that the engine will not get to see.
-func persist(ctx context.Context, read func() error) error {
-	err := read()
-	for attempt := 0; attempt < 2 && mayPass(err); attempt++ {
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(firstPause):
-		}
+// persist repeats a read for a moment while its error may pass. It is for errors that the engine will not get to see.
+func persist(ctx context.Context, read func() error) (err error) {
+	_ = kit.Poll{First: polling.First, Outage: 2 * polling.First}.Until(ctx, func() (string, error) { // read's own error says more
 		err = read()
-	}
+		return "", err
+	})
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 // checkSameDestination refuses settings that led the first release to another project or region. It ignored some that
@@ -37,7 +38,7 @@ func (c *conn) earlierDestination(ctx context.Context, config settings, site bac
 	// Only Keystone knows a user's default project.
 	other, err := logIn(ctx, earlier.withoutServices(), site.Log)
 	switch {
-	case mayPass(err):
+	case kit.IsTransient(err):
 		return none, err
 	case err != nil:
 		return none, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -29,24 +30,6 @@ var volumeLife = &lifecycle{
 var volume = kind{
 	Kind: spec.Kind{
 		Name: "Volume", ShortNames: []string{"vol"}, Doc: "A disk that outlives the server it is attached to.", MarkerLimit: markerLimit, HoldsData: true,
-		Fields: []spec.Field{
-			trimmedNameField,
-			{Name: "description", Normalize: onText(trimmedText), Doc: descriptionField.Doc},
-			{
-				Name: "size", Type: spec.Size, Flags: spec.NeededToCreate, Normalize: wholeGiB, Effect: growOnly,
-				Doc: "Its size, in whole GiB. It grows in place and never shrinks.",
-			},
-			{
-				Name: "type", Flags: spec.Immutable, Doc: "The name or the ID of its volume type. Without it, the cloud's default.",
-				Equal: func(live, want any) bool { return live == want || isUUID(want) }, // an ID is compared as typeId
-			},
-			{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."},
-			zoneField,
-			reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable."),
-			{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."},
-			metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
-			{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."},
-		},
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			expanded := maps.Clone(declared)
 			if isUUID(declared["type"]) && !declared.Has("typeId") {
@@ -57,11 +40,25 @@ var volume = kind{
 		Unexported: func(spec.Values) []string { return []string{"typeId"} },
 		Terraform:  map[string]string{"openstack_blockstorage_volume_v3": "id"},
 	},
-	api: volumes, markers: inMetadata{}, life: volumeLife,
-	attrs: map[string]string{
-		"size": "size", "type": "volume_type", "availabilityZone": "availability_zone", "image": "imageRef",
-		"multiattach": "multiattach",
+	fields: []field{
+		trimmedNameField,
+		bind("description", spec.Field{Name: "description", Normalize: kit.Text(trimmedText), Doc: descriptionField.Doc}),
+		bind("size", spec.Field{
+			Name: "size", Type: spec.Size, Flags: spec.NeededToCreate, Normalize: kit.Typed(wholeGiB), Effect: growOnly,
+			Doc: "Its size, in whole GiB. It grows in place and never shrinks.",
+		}),
+		bind("volume_type", spec.Field{
+			Name: "type", Flags: spec.Immutable, Doc: "The name or the ID of its volume type. Without it, the cloud's default.",
+			Equal: func(live, want any) bool { return live == want || isUUID(want) }, // an ID is compared as typeId
+		}),
+		custom(spec.Field{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."}),
+		bind("availability_zone", zoneField),
+		bind("imageRef", reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable.")),
+		custom(spec.Field{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."}),
+		metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
+		bind("multiattach", spec.Field{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."}),
 	},
+	api: volumes, markers: inMetadata{}, life: volumeLife,
 	undeclarable: []string{"snapshot_id", "source_volid", "group_id"},
 	read:         readVolume,
 	prepare: func(w *writer, body record) error {
@@ -80,11 +77,11 @@ var volume = kind{
 	},
 }
 
-func wholeGiB(value any) (any, error) {
-	if size, ok := value.(spec.Bytes); ok && (size < spec.GiB || size%spec.GiB != 0) {
-		return nil, fmt.Errorf("%s is not a whole number of GiB, which is how Cinder counts", size)
+func wholeGiB(size spec.Bytes) (spec.Bytes, error) {
+	if size < spec.GiB || size%spec.GiB != 0 {
+		return 0, fmt.Errorf("%s is not a whole number of GiB, which is how Cinder counts", size)
 	}
-	return value, nil
+	return size, nil
 }
 
 func growOnly(edit spec.Edit) (spec.Effect, error) {

@@ -7,14 +7,11 @@ import (
 	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
-const (
-	firstPause   = 200 * time.Millisecond
-	longestPause = 3 * time.Second
-	// patience is the number of failed polls in a row that a wait outlasts.
-	patience = 5
-)
+// polling spaces out the reads of a wait, and the repeats of a later step in a call.
+var polling = kit.Poll{First: 200 * time.Millisecond, Outage: 15 * time.Second}
 
 // lifecycle reads the state of an object whose changes go on after their call has returned.
 type lifecycle struct {
@@ -33,39 +30,15 @@ func (l *lifecycle) failure(r record) error {
 }
 
 // poll reads an object until done says so. done gets nil for one that is gone.
-func (w *writer) poll(res *resource, id string, done func(record) bool) (record, error) {
-	failures := 0
-	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
-		found, err := w.get(w.ctx, res, id)
-		switch {
-		case err == nil && done(found):
-			return found, nil
-		case err == nil:
-			failures = 0
-		case !mayPass(err):
-			return nil, err
-		case failures == patience:
-			// The write before this wait may have had its effect, so the error must not say that nothing happened.
-			return nil, &backends.UnknownOutcomeError{Err: errors.New(err.Error())}
-		default:
-			failures++
+func (w *writer) poll(res *resource, id string, done func(record) bool) (found record, err error) {
+	err = polling.Until(w.ctx, func() (string, error) {
+		var failure error
+		if found, failure = w.get(w.ctx, res, id); failure != nil || done(found) {
+			return "", failure
 		}
-		select {
-		case <-w.ctx.Done():
-			return nil, fmt.Errorf("waiting for the %s %s: %w", res.one, id, w.ctx.Err())
-		case <-time.After(pause):
-		}
-	}
-}
-
-func mayPass(err error) bool {
-	_, temporary := errors.AsType[*backends.TemporaryError](err)
-	return temporary || isUnknown(err)
-}
-
-func isUnknown(err error) bool {
-	_, unknown := errors.AsType[*backends.UnknownOutcomeError](err)
-	return unknown
+		return "the " + res.one + " " + id, nil
+	})
+	return found, err
 }
 
 // awaitIdle returns the object once nothing is being done to it, or nil once it is gone.

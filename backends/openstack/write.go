@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -42,7 +43,7 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 		w.api = k.locate(w)
 	}
 	err = w.run()
-	if isUnknown(err) || ctx.Err() != nil {
+	if kit.IsUnknown(err) || ctx.Err() != nil {
 		c.keepToken.Store(true) // Nova and Cinder may still be working under it
 	}
 	if err != nil && call.Live.Failure != "" && call.Action != backends.Delete {
@@ -77,7 +78,7 @@ func (w *writer) run() error {
 }
 
 func (w *writer) create() error {
-	body := w.kind.toAPI("", w.kind.Fields, w.Values)
+	body := w.attributes(w.Values)
 	// An empty value asks for the default, but for a subnet's gateway, where null means none.
 	maps.DeleteFunc(body, func(attr string, value any) bool { return value == nil && attr != "gateway_ip" })
 	if err := checkTags(w.Values.Texts("tags")); err != nil {
@@ -110,12 +111,12 @@ func (w *writer) update() error {
 	}
 	// Every API replaces a list or a record whole.
 	changed := spec.Values{}
-	for _, field := range w.kind.Fields {
-		if w.changes(field.Name) {
-			changed[field.Name] = w.Want[field.Name]
+	for _, f := range w.kind.fields {
+		if w.changes(f.Name) {
+			changed[f.Name] = w.Want[f.Name]
 		}
 	}
-	body := w.kind.toAPI("", w.kind.Fields, changed)
+	body := w.attributes(changed)
 	if w.kind.markers != nil {
 		if err := w.kind.markers.preserve(w, body); err != nil {
 			return err
@@ -133,6 +134,10 @@ func (w *writer) update() error {
 		return nil
 	}
 	return w.kind.update(w)
+}
+
+func (w *writer) attributes(values spec.Values) record {
+	return toAPI(w.api.service, w.kind.fields, values)
 }
 
 func (w *writer) prepare(body record) error {
