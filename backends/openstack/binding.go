@@ -3,6 +3,7 @@ package openstack
 import (
 	"strings"
 
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -97,7 +98,7 @@ func (f field) textFromAPI(text string) any {
 }
 
 // toAPI turns the values that are attributes into a record for a service.
-func toAPI(s *service, fields []field, values spec.Values) record {
+func toAPI(s *api.Service, fields []field, values spec.Values) record {
 	r := record{}
 	for _, f := range fields {
 		if f.attr != "" && values.Has(f.Name) {
@@ -107,7 +108,7 @@ func toAPI(s *service, fields []field, values spec.Values) record {
 	return r
 }
 
-func (f field) toAPI(s *service, value any) any {
+func (f field) toAPI(s *api.Service, value any) any {
 	switch value := value.(type) {
 	case []any:
 		element, list := f.element(), make([]any, len(value))
@@ -134,7 +135,7 @@ func (f field) toAPI(s *service, value any) any {
 		if value == "" {
 			return f.emptyForAPI()
 		}
-		if len(f.Enum) > 0 && s == octavia {
+		if len(f.Enum) > 0 && s == api.Octavia {
 			return strings.ToUpper(value)
 		}
 		return value

@@ -8,8 +8,23 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
+
+func testSite(env map[string]string, options spec.Values) backends.Site {
+	return backends.Site{Options: options, Getenv: func(name string) string { return env[name] }, Log: func(backends.Request) {}}
+}
+
+func writeFile(t *testing.T, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
 
 // Case 65. Each destination is the one that the openstack client takes from the same settings.
 func TestSettingsLeadWhereTheClientGoes(t *testing.T) {
@@ -89,7 +104,7 @@ func TestSettingsLeadWhereTheClientGoes(t *testing.T) {
 			opened, err := New().Connect(t.Context(), testSite(env, row.options))
 			got := fmt.Sprint(err)
 			if err == nil {
-				got = opened.Endpoint().Address + " " + opened.Endpoint().ID + " " + opened.(*conn).services[nova].Endpoint
+				got = opened.Endpoint().Address + " " + opened.Endpoint().ID + " " + opened.(*conn).Root(api.Nova)
 			}
 			if !strings.Contains(got, fill(row.want)) || strings.Contains(got, "secret") {
 				t.Errorf("got %s\nwant %s", got, fill(row.want))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -71,10 +72,10 @@ func TestAttributesBothWays(t *testing.T) {
 	}
 	want := parseRecord(t, wire)
 	want["session_persistence"] = want.record("session_persistence")
-	if diff := cmp.Diff(want, toAPI(octavia, pool.fields, values)); diff != "" {
+	if diff := cmp.Diff(want, toAPI(api.Octavia, pool.fields, values)); diff != "" {
 		t.Error(diff)
 	}
-	cleared := toAPI(neutron, subnet.fields, spec.Values{"description": nil, "gateway": "", "dnsServers": nil})
+	cleared := toAPI(api.Neutron, subnet.fields, spec.Values{"description": nil, "gateway": "", "dnsServers": nil})
 	if diff := cmp.Diff(record{"description": "", "gateway_ip": nil, "dns_nameservers": []any{}}, cleared); diff != "" {
 		t.Error(diff)
 	}

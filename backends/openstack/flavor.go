@@ -4,10 +4,11 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var flavors = &resource{service: nova, path: "flavors", one: "flavor", many: "flavors"}
+var flavors = &resource{service: api.Nova, path: "flavors", one: "flavor", many: "flavors"}
 
 var flavor = kind{
 	Kind: spec.Kind{
@@ -16,7 +17,7 @@ var flavor = kind{
 	fields: []field{
 		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Nova."}),
 	},
-	api: flavors,
+	collection: flavors,
 }
 
 // retiredFlavor starts the ID that stands in for a flavor which servers still have and Nova no longer offers.

@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var floatingIPs = &resource{service: neutron, path: "floatingips", one: "floatingip", many: "floatingips"}
+var floatingIPs = &resource{service: api.Neutron, path: "floatingips", one: "floatingip", many: "floatingips"}
 
 // floatingTargets are the ways to say where a floating IP leads.
 var floatingTargets = []string{"server", "loadBalancer", "port"}
@@ -40,7 +41,7 @@ var floatingIP = kind{
 		custom(spec.Field{Name: "target", Flags: spec.ReadOnly, Doc: "Which of server, loadBalancer and port says best where it leads."}),
 		tagsField,
 	},
-	api: floatingIPs, markers: inDescriptionThenTags{},
+	collection: floatingIPs, markers: inDescriptionThenTags{},
 	undeclarable: []string{"port_forwardings", "qos_policy_id", "dns_name"},
 	read:         readFloatingIP,
 	prepare:      prepareFloatingIP,
@@ -69,7 +70,7 @@ func readFloatingIP(r *reader, found record, object *backends.Object) error {
 	setRef(object.Values, "loadBalancer", "LoadBalancer", balancer)
 	object.Values["target"] = "port"
 	switch {
-	case balancer != "" && r.has(octavia):
+	case balancer != "" && r.has(api.Octavia):
 		object.Values["target"] = "loadBalancer"
 	case serverOf(target) != "" && isPlatformPort(target):
 		siblings, err := r.where(ports, "device_id", serverOf(target))

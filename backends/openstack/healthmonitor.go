@@ -4,10 +4,11 @@ import (
 	"math"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var healthMonitors = &resource{service: octavia, path: "lbaas/healthmonitors", one: "healthmonitor", many: "healthmonitors"}
+var healthMonitors = &resource{service: api.Octavia, path: "lbaas/healthmonitors", one: "healthmonitor", many: "healthmonitors"}
 
 var healthMonitor = kind{
 	Kind: spec.Kind{
@@ -29,7 +30,7 @@ var healthMonitor = kind{
 		bind("expected_codes", spec.Field{Name: "expectedCodes", Doc: "For HTTP: the good statuses, such as 200, 200,202 or 200-204."}),
 		tagsField,
 	},
-	api: healthMonitors, markers: inTags{}, life: provisioning, balancer: poolBalancer,
+	collection: healthMonitors, markers: inTags{}, life: provisioning, balancer: poolBalancer,
 	undeclarable: []string{"domain_name", "http_version"},
 	read: func(_ *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "pool", "Pool", found.firstID("pools"))

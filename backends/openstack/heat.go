@@ -4,9 +4,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
-var stacks = &resource{service: heat, path: "stacks", one: "stack", many: "stacks"}
+var stacks = &resource{service: api.Heat, path: "stacks", one: "stack", many: "stacks"}
 
 // nestedStacks is more levels than any Heat allows. It stops at its own limit.
 const nestedStacks = "100"
@@ -35,13 +37,13 @@ func (r *reader) stacks() *stackIndex {
 	}
 	index, _ := cached(r, "stacks", func() (*stackIndex, error) {
 		index := &stackIndex{}
-		if r.has(heat) {
+		if r.has(api.Heat) {
 			index.err = persist(r.ctx, func() (err error) {
 				index.holders, err = r.stackResources()
 				return err
 			})
 		}
-		if hasStatus(index.err, http.StatusForbidden) {
+		if api.HasStatus(index.err, http.StatusForbidden) {
 			index.err = nil // on many clouds, Heat is only for some users
 		}
 		r.lastStacks.Store(index)
@@ -74,7 +76,7 @@ func (r *reader) stackResources() (map[string]string, error) {
 
 func resourcesOf(stack record) *resource {
 	return &resource{
-		service: heat, path: stacks.itemPath(stack.text("stack_name")) + "/" + url.PathEscape(stack.id()) + "/resources", many: "resources",
+		service: api.Heat, path: stacks.itemPath(stack.text("stack_name")) + "/" + url.PathEscape(stack.id()) + "/resources", many: "resources",
 		amend: func(r record, _ []byte) error {
 			r["id"], r["stack_name"] = r["resource_name"], stack["stack_name"]
 			return nil

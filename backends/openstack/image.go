@@ -5,10 +5,11 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var images = &resource{service: glance, path: "images", many: "images"}
+var images = &resource{service: api.Glance, path: "images", many: "images"}
 
 var image = kind{
 	Kind: spec.Kind{
@@ -17,8 +18,8 @@ var image = kind{
 	fields: []field{
 		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Glance."}),
 	},
-	api:  images,
-	list: listImages,
+	collection: images,
+	list:       listImages,
 }
 
 // imageLists are the filters that together give every image. Glance's own page is 25.
@@ -36,7 +37,7 @@ func imageRank(r *reader, found record) int {
 	if found.flag("os_hidden") {
 		rank++
 	}
-	if found.text("visibility") == "community" && found.text("owner") != r.project {
+	if found.text("visibility") == "community" && found.text("owner") != r.Project {
 		rank += 2
 	}
 	return rank
@@ -46,14 +47,14 @@ func imageRank(r *reader, found record) int {
 func listImages(r *reader) ([]record, error) {
 	all, err := inParallel(imageLists, len(imageLists), func(filter url.Values) ([]record, error) {
 		listed, err := r.list(r.ctx, images, filter)
-		if filter.Has("visibility") && hasStatus(err, http.StatusBadRequest, http.StatusForbidden) {
+		if filter.Has("visibility") && api.HasStatus(err, http.StatusBadRequest, http.StatusForbidden) {
 			return nil, nil // an older Glance has no such list
 		}
 		return listed, err
 	})
 	// An administrator sees every project's private images.
 	all = slices.DeleteFunc(distinct(all), func(found record) bool {
-		return found.text("visibility") == "private" && found.text("owner") != r.project
+		return found.text("visibility") == "private" && found.text("owner") != r.Project
 	})
 	slices.SortStableFunc(all, func(a, b record) int { return imageRank(r, a) - imageRank(r, b) })
 	best := map[string]int{}

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 var keyPairs = &resource{
-	service: nova, path: "os-keypairs", one: "keypair", many: "keypairs",
+	service: api.Nova, path: "os-keypairs", one: "keypair", many: "keypairs",
 	// In a list each record is wrapped once more. The API addresses a key pair by its name.
 	amend: func(r record, _ []byte) error {
 		maps.Copy(r, r.record("keypair"))
@@ -36,5 +37,5 @@ var keyPair = kind{
 			},
 		}),
 	},
-	api: keyPairs,
+	collection: keyPairs,
 }

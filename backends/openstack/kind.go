@@ -8,11 +8,11 @@ import (
 // kind ties a schema to an API. Listing, the plain fields, the marker, waiting and deleting are the same for all;
 // the optional functions cover the rest.
 type kind struct {
-	spec.Kind // without its Fields
-	fields    []field
-	api       *resource
-	markers   markerStore // nil where there is no room
-	life      *lifecycle  // nil where a change is complete when its call returns
+	spec.Kind  // without its Fields
+	fields     []field
+	collection *resource
+	markers    markerStore // nil where there is no room
+	life       *lifecycle  // nil where a change is complete when its call returns
 	// undeclarable lists the API's attributes that matter when they are set, and that no field states.
 	undeclarable []string
 

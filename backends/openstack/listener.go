@@ -5,10 +5,11 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var listeners = &resource{service: octavia, path: "lbaas/listeners", one: "listener", many: "listeners"}
+var listeners = &resource{service: api.Octavia, path: "lbaas/listeners", one: "listener", many: "listeners"}
 
 var listener = kind{
 	Kind: spec.Kind{
@@ -39,7 +40,7 @@ var listener = kind{
 		bind("default_tls_container_ref", spec.Field{Name: "certificate", Doc: "For terminated_https: the URL of the certificate in the key manager."}),
 		tagsField,
 	},
-	api: listeners, markers: inTags{}, life: provisioning, balancer: ownBalancer,
+	collection: listeners, markers: inTags{}, life: provisioning, balancer: ownBalancer,
 	undeclarable: []string{"l7policies", "sni_container_refs", "client_ca_tls_container_ref"},
 	read: func(_ *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))

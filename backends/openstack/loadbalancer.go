@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var loadBalancers = &resource{service: octavia, path: "lbaas/loadbalancers", one: "loadbalancer", many: "loadbalancers"}
+var loadBalancers = &resource{service: api.Octavia, path: "lbaas/loadbalancers", one: "loadbalancer", many: "loadbalancers"}
 
 // provisioning is the lifecycle of a load balancer and of each of its children.
 var provisioning = &lifecycle{
@@ -38,7 +39,7 @@ var loadBalancer = kind{
 		bind("flavor_id", spec.Field{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."}),
 		bind("tags", spec.Field{Name: tagsField.Name, Type: spec.Parts, Normalize: tagsField.Normalize, Effect: keepServiceTags, Doc: tagsField.Doc}),
 	},
-	api: loadBalancers, markers: inTags{}, life: provisioning,
+	collection: loadBalancers, markers: inTags{}, life: provisioning,
 	undeclarable: []string{"additional_vips", "vip_qos_policy_id", "availability_zone"},
 	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // The systems that keep objects of their own in a project.
@@ -53,19 +54,19 @@ var signs = map[string][]sign{
 	"SecurityGroup": {
 		inName(`^lb-sg-`+uuid, kubernetes), inDescription(`^Security group created for Ingress \S+ from cluster `, kubernetes),
 		inDescription(`^Cluster API managed group$`, clusterAPI), inDescription(`^Kuryr-Kubernetes Network Policy `, kuryr),
-		inDescription(`^Security group for trove instance `, trove), inName(`^lb-`+uuid+`$`, octavia.name),
+		inDescription(`^Security group for trove instance `, trove), inName(`^lb-`+uuid+`$`, api.Octavia.Name),
 	},
 	"Port": {
 		byClusterAPI, inAttr("device_owner", `^compute:kuryr$`, kuryr), inName(`^kuryr-pool-port$`, kuryr),
-		inDescription(`^\w+ port for trove instance `, trove), inName(`^(ovn-lb-(vip|hm)|octavia-lb)-([a-z]+-)?`+uuid, octavia.name),
+		inDescription(`^\w+ port for trove instance `, trove), inName(`^(ovn-lb-(vip|hm)|octavia-lb)-([a-z]+-)?`+uuid, api.Octavia.Name),
 	},
 	"FloatingIP": {byClusterAPI, inDescription(`^Floating IP for Kubernetes (external service|ingress) `, kubernetes)},
 	"Volume": {
 		inMetadataKey("cinder.csi.openstack.org/cluster", kubernetes), inDescription(`^Created by OpenStack Cinder CSI driver$`, kubernetes),
 		inMetadataKey("kubernetes.io/created-for/pv/name", kubernetes), {clusterAPI, isMachineVolume},
-		inName(`^trove-`+uuid+`$`, trove), inName(`^manila-share-`+uuid+`$`, manila), inMetadataKey("glance_image_id", glance.name),
+		inName(`^trove-`+uuid+`$`, trove), inName(`^manila-share-`+uuid+`$`, manila), inMetadataKey("glance_image_id", api.Glance.Name),
 	},
-	"Server": {inMetadataKey("trove_instance_id", trove), inName(`^amphora-`+uuid+`$`, octavia.name)},
+	"Server": {inMetadataKey("trove_instance_id", trove), inName(`^amphora-`+uuid+`$`, api.Octavia.Name)},
 	"LoadBalancer": {
 		byClusterAPI, inName(`^kube_(service|ingress)_`, kubernetes), inDescription(`^Kubernetes (external service|ingress) \S+ .*from cluster `, kubernetes),
 	},

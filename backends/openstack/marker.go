@@ -160,7 +160,7 @@ func (inDescriptionThenTags) store(w *writer) (err error) {
 	} else if err := w.putNeutronTags(withMarker(w.Live.Values.Texts("tags"), w.Marker)); err != nil || travelling == "" {
 		return err
 	}
-	if w.api == floatingIPs {
+	if w.collection == floatingIPs {
 		return w.put(keepAssociation(w.native, record{"description": text}))
 	}
 	return w.put(record{"description": text})

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var networks = &resource{service: neutron, path: "networks", one: "network", many: "networks"}
+var networks = &resource{service: api.Neutron, path: "networks", one: "network", many: "networks"}
 
 var network = kind{
 	Kind: spec.Kind{
@@ -34,7 +35,7 @@ var network = kind{
 		bind("provider:segmentation_id", spec.Field{Name: "segmentationId", Type: spec.Int, Flags: spec.Immutable, Doc: "The VLAN or tunnel number. For administrators."}),
 		tagsField,
 	},
-	api: networks, markers: inDescriptionThenTags{},
+	collection: networks, markers: inDescriptionThenTags{},
 	list:         func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
 	undeclarable: []string{"qos_policy_id", "dns_domain", "availability_zone_hints", "segments"},
 	read: func(r *reader, found record, object *backends.Object) error {

@@ -3,11 +3,12 @@ package openstack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -24,7 +25,7 @@ var kinds = []*kind{
 }
 
 var schema = sync.OnceValue(func() *spec.Schema {
-	s := &spec.Schema{Name: "openstack", Site: siteFields}
+	s := &spec.Schema{Name: "openstack", Site: api.SiteFields}
 	for _, k := range kinds {
 		s.Kinds = append(s.Kinds, k.schema())
 	}
@@ -33,19 +34,23 @@ var schema = sync.OnceValue(func() *spec.Schema {
 
 func (backend) Schema() *spec.Schema { return schema() }
 
+// conn is a login, with what its reads have learned.
+type conn struct {
+	*api.Client
+	// memberPools remembers the pool of each member's ID, since a member can be addressed only through its pool.
+	memberPools sync.Map
+	// unavailable holds, for each service that reads do without, the reason.
+	unavailable sync.Map
+	// lastStacks is what Heat said at the last read of a whole kind.
+	lastStacks atomic.Pointer[stackIndex]
+}
+
 func (backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, error) {
-	config, err := siteSettings(site)
+	client, err := api.Connect(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	c, err := logIn(ctx, config, site.Log)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.checkSameDestination(ctx, config, site); err != nil {
-		return nil, errors.Join(err, c.Close(ctx))
-	}
-	return c, nil
+	return &conn{Client: client}, nil
 }
 
 func kindNamed(name string) (*kind, error) {

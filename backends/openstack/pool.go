@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 var (
-	pools      = &resource{service: octavia, path: "lbaas/pools", one: "pool", many: "pools"}
-	l7Policies = &resource{service: octavia, path: "lbaas/l7policies", one: "l7policy", many: "l7policies"}
+	pools      = &resource{service: api.Octavia, path: "lbaas/pools", one: "pool", many: "pools"}
+	l7Policies = &resource{service: api.Octavia, path: "lbaas/l7policies", one: "l7policy", many: "l7policies"}
 )
 
 var pool = kind{
@@ -47,7 +48,7 @@ var pool = kind{
 		custom(spec.Field{Name: "members", Type: spec.Children, To: []string{"PoolMember"}, Mirror: "pool", Doc: "Its members, for ownership: exclusive removes those that are not declared."}),
 		tagsField,
 	},
-	api: pools, markers: inTags{}, life: provisioning, balancer: ownBalancer,
+	collection: pools, markers: inTags{}, life: provisioning, balancer: ownBalancer,
 	undeclarable: []string{"tls_container_ref", "ca_tls_container_ref"},
 	read: func(r *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))

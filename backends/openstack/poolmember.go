@@ -7,12 +7,13 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 // membersOf is the collection of one pool's members. Octavia has none for them all.
 func membersOf(poolID string) *resource {
-	return &resource{service: octavia, path: pools.itemPath(poolID) + "/members", one: "member", many: "members",
+	return &resource{service: api.Octavia, path: pools.itemPath(poolID) + "/members", one: "member", many: "members",
 		amend: func(r record, _ []byte) error {
 			r["pool_id"] = poolID
 			return nil
@@ -47,7 +48,7 @@ var poolMember = kind{
 		bind("monitor_port", numberField("monitorPort", spec.Nullable, 1, 65535, "Another port for the health monitor to check.")),
 		tagsField,
 	},
-	api: pools, markers: inTags{}, life: provisioning, balancer: poolBalancer,
+	collection: pools, markers: inTags{}, life: provisioning, balancer: poolBalancer,
 	locate: func(w *writer) *resource { return membersOf(w.ref("pool")) },
 	list:   listMembers,
 	get:    getMember,
@@ -66,7 +67,7 @@ func listMembers(r *reader) ([]record, error) {
 	filled := slices.DeleteFunc(all, func(found record) bool { return len(found.ids("members")) == 0 })
 	return inParallel(filled, parallelReads, func(found record) ([]record, error) {
 		members, err := r.listed(membersOf(found.id()), nil)
-		if hasStatus(err, http.StatusNotFound) {
+		if api.HasStatus(err, http.StatusNotFound) {
 			// Either the pool has just gone, or a member between two pages has.
 			if still, lookupErr := r.get(r.ctx, pools, found.id()); still == nil {
 				return nil, lookupErr

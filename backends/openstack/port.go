@@ -9,10 +9,11 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var ports = &resource{service: neutron, path: "ports", one: "port", many: "ports"}
+var ports = &resource{service: api.Neutron, path: "ports", one: "port", many: "ports"}
 
 // revision is the attribute that Neutron raises with every change.
 const revision = "revision_number"
@@ -48,7 +49,7 @@ var port = kind{
 		tagsField,
 		custom(reference("loadBalancer", "LoadBalancer", spec.ReadOnly|spec.Weak, "The load balancer whose address it holds.")),
 	},
-	api: ports, markers: inDescriptionThenTags{},
+	collection: ports, markers: inDescriptionThenTags{},
 	undeclarable: []string{"qos_policy_id", "extra_dhcp_opts", "dns_name", "binding:profile", "trunk_details"},
 	read:         readPort,
 	prepare:      preparePort,
@@ -148,11 +149,11 @@ func preparePort(w *writer, body record) error {
 
 // putPort changes a port only if it is still as it was read, since its lists are replaced whole.
 func (w *writer) putPort(port, attrs record) error {
-	put := request{service: neutron, method: http.MethodPut, path: ports.itemPath(port.id()), body: record{"port": attrs}}
+	put := api.Request{Service: api.Neutron, Method: http.MethodPut, Path: ports.itemPath(port.id()), Body: record{"port": attrs}}
 	if number, known := port.number(revision); known {
-		put.headers = map[string]string{"If-Match": fmt.Sprintf("%s=%d", revision, number)}
+		put.Headers = map[string]string{"If-Match": fmt.Sprintf("%s=%d", revision, number)}
 	}
-	_, err := w.send(w.ctx, put)
+	_, err := w.Send(w.ctx, put)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -29,7 +30,7 @@ func balancerOf(r *reader, port record) (string, error) {
 	if id, found := strings.CutPrefix(port.text("device_id"), "lb-"); found {
 		return id, nil
 	}
-	if !r.has(octavia) || serverOf(port) != "" {
+	if !r.has(api.Octavia) || serverOf(port) != "" {
 		return "", nil
 	}
 	byPort, err := r.index(loadBalancers, "port", func(found record) []string { return []string{found.text("vip_port_id")} })
@@ -42,7 +43,7 @@ func balancerOf(r *reader, port record) (string, error) {
 // serverRef refers to a server that holds something. Nova hides one that it has soft-deleted, until it reclaims it.
 func serverRef(r *reader, id string) spec.Ref {
 	ref := spec.Ref{Kind: "Server", ID: id}
-	if r.has(nova) {
+	if r.has(api.Nova) {
 		if found, err := r.one(servers, id); found == nil && err == nil { // the name is not worth failing for
 			ref.Name = "<soft-deleted, or in another project>"
 		}
@@ -134,7 +135,7 @@ func followsOthers(r *reader, port record) (bool, error) {
 	case strings.HasPrefix(port.text("device_owner"), "network:"), strings.HasPrefix(name, "ovn-lb-hm-"),
 		strings.HasPrefix(name, "octavia-lb-vrrp-"), strings.HasPrefix(name, "octavia-lb-member-"):
 		return true, nil
-	case r.isForeign(port) && serverOf(port) != "" && name == "" && r.has(octavia):
+	case r.isForeign(port) && serverOf(port) != "" && name == "" && r.has(api.Octavia):
 		return mayBeAmphoras(r, port)
 	default:
 		return false, nil
@@ -173,7 +174,7 @@ func readPortUsers(r *reader, port record, object *backends.Object) error {
 	if id := port.text("device_id"); id != "" && port.text("device_owner") == "trunk:subport" {
 		object.Contents = append(object.Contents, spec.Ref{Kind: "Trunk", ID: id})
 	}
-	if reason := r.whyUnavailable(octavia); reason != "" && serverOf(port) == "" {
+	if reason := r.whyUnavailable(api.Octavia); reason != "" && serverOf(port) == "" {
 		object.Undeletable = "a load balancer could be using it, and those cannot be read: " + reason
 	}
 	balancer, err := balancerOf(r, port)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // parallelReads bounds the requests that one selection has in flight.
@@ -44,7 +45,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		return err
 	}
 	err := read()
-	if kit.IsTransient(err) && !slices.Contains(servicesOf(selections, false), failedService(err)) {
+	if kit.IsTransient(err) && !slices.Contains(servicesOf(selections, false), api.FailedService(err)) {
 		err = persist(ctx, read)
 	}
 	for err != nil && c.doWithout(ctx, err, selections) {
@@ -68,7 +69,7 @@ func isListed(kind string, selections []backends.Selection) bool {
 
 func (r *reader) selection(selection backends.Selection) ([]backends.Object, error) {
 	k, err := kindNamed(selection.Kind)
-	if err != nil || (selection.Optional && (!r.has(k.api.service) || r.whyUnread(k) != "")) {
+	if err != nil || (selection.Optional && (!r.has(k.collection.service) || r.whyUnread(k) != "")) {
 		return nil, err
 	}
 	var records []record
@@ -78,7 +79,7 @@ func (r *reader) selection(selection backends.Selection) ([]backends.Object, err
 	case k.list != nil:
 		records, err = k.list(r)
 	default:
-		records, err = r.own(k.api)
+		records, err = r.own(k.collection)
 	}
 	if err != nil {
 		return nil, err
@@ -97,7 +98,7 @@ func (r *reader) byID(k *kind, id string) (records []record, err error) {
 	if k.get != nil {
 		found, err = k.get(r, id)
 	} else {
-		found, err = r.one(k.api, id)
+		found, err = r.one(k.collection, id)
 	}
 	if found == nil {
 		return nil, err
@@ -135,7 +136,7 @@ func (r *reader) object(k *kind, found record) (backends.Object, error) {
 	return object, r.readManager(found, &object)
 }
 
-func (c *conn) isForeign(r record) bool { return r.project() != "" && r.project() != c.project }
+func (c *conn) isForeign(r record) bool { return r.project() != "" && r.project() != c.Project }
 
 // listed returns the records that match a filter. Callers must not change them.
 func (r *reader) listed(res *resource, filter url.Values) ([]record, error) {
@@ -146,8 +147,8 @@ func (r *reader) listed(res *resource, filter url.Values) ([]record, error) {
 // An administrator's lists in Neutron and Octavia would cover every project.
 func (r *reader) own(res *resource, pairs ...string) ([]record, error) {
 	filter := url.Values{}
-	if res.service == neutron || res.service == octavia {
-		filter.Set("project_id", r.project)
+	if res.service == api.Neutron || res.service == api.Octavia {
+		filter.Set("project_id", r.Project)
 	}
 	for pair := range slices.Chunk(pairs, 2) {
 		filter.Set(pair[0], pair[1])

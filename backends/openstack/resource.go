@@ -10,11 +10,12 @@ import (
 	"net/url"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // resource is one collection of an API.
 type resource struct {
-	service   *service
+	service   *api.Service
 	path      string
 	one, many string // the keys that wrap one record and a list
 	listPath  string // where the whole records are listed, if not at path
@@ -55,7 +56,7 @@ func (res *resource) unwrap(body []byte) (record, error) {
 }
 
 func (res *resource) unreadable() error {
-	return &backends.UnknownOutcomeError{Err: fmt.Errorf("the reply of %s about %s cannot be read", res.service.name, res.many)}
+	return &backends.UnknownOutcomeError{Err: fmt.Errorf("the reply of %s about %s cannot be read", res.service.Name, res.many)}
 }
 
 // isDeleted tells the records that a service still shows for a while after their object has gone.
@@ -65,8 +66,8 @@ func isDeleted(r record) bool {
 
 // get returns nil for an object that is gone.
 func (c *conn) get(ctx context.Context, res *resource, id string) (record, error) {
-	body, err := c.send(ctx, request{service: res.service, method: http.MethodGet, path: res.itemPath(id)})
-	if hasStatus(err, http.StatusNotFound) {
+	body, err := c.Send(ctx, api.Request{Service: res.service, Method: http.MethodGet, Path: res.itemPath(id)})
+	if api.HasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	}
 	if err != nil {
@@ -90,7 +91,7 @@ func (c *conn) list(ctx context.Context, res *resource, filter url.Values) ([]re
 		if len(query) > 0 {
 			path += "?" + query.Encode()
 		}
-		body, err := c.send(ctx, request{service: res.service, method: http.MethodGet, path: path})
+		body, err := c.Send(ctx, api.Request{Service: res.service, Method: http.MethodGet, Path: path})
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +104,7 @@ func (c *conn) list(ctx context.Context, res *resource, filter url.Values) ([]re
 		}
 		marker := next.Get("marker")
 		if marker == "" || seen[marker] {
-			return nil, fmt.Errorf("the pages of %s from %s do not advance", res.many, res.service.name)
+			return nil, fmt.Errorf("the pages of %s from %s do not advance", res.many, res.service.Name)
 		}
 		seen[marker] = true
 		query.Set("marker", marker)

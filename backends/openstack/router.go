@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var routers = &resource{service: neutron, path: "routers", one: "router", many: "routers"}
+var routers = &resource{service: api.Neutron, path: "routers", one: "router", many: "routers"}
 
 var router = kind{
 	Kind: spec.Kind{
@@ -34,7 +35,7 @@ var router = kind{
 		bind("routes", spec.Field{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Doc: "Static routes. Each next hop must be on one of its subnets."}, routeFields...),
 		tagsField,
 	},
-	api: routers, markers: inDescriptionThenTags{},
+	collection: routers, markers: inDescriptionThenTags{},
 	undeclarable: []string{"flavor_id", "availability_zone_hints"},
 	read:         readRouter,
 	prepare:      prepareRouter,

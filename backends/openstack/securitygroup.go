@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 var (
-	securityGroups = &resource{service: neutron, path: "security-groups", one: "security_group", many: "security_groups"}
-	groupRules     = &resource{service: neutron, path: "security-group-rules", one: "security_group_rule", many: "security_group_rules"}
+	securityGroups = &resource{service: api.Neutron, path: "security-groups", one: "security_group", many: "security_groups"}
+	groupRules     = &resource{service: api.Neutron, path: "security-group-rules", one: "security_group_rule", many: "security_group_rules"}
 )
 
 const defaultGroup = "default"
@@ -31,7 +32,7 @@ var securityGroup = kind{
 		custom(spec.Field{Name: "ports", Type: spec.Links, To: []string{"Port"}, Flags: spec.Members, Mirror: "securityGroups", Doc: "The ports that it filters."}),
 		tagsField,
 	},
-	api: securityGroups, markers: inDescriptionThenTags{},
+	collection: securityGroups, markers: inDescriptionThenTags{},
 	list:   listSecurityGroups,
 	read:   readSecurityGroup,
 	update: updateRules,
@@ -39,7 +40,7 @@ var securityGroup = kind{
 
 func listSecurityGroups(r *reader) ([]record, error) {
 	groups, err := r.ownAndOffered(securityGroups, "shared")
-	if hasStatus(err, http.StatusBadRequest) {
+	if api.HasStatus(err, http.StatusBadRequest) {
 		return r.own(securityGroups) // older releases cannot filter by that
 	}
 	// Where the filter is ignored, an administrator gets every project's groups.
@@ -112,7 +113,7 @@ func octaviaGroups(objects []backends.Object) []backends.Object {
 			if !known[group.ID] {
 				known[group.ID] = true
 				name := "lb-" + object.Values.Ref("loadBalancer").ID
-				groups = append(groups, backends.Object{Kind: "SecurityGroup", ID: group.ID, ManagedBy: octavia.name, Values: spec.Values{spec.NameField: name}})
+				groups = append(groups, backends.Object{Kind: "SecurityGroup", ID: group.ID, ManagedBy: api.Octavia.Name, Values: spec.Values{spec.NameField: name}})
 			}
 		}
 	}
@@ -131,8 +132,8 @@ func updateRules(w *writer) error {
 			bodies[i] = ruleToAPI(rule)
 			bodies[i]["security_group_id"] = w.id
 		}
-		post := request{service: neutron, method: http.MethodPost, path: groupRules.path, body: record{groupRules.many: bodies}}
-		if _, err := w.send(w.ctx, post); err != nil {
+		post := api.Request{Service: api.Neutron, Method: http.MethodPost, Path: groupRules.path, Body: record{groupRules.many: bodies}}
+		if _, err := w.Send(w.ctx, post); err != nil {
 			return err
 		}
 	}

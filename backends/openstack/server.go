@@ -12,10 +12,11 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var servers = &resource{service: nova, path: "servers", listPath: "servers/detail", one: "server", many: "servers", amend: amendServer}
+var servers = &resource{service: api.Nova, path: "servers", listPath: "servers/detail", one: "server", many: "servers", amend: amendServer}
 
 var serverLife = &lifecycle{
 	state:  "status",
@@ -64,7 +65,7 @@ var server = kind{
 		custom(spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."}),
 		bind("status", spec.Field{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."}),
 	},
-	api: servers, markers: inMetadata{}, life: serverLife,
+	collection: servers, markers: inMetadata{}, life: serverLife,
 	undeclarable: []string{"OS-EXT-SRV-ATTR:user_data", "trusted_image_certificates"},
 	read:         readServer,
 	prepare:      prepareServer,
@@ -101,7 +102,7 @@ func amendServer(r record, raw []byte) error {
 		return fmt.Errorf("the server %s is in a cell that Nova cannot reach, so it cannot be read", r.id())
 	}
 	if flavor := r.record("flavor"); flavor.has("id") && !flavor.has("original_name") {
-		return fmt.Errorf("this Nova ignores microversions, and invctl needs %s: set compute_endpoint_override to its /v2.1 address", nova.microversion)
+		return fmt.Errorf("this Nova ignores microversions, and invctl needs %s: set compute_endpoint_override to its /v2.1 address", api.Nova.Microversion)
 	}
 	r[macOrder] = spec.ListOf(macsInOrder(raw))
 	return nil
@@ -141,12 +142,12 @@ func readKeyPair(r *reader, server record, object *backends.Object) error {
 		return nil
 	}
 	pair, err := r.one(keyPairs, name)
-	if pair != nil && server.text("user_id") == r.user {
+	if pair != nil && server.text("user_id") == r.User {
 		setRef(object.Values, "keyPair", "KeyPair", name)
 	} else {
 		object.Undeclarable = append(object.Undeclarable, "the key pair "+name+", which is gone or another user's")
 	}
-	if isRefusal(err) {
+	if api.IsRefusal(err) {
 		return nil
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // deleteServer deletes a server, and nothing with it that the plan did not list.
@@ -53,9 +54,9 @@ func (w *writer) keepVolumes(attached []attachment) error {
 		switch {
 		case !a.doomed || !a.kept:
 		case a.root:
-			_, err = w.send(w.ctx, request{
-				service: nova, microversion: "2.85", method: http.MethodPut, path: servers.itemPath(w.id) + attachmentPath(a.id),
-				body: record{"volumeAttachment": record{"volumeId": a.id, "delete_on_termination": false}},
+			_, err = w.Send(w.ctx, api.Request{
+				Service: api.Nova, Microversion: "2.85", Method: http.MethodPut, Path: servers.itemPath(w.id) + attachmentPath(a.id),
+				Body: record{"volumeAttachment": record{"volumeId": a.id, "delete_on_termination": false}},
 			})
 		default:
 			err = w.detach(w.id, a.id)
@@ -96,7 +97,7 @@ func (w *writer) setDevice(port record, owner, id string) error {
 }
 
 // allServers is servers, with the ones that have been soft-deleted.
-var allServers = &resource{service: nova, path: servers.path, one: servers.one, many: servers.many, showsDeleted: true}
+var allServers = &resource{service: api.Nova, path: servers.path, one: servers.one, many: servers.many, showsDeleted: true}
 
 func isSoftDeleted(server record) bool { return server.text("status") == "SOFT_DELETED" }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -47,13 +48,13 @@ func isMadeByNova(r *reader, server, port record) (bool, error) {
 		return false, nil
 	}
 	actions, err := r.listed(&resource{
-		service: nova, path: servers.itemPath(server.id()) + "/os-instance-actions", many: "instanceActions",
+		service: api.Nova, path: servers.itemPath(server.id()) + "/os-instance-actions", many: "instanceActions",
 		amend: func(r record, _ []byte) error {
 			r["id"] = r["request_id"]
 			return nil
 		},
 	}, nil)
-	if isRefusal(err) {
+	if api.IsRefusal(err) {
 		return false, nil
 	}
 	return err == nil && !slices.ContainsFunc(actions, func(action record) bool {
@@ -284,7 +285,7 @@ func (w *writer) unplug(portID string) error {
 }
 
 var interfaceAttachments = &resource{
-	service: nova, one: "interfaceAttachment", many: "interfaceAttachments",
+	service: api.Nova, one: "interfaceAttachment", many: "interfaceAttachments",
 	amend: func(r record, _ []byte) error {
 		r["id"] = r["port_id"]
 		return nil
@@ -306,8 +307,8 @@ func (w *writer) plug(nic spec.Values, groups []string, hasOthers bool) error {
 	if nic.Text("address") != "" {
 		wanted["fixed_ips"] = []record{{"ip_address": nic.Text("address")}}
 	}
-	reply, err := w.send(w.ctx, request{
-		service: nova, method: http.MethodPost, path: servers.itemPath(w.id) + "/os-interface", body: record{interfaceAttachments.one: wanted},
+	reply, err := w.Send(w.ctx, api.Request{
+		Service: api.Nova, Method: http.MethodPost, Path: servers.itemPath(w.id) + "/os-interface", Body: record{interfaceAttachments.one: wanted},
 	})
 	if err != nil || !hasOthers {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -29,7 +30,7 @@ func attachmentsOf(r *reader, server record) ([]attachment, error) {
 	var all []attachment
 	for _, entry := range server.records(attachedVolumes) {
 		a := attachment{id: entry.id(), doomed: entry.flag("delete_on_termination")}
-		if r.has(cinder) {
+		if r.has(api.Cinder) {
 			var err error
 			if a.volume, err = r.one(volumes, a.id); err != nil {
 				return nil, err
@@ -88,7 +89,7 @@ func readDisks(r *reader, server record, object *backends.Object) error {
 		case a.volume != nil:
 			object.Undeclarable = append(object.Undeclarable, "a multi-attach volume")
 		}
-		if reason := r.whyUnavailable(cinder); a.doomed && reason != "" {
+		if reason := r.whyUnavailable(api.Cinder); a.doomed && reason != "" {
 			object.Undeletable = "the volume " + a.id + " would go with it, and volumes cannot be read: " + reason
 		}
 		if a.doomed && a.volume == nil {

@@ -5,10 +5,11 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
-var subnets = &resource{service: neutron, path: "subnets", one: "subnet", many: "subnets"}
+var subnets = &resource{service: api.Neutron, path: "subnets", one: "subnet", many: "subnets"}
 
 var ipv6Modes = []string{"slaac", "dhcpv6-stateful", "dhcpv6-stateless"}
 
@@ -36,7 +37,7 @@ var subnet = kind{
 		custom(spec.Field{Name: "router", Type: spec.Link, To: []string{"Router"}, Mirror: "subnets", Flags: spec.Nullable, Doc: "The router that holds its gateway address."}),
 		tagsField,
 	},
-	api: subnets, markers: inDescriptionThenTags{},
+	collection: subnets, markers: inDescriptionThenTags{},
 	list:         listSubnets,
 	undeclarable: []string{"subnetpool_id", "segment_id", "service_types"},
 	read: func(r *reader, found record, object *backends.Object) error {

@@ -3,20 +3,20 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // A plan reads more than its files name: it looks for orphans, and for what would block a delete. If Cinder refuses
 // a user who declares only networks, the read is made again without Cinder, and Volume is reported as skipped.
 
 // has reports whether reads can count on a service.
-func (c *conn) has(s *service) bool { return c.services[s] != nil && c.whyUnavailable(s) == "" }
+func (c *conn) has(s *api.Service) bool { return c.Root(s) != "" && c.whyUnavailable(s) == "" }
 
-func (c *conn) whyUnavailable(s *service) string {
+func (c *conn) whyUnavailable(s *api.Service) string {
 	reason, _ := c.unavailable.Load(s)
 	text, _ := reason.(string)
 	return text
@@ -24,17 +24,17 @@ func (c *conn) whyUnavailable(s *service) string {
 
 // whyUnread says why a kind cannot be read, if a service that it needs has been given up.
 func (c *conn) whyUnread(k *kind) string {
-	if k.api.service == glance || k.api.service == cinder || k.api == keyPairs || k.api == flavors {
-		return c.whyUnavailable(k.api.service)
+	if k.collection.service == api.Glance || k.collection.service == api.Cinder || k.collection == keyPairs || k.collection == flavors {
+		return c.whyUnavailable(k.collection.service)
 	}
-	return cmp.Or(c.whyUnavailable(k.api.service), c.whyUnavailable(neutron))
+	return cmp.Or(c.whyUnavailable(k.collection.service), c.whyUnavailable(api.Neutron))
 }
 
 // skipped returns the error that names the optional kinds which were not read, or nil.
 func (c *conn) skipped(selections []backends.Selection) error {
 	reasons := map[string]string{}
 	for _, selection := range selections {
-		if k, err := kindNamed(selection.Kind); err == nil && selection.Optional && c.services[k.api.service] != nil && c.whyUnread(k) != "" {
+		if k, err := kindNamed(selection.Kind); err == nil && selection.Optional && c.Root(k.collection.service) != "" && c.whyUnread(k) != "" {
 			reasons[k.Name] = c.whyUnread(k)
 		}
 	}
@@ -45,11 +45,11 @@ func (c *conn) skipped(selections []backends.Selection) error {
 }
 
 // servicesOf returns the services of the kinds that are selected, as optional or as required.
-func servicesOf(selections []backends.Selection, optional bool) []*service {
-	var found []*service
+func servicesOf(selections []backends.Selection, optional bool) []*api.Service {
+	var found []*api.Service
 	for _, selection := range selections {
 		if k, err := kindNamed(selection.Kind); err == nil && selection.Optional == optional {
-			found = append(found, k.api.service)
+			found = append(found, k.collection.service)
 		}
 	}
 	return found
@@ -57,21 +57,16 @@ func servicesOf(selections []backends.Selection, optional bool) []*service {
 
 // doWithout gives up the service that an error came from, if the read does not need it, and reports whether it did.
 func (c *conn) doWithout(ctx context.Context, err error, selections []backends.Selection) bool {
-	s := failedService(err)
+	s := api.FailedService(err)
 	if s == nil || ctx.Err() != nil || !c.has(s) || slices.Contains(servicesOf(selections, false), s) {
 		return false
 	}
 	// An outage of a service that only a neighbour's fields come from would make those fields look empty.
-	if !isRefusal(err) && !(kit.IsTransient(err) && slices.Contains(servicesOf(selections, true), s)) {
+	if !api.IsRefusal(err) && !(kit.IsTransient(err) && slices.Contains(servicesOf(selections, true), s)) {
 		return false
 	}
 	c.unavailable.Store(s, err.Error())
 	return true
-}
-
-// isRefusal tells the answers that a service will give this user every time.
-func isRefusal(err error) bool {
-	return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusNotAcceptable)
 }
 
 // persist repeats a read for a moment while its error may pass. It is for errors that the engine will not get to see.

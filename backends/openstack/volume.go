@@ -10,13 +10,14 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 var (
-	volumes     = &resource{service: cinder, path: "volumes", listPath: "volumes/detail", one: "volume", many: "volumes"}
-	volumeTypes = &resource{service: cinder, path: "types", one: "volume_type", many: "volume_types"}
-	snapshots   = &resource{service: cinder, path: "snapshots", one: "snapshot", many: "snapshots"}
+	volumes     = &resource{service: api.Cinder, path: "volumes", listPath: "volumes/detail", one: "volume", many: "volumes"}
+	volumeTypes = &resource{service: api.Cinder, path: "types", one: "volume_type", many: "volume_types"}
+	snapshots   = &resource{service: api.Cinder, path: "snapshots", one: "snapshot", many: "snapshots"}
 )
 
 var volumeLife = &lifecycle{
@@ -58,7 +59,7 @@ var volume = kind{
 		metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 		bind("multiattach", spec.Field{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."}),
 	},
-	api: volumes, markers: inMetadata{}, life: volumeLife,
+	collection: volumes, markers: inMetadata{}, life: volumeLife,
 	undeclarable: []string{"snapshot_id", "source_volid", "group_id"},
 	read:         readVolume,
 	prepare: func(w *writer, body record) error {
@@ -136,7 +137,7 @@ func volumeTypeID(r *reader, name string) (any, error) {
 	if len(byName[name]) == 1 {
 		return byName[name][0].id(), err
 	}
-	if isRefusal(err) {
+	if api.IsRefusal(err) {
 		err = nil
 	}
 	return spec.Unknown{}, err

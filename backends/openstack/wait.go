@@ -60,14 +60,14 @@ func (w *writer) awaitTurn() (err error) {
 	if life == nil || w.native == nil || !life.busy(w.native) {
 		return nil
 	}
-	if w.Action == backends.Delete && w.api == servers {
+	if w.Action == backends.Delete && w.collection == servers {
 		return nil // Nova deletes a server in any state, which is the way out of one that is stuck
 	}
-	if _, err := w.awaitIdle(w.api, w.id, life); err != nil || w.Action == backends.Mark || w.Action == backends.Delete {
+	if _, err := w.awaitIdle(w.collection, w.id, life); err != nil || w.Action == backends.Mark || w.Action == backends.Delete {
 		return err
 	}
 	// The call was worked out from a half-made object: a server that is building has no NICs yet.
-	return &backends.TemporaryError{Err: fmt.Errorf("the %s was busy, and has changed since it was read", w.api.one)}
+	return &backends.TemporaryError{Err: fmt.Errorf("the %s was busy, and has changed since it was read", w.collection.one)}
 }
 
 func (w *writer) awaitBalancer() error {
@@ -84,12 +84,12 @@ func (w *writer) awaitReady() error {
 	if err := w.awaitBalancer(); err != nil || life == nil {
 		return err
 	}
-	found, err := w.awaitIdle(w.api, w.id, life)
+	found, err := w.awaitIdle(w.collection, w.id, life)
 	switch {
 	case err != nil:
 		return err
 	case found == nil:
-		return fmt.Errorf("the %s %s has been deleted", w.api.one, w.id)
+		return fmt.Errorf("the %s %s has been deleted", w.collection.one, w.id)
 	case life.failed(found) && !life.failed(w.native):
 		return life.failure(found)
 	default:
@@ -102,7 +102,7 @@ func (w *writer) awaitGone() error {
 	if life == nil {
 		return nil
 	}
-	found, err := w.poll(w.api, w.id, func(found record) bool { return found == nil || (life.failed(found) && !life.busy(found)) })
+	found, err := w.poll(w.collection, w.id, func(found record) bool { return found == nil || (life.failed(found) && !life.busy(found)) })
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -15,11 +16,11 @@ import (
 type writer struct {
 	*conn
 	backends.Call
-	ctx    context.Context
-	kind   *kind
-	api    *resource
-	id     string // empty until a create has returned
-	native record // the object as it was read; nil in a create
+	ctx        context.Context
+	kind       *kind
+	collection *resource
+	id         string // empty until a create has returned
+	native     record // the object as it was read; nil in a create
 	// balancerID is the load balancer that the call keeps busy, if it is about one of its children.
 	balancerID string
 	// regroup says that a server is created without its groups, which its ports get afterwards.
@@ -37,14 +38,14 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if call.Live.ManagedBy != "" {
 		return "", fmt.Errorf("%s %s is managed by %s", k.Name, call.Live.ID, call.Live.ManagedBy)
 	}
-	w := &writer{conn: c, Call: call, ctx: ctx, kind: k, api: k.api, id: call.Live.ID}
+	w := &writer{conn: c, Call: call, ctx: ctx, kind: k, collection: k.collection, id: call.Live.ID}
 	w.native, _ = call.Live.Native.(record)
 	if k.locate != nil {
-		w.api = k.locate(w)
+		w.collection = k.locate(w)
 	}
 	err = w.run()
 	if kit.IsUnknown(err) || ctx.Err() != nil {
-		c.keepToken.Store(true) // Nova and Cinder may still be working under it
+		c.KeepToken() // Nova and Cinder may still be working under it
 	}
 	if err != nil && call.Live.Failure != "" && call.Action != backends.Delete {
 		err = fmt.Errorf("%s: %w", call.Live.Failure, err)
@@ -90,11 +91,11 @@ func (w *writer) create() error {
 	if err := w.prepare(body); err != nil {
 		return err
 	}
-	reply, err := w.send(w.ctx, request{service: w.api.service, method: http.MethodPost, path: w.api.path, body: record{w.api.one: body}})
+	reply, err := w.Send(w.ctx, api.Request{Service: w.collection.service, Method: http.MethodPost, Path: w.collection.path, Body: record{w.collection.one: body}})
 	if err != nil {
 		return err
 	}
-	created, err := w.api.unwrap(reply)
+	created, err := w.collection.unwrap(reply)
 	if err != nil {
 		return err
 	}
@@ -137,7 +138,7 @@ func (w *writer) update() error {
 }
 
 func (w *writer) attributes(values spec.Values) record {
-	return toAPI(w.api.service, w.kind.fields, values)
+	return toAPI(w.collection.service, w.kind.fields, values)
 }
 
 func (w *writer) prepare(body record) error {
@@ -187,33 +188,33 @@ func (w *writer) ref(field string) string {
 
 // call sends a request about the object, to its own path and a suffix.
 func (w *writer) call(method, suffix string, body any) error {
-	return w.callOn(w.api, w.id, method, suffix, body)
+	return w.callOn(w.collection, w.id, method, suffix, body)
 }
 
 func (w *writer) callOn(res *resource, id, method, suffix string, body any) error {
-	_, err := w.send(w.ctx, request{service: res.service, method: method, path: res.itemPath(id) + suffix, body: body})
+	_, err := w.Send(w.ctx, api.Request{Service: res.service, Method: method, Path: res.itemPath(id) + suffix, Body: body})
 	return err
 }
 
 // put changes attributes of the object.
 func (w *writer) put(attrs record) error {
-	if w.api == ports {
+	if w.collection == ports {
 		return w.putPort(w.native, attrs)
 	}
-	return w.call(http.MethodPut, "", record{w.api.one: attrs})
+	return w.call(http.MethodPut, "", record{w.collection.one: attrs})
 }
 
 // fetch reads another object that the call needs.
 func (w *writer) fetch(res *resource, id string) (record, error) {
 	found, err := w.get(w.ctx, res, id)
 	if err == nil && found == nil {
-		err = fmt.Errorf("%s has no %s %s", res.service.name, res.one, id)
+		err = fmt.Errorf("%s has no %s %s", res.service.Name, res.one, id)
 	}
 	return found, err
 }
 
 func ignoreAbsence(err error) error {
-	if hasStatus(err, http.StatusNotFound) {
+	if api.HasStatus(err, http.StatusNotFound) {
 		return nil
 	}
 	return err

@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"cmp"
@@ -16,7 +16,8 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var siteFields = []spec.Field{
+// SiteFields are what a site of the Inventory may say.
+var SiteFields = []spec.Field{
 	{Name: "cloud", Doc: "An entry of clouds.yaml. The other options override it."},
 	{Name: "url", Doc: "Keystone's address, such as https://cloud.example.com:5000/v3. The credentials must then be stated here too."},
 	{Name: "username", Doc: "The user to log in as."},

@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"os"
@@ -103,7 +103,7 @@ func TestBadSettings(t *testing.T) {
 		`"v3oidcpassword" is not`:        testSite(map[string]string{"OS_AUTH_URL": url, "OS_AUTH_TYPE": "v3oidcpassword"}, nil),
 		"with no user or password in it": testSite(nil, spec.Values{"url": "http://ann:hunter2@127.0.0.1:1", "username": "ann", "password": "hunter2"}),
 	} {
-		_, err := New().Connect(t.Context(), site)
+		_, err := Connect(t.Context(), site)
 		if wantError(t, err, message); err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v shows the password", err)
 		}

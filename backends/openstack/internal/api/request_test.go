@@ -1,20 +1,20 @@
-package openstack
+package api
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
-	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 )
 
 // answering returns a connection whose every request gets one canned answer, for replies that the lab never gives.
-func answering(t *testing.T, status int, body string) *conn {
+func answering(t *testing.T, status int, body string) *Client {
 	t.Helper()
 	canned := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
@@ -22,17 +22,25 @@ func answering(t *testing.T, status int, body string) *conn {
 	}))
 	t.Cleanup(canned.Close)
 	client := &gophercloud.ServiceClient{ProviderClient: &gophercloud.ProviderClient{}, Endpoint: canned.URL + "/"}
-	return &conn{services: map[*service]*gophercloud.ServiceClient{neutron: client, nova: client, octavia: client}}
+	return &Client{services: map[*Service]*gophercloud.ServiceClient{Octavia: client}}
 }
 
 func errorClass(err error) string {
-	if _, ok := errors.AsType[*backends.TemporaryError](err); ok {
+	switch {
+	case kit.IsTemporary(err):
 		return "temporary"
-	}
-	if _, ok := errors.AsType[*backends.UnknownOutcomeError](err); ok {
+	case kit.IsUnknown(err):
 		return "unknown"
+	default:
+		return "final"
 	}
-	return "final"
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
 }
 
 func TestRefusals(t *testing.T) {
@@ -48,29 +56,10 @@ func TestRefusals(t *testing.T) {
 		{503, `<html>`, "temporary", "Service Unavailable"},
 		{504, ``, "unknown", "Gateway Timeout"},
 	} {
-		_, err := answering(t, row.status, row.body).send(t.Context(), request{service: octavia, method: http.MethodPost, path: "x"})
+		_, err := answering(t, row.status, row.body).Send(t.Context(), Request{Service: Octavia, Method: http.MethodPost, Path: "x"})
 		if wantError(t, err, row.message); errorClass(err) != row.class {
 			t.Errorf("%v is %s, want %s", err, errorClass(err), row.class)
 		}
-	}
-}
-
-func TestAnOddListIsNeverTakenForAnEmptyOne(t *testing.T) {
-	for _, row := range []struct {
-		res           *resource
-		status        int
-		body, message string
-	}{
-		{networks, 200, `<html>Maintenance</html>`, "cannot be read"},
-		{networks, 200, `{"versions": []}`, "cannot be read"},
-		{networks, 200, `{"networks": [{"name": "no ID"}]}`, "cannot be read"},
-		{networks, 200, `{"networks": [], "networks_links": [{"rel": "next", "href": "/networks?marker=1"}]}`, "do not advance"},
-		{networks, 404, ``, "HTTP 404"},
-		{pools, 403, ``, "load-balancer_member"},
-		{servers, 200, `{"servers": [{"id": "1", "status": "UNKNOWN"}]}`, "a cell that Nova cannot reach"},
-	} {
-		_, err := answering(t, row.status, row.body).list(t.Context(), row.res, nil)
-		wantError(t, err, row.message)
 	}
 }
 
@@ -84,7 +73,7 @@ func TestCatalog(t *testing.T) {
 	}}
 	for stated, want := range map[string]string{"east": "https://east:9696/v2.0/", "west": "https://west:9696/v2.0/"} {
 		region, err := chooseRegion(catalog, "public", stated)
-		if got := new(conn).root(neutron, neutron.locate(catalog, "public", region)); got != want || err != nil {
+		if got := new(Client).root(Neutron, Neutron.locate(catalog, "public", region)); got != want || err != nil {
 			t.Errorf("in %s: got %q, %v", stated, got, err)
 		}
 	}

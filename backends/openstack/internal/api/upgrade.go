@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 // checkSameDestination refuses settings that led the first release to another project or region. It ignored some that
 // the openstack client obeys, and an inventory that moved in silence would be made a second time, or pruned.
-func (c *conn) checkSameDestination(ctx context.Context, config settings, site backends.Site) error {
+func (c *Client) checkSameDestination(ctx context.Context, config settings, site backends.Site) error {
 	before, err := c.earlierDestination(ctx, config, site)
 	if err != nil || before.ID == "" || before.ID == c.endpoint.ID {
 		return err
@@ -22,7 +22,7 @@ func (c *conn) checkSameDestination(ctx context.Context, config settings, site b
 }
 
 // earlierDestination returns where the first release went, or nothing if it refused the settings.
-func (c *conn) earlierDestination(ctx context.Context, config settings, site backends.Site) (backends.Endpoint, error) {
+func (c *Client) earlierDestination(ctx context.Context, config settings, site backends.Site) (backends.Endpoint, error) {
 	var none backends.Endpoint
 	earlier, err := sources{options: site.Options, getenv: site.Getenv, firstRelease: true}.settings()
 	if err != nil || strings.Contains(earlier["auth_url"], "{") {
@@ -33,7 +33,7 @@ func (c *conn) earlierDestination(ctx context.Context, config settings, site bac
 		if err != nil {
 			return none, nil
 		}
-		return backends.Endpoint{ID: c.project + "@" + region, Address: "the region " + region}, nil
+		return backends.Endpoint{ID: c.Project + "@" + region, Address: "the region " + region}, nil
 	}
 	// Only Keystone knows a user's default project.
 	other, err := logIn(ctx, earlier.withoutServices(), site.Log)

@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"cmp"
@@ -13,33 +13,37 @@ import (
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-// service is one of the cloud's APIs.
-type service struct {
-	name         string
+// Service is one of the cloud's APIs.
+type Service struct {
+	Name         string
 	types        []string // in the catalog, best first
 	aliases      []string // its further names in the keys of clouds.yaml
 	version      string   // the path that an address may leave out
-	microversion string
+	Microversion string
 }
 
+// The services that invctl uses.
 var (
-	neutron = &service{name: "Neutron", types: []string{"network"}, version: "v2.0"}
-	octavia = &service{name: "Octavia", types: []string{"load-balancer"}, version: "v2"}
-	glance  = &service{name: "Glance", types: []string{"image"}, version: "v2"}
-	heat    = &service{name: "Heat", types: []string{"orchestration"}, version: "v1/{project_id}"}
+	Neutron = &Service{Name: "Neutron", types: []string{"network"}, version: "v2.0"}
+	Octavia = &Service{Name: "Octavia", types: []string{"load-balancer"}, version: "v2"}
+	Glance  = &Service{Name: "Glance", types: []string{"image"}, version: "v2"}
+	Heat    = &Service{Name: "Heat", types: []string{"orchestration"}, version: "v1/{project_id}"}
 	// From 2.69 Nova reports the servers of a cell that is down, where before it left them out.
-	nova = &service{name: "Nova", types: []string{"compute"}, version: "v2.1", microversion: "2.69"}
+	Nova = &Service{Name: "Nova", types: []string{"compute"}, version: "v2.1", Microversion: "2.69"}
 	// From 3.42 a volume can grow while it is attached.
-	cinder = &service{
-		name: "Cinder", types: []string{"volumev3", "block-storage", "block-store"}, aliases: []string{"volume"},
-		version: "v3/{project_id}", microversion: "3.42",
+	Cinder = &Service{
+		Name: "Cinder", types: []string{"volumev3", "block-storage", "block-store"}, aliases: []string{"volume"},
+		version: "v3/{project_id}", Microversion: "3.42",
 	}
 
-	allServices = []*service{neutron, octavia, nova, cinder, glance, heat}
+	// Keystone is at the address that was logged in to, whatever the catalog says.
+	Keystone = &Service{Name: "Keystone", types: []string{"identity"}}
 )
 
+var allServices = []*Service{Neutron, Octavia, Nova, Cinder, Glance, Heat}
+
 // spellings returns the service's names as they appear in the keys of clouds.yaml, each put into a format.
-func (s *service) spellings(format string) []string {
+func (s *Service) spellings(format string) []string {
 	var keys []string
 	for _, name := range slices.Concat(s.types, s.aliases) {
 		keys = append(keys, fmt.Sprintf(format, strings.ReplaceAll(name, "-", "_")))
@@ -48,11 +52,11 @@ func (s *service) spellings(format string) []string {
 }
 
 // keys returns the keys that state a setting for this service alone, such as compute_interface.
-func (s *service) keys(setting string) []string { return s.spellings("%s_" + setting) }
+func (s *Service) keys(setting string) []string { return s.spellings("%s_" + setting) }
 
 // switches returns the keys that turn the service off. Only the services that invctl asks unbidden have any.
-func (s *service) switches() []string {
-	if s != octavia && s != heat {
+func (s *Service) switches() []string {
+	if s != Octavia && s != Heat {
 		return nil
 	}
 	return s.spellings("has_%s")
@@ -64,7 +68,7 @@ func (s settings) access(keys ...string) string {
 }
 
 // findService returns the root of a service's URLs, or "" if the site has to do without it.
-func (c *conn) findService(s *service, config settings) (string, error) {
+func (c *Client) findService(s *Service, config settings) (string, error) {
 	if slices.ContainsFunc(s.switches(), func(key string) bool { return config.is(key, false) }) {
 		return "", nil
 	}
@@ -73,14 +77,14 @@ func (c *conn) findService(s *service, config settings) (string, error) {
 	if override := config.first(append(s.keys("endpoint_override"), s.keys("endpoint")...)...); override != "" {
 		address = c.fillIn(config.fillIn(override))
 		if _, user, err := transport.ParseURL(address, ""); err != nil || user != nil {
-			return "", fmt.Errorf("the endpoint override for %s must look like https://cloud.example.com:8443, with no user or password in it", s.name)
+			return "", fmt.Errorf("the endpoint override for %s must look like https://cloud.example.com:8443, with no user or password in it", s.Name)
 		}
 		region = c.regionOf(s, address)
 	}
 	// The site's objects would all look absent. Images are only referred to, and regions often share them.
-	if region != c.region && s != glance && s.locate(c.catalog, config.access(), c.region) != "" {
+	if region != c.region && s != Glance && s.locate(c.catalog, config.access(), c.region) != "" {
 		return "", fmt.Errorf("the settings send %s's requests to the region %s, and the site is in %s: remove the service's own region or endpoint, or change the region",
-			s.name, region, c.region)
+			s.Name, region, c.region)
 	}
 	if address == "" {
 		return "", nil
@@ -88,19 +92,19 @@ func (c *conn) findService(s *service, config settings) (string, error) {
 	return c.root(s, address), nil
 }
 
-func (c *conn) fillIn(address string) string {
-	return strings.NewReplacer("{project_id}", c.project, "%(project_id)s", c.project, "%(tenant_id)s", c.project).Replace(address)
+func (c *Client) fillIn(address string) string {
+	return strings.NewReplacer("{project_id}", c.Project, "%(project_id)s", c.Project, "%(tenant_id)s", c.Project).Replace(address)
 }
 
 var versionInPath = regexp.MustCompile(`[^/]/v[0-9]+(\.[0-9]+)?/`)
 
 // root completes a service's address with the version that invctl speaks.
-func (c *conn) root(s *service, address string) string {
+func (c *Client) root(s *Service, address string) string {
 	address = gophercloud.NormalizeURL(address)
 	switch {
 	case !versionInPath.MatchString(address):
 		return address + c.fillIn(s.version) + "/"
-	case s == nova: // at /v2 it ignores microversions
+	case s == Nova: // at /v2 it ignores microversions
 		return strings.Replace(address, "/v2/", "/v2.1/", 1)
 	default:
 		return address
@@ -108,7 +112,7 @@ func (c *conn) root(s *service, address string) string {
 }
 
 // regionOf returns the region for which the catalog has an address. One that it lacks is taken to be the site's.
-func (c *conn) regionOf(s *service, address string) string {
+func (c *Client) regionOf(s *Service, address string) string {
 	var regions []string
 	for _, endpoint := range s.endpoints(c.catalog) {
 		if c.root(s, endpoint.URL) == c.root(s, address) {
@@ -122,7 +126,7 @@ func (c *conn) regionOf(s *service, address string) string {
 }
 
 // endpoints returns the service's endpoints, those of its best type first.
-func (s *service) endpoints(catalog *tokens.ServiceCatalog) []tokens.Endpoint {
+func (s *Service) endpoints(catalog *tokens.ServiceCatalog) []tokens.Endpoint {
 	var all []tokens.Endpoint
 	for _, serviceType := range s.types {
 		for _, entry := range catalog.Entries {
@@ -135,7 +139,7 @@ func (s *service) endpoints(catalog *tokens.ServiceCatalog) []tokens.Endpoint {
 }
 
 // locate returns the service's address in the catalog, or "".
-func (s *service) locate(catalog *tokens.ServiceCatalog, access, region string) string {
+func (s *Service) locate(catalog *tokens.ServiceCatalog, access, region string) string {
 	for _, endpoint := range s.endpoints(catalog) {
 		if endpoint.Interface == access && cmp.Or(endpoint.RegionID, endpoint.Region, region) == region {
 			return endpoint.URL
@@ -147,7 +151,7 @@ func (s *service) locate(catalog *tokens.ServiceCatalog, access, region string) 
 // chooseRegion never guesses: in the wrong region everything would look absent.
 func chooseRegion(catalog *tokens.ServiceCatalog, access, stated string) (string, error) {
 	var regions []string
-	for _, endpoint := range append(neutron.endpoints(catalog), nova.endpoints(catalog)...) {
+	for _, endpoint := range append(Neutron.endpoints(catalog), Nova.endpoints(catalog)...) {
 		if endpoint.Interface == access {
 			regions = append(regions, cmp.Or(endpoint.RegionID, endpoint.Region))
 		}

@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -29,26 +27,6 @@ const (
 // which net/http would log as an unsolicited response.
 var lastOnConnection = map[string]string{"Connection": "close"}
 
-// conn is a login to one project in one region.
-type conn struct {
-	provider  *gophercloud.ProviderClient
-	transport *http.Transport
-	services  map[*service]*gophercloud.ServiceClient // those that the cloud has
-	catalog   *tokens.ServiceCatalog
-	project   string
-	user      string // the ID
-	region    string
-	endpoint  backends.Endpoint
-	// keepToken is set if the token is the user's own, or if work that runs under it may still be going on.
-	keepToken atomic.Bool
-	// memberPools remembers the pool of each member's ID, since a member can be addressed only through its pool.
-	memberPools sync.Map
-	// unavailable holds, for each service that reads do without, the reason.
-	unavailable sync.Map
-	// lastStacks is what Heat said at the last read of a whole kind.
-	lastStacks atomic.Pointer[stackIndex]
-}
-
 // tokenResult is what a new token and one that was handed in have in common.
 type tokenResult interface {
 	ExtractUser() (*tokens.User, error)
@@ -56,12 +34,12 @@ type tokenResult interface {
 	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
 }
 
-func logIn(ctx context.Context, config settings, log func(backends.Request)) (*conn, error) {
+func logIn(ctx context.Context, config settings, log func(backends.Request)) (*Client, error) {
 	auth, err := config.authOptions()
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(config, log)
+	c, err := newClient(config, log)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +55,7 @@ func logIn(ctx context.Context, config settings, log func(backends.Request)) (*c
 	return c, nil
 }
 
-func newConn(config settings, log func(backends.Request)) (*conn, error) {
+func newClient(config settings, log func(backends.Request)) (*Client, error) {
 	address, user, err := transport.ParseURL(config["auth_url"], "")
 	if err != nil || user != nil {
 		return nil, errors.New("the address of Keystone must look like https://cloud.example.com:5000/v3, with no user or password in it")
@@ -104,7 +82,7 @@ func newConn(config settings, log func(backends.Request)) (*conn, error) {
 		// A redirect would carry the password elsewhere, or turn a write into a read that looks like success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &conn{provider: provider, transport: base, services: map[*service]*gophercloud.ServiceClient{}}, nil
+	return &Client{provider: provider, transport: base, services: map[*Service]*gophercloud.ServiceClient{}}, nil
 }
 
 func explainLogin(err error, address string) error {
@@ -122,7 +100,7 @@ func explainLogin(err error, address string) error {
 }
 
 // readToken learns the project, and the services' addresses from the catalog.
-func (c *conn) readToken(config settings, address string) error {
+func (c *Client) readToken(config settings, address string) error {
 	token, ok := c.provider.GetAuthResult().(tokenResult)
 	if !ok {
 		return fmt.Errorf("%s gave no version 3 token", address)
@@ -143,29 +121,28 @@ func (c *conn) readToken(config settings, address string) error {
 		return err
 	}
 	if user, err := token.ExtractUser(); err == nil && user != nil {
-		c.user = user.ID
+		c.User = user.ID
 	}
-	c.project = project.ID
+	c.Project = project.ID
 	c.endpoint = backends.Endpoint{
 		Address: fmt.Sprintf("%s (project %s, region %s)", address, project.Name, c.region),
 		ID:      project.ID + "@" + c.region,
 	}
+	c.services[Keystone] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: address + "/", MoreHeaders: lastOnConnection}
 	for _, s := range allServices {
 		root, err := c.findService(s, config)
 		if err != nil {
 			return err
 		}
 		if root != "" {
-			c.services[s] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: root, Type: s.types[0], Microversion: s.microversion}
+			c.services[s] = &gophercloud.ServiceClient{ProviderClient: c.provider, Endpoint: root, Type: s.types[0], Microversion: s.Microversion}
 		}
 	}
 	return nil
 }
 
-func (c *conn) Endpoint() backends.Endpoint { return c.endpoint }
-
 // Close revokes the token. A cloud that does not allow this lets it expire.
-func (c *conn) Close(ctx context.Context) error {
+func (c *Client) Close(ctx context.Context) error {
 	defer c.transport.CloseIdleConnections()
 	if c.keepToken.Load() {
 		return nil

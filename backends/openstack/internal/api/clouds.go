@@ -1,4 +1,4 @@
-package openstack
+package api
 
 import (
 	"cmp"
