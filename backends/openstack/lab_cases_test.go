@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -38,10 +39,10 @@ func TestAnAdministratorStaysInsideTheProject(t *testing.T) {
 func TestAnImageChangeNeedsReplace(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	other := p.do(glance, http.MethodPost, "images", `{"name": "other", "disk_format": "raw", "container_format": "bare"}`).id()
-	if _, err := p.send(t.Context(), request{
-		service: glance, method: http.MethodPut, path: images.itemPath(other) + "/file", body: "any bytes will do",
-		headers: map[string]string{"Content-Type": "application/octet-stream"},
+	other := p.do(api.Glance, http.MethodPost, "images", `{"name": "other", "disk_format": "raw", "container_format": "bare"}`).id()
+	if _, err := p.Send(t.Context(), api.Request{
+		Service: api.Glance, Method: http.MethodPut, Path: images.itemPath(other) + "/file", Body: "any bytes will do",
+		Headers: map[string]string{"Content-Type": "application/octet-stream"},
 	}); err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +115,7 @@ func TestGroupsThatNameEachOther(t *testing.T) {
 	theirs := p.add(securityGroups, `"name": "theirs"`)
 	rule := p.add(groupRules, `"security_group_id": %q, "direction": "ingress", "remote_group_id": %q`, theirs, p.named(securityGroups, "a").id())
 	p.refuses("SecurityGroup/theirs", text, engine.Options{Mode: engine.DeleteMode})
-	p.do(neutron, http.MethodDelete, groupRules.itemPath(rule), "")
+	p.do(api.Neutron, http.MethodDelete, groupRules.itemPath(rule), "")
 	p.converge(text, engine.Options{Mode: engine.DeleteMode})
 	equal(t, "the number of groups", len(p.all(securityGroups)), 2)
 }
@@ -145,7 +146,7 @@ func TestRouterChangesAreSingleCalls(t *testing.T) {
 
 	// Somebody adds a route between invctl's read and its write.
 	p.once("PUT routers/ID/add_extraroutes", tap.None, func() {
-		p.do(neutron, http.MethodPut, routers.itemPath(edge)+"/add_extraroutes", `{"router": {"routes": [{"destination": "10.8.0.0/16", "nexthop": "10.0.0.8"}]}}`)
+		p.do(api.Neutron, http.MethodPut, routers.itemPath(edge)+"/add_extraroutes", `{"router": {"routes": [{"destination": "10.8.0.0/16", "nexthop": "10.0.0.8"}]}}`)
 	})
 	routed := text("subnets: [app, more], routes: [{destination: 10.9.0.0/16, nextHop: 10.0.1.9}]")
 	p.apply(routed)
@@ -164,7 +165,7 @@ func TestAPortsGroupsSurviveAnotherWriter(t *testing.T) {
 	p.apply(text("[a]"))
 	theirs := p.add(securityGroups, `"name": "theirs"`)
 	p.once("PUT ports/ID", tap.None, func() {
-		p.do(neutron, http.MethodPut, ports.itemPath(p.named(ports, "p").id()), `{"port": {"security_groups": [%q, %q]}}`, theirs, p.named(securityGroups, "a").id())
+		p.do(api.Neutron, http.MethodPut, ports.itemPath(p.named(ports, "p").id()), `{"port": {"security_groups": [%q, %q]}}`, theirs, p.named(securityGroups, "a").id())
 	})
 	p.apply(text("[a, b]"))
 	equal(t, "the port's groups", p.groupsOn(p.named(ports, "p")), []string{"a", "b", "theirs"})
@@ -211,7 +212,7 @@ func TestABusyLoadBalancerGetsOnePool(t *testing.T) {
 	equal(t, "the creates after a lost reply", p.count("POST pools"), 1)
 
 	p.once("POST pools", tap.None, func() { // somebody else's write gets there first
-		p.do(octavia, http.MethodPut, loadBalancers.itemPath(balancer), `{"loadbalancer": {"description": "busy"}}`)
+		p.do(api.Octavia, http.MethodPut, loadBalancers.itemPath(balancer), `{"loadbalancer": {"description": "busy"}}`)
 	})
 	p.apply(withPool("busy"))
 
@@ -228,9 +229,9 @@ func TestABusyLoadBalancerGetsOnePool(t *testing.T) {
 func TestAFailedServerIsReported(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	flavorID := asAdmin(t).do(nova, http.MethodPost, "flavors",
-		`{"flavor": {"name": %q, "vcpus": 100000, "ram": 1, "disk": 1, "os-flavor-access:is_public": false}}`, p.project).record("flavor").id()
-	asAdmin(t).do(nova, http.MethodPost, flavors.itemPath(flavorID)+"/action", `{"addTenantAccess": {"tenant": %q}}`, p.project)
+	flavorID := asAdmin(t).do(api.Nova, http.MethodPost, "flavors",
+		`{"flavor": {"name": %q, "vcpus": 100000, "ram": 1, "disk": 1, "os-flavor-access:is_public": false}}`, p.Project).record("flavor").id()
+	asAdmin(t).do(api.Nova, http.MethodPost, flavors.itemPath(flavorID)+"/action", `{"addTenantAccess": {"tenant": %q}}`, p.Project)
 	d := p.driver()
 	files := d.Load(documents("Inventory/test", "Server/huge spec: {image: blank, flavor: id:"+flavorID+", nics: [], availabilityZone: nova}"))
 	for range 2 {
@@ -293,7 +294,7 @@ func TestAVolumeIsNotTakenFromAServerThatThePlanDidNotName(t *testing.T) {
 	p.apply(documents("Server/a"+bare, "Server/b"+bare, "Volume/v spec: {size: 1GiB}"))
 	d, data := p.driver(), p.named(volumes, "v").id()
 	_, err := d.Apply(d.Load(documents("Volume/v spec: {server: a}")), engine.Options{}, func() {
-		p.do(nova, http.MethodPost, servers.itemPath(p.named(servers, "b").id())+"/os-volume_attachments", `{"volumeAttachment": {"volumeId": %q}}`, data)
+		p.do(api.Nova, http.MethodPost, servers.itemPath(p.named(servers, "b").id())+"/os-volume_attachments", `{"volumeAttachment": {"volumeId": %q}}`, data)
 		p.await(volumes, data, func(found record) bool { return found.text("status") == "in-use" })
 	})
 	wantError(t, err, "HTTP 400")

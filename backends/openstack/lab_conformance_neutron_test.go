@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 func networkCases(*project) []conformance.Case {
@@ -87,7 +88,7 @@ func networkCases(*project) []conformance.Case {
 }
 
 func portCases(p *project) []conformance.Case {
-	addressGroup := p.do(neutron, http.MethodPost, "address-groups", `{"address_group": {"addresses": ["192.0.2.0/24"]}}`).record("address_group").id()
+	addressGroup := p.do(api.Neutron, http.MethodPost, "address-groups", `{"address_group": {"addresses": ["192.0.2.0/24"]}}`).record("address_group").id()
 	const ssh, members = "security_group_rules[description=ssh].", "Port<security_groups"
 	return []conformance.Case{
 		{Kind: "Port", Given: given("SecurityGroup/a", "SecurityGroup/b"), Steps: []string{

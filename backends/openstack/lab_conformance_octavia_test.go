@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 const httpPool = "Pool/a spec: {loadBalancer: shared, protocol: http}"
@@ -16,7 +17,7 @@ const httpPool = "Pool/a spec: {loadBalancer: shared, protocol: http}"
 func (p *project) addSharedBalancer() {
 	subnetID := p.add(subnets, `"name": "shared", "cidr": "10.8.0.0/24", "ip_version": 4, "network_id": %q`, p.add(networks, `"name": "shared"`))
 	// Nothing waits for it here: invctl must, before its first write to it.
-	p.do(octavia, http.MethodPost, loadBalancers.path, `{"loadbalancer": {"name": "shared", "vip_subnet_id": %q}}`, subnetID)
+	p.do(api.Octavia, http.MethodPost, loadBalancers.path, `{"loadbalancer": {"name": "shared", "vip_subnet_id": %q}}`, subnetID)
 }
 
 // choiceCases has a case for each further choice of a field that cannot change. Octavia's choices are ours in upper case.
@@ -30,9 +31,9 @@ func choiceCases(kind, given, fields, field, attribute string, choices ...string
 
 func listenerCases(p *project) []conformance.Case {
 	p.addSharedBalancer()
-	profile := p.do(octavia, http.MethodPost, "lbaas/flavorprofiles",
-		`{"flavorprofile": {"name": %q, "provider_name": "amphora", "flavor_data": "{}"}}`, p.project).record("flavorprofile").id()
-	flavorID := p.do(octavia, http.MethodPost, "lbaas/flavors", `{"flavor": {"name": %q, "flavor_profile_id": %q}}`, p.project, profile).record("flavor").id()
+	profile := p.do(api.Octavia, http.MethodPost, "lbaas/flavorprofiles",
+		`{"flavorprofile": {"name": %q, "provider_name": "amphora", "flavor_data": "{}"}}`, p.Project).record("flavorprofile").id()
+	flavorID := p.do(api.Octavia, http.MethodPost, "lbaas/flavors", `{"flavor": {"name": %q, "flavor_profile_id": %q}}`, p.Project, profile).record("flavor").id()
 	return append([]conformance.Case{
 		{Kind: "LoadBalancer", Given: given(), Steps: []string{
 			`spec: {network: app, subnet: app, address: 10.0.0.99, provider: amphora, flavorId: ` + flavorID + `, description: first, enabled: true, tags: [a]}`,
@@ -148,5 +149,5 @@ func monitorCases(p *project) []conformance.Case {
 	}
 	const fields = "pool: a, interval: 5, timeout: 3, healthyAfter: 2"
 	cases := append([]conformance.Case{monitor}, choiceCases("HealthMonitor", documents(httpPool), fields, "type", "type", "tcp", "https", "ping", "tls-hello")...)
-	return append(cases, choiceCases("HealthMonitor", documents("Pool/a spec: {loadBalancer: shared, protocol: udp}"), fields, "type", "type", "sctp")...)
+	return append(cases, choiceCases("HealthMonitor", documents("Pool/a spec: {loadBalancer: shared, protocol: udp}"), fields, "type", "type", "udp-connect", "sctp")...)
 }

@@ -3,10 +3,12 @@
 package openstack
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 const publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g test"
@@ -28,15 +30,14 @@ func TestConformance(t *testing.T) {
 		// An administrator, for the fields that only one may set. Every other test runs as an ordinary member.
 		p := newProject(t, "admin")
 		// The suite connects hundreds of times. With one token, the services need not ask Keystone about each.
-		env := map[string]string{"OS_AUTH_URL": p.env["OS_AUTH_URL"], "OS_TOKEN": p.provider.Token()}
+		env := map[string]string{"OS_AUTH_URL": p.env["OS_AUTH_URL"], "OS_TOKEN": p.Token()}
 		platforms = append(platforms, conformance.Platform{
 			Backend: New(), Env: env, Writes: func() int { return len(p.Writes()) }, Look: p.look(), Cases: cases(p),
 		})
 	}
 	conformance.RunSideBySide(t, map[string]string{
-		"Pool.algorithm=source_ip_port":  "the lab's only provider, amphora, refuses it",
-		"PoolMember.server changes":      "another server has another address, which is immutable",
-		"HealthMonitor.type=udp-connect": "Octavia fails an update of one that does not state its delay",
+		"Pool.algorithm=source_ip_port": "the lab's only provider, amphora, refuses it",
+		"PoolMember.server changes":     "another server has another address, which is immutable",
 	}, platforms...)
 }
 
@@ -45,7 +46,11 @@ func renamed(tags string) []conformance.Fact {
 	return facts(from(1, "name", "name", "renamed"), from(0, "tags", "tags", "a", tags))
 }
 
-func novaCases(*project) []conformance.Case {
+func novaCases(p *project) []conformance.Case {
+	// Not the default type, and only this project's.
+	typeID := p.do(api.Cinder, http.MethodPost, volumeTypes.path,
+		`{"volume_type": {"name": %q, "os-volume-type-access:is_public": false}}`, p.Project).record(volumeTypes.one).id()
+	p.do(api.Cinder, http.MethodPost, volumeTypes.itemPath(typeID)+"/action", `{"addProjectAccess": {"project": %q}}`, p.Project)
 	const attached = "os-extended-volumes:volumes_attached.id>Volume.name"
 	return []conformance.Case{
 		{Kind: "KeyPair", Steps: []string{`spec: {name: laptop, publicKey: "` + publicKey + `\n"}`}, Facts: facts(
@@ -68,6 +73,7 @@ func novaCases(*project) []conformance.Case {
 			from(0, "metadata", "metadata.b c", "2", ""),
 			from(1, "server", "attachments.server_id>Server.name", "one", "two", ""),
 		)},
+		{Name: "volume of a type", Kind: "Volume", Steps: []string{`spec: {size: 1GiB, typeId: ` + typeID + `}`}, Facts: from(0, "typeId", "volume_type", p.Project)},
 		{Kind: "Server", Given: given("Network/back", "Subnet/back spec: {network: back, cidr: 10.7.0.0/24}", "Port/p spec: {network: back}",
 			"SecurityGroup/a", "SecurityGroup/b", "Volume/v spec: {size: 1GiB}", `KeyPair/k spec: {publicKey: "`+publicKey+`"}`), Steps: []string{
 			`spec: {image: blank, flavor: m1.tiny, description: first, availabilityZone: nova, keyPair: k, userData: "#cloud-config\n", configDrive: true,

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -22,19 +23,19 @@ func TestASubnetIsNotDeletedUnderAnAddress(t *testing.T) {
 	p.refuses("Server/s", appNetwork(tinyServer("s", "")), prune)
 
 	net := p.named(networks, "app").id()
-	p.do(neutron, http.MethodPost, "rbac-policies",
-		`{"rbac_policy": {"object_type": "network", "object_id": %q, "action": "access_as_shared", "target_tenant": %q}}`, net, guest.project)
+	p.do(api.Neutron, http.MethodPost, "rbac-policies",
+		`{"rbac_policy": {"object_type": "network", "object_id": %q, "action": "access_as_shared", "target_tenant": %q}}`, net, guest.Project)
 	unplugged := appNetwork("Server/s spec: {nics: []}, ownership: {nics: exclusive}")
 	theirs := guest.add(ports, `"name": "theirs", "network_id": %q`, net)
 	p.refuses("Port/theirs", unplugged, prune)
-	guest.do(neutron, http.MethodDelete, ports.itemPath(theirs), "")
+	guest.do(api.Neutron, http.MethodDelete, ports.itemPath(theirs), "")
 
 	// A port that comes between the plan and the delete stops it too.
 	d := p.driver()
 	_, err := d.Apply(d.Load(unplugged), prune, func() { theirs = guest.add(ports, `"name": "late", "network_id": %q`, net) })
 	wantError(t, err, "Port/late")
 	equal(t, "the addresses of the other project's port", len(guest.named(ports, "late").records("fixed_ips")), 2)
-	guest.do(neutron, http.MethodDelete, ports.itemPath(theirs), "")
+	guest.do(api.Neutron, http.MethodDelete, ports.itemPath(theirs), "")
 	p.converge(unplugged, prune)
 	equal(t, "the number of subnets", len(p.all(subnets)), 1)
 }
@@ -65,7 +66,7 @@ func TestWhatALoadBalancerUsesIsNotDeleted(t *testing.T) {
 	p.add(l7Policies, `"name": "to-api", "listener_id": %q, "action": "REDIRECT_TO_POOL", "redirect_pool_id": %q`, front, p.named(pools, "api").id())
 	p.refuses("L7Policy/to-api", appNetwork(lines...), prune)
 
-	p.do(octavia, http.MethodPut, loadBalancers.itemPath(balancer), `{"loadbalancer": {"tags": ["kube_service_dev_default_web"]}}`)
+	p.do(api.Octavia, http.MethodPut, loadBalancers.itemPath(balancer), `{"loadbalancer": {"tags": ["kube_service_dev_default_web"]}}`)
 	p.refuses("belongs to a Kubernetes service", documents("LoadBalancer/lb spec: {tags: []}, ownership: {tags: exclusive}"), engine.Options{})
 }
 
@@ -75,7 +76,7 @@ func TestAnAdoptedPortThatNovaMadeOutlivesItsServer(t *testing.T) {
 	p := newProject(t)
 	p.apply(appNetwork(tinyServer("s", "")))
 	first, server := p.all(ports)[0].id(), documents("Inventory/test", "Server/s")
-	p.do(neutron, http.MethodPut, ports.itemPath(first), `{"port": {"name": "precious"}}`)
+	p.do(api.Neutron, http.MethodPut, ports.itemPath(first), `{"port": {"name": "precious"}}`)
 	p.converge(documents("Inventory/test")+"---\n{apiVersion: openstack/v1, kind: Port, metadata: {name: precious, protect: true}}", engine.Options{Adopt: true})
 	p.converge(server, deleteOnly("Server", "s"))
 	equal(t, "the number of servers", len(p.all(servers)), 0)

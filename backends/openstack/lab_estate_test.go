@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/estate"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -68,7 +69,7 @@ func TestALivedInProject(t *testing.T) {
 	// An administrator, who is shown user data and is not stopped by a lock.
 	l := &livedIn{newProject(t, "admin"), map[string]func() record{}}
 	const byCAPI = "Created by cluster-api-provider-openstack cluster default-dev"
-	blank, net := l.do(glance, http.MethodGet, "images?name=blank", "").firstID("images"), l.add(networks, `"name": "app"`)
+	blank, net := l.do(api.Glance, http.MethodGet, "images?name=blank", "").firstID("images"), l.add(networks, `"name": "app"`)
 	sub := l.add(subnets, `"name": "app", "network_id": %q, "cidr": "10.0.0.0/24", "ip_version": 4`, net)
 	web := l.add(securityGroups, `"name": "web"`)
 	l.add(networks, `"name": "spare"`)
@@ -94,10 +95,10 @@ func TestALivedInProject(t *testing.T) {
 	l.theirs[port] = func() record { return l.named(ports, "md-0-x7k2p-0") }
 	cluster := l.add(networks, `"name": "cluster"`)
 	nodes := l.leave(subnets, `"name": "nodes", "description": %q, "network_id": %q, "cidr": "10.6.0.0/24", "ip_version": 4`, byCAPI, cluster)
-	l.do(neutron, http.MethodPut, routers.itemPath(l.add(routers, `"name": "edge"`))+"/add_router_interface", `{"subnet_id": %q}`, nodes)
+	l.do(api.Neutron, http.MethodPut, routers.itemPath(l.add(routers, `"name": "edge"`))+"/add_router_interface", `{"subnet_id": %q}`, nodes)
 
 	locked := l.leave(servers, `"name": "locked", "flavorRef": "1", "imageRef": %q, "networks": "none"`, blank)
-	l.do(nova, http.MethodPost, servers.itemPath(locked)+"/action", `{"lock": null}`)
+	l.do(api.Nova, http.MethodPost, servers.itemPath(locked)+"/action", `{"lock": null}`)
 	l.refuses("it is locked", documents("Server/locked"), deleteOnly("Server", "locked"))
 
 	keepsGroup := l.theirs[lbGroup]

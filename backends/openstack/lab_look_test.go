@@ -15,6 +15,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // collections are where each kind's records are, as "catalog type" and path.
@@ -37,7 +38,7 @@ type viewer struct {
 // attribute is this record's ID, and "user_data|base64" decodes text. Tags leave out invctl's marker.
 func (p *project) look() func(t *testing.T, kind, id, path string) string {
 	provider, err := stock.AuthenticatedClient(p.t.Context(), gophercloud.AuthOptions{
-		IdentityEndpoint: p.provider.IdentityBase + "v3/", DomainID: "default",
+		IdentityEndpoint: p.Root(api.Keystone), DomainID: "default",
 		Username: p.env["OS_USERNAME"], Password: p.env["OS_PASSWORD"], TenantName: p.env["OS_PROJECT_NAME"],
 	})
 	if err != nil {
@@ -46,7 +47,7 @@ func (p *project) look() func(t *testing.T, kind, id, path string) string {
 	return func(t *testing.T, kind, id, path string) string {
 		v := viewer{t, provider}
 		if kind == "PoolMember" {
-			return conformance.Dig(v.member(p.project, id), path)
+			return conformance.Dig(v.member(p.Project, id), path)
 		}
 		return conformance.Dig(v.get(kind, "/"+id).(conformance.Object), path)
 	}
@@ -79,7 +80,7 @@ func (v viewer) get(kind, suffix string) any {
 	}
 	var reply map[string]any
 	options := &gophercloud.RequestOpts{JSONResponse: &reply, MoreHeaders: map[string]string{"X-OpenStack-Nova-API-Version": "2.79", "Connection": "close"}}
-	if _, err := v.provider.Request(v.t.Context(), "GET", root+path+suffix, options); err != nil {
+	if _, err := v.provider.Request(v.t.Context(), "GET", root+path+suffix, options); err != nil { //nolint:bodyclose // gophercloud closes what it decodes
 		v.t.Fatal(err)
 	}
 	maps.DeleteFunc(reply, func(key string, _ any) bool { return strings.HasSuffix(key, "_links") })

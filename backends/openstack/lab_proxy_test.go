@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 // proxy stands between invctl and the lab, to watch and disturb its requests. /PORT/PATH leads to the service on that port.
@@ -44,10 +45,10 @@ type bends struct {
 
 func newProxy(t *testing.T, direct *conn) *proxy {
 	p := &proxy{}
-	for _, client := range direct.services {
-		address, err := url.Parse(client.Endpoint)
+	for _, s := range []*api.Service{api.Keystone, api.Neutron, api.Octavia, api.Nova, api.Cinder, api.Glance} {
+		address, err := url.Parse(direct.Root(s))
 		if err != nil || address.Hostname() != "127.0.0.1" {
-			t.Fatalf("%s is not on this machine", client.Endpoint)
+			t.Fatalf("%s is not on this machine", direct.Root(s))
 		}
 		p.ports = append(p.ports, address.Port())
 	}

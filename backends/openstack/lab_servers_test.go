@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -15,7 +16,7 @@ import (
 func TestAnExportMakesItsServerAgain(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.do(nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": "deploy", "public_key": %q}}`, publicKey)
+	p.do(api.Nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": "deploy", "public_key": %q}}`, publicKey)
 	blank := p.named(images, "blank").id()
 	old := p.add(servers, `"name": "s", "flavorRef": "1", "imageRef": %q, "networks": "none", "key_name": "deploy", "config_drive": true`, blank)
 	p.add(volumes, `"name": "root", "size": 1, "imageRef": %q`, blank)
@@ -28,7 +29,7 @@ func TestAnExportMakesItsServerAgain(t *testing.T) {
 	equal(t, "whether the server is new, its key pair and its drive", []any{made.id() != old, made["key_name"], made["config_drive"]}, []any{true, "deploy", "True"})
 	equal(t, "the volume's image", p.named(volumes, "root").record("volume_image_metadata").text("image_id"), blank)
 
-	p.do(nova, http.MethodDelete, keyPairs.itemPath("deploy"), "")
+	p.do(api.Nova, http.MethodDelete, keyPairs.itemPath("deploy"), "")
 	result := p.cli().Run("export", "--backend", "openstack")
 	if strings.Contains(result.Stdout, "keyPair") || !strings.Contains(result.Stderr, "the key pair deploy") {
 		t.Errorf("with the key pair gone, the export is:\n%s%s", result.Stdout, result.Stderr)
@@ -49,7 +50,7 @@ func TestAServerWithAnImageAndARootVolume(t *testing.T) {
 	d.MustPlanEmpty(d.Load(exported), engine.Options{})
 
 	// Shelved, it is in no zone.
-	p.do(nova, http.MethodPost, servers.itemPath(id)+"/action", `{"shelve": null}`)
+	p.do(api.Nova, http.MethodPost, servers.itemPath(id)+"/action", `{"shelve": null}`)
 	p.await(servers, id, func(found record) bool { return found.text("status") == "SHELVED_OFFLOADED" && !serverLife.busy(found) })
 	equal(t, "its zone", p.named(servers, "s").text("OS-EXT-AZ:availability_zone"), "")
 	p.apply(documents("Server/s spec: {availabilityZone: nova, powerState: running}"))
@@ -80,17 +81,17 @@ func TestImagesAndVolumeTypesByEveryName(t *testing.T) {
 	t.Parallel()
 	p, other := newProject(t), newProject(t)
 	upload := func(owner *project, name, attrs string) string {
-		id := owner.do(glance, http.MethodPost, "images", `{"name": %q, "disk_format": "raw", "container_format": "bare", `+attrs+`}`, name).id()
-		if _, err := owner.send(t.Context(), request{
-			service: glance, method: http.MethodPut, path: images.itemPath(id) + "/file", body: "any bytes will do",
-			headers: map[string]string{"Content-Type": "application/octet-stream"},
+		id := owner.do(api.Glance, http.MethodPost, "images", `{"name": %q, "disk_format": "raw", "container_format": "bare", `+attrs+`}`, name).id()
+		if _, err := owner.Send(t.Context(), api.Request{
+			Service: api.Glance, Method: http.MethodPut, Path: images.itemPath(id) + "/file", Body: "any bytes will do",
+			Headers: map[string]string{"Content-Type": "application/octet-stream"},
 		}); err != nil {
 			t.Fatal(err)
 		}
 		return id
 	}
 	want := map[string]string{
-		"community": upload(other, "offered-"+p.project, `"visibility": "community"`),
+		"community": upload(other, "offered-"+p.Project, `"visibility": "community"`),
 		"hidden":    upload(p, "old", `"os_hidden": true`),
 		"current":   upload(p, "debian", `"os_hidden": false`),
 		"previous":  upload(p, "debian", `"os_hidden": true`),
@@ -98,7 +99,7 @@ func TestImagesAndVolumeTypesByEveryName(t *testing.T) {
 	upload(other, "debian", `"visibility": "community"`)
 	types := p.all(volumeTypes)
 	typeID := types[slices.IndexFunc(types, func(found record) bool { return found.text("name") == "__DEFAULT__" })].id()
-	text := documents("Volume/community spec: {size: 1GiB, image: offered-"+p.project+"}", "Volume/hidden spec: {size: 1GiB, image: old, type: "+typeID+"}",
+	text := documents("Volume/community spec: {size: 1GiB, image: offered-"+p.Project+"}", "Volume/hidden spec: {size: 1GiB, image: old, type: "+typeID+"}",
 		"Volume/current spec: {size: 1GiB, image: debian}", "Volume/previous spec: {size: 1GiB, image: debian (hidden)}")
 	p.apply(text)
 	for name, id := range want {

@@ -14,6 +14,7 @@ import (
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/conformance"
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
@@ -24,10 +25,10 @@ func (p *project) buildByHand() (net, balancer string) {
 	net = p.add(networks, `"name": "app"`)
 	sub := p.add(subnets, `"name": "", "network_id": %q, "cidr": "10.0.0.0/24", "ip_version": 4`, net)
 	p.add(subnets, `"name": "", "network_id": %q, "cidr": "2001:db8::/64", "ip_version": 6, "gateway_ip": null`, net)
-	public := p.do(neutron, http.MethodGet, "networks?name=public", "").firstID("networks")
+	public := p.do(api.Neutron, http.MethodGet, "networks?name=public", "").firstID("networks")
 	edge := p.add(routers, `"name": "edge", "external_gateway_info": {"network_id": %q}`, public)
-	p.do(neutron, http.MethodPut, routers.itemPath(edge)+"/add_router_interface", `{"subnet_id": %q}`, sub)
-	p.do(neutron, http.MethodPut, routers.itemPath(edge), `{"router": {"routes": [{"destination": "0.0.0.0/1", "nexthop": "10.0.0.2"}]}}`)
+	p.do(api.Neutron, http.MethodPut, routers.itemPath(edge)+"/add_router_interface", `{"subnet_id": %q}`, sub)
+	p.do(api.Neutron, http.MethodPut, routers.itemPath(edge), `{"router": {"routes": [{"destination": "0.0.0.0/1", "nexthop": "10.0.0.2"}]}}`)
 	group := p.add(securityGroups, `"name": "no", "description": "line one\nline two: ${var.x}"`)
 	for _, rule := range []string{
 		`"protocol": "6", "port_range_min": 22, "port_range_max": 22, "remote_ip_prefix": "10.0.0.5/24"`,
@@ -38,7 +39,7 @@ func (p *project) buildByHand() (net, balancer string) {
 	}
 	port := p.add(ports, `"name": "vip", "network_id": %q, "security_groups": [%q], "mac_address": "FA:16:3E:AA:00:01",
 		"allowed_address_pairs": [{"ip_address": "10.0.0.200", "mac_address": "00:00:5e:00:01:01"}, {"ip_address": "10.0.0.200"}]`, net, group)
-	p.do(nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": "my key", "public_key": %q}}`, publicKey+"\n")
+	p.do(api.Nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": "my key", "public_key": %q}}`, publicKey+"\n")
 	blank := p.named(images, "blank").id()
 	plain := p.add(servers, `"name": "twin", "flavorRef": "1", "imageRef": %q, "key_name": "my key", "networks": [{"uuid": %q}], "metadata": {"empty": ""}`, blank, net)
 	p.add(servers, `"name": "twin", "flavorRef": "2", "tags": ["db"], "networks": [{"uuid": %q}, {"port": %q}, {"uuid": %[1]q}], "block_device_mapping_v2": [
@@ -78,8 +79,8 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	})
 	p.Reset()
 	equal(t, "the warnings", cli.Empty("-f", file).Warnings, nil)
-	// A login, a logout, 20 lists, and the members of one pool.
-	equal(t, "the requests of a plan", len(p.Calls()), 23)
+	// A login, a logout, 25 lists, and the members of one pool.
+	equal(t, "the requests of a plan", len(p.Calls()), 28)
 
 	for i := range 6 {
 		p.add(networks, `"name": "more-%d"`, i)
@@ -88,7 +89,7 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	}
 	p.add(servers, `"name": "more", "flavorRef": "1", "imageRef": %q, "networks": [{"uuid": %q}]`, p.named(images, "blank").id(), net)
 	for _, name := range []string{"second", "third"} {
-		p.do(nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": %q, "public_key": %q}}`, name, publicKey)
+		p.do(api.Nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": %q, "public_key": %q}}`, name, publicKey)
 	}
 	second := p.add(pools, `"loadbalancer_id": %q, "protocol": "TCP", "lb_algorithm": "SOURCE_IP"`, balancer)
 	p.add(membersOf(second), `"address": "10.0.0.98", "protocol_port": 80`)
@@ -98,7 +99,7 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	p.Reset()
 	p.meet("GET pools/ID/members", 2)
 	cli.Empty("-f", file)
-	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 24)
+	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 29)
 	p.Intercept(nil)
 
 	p.checkSmallPages(exported)
@@ -179,16 +180,16 @@ func TestALapsedLoginIsRenewed(t *testing.T) {
 	}
 	c := opened.(*conn)
 	isValid := func(token string) bool {
-		_, err := asAdmin(t).send(t.Context(), request{service: keystone, method: http.MethodGet, path: "auth/tokens", headers: map[string]string{"X-Subject-Token": token}})
+		_, err := asAdmin(t).Send(t.Context(), api.Request{Service: api.Keystone, Method: http.MethodGet, Path: "auth/tokens", Headers: map[string]string{"X-Subject-Token": token}})
 		return err == nil
 	}
 	// The token is revoked before any service has seen it, since they remember a good one for minutes.
-	first := c.provider.Token()
+	first := c.Token()
 	if err := c.Close(t.Context()); err != nil || isValid(first) {
 		t.Fatalf("logging out left the token valid: %v", err)
 	}
 	id, err := c.Do(t.Context(), backends.Call{Action: backends.Create, Live: backends.Object{Kind: "Network"}, Values: spec.Values{"name": "n"}})
-	if err != nil || !isValid(c.provider.Token()) {
+	if err != nil || !isValid(c.Token()) {
 		t.Fatalf("the login was not renewed: %v", err)
 	}
 	equal(t, "the network", p.named(networks, "n").id(), id)
@@ -198,7 +199,7 @@ func TestALapsedLoginIsRenewed(t *testing.T) {
 func TestWaysToLogIn(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	credential := p.do(keystone, http.MethodPost, "users/"+p.userID+"/application_credentials", `{"application_credential": {"name": "ci"}}`).record("application_credential")
+	credential := p.do(api.Keystone, http.MethodPost, "users/"+p.userID+"/application_credentials", `{"application_credential": {"name": "ci"}}`).record("application_credential")
 	address, secret := p.env["OS_AUTH_URL"], credential.text("secret")
 	site := func(options string) string {
 		return "Inventory/test spec: {sites: {lab: {backend: openstack, " + options + "}}}"
@@ -222,7 +223,7 @@ func TestWaysToLogIn(t *testing.T) {
 			env:       map[string]string{"OS_AUTH_URL": address, "OS_APPLICATION_CREDENTIAL_ID": credential.id(), "OS_APPLICATION_CREDENTIAL_SECRET": secret},
 			inventory: site("project: demo"), refusal: `not for "demo"`,
 		},
-		"a token":          {env: map[string]string{"OS_AUTH_URL": strings.TrimSuffix(address, "/v3"), "OS_TOKEN": p.provider.Token()}},
+		"a token":          {env: map[string]string{"OS_AUTH_URL": strings.TrimSuffix(address, "/v3/"), "OS_TOKEN": p.Token()}},
 		"a wrong password": {env: with(p.env, "OS_PASSWORD", "wrong"), refusal: "refused the login"},
 		"a wrong region":   {env: with(p.env, "OS_REGION_NAME", "Elsewhere"), refusal: "regions (RegionOne)"},
 		"no project":       {env: with(p.env, "OS_PROJECT_NAME", ""), refusal: "names no project"},
@@ -267,10 +268,13 @@ func TestACloudWithoutOctaviaOrCinder(t *testing.T) {
 func TestAUserWithoutRightsInOctavia(t *testing.T) {
 	t.Parallel()
 	p, admin := newProject(t), asAdmin(t)
-	role := admin.do(keystone, http.MethodGet, "roles?name=load-balancer_member", "").firstID("roles")
-	admin.do(keystone, http.MethodDelete, "projects/"+p.project+"/users/"+p.userID+"/roles/"+role, "")
+	role := admin.do(api.Keystone, http.MethodGet, "roles?name=load-balancer_member", "").firstID("roles")
+	admin.do(api.Keystone, http.MethodDelete, "projects/"+p.Project+"/users/"+p.userID+"/roles/"+role, "")
 	text := documents("Inventory/test", "Network/n")
-	p.refuses("OS_HAS_LOAD_BALANCER=false", text, engine.Options{})
-	p.env["OS_HAS_LOAD_BALANCER"] = "false"
 	p.apply(text)
+	wantWarning(t, p.driver().MustPlanEmpty(p.driver().Load(text), engine.Options{}), "OS_HAS_LOAD_BALANCER=false")
+	p.refuses("OS_HAS_LOAD_BALANCER=false", text, engine.Options{Mode: engine.DeleteMode})
+	p.env["OS_HAS_LOAD_BALANCER"] = "false"
+	p.converge(text, engine.Options{Mode: engine.DeleteMode})
+	equal(t, "the number of networks", len(p.all(networks)), 0)
 }

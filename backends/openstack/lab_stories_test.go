@@ -12,6 +12,7 @@ import (
 
 	"github.com/invctl/invctl/backends/internal/clitest"
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 )
 
 const (
@@ -138,7 +139,7 @@ func TestServerDefaultsStory(t *testing.T) {
 	cli.Empty(edited(t, cli, serverDefaultsStory, groups, "[id:"+p.named(securityGroups, "ssh-external").id()+", default, https-server]")...)
 
 	data := p.named(volumes, "wiki-data").id()
-	p.do(cinder, http.MethodPost, volumes.itemPath(data)+"/metadata", `{"metadata": {"readonly": "False", "attached_mode": "rw"}}`)
+	p.do(api.Cinder, http.MethodPost, volumes.itemPath(data)+"/metadata", `{"metadata": {"readonly": "False", "attached_mode": "rw"}}`)
 	cli.Empty("-f", serverDefaultsStory)
 	cli.Empty(edited(t, cli, serverDefaultsStory, "& data}", "& data, metadata: {}}\nownership: {metadata: exclusive}")...)
 

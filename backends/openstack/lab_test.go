@@ -20,14 +20,12 @@ import (
 
 	"github.com/invctl/invctl/backends/internal/clitest"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 )
 
-var (
-	keystone = &service{name: "Keystone", types: []string{"identity"}}
-	// labCloud is the file of credentials that openstack-lab wrote.
-	labCloud = filepath.Join(os.Getenv("OPENSTACK_LAB_DIR"), "clouds.yaml")
-)
+// labCloud is the file of credentials that openstack-lab wrote.
+var labCloud = filepath.Join(os.Getenv("OPENSTACK_LAB_DIR"), "clouds.yaml")
 
 func TestMain(m *testing.M) {
 	if _, err := os.Stat(filepath.Join(os.Getenv("OPENSTACK_LAB_DIR"), ".openstack-lab")); err != nil {
@@ -37,46 +35,42 @@ func TestMain(m *testing.M) {
 	clitest.Main(m)
 }
 
-// connect logs in to the lab directly, with Keystone among the services.
+// connect logs in to the lab directly.
 func connect(env map[string]string) (*conn, error) {
 	opened, err := New().Connect(context.Background(), testSite(env, nil))
 	if err != nil {
 		return nil, err
 	}
-	c := opened.(*conn)
-	identity := *c.services[neutron]
-	identity.Endpoint, identity.MoreHeaders = c.provider.IdentityBase+"v3/", lastOnConnection
-	c.services[keystone] = &identity
-	return c, nil
+	return opened.(*conn), nil
 }
 
 var labAdmin = sync.OnceValues(func() (*conn, error) {
 	return connect(map[string]string{"OS_CLIENT_CONFIG_FILE": labCloud, "OS_CLOUD": "lab-admin"})
 })
 
-// api makes requests to the lab as somebody who does not use invctl, and fails the test if one is refused.
-type api struct {
+// caller makes requests to the lab as somebody who does not use invctl, and fails the test if one is refused.
+type caller struct {
 	t *testing.T
 	*conn
 }
 
-func asAdmin(t *testing.T) api {
+func asAdmin(t *testing.T) caller {
 	t.Helper()
 	c, err := labAdmin()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return api{t, c}
+	return caller{t, c}
 }
 
 // do sends JSON, with arguments as for Sprintf, and returns the reply.
-func (a api) do(s *service, method, path, format string, args ...any) record {
+func (a caller) do(s *api.Service, method, path, format string, args ...any) record {
 	a.t.Helper()
-	call := request{service: s, method: method, path: path}
+	call := api.Request{Service: s, Method: method, Path: path}
 	if format != "" {
-		call.body = json.RawMessage(fmt.Sprintf(format, args...))
+		call.Body = json.RawMessage(fmt.Sprintf(format, args...))
 	}
-	body, err := a.send(a.t.Context(), call)
+	body, err := a.Send(a.t.Context(), call)
 	if err != nil {
 		a.t.Fatal(err)
 	}
@@ -84,13 +78,13 @@ func (a api) do(s *service, method, path, format string, args ...any) record {
 }
 
 // add creates an object from its attributes, waits until it is idle, and returns its ID.
-func (a api) add(res *resource, format string, args ...any) string {
+func (a caller) add(res *resource, format string, args ...any) string {
 	a.t.Helper()
 	id := a.do(res.service, http.MethodPost, res.path, `{"`+res.one+`": {`+format+`}}`, args...).record(res.one).id()
-	if life := map[*service]*lifecycle{nova: serverLife, cinder: volumeLife, octavia: provisioning}[res.service]; life != nil && id != "" {
+	if life := map[*api.Service]*lifecycle{api.Nova: serverLife, api.Cinder: volumeLife, api.Octavia: provisioning}[res.service]; life != nil && id != "" {
 		a.await(res, id, func(found record) bool { return !life.busy(found) })
 	}
-	if res.service == octavia {
+	if res.service == api.Octavia {
 		for _, balancer := range a.all(loadBalancers) {
 			a.await(loadBalancers, balancer.id(), func(found record) bool { return !provisioning.busy(found) })
 		}
@@ -98,7 +92,7 @@ func (a api) add(res *resource, format string, args ...any) string {
 	return id
 }
 
-func (a api) await(res *resource, id string, done func(record) bool) {
+func (a caller) await(res *resource, id string, done func(record) bool) {
 	a.t.Helper()
 	if _, err := (&writer{conn: a.conn, ctx: a.t.Context()}).poll(res, id, done); err != nil {
 		a.t.Fatal(err)
@@ -106,7 +100,7 @@ func (a api) await(res *resource, id string, done func(record) bool) {
 }
 
 // all lists the project's records, narrowed by pairs of attribute and value.
-func (a api) all(res *resource, pairs ...string) []record {
+func (a caller) all(res *resource, pairs ...string) []record {
 	a.t.Helper()
 	records, err := a.newReader(a.t.Context()).own(res, pairs...)
 	if err != nil {
@@ -116,7 +110,7 @@ func (a api) all(res *resource, pairs ...string) []record {
 }
 
 // named returns the one record with that name.
-func (a api) named(res *resource, name string) record {
+func (a caller) named(res *resource, name string) record {
 	a.t.Helper()
 	found := slices.DeleteFunc(a.all(res), func(r record) bool { return r.text("name") != name })
 	if len(found) != 1 {
@@ -126,7 +120,7 @@ func (a api) named(res *resource, name string) record {
 }
 
 // census returns the IDs of everything in the project, by collection.
-func (a api) census() map[string][]string {
+func (a caller) census() map[string][]string {
 	a.t.Helper()
 	census := map[string][]string{}
 	for _, res := range []*resource{networks, subnets, routers, ports, securityGroups, floatingIPs, servers, volumes, loadBalancers, listeners, pools} {
@@ -139,7 +133,7 @@ func (a api) census() map[string][]string {
 }
 
 // groupsOn returns the sorted names of the security groups on a port.
-func (a api) groupsOn(port record) []string {
+func (a caller) groupsOn(port record) []string {
 	a.t.Helper()
 	var names []string
 	for _, group := range a.all(securityGroups) {
@@ -153,7 +147,7 @@ func (a api) groupsOn(port record) []string {
 
 // project is a fresh project with one user. invctl reaches it through a proxy; the test itself, directly.
 type project struct {
-	api
+	caller
 	*proxy
 	env    map[string]string
 	userID string
@@ -163,14 +157,14 @@ type project struct {
 func newProject(t *testing.T, roles ...string) *project {
 	t.Helper()
 	admin, name, password := asAdmin(t), "test-"+rand.Text(), rand.Text()
-	id := admin.do(keystone, http.MethodPost, "projects", `{"project": {"name": %q, "domain_id": "default"}}`, name).record("project").id()
-	user := admin.do(keystone, http.MethodPost, "users", `{"user": {"name": %q, "domain_id": "default", "password": %q}}`, name, password).record("user").id()
+	id := admin.do(api.Keystone, http.MethodPost, "projects", `{"project": {"name": %q, "domain_id": "default"}}`, name).record("project").id()
+	user := admin.do(api.Keystone, http.MethodPost, "users", `{"user": {"name": %q, "domain_id": "default", "password": %q}}`, name, password).record("user").id()
 	for _, role := range append(roles, "member", "load-balancer_member") {
-		roleID := admin.do(keystone, http.MethodGet, "roles?name="+url.QueryEscape(role), "").firstID("roles")
-		admin.do(keystone, http.MethodPut, "projects/"+id+"/users/"+user+"/roles/"+roleID, "")
+		roleID := admin.do(api.Keystone, http.MethodGet, "roles?name="+url.QueryEscape(role), "").firstID("roles")
+		admin.do(api.Keystone, http.MethodPut, "projects/"+id+"/users/"+user+"/roles/"+roleID, "")
 	}
 	p := openProject(t, map[string]string{
-		"OS_AUTH_URL": admin.provider.IdentityBase + "v3", "OS_USERNAME": name, "OS_PASSWORD": password, "OS_PROJECT_NAME": name,
+		"OS_AUTH_URL": admin.Root(api.Keystone), "OS_USERNAME": name, "OS_PASSWORD": password, "OS_PROJECT_NAME": name,
 	})
 	p.userID = user
 	return p
@@ -182,8 +176,8 @@ func openProject(t *testing.T, direct map[string]string) *project {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &project{api: api{t, c}, proxy: newProxy(t, c), env: maps.Clone(direct)}
-	p.env["OS_AUTH_URL"] = p.via(c.provider.IdentityBase + "v3")
+	p := &project{caller: caller{t, c}, proxy: newProxy(t, c), env: maps.Clone(direct)}
+	p.env["OS_AUTH_URL"] = p.via(c.Root(api.Keystone))
 	return p
 }
 

@@ -62,7 +62,8 @@ func (c *conn) doWithout(ctx context.Context, err error, selections []backends.S
 		return false
 	}
 	// An outage of a service that only a neighbour's fields come from would make those fields look empty.
-	if !api.IsRefusal(err) && !(kit.IsTransient(err) && slices.Contains(servicesOf(selections, true), s)) {
+	outage := kit.IsTransient(err) && slices.Contains(servicesOf(selections, true), s)
+	if !api.IsRefusal(err) && !outage {
 		return false
 	}
 	c.unavailable.Store(s, err.Error())

@@ -11,7 +11,7 @@ import (
 )
 
 // polling spaces out the reads of a wait, and the repeats of a later step in a call.
-var polling = kit.Poll{First: 200 * time.Millisecond, Outage: 15 * time.Second}
+var polling = kit.Poll{First: 200 * time.Millisecond, Outage: time.Minute}
 
 // lifecycle reads the state of an object whose changes go on after their call has returned.
 type lifecycle struct {

@@ -25,6 +25,8 @@ type writer struct {
 	balancerID string
 	// regroup says that a server is created without its groups, which its ports get afterwards.
 	regroup bool
+	// wrote says that a request of the call has had its effect.
+	wrote bool
 }
 
 func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
@@ -43,7 +45,9 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if k.locate != nil {
 		w.collection = k.locate(w)
 	}
-	err = w.run()
+	if err = w.run(); w.wrote && w.id != "" {
+		err = kit.AfterWrite(err)
+	}
 	if kit.IsUnknown(err) || ctx.Err() != nil {
 		c.KeepToken() // Nova and Cinder may still be working under it
 	}
@@ -186,6 +190,13 @@ func (w *writer) ref(field string) string {
 	return w.Live.Values.Ref(field).ID
 }
 
+// Send notes each write that goes through.
+func (w *writer) Send(ctx context.Context, request api.Request) ([]byte, error) {
+	body, err := w.conn.Send(ctx, request)
+	w.wrote = w.wrote || err == nil && request.Method != http.MethodGet
+	return body, err
+}
+
 // call sends a request about the object, to its own path and a suffix.
 func (w *writer) call(method, suffix string, body any) error {
 	return w.callOn(w.collection, w.id, method, suffix, body)
@@ -200,6 +211,9 @@ func (w *writer) callOn(res *resource, id, method, suffix string, body any) erro
 func (w *writer) put(attrs record) error {
 	if w.collection == ports {
 		return w.putPort(w.native, attrs)
+	}
+	if w.collection == healthMonitors && w.native.text("type") == "UDP-CONNECT" && !attrs.has("delay") {
+		attrs["delay"] = w.native["delay"] // Octavia checks it in every update of such a monitor, and fails if it is missing
 	}
 	return w.call(http.MethodPut, "", record{w.collection.one: attrs})
 }
