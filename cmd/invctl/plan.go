@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
+	"github.com/invctl/invctl/cmd/invctl/internal/safe"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -60,6 +61,11 @@ func runPlan(c *cli.Context) error {
 		saved := engine.SavedPlan{Files: r.files, Options: r.options, Consent: allowed, Plan: plan}
 		if err := saved.Write(path); err != nil {
 			return err
+		}
+		for _, site := range r.files.Sites {
+			if _, has := safe.URL(site.Options.Text("url")); has {
+				warn("the saved plan holds the password in the url of site %s: give it as password: {env: NAME} to keep it out", site.Name)
+			}
 		}
 		note("Saved the plan. To run it: invctl apply %s", shellWord(path))
 	}
