@@ -36,6 +36,7 @@ func connect(t *testing.T, options spec.Values, env map[string]string, log func(
 }
 
 func TestSigningIn(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.byHand("user.create", simulator.Params{"email": "guest", "password": "canary"})
 	careful := l.byHand("user.create", simulator.Params{"email": "careful", "password": "canary", "permission": "admin"})
@@ -104,6 +105,7 @@ func TestAQuietSocketIsKeptAlive(t *testing.T) {
 }
 
 func TestCertificatesAreVerified(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	proxy := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(l.URL, "ws://")}))
 	proxy.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -124,6 +126,7 @@ func TestCertificatesAreVerified(t *testing.T) {
 }
 
 func TestCredentialsDoNotFollowARedirect(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	redirect := httptest.NewServer(http.RedirectHandler(strings.Replace(l.URL, "ws", "http", 1)+"/api/", http.StatusFound))
 	t.Cleanup(redirect.Close)
@@ -133,6 +136,7 @@ func TestCredentialsDoNotFollowARedirect(t *testing.T) {
 }
 
 func TestALostLoginIsRenewed(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*simulator.Server){
 		"dropped socket": (*simulator.Server).DropSockets,
 		"lapsed login":   (*simulator.Server).ExpireSessions,
@@ -156,12 +160,14 @@ func TestALostLoginIsRenewed(t *testing.T) {
 }
 
 func TestAnExpiredTokenIsExplained(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	_, err := l.Apply(l.files(vm("")), converge, l.ExpireTokens)
 	wantError(t, err, "make a new token")
 }
 
 func TestTheLogAgreesWithTheServer(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	var mu sync.Mutex
 	var logged []tap.Call

@@ -29,6 +29,7 @@ func (l *lab) interrupted() string {
 }
 
 func TestACopyIsNeverUpdatedOrPruned(t *testing.T) {
+	t.Parallel()
 	origins := map[string]func(*lab) string{
 		"finished":    func(l *lab) string { return l.apply(vm(""))["web"] },
 		"interrupted": (*lab).interrupted,
@@ -58,6 +59,7 @@ func TestACopyIsNeverUpdatedOrPruned(t *testing.T) {
 }
 
 func TestAReplicaTakesOverOnlyWhenTold(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm(""))["web"]
 	replica := l.Replicate(id, l.Lab.SharedSR)
@@ -75,6 +77,7 @@ func TestAReplicaTakesOverOnlyWhenTold(t *testing.T) {
 }
 
 func TestAReplicaOfAnUnownedVMIsNoCandidate(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.SeedVMs(1)[0]
 	replica := l.Replicate(id, l.Lab.SharedSR)
@@ -85,12 +88,14 @@ func TestAReplicaOfAnUnownedVMIsNoCandidate(t *testing.T) {
 }
 
 func TestAReplicaOfAnOwnedVMIsNotExported(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm(""))["web"]
 	equal(t, "exported", []bool{l.exports(l.Replicate(id, l.Lab.SharedSR)), l.exports(l.ReplicateFull(id, l.Lab.SharedSR))}, []bool{false, false})
 }
 
 func TestARevertKeepsOwnership(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm("description: old"))["web"]
 	snapshot := l.Snapshot(id)
@@ -101,6 +106,7 @@ func TestARevertKeepsOwnership(t *testing.T) {
 }
 
 func TestReleaseRemovesOnlyTheMarker(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	documents := []string{vm("tags: [a]"), document("Network", "net", "pool: lab, description: text, tags: [a]")}
 	ids := l.apply(documents...)

@@ -16,6 +16,7 @@ func network(fields string) string {
 var vmOnNetwork = vm("nics: [{slot: 0, network: net}]")
 
 func TestOnlyAChangedMTUReplugsANetwork(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(network("mtu: 1500"))
 	equal(t, "effect while unused", l.MustPlan(l.files(network("mtu: 1400")), converge).Operations[0].Effect, spec.Live)
@@ -30,6 +31,7 @@ func TestOnlyAChangedMTUReplugsANetwork(t *testing.T) {
 }
 
 func TestNetworksThatAreRefused(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(network(""))
 	l.refuses("--replace", converge, document("Network", "net", "vlan: 8"))
@@ -39,6 +41,7 @@ func TestNetworksThatAreRefused(t *testing.T) {
 }
 
 func TestANetworkGoesOnlyAfterItsNICs(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	ids := l.apply(network(""), vm("powerState: halted, nics: [{slot: 0, network: net}]"))
 	l.refuses("VirtualMachine/web", prune, vm(""))
@@ -53,6 +56,7 @@ func TestANetworkGoesOnlyAfterItsNICs(t *testing.T) {
 }
 
 func TestAnInterruptedNetworkIsFinished(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.failOnce("tag.add", tap.Refuse)
 	_, err := l.Apply(l.files(network("description: first")), converge)
@@ -62,6 +66,7 @@ func TestAnInterruptedNetworkIsFinished(t *testing.T) {
 }
 
 func TestAResourceSetKeepsWhatItsDocumentLeavesOut(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.byHand("resourceSet.create", simulator.Params{"name": "dev", "objects": []string{"a deleted template"}, "limits": simulator.Params{"ipPool:1": 5, "memory": gib}})
 	l.apply(document("ResourceSet", "dev", "objects: [Trunk], limits: {cpus: 4}"))
@@ -74,6 +79,7 @@ func TestAResourceSetKeepsWhatItsDocumentLeavesOut(t *testing.T) {
 }
 
 func TestAResourceSetWithAVMIsNotDeleted(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	set := document("ResourceSet", "dev", "")
 	id, vmID := l.apply(set)["dev"], l.SeedVMs(1)[0]
@@ -83,6 +89,7 @@ func TestAResourceSetWithAVMIsNotDeleted(t *testing.T) {
 }
 
 func TestDeletingEverythingLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	before := l.Export(engine.Query{}, engine.ExportOptions{})
 	documents := append([]string{document("ACL", "admin-vlan", "subject: "+simulator.AdminEmail+", object: Network/vlan, action: viewer")}, everyKind...)
@@ -94,6 +101,7 @@ func TestDeletingEverythingLeavesNothingBehind(t *testing.T) {
 }
 
 func TestAccountsThatAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.refuses("invctl is signed in as this user", deleting, document("User", simulator.AdminEmail, ""))
 

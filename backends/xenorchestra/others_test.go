@@ -96,9 +96,9 @@ func TestXenOrchestraIsNotCutOff(t *testing.T) {
 	const refusal = "Xen Orchestra runs in"
 	for _, change := range []string{
 		"memory: 4GiB", "cpus: 4", "disks: [{slot: 0, size: 8GiB}]", "powerState: halted", "powerState: paused", "powerState: suspended",
-		"nics: [{slot: 0, network: Trunk}]", "nics: []",
+		"nics: [{slot: 0, network: Trunk}]", "nics: []", "disks: []",
 	} {
-		l.refuses(refusal, converge, network(""), vm(change, "ownership: {nics: exclusive}"))
+		l.refuses(refusal, converge, network(""), vm(change, "ownership: {nics: exclusive, disks: exclusive}"))
 	}
 	l.refuses(refusal, converge, network("mtu: 1400"))
 	l.refuses(refusal, deleting, vm(""))

@@ -29,6 +29,7 @@ var outages = map[string]func(*simulator.Server, string){
 }
 
 func TestAVanishedPoolStopsThePlan(t *testing.T) {
+	t.Parallel()
 	for name, outage := range outages {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
@@ -45,6 +46,7 @@ func TestAVanishedPoolStopsThePlan(t *testing.T) {
 }
 
 func TestAVanishedPoolIsNotADeleteThatIsDone(t *testing.T) {
+	t.Parallel()
 	for name, outage := range outages {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
@@ -61,6 +63,7 @@ func TestAVanishedPoolIsNotADeleteThatIsDone(t *testing.T) {
 }
 
 func TestOnlyANamedServerMayBeDisconnected(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.DisconnectPool(l.AddPool("retired").ID)
 	l.refuses(`server "retired" is disconnected`, converge, vm(""))
@@ -69,6 +72,7 @@ func TestOnlyANamedServerMayBeDisconnected(t *testing.T) {
 }
 
 func TestExportPlansEmpty(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	other := l.AddPool("other")
 	ids := l.apply(document("VirtualMachine", "twin", "name: web, pool: other, template: Ubuntu 24.04"))
@@ -95,6 +99,7 @@ func TestExportPlansEmpty(t *testing.T) {
 }
 
 func TestAVMOutlivesItsTemplate(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm("description: old"))["web"]
 	l.DeleteTemplate(l.Lab.Template)
@@ -103,6 +108,7 @@ func TestAVMOutlivesItsTemplate(t *testing.T) {
 }
 
 func TestRequestsDoNotGrowWithTheEstate(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{10, 1000} {
 		t.Run(fmt.Sprint(size, " VMs"), func(t *testing.T) {
 			l := newLab(t)

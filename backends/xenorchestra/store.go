@@ -1,12 +1,16 @@
 package xenorchestra
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
+
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 )
 
 // source is what all the server's records share.
@@ -25,17 +29,41 @@ type sourced[T any] interface {
 	head() *source
 }
 
-// parseAll decodes the records of one reply, by ID.
-func parseAll[T any, P sourced[T]](method string, reply iter.Seq[json.RawMessage]) (map[string]*T, error) {
+// readAll calls a method that lists records, in an array or by ID, and returns them by ID.
+func readAll[T any, P sourced[T]](ctx context.Context, c *conn, method string, args api.Params) (map[string]*T, error) {
+	var reply json.RawMessage
+	if err := c.api.Read(ctx, method, args, &reply); err != nil {
+		return nil, err
+	}
+	records, err := parseAll[T, P](reply)
+	if err != nil {
+		return nil, fmt.Errorf("%s: unexpected reply: %w", method, err)
+	}
+	return records, nil
+}
+
+// parseAll goes through a reply once, and notes where each record is. An inventory can have a hundred megabytes.
+func parseAll[T any, P sourced[T]](reply json.RawMessage) (map[string]*T, error) {
+	decoder := json.NewDecoder(bytes.NewReader(reply))
+	opening, err := decoder.Token()
+	if _, isCollection := opening.(json.Delim); !isCollection {
+		return nil, cmp.Or(err, errors.New("it is not a list"))
+	}
 	records := map[string]*T{}
-	for raw := range reply {
-		var parsed *T
-		if err := json.Unmarshal(raw, &parsed); err != nil {
-			return nil, fmt.Errorf("%s: unexpected reply: %w", method, err)
+	for decoder.More() {
+		if opening == json.Delim('{') {
+			if _, err := decoder.Token(); err != nil { // the ID, which the record has too
+				return nil, err
+			}
+		}
+		var parsed P
+		start := decoder.InputOffset()
+		if err := decoder.Decode(&parsed); err != nil {
+			return nil, err
 		}
 		if parsed != nil {
-			P(parsed).head().raw = raw
-			records[P(parsed).head().ID] = parsed
+			parsed.head().raw = bytes.TrimLeft(reply[start:decoder.InputOffset()], ":, \t\r\n")
+			records[parsed.head().ID] = parsed
 		}
 	}
 	return records, nil
@@ -44,12 +72,8 @@ func parseAll[T any, P sourced[T]](method string, reply iter.Seq[json.RawMessage
 // stored returns a collection that Xen Orchestra keeps itself, and lists only whole. It is nil until the view has fetched it.
 func stored[T any, P sourced[T]](v *view, collection *map[string]*T, method string) map[string]*T {
 	if *collection == nil {
-		v.wantedLists[method] = func(ctx context.Context) error {
-			var reply []json.RawMessage
-			err := v.conn.api.Read(ctx, method, nil, &reply)
-			if err == nil {
-				*collection, err = parseAll[T, P](method, slices.Values(reply))
-			}
+		v.wantedLists[method] = func(ctx context.Context) (err error) {
+			*collection, err = readAll[T, P](ctx, v.conn, method, nil)
 			return err
 		}
 	}

@@ -35,6 +35,7 @@ func (l *lab) checkStory(t *testing.T, description string) string {
 }
 
 func TestCloudConfigStory(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	cli := clitest.New(t, l.env)
 
@@ -65,6 +66,7 @@ func TestCloudConfigStory(t *testing.T) {
 }
 
 func TestCloudConfigStoryWhereTheDriveGoes(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	cli := clitest.New(t, l.env)
 	args := []string{"-f", story, "--var", "destroyDrive=true"}
@@ -77,6 +79,7 @@ func TestCloudConfigStoryWhereTheDriveGoes(t *testing.T) {
 }
 
 func TestCloudConfigStorySurvivesAFaultAtEveryWrite(t *testing.T) {
+	t.Parallel()
 	apply := []string{"apply", "--yes", "-f", story}
 	for name, c := range map[string]struct {
 		applied     bool
@@ -105,6 +108,7 @@ func TestCloudConfigStorySurvivesAFaultAtEveryWrite(t *testing.T) {
 }
 
 func TestEveryKindSurvivesAFaultAtEveryWrite(t *testing.T) {
+	t.Parallel()
 	clitest.Sweep(t, func(t *testing.T) clitest.World {
 		l := newLab(t)
 		cli := clitest.New(t, l.env)
@@ -118,6 +122,7 @@ func TestEveryKindSurvivesAFaultAtEveryWrite(t *testing.T) {
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	examples, err := filepath.Glob("../../examples/xenorchestra/*.yaml")
 	if err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)

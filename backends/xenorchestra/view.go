@@ -2,7 +2,6 @@ package xenorchestra
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -73,10 +72,14 @@ func (v *view) parts(ids ...string) []*record {
 
 // ofType returns the records of a type that have the IDs, or with nil all of them.
 func (v *view) ofType(recordType string, ids []string) []*record {
-	if ids == nil {
-		ids = slices.Collect(maps.Keys(v.records))
-	}
 	var found []*record
+	if ids == nil {
+		for _, r := range v.records {
+			if r != nil && r.Type == recordType {
+				found = append(found, r)
+			}
+		}
+	}
 	for _, id := range ids {
 		if r := v.find(id); r != nil && r.Type == recordType {
 			found = append(found, r)
@@ -180,12 +183,7 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 }
 
 func (v *view) query(ctx context.Context, filter any) (map[string]*record, error) {
-	const method = "xo.getAllObjects"
-	var reply map[string]json.RawMessage
-	if err := v.conn.api.Read(ctx, method, api.Params{"filter": filter}, &reply); err != nil {
-		return nil, err
-	}
-	return parseAll[record](method, maps.Values(reply))
+	return readAll[record](ctx, v.conn, "xo.getAllObjects", api.Params{"filter": filter})
 }
 
 // anyOf is a filter for exact values. A plain word in a filter would match substrings.

@@ -89,6 +89,9 @@ func checkNewDisk(disk spec.Values, reservedSlots []any) error {
 }
 
 func diskRemovalEffect(edit spec.Edit, disk spec.Values) (spec.Effect, error) {
+	if err := refuseForXenOrchestra(edit); err != nil {
+		return "", err
+	}
 	// The server unplugs only by force, which can corrupt a disk that is to stay.
 	mayPull := edit.Live.Bool("guestDrivers") && !disk.Bool("shared")
 	effect, err := hardwareEffect(edit, mayPull || powerOf(edit.Live) == running && !disk.Bool("attached"))

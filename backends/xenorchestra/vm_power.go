@@ -61,7 +61,7 @@ func hotPlugEffect(edit spec.Edit) (spec.Effect, error) {
 	return hardwareEffect(edit, edit.Live.Bool("guestDrivers"))
 }
 
-// refuseForXenOrchestra is for a change that stops a VM or takes it off its network.
+// refuseForXenOrchestra is for a change that stops a VM, or takes a disk or a network from it.
 func refuseForXenOrchestra(edit spec.Edit) error {
 	if edit.Live.Bool("runsXenOrchestra") {
 		return errRunsXenOrchestra

@@ -26,6 +26,7 @@ func calling(method string) func(*lab, string) {
 }
 
 func TestPowerCallsAreThoseThatThePlanAnnounced(t *testing.T) {
+	t.Parallel()
 	const base = "cpus: 2, maxCpus: 4, memory: 2GiB, disks: [{slot: 1, size: 1GiB}], nics: [{slot: 0, network: Management}]"
 	for name, c := range map[string]struct {
 		arrange func(*lab, string)
@@ -87,6 +88,7 @@ func TestPowerCallsAreThoseThatThePlanAnnounced(t *testing.T) {
 }
 
 func TestChangesThatThePlanRefuses(t *testing.T) {
+	t.Parallel()
 	const base = `cpus: 2, cloudConfig: "#cloud-config", disks: [{slot: 0, size: 10GiB}]`
 	blocking := func(operation string) func(*lab, string) {
 		return func(l *lab, id string) {
@@ -124,6 +126,7 @@ func TestChangesThatThePlanRefuses(t *testing.T) {
 }
 
 func TestARestartNeedsConsent(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.apply(vm("memory: 2GiB"))
 	l.Options.Consent = engine.Consent{}
@@ -131,6 +134,7 @@ func TestARestartNeedsConsent(t *testing.T) {
 }
 
 func TestGrowingADiskKeepsIt(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm("disks: [{slot: 0, size: 10GiB}]"))["web"]
 	before := l.disks(id)["0"]
@@ -143,6 +147,7 @@ func TestGrowingADiskKeepsIt(t *testing.T) {
 }
 
 func TestANewVMIsWholeBeforeItsOnlyBoot(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.env["USER_DATA"] = "#cloud-config\npassword: canary\n"
 	id := l.apply(vm(`cpus: 3, memory: 256MiB, blockedOperations: [start], cloudConfig: {env: USER_DATA}, networkConfig: "version: 2",
@@ -157,6 +162,7 @@ func TestANewVMIsWholeBeforeItsOnlyBoot(t *testing.T) {
 }
 
 func TestABuiltInTemplateAndTheSameNamesInAnotherPool(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	other := l.AddPool("other")
 	l.apply(vm("powerState: halted"))
@@ -166,6 +172,7 @@ func TestABuiltInTemplateAndTheSameNamesInAnotherPool(t *testing.T) {
 }
 
 func TestATemplateHandsOnItsTagsButNotItsMarker(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.byHand("tag.add", simulator.Params{"id": l.Lab.Template, "tag": "linux"})
 	l.byHand("tag.add", simulator.Params{"id": l.Lab.Template, "tag": "invctl:1:other:VirtualMachine:gold:::"})
@@ -174,6 +181,7 @@ func TestATemplateHandsOnItsTagsButNotItsMarker(t *testing.T) {
 }
 
 func TestMovingANICKeepsItsIdentityAndItsLock(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm(`nics: [{slot: 0, network: Management, mac: "02:00:00:00:00:01"}]`))["web"]
 	l.byHand("vif.set", simulator.Params{"id": l.nics(id)["0"]["id"], "lockingMode": "locked", "allowedIpv4Addresses": []string{"192.0.2.9"}})
@@ -184,6 +192,7 @@ func TestMovingANICKeepsItsIdentityAndItsLock(t *testing.T) {
 }
 
 func TestAFaultWhileHaltedCostsOneRestart(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"vm.stop", "vm.set", "vm.start"} {
 		for name, fault := range map[string]tap.Fault{"busy": tap.Busy, "lost reply": tap.LoseReply} {
 			t.Run(method+" "+name, func(t *testing.T) {
@@ -199,6 +208,7 @@ func TestAFaultWhileHaltedCostsOneRestart(t *testing.T) {
 }
 
 func TestAFailedChangeDoesNotLeaveTheVMOff(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm("memory: 2GiB"))["web"]
 	l.failOnce("vm.set", tap.Refuse)
@@ -208,6 +218,7 @@ func TestAFailedChangeDoesNotLeaveTheVMOff(t *testing.T) {
 }
 
 func TestAVMThatCannotStartAgainIsAFailure(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.impatient()
 	l.apply(vm("memory: 2GiB"))
@@ -222,6 +233,7 @@ func TestAVMThatCannotStartAgainIsAFailure(t *testing.T) {
 }
 
 func TestAGuestWithoutDriversIsNotForcedOff(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.impatient()
 	id := l.apply(vm(""))["web"]
@@ -232,6 +244,7 @@ func TestAGuestWithoutDriversIsNotForcedOff(t *testing.T) {
 }
 
 func TestAShutdownWaitsForABootingGuest(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.SetTiming(simulator.Timing{Drivers: simulator.Manual})
 	l.apply(vm(""))
@@ -247,6 +260,7 @@ func TestAShutdownWaitsForABootingGuest(t *testing.T) {
 }
 
 func TestAnIgnoredWriteIsNamed(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.impatient()
 	l.apply(vm("description: old"))
@@ -256,6 +270,7 @@ func TestAnIgnoredWriteIsNamed(t *testing.T) {
 }
 
 func TestDeletingAVMListsWhatGoes(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	declared := vm(`cloudConfig: "#cloud-config", disks: [{slot: 0, name: root}]`)
 	id := l.apply(declared)["web"]
@@ -268,6 +283,7 @@ func TestDeletingAVMListsWhatGoes(t *testing.T) {
 }
 
 func TestADiskThatAnotherVMHasIsOnlyDetached(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm("powerState: halted, disks: [{slot: 1, size: 1GiB, name: common}]"))["web"]
 	common := l.disks(id)["1"]["id"].(string)
@@ -279,6 +295,7 @@ func TestADiskThatAnotherVMHasIsOnlyDetached(t *testing.T) {
 }
 
 func TestVMsThatShareADiskAreDeletedInOneRun(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	both := []string{vm("powerState: halted, disks: [{slot: 1, size: 1GiB}]"), document("VirtualMachine", "other", "pool: lab, template: Ubuntu 24.04, powerState: halted")}
 	ids := l.apply(both...)
@@ -290,6 +307,7 @@ func TestVMsThatShareADiskAreDeletedInOneRun(t *testing.T) {
 }
 
 func TestANewSnapshotWithAListedNameStopsADelete(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	id := l.apply(vm(""))["web"]
 	l.Snapshot(id)

@@ -171,7 +171,9 @@ func (c *Client) send(ctx context.Context, s *socket, request backends.Request, 
 	reply, err := s.call(ctx, request.Method, args)
 	request.Duration, request.Failed = time.Since(start), err != nil
 	c.log(request)
-	if err == nil && result != nil {
+	if raw, ok := result.(*json.RawMessage); ok {
+		*raw = reply // Unmarshal would go through it twice, and copy it
+	} else if err == nil && result != nil {
 		if err = json.Unmarshal(reply, result); err != nil {
 			err = fmt.Errorf("unexpected reply: %w", err)
 		}
