@@ -47,13 +47,6 @@ func isForbidden(err error) bool {
 	return ok && f.code == codeAuthorization
 }
 
-func (k *kind) mayCreate(u *user) error {
-	if u.isAdmin() || k.creatableByUsers && u.groups[usersGroup] {
-		return nil
-	}
-	return forbid(u, "Not authorized to perform CREATE "+k.aclName+".")
-}
-
 // allows ignores locks.
 func (k *kind) allows(u *user, o *object, wanted right) bool {
 	if u.isAdmin() {
@@ -103,6 +96,17 @@ func (k *kind) checkRestricted(u *user, tpl template) error {
 	for _, path := range k.restricted {
 		if !u.isAdmin() && len(tpl.texts(path)) > 0 {
 			return forbid(u, k.aclName+" Template includes a restricted attribute "+path+".")
+		}
+	}
+	return nil
+}
+
+// checkRestrictedKept is for attributes that are laid over others. A vector that is sent must repeat its restricted keys.
+func (k *kind) checkRestrictedKept(u *user, base, sent template) error {
+	for _, path := range k.restricted {
+		key, _, _ := strings.Cut(path, "/")
+		if !u.isAdmin() && len(sent[key]) > 0 && !slices.Equal(slices.Sorted(slices.Values(sent.texts(path))), slices.Sorted(slices.Values(base.texts(path)))) {
+			return forbid(u, "Template includes a restricted attribute "+key)
 		}
 	}
 	return nil
@@ -190,6 +194,12 @@ func (p *pool[T]) chown(c *call, item T) error {
 			return err
 		}
 		changed.gid, changed.groupName = gid, owner.name
+	}
+	if counted, ok := any(item).(interface{ usage() usage }); ok {
+		gaining := slices.DeleteFunc(changed.accounts(), func(a account) bool { return slices.Contains(o.accounts(), a) })
+		if err := p.inv.checkAccounts(c.user, gaining, counted.usage()); err != nil {
+			return err
+		}
 	}
 	p.unindex(o)
 	*o = changed

@@ -26,6 +26,10 @@ type inventory struct {
 	groups     *pool[*group]
 	vdcs       *pool[*vdc]
 
+	federation federation
+	rules      []creationRule
+	nextRule   int
+
 	driver  Driver
 	jobs    []job
 	reads   int
@@ -53,6 +57,8 @@ func newInventory(options Options) *inventory {
 	}
 	inv.reader("system.version", "", func(*call) (any, error) { return choose(inv.Version610, "6.10.5", "7.4.0"), nil })
 	inv.reader("system.config", "", inv.configuration)
+	inv.reader("zonepool.info", "", inv.listZones)
+	inv.creator("acl.addrule", "sss?s", &inv.nextRule, inv.addRule)
 	// Each of these also makes its built-in objects, which need those before them.
 	inv.installVDCs()
 	inv.installGroups()
@@ -65,6 +71,7 @@ func newInventory(options Options) *inventory {
 	inv.installImages()
 	inv.installVMs()
 	inv.installTemplates()
+	inv.installRecords()
 	inv.settle()
 	return inv
 }
@@ -72,6 +79,7 @@ func newInventory(options Options) *inventory {
 func (inv *inventory) configuration(c *call) (any, error) {
 	settings := template{}
 	settings.setAll(vector{"DEFAULT_DEVICE_PREFIX": devicePrefix, "ONE_KEY": choose(c.user.isAdmin(), inv.key, "***")})
+	settings.add("FEDERATION", inv.federation.settings())
 	var d document
 	d.template("OPENNEBULA_CONFIGURATION", settings)
 	return d.String(), nil

@@ -124,7 +124,11 @@ func (inv *inventory) limitsOf(a account) usage {
 
 // checkQuotas refuses more usage by an object's owner or group if it would pass a limit.
 func (inv *inventory) checkQuotas(caller *user, o *object, more usage) error {
-	for _, a := range o.accounts() {
+	return inv.checkAccounts(caller, o.accounts(), more)
+}
+
+func (inv *inventory) checkAccounts(caller *user, accounts []account, more usage) error {
+	for _, a := range accounts {
 		limits := inv.limitsOf(a)
 		if len(limits) == 0 {
 			continue

@@ -61,7 +61,7 @@ type Server struct {
 
 	http *http.Server
 
-	mu        sync.Mutex
+	mu        *sync.Mutex // one for all the zones of a federation
 	inventory *inventory
 
 	load         sync.Mutex
@@ -69,12 +69,14 @@ type Server struct {
 }
 
 // Start serves a freshly installed oned on a free loopback port.
-func Start(options Options) (*Server, error) {
+func Start(options Options) (*Server, error) { return serve(newInventory(options), new(sync.Mutex)) }
+
+func serve(inv *inventory, mu *sync.Mutex) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("start the OpenNebula simulator: %w", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String() + "/RPC2", inventory: newInventory(options)}
+	s := &Server{URL: "http://" + listener.Addr().String() + "/RPC2", inventory: inv, mu: mu}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /RPC2", s.serveHTTP)
 	s.http = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}

@@ -129,7 +129,8 @@ func (inv *inventory) allocateUser(c *call) (any, error) {
 		groups = append(groups, g)
 	}
 	name, password := c.text(0), c.text(1)
-	if err := cmp.Or(inv.users.admit(c, name), checkName(name, " "), checkPassword(password)); err != nil {
+	external := !inv.Version610 && (c.text(2) == "ldap" || c.text(2) == "saml")
+	if err := cmp.Or(inv.users.admit(c, name), checkName(name, " "), choose(external, nil, checkPassword(password))); err != nil {
 		return nil, err
 	}
 	return inv.addUser(name, password, cmp.Or(c.text(2), coreDriver), groups...), nil

@@ -36,8 +36,8 @@ var (
 		"DEPLOY_ID", "CPU_COST", "MEMORY_COST", "DISK_COST", "EMULATOR",
 	}
 	// vmSections are the vectors that move from a new VM's attributes to its TEMPLATE.
-	vmSections = []string{"DISK", "NIC", "NIC_DEFAULT", "CONTEXT", "OS", "FEATURES", "INPUT", "GRAPHICS", "VIDEO", "RAW", "CPU_MODEL", "TOPOLOGY"}
-	vmSettings = []string{"TEMPLATE_ID", "EMULATOR", "MEMORY_MAX", "VCPU_MAX", "MEMORY_RESIZE_MODE", "MEMORY_SLOTS", "CPU_COST", "MEMORY_COST", "DISK_COST"}
+	vmSections = []string{"DISK", "NIC", "NIC_ALIAS", "NIC_DEFAULT", "CONTEXT", "OS", "FEATURES", "INPUT", "GRAPHICS", "VIDEO", "RAW", "CPU_MODEL", "TOPOLOGY"}
+	vmSettings = []string{"TEMPLATE_ID", "VROUTER_ID", "EMULATOR", "MEMORY_MAX", "VCPU_MAX", "MEMORY_RESIZE_MODE", "MEMORY_SLOTS", "CPU_COST", "MEMORY_COST", "DISK_COST"}
 )
 
 func (s vmState) String() string {
@@ -80,7 +80,7 @@ func (inv *inventory) installVMs() {
 	inv.vms = p
 	p.allocator("t?b", func(c *call) (any, error) {
 		tpl, err := inv.parseNew(c.text(0))
-		if err = cmp.Or(err, p.checkRestricted(c.user, tpl)); err != nil {
+		if err = cmp.Or(err, p.checkRestricted(c.user, tpl), p.mayCreate(c.user)); err != nil {
 			return nil, err
 		}
 		return inv.createVM(c, tpl, c.flag(1), p.notAllocated)
@@ -120,9 +120,6 @@ func (inv *inventory) listVMs(c *call, extended bool) (any, error) {
 
 // createVM passes the errors of the VM's own content through refused, since each method reports those in its own way.
 func (inv *inventory) createVM(c *call, tpl template, hold bool, refused func(error) error) (any, error) {
-	if err := inv.vms.mayCreate(c.user); err != nil {
-		return nil, err
-	}
 	id := inv.vms.nextID
 	v := &vm{object: newObject(c.user, cmp.Or(tpl.take("NAME"), "one-"+strconv.Itoa(id)), tpl), hardware: template{}}
 	v.id = id
@@ -173,7 +170,7 @@ func (inv *inventory) assemble(c *call, v *vm) error {
 	inv.normalizeFeatures(v.hardware)
 	os := v.hardware.vector("OS")
 	os["UUID"] = cmp.Or(os["UUID"], newUUID())
-	if err := cmp.Or(v.orderBoot(), v.requireClusters()); err != nil {
+	if err := cmp.Or(inv.findBootFiles(v, os), v.orderBoot(), v.requireClusters()); err != nil {
 		return err
 	}
 	return inv.createContext(v)
@@ -183,6 +180,8 @@ func (inv *inventory) addSection(c *call, v *vm, key string, fields vector) erro
 	switch key {
 	case "NIC":
 		return inv.addNIC(c, v, fields)
+	case "NIC_ALIAS":
+		return inv.addAlias(c, v, fields)
 	case "DISK":
 		return inv.addDisk(c, v, fields)
 	}
@@ -241,7 +240,7 @@ func (v *vm) orderBoot() error {
 }
 
 func (v *vm) devices() []vector {
-	return append(v.hardware.vectors("DISK"), v.hardware.vectors("NIC")...)
+	return append(v.hardware.vectors("DISK"), v.interfaces()...)
 }
 
 // clusters returns those that have all the VM's images and networks, or nil if any will do.

@@ -225,7 +225,7 @@ var configurable = map[string][]string{
 
 func (inv *inventory) updateConfiguration(c *call, v *vm) error {
 	asked, err := inv.parseNew(c.text(1))
-	if err != nil {
+	if err = cmp.Or(err, inv.vms.checkRestrictedKept(c.user, v.hardware, asked)); err != nil {
 		return err
 	}
 	if !v.in(vmPending, vmHold, vmRunning, vmBootFailed, vmPoweredOff, vmUndeployed) {

@@ -20,6 +20,7 @@ var networkContext = vector{
 var (
 	// variablePattern matches an escaped character, or a "$" with any name and [FIELD...] after it.
 	variablePattern   = regexp.MustCompile(`\\.|\$(\w*)(?:\[\s*(\w+)[^\]]*\])?`)
+	filePattern       = regexp.MustCompile(`\$FILE(\[[^\]]*\])`)
 	networkKeyPattern = regexp.MustCompile(`^ETH\d+_\w+$`)
 )
 
@@ -30,10 +31,44 @@ func (inv *inventory) createContext(v *vm) error {
 	}
 	disks := v.hardware.vectors("DISK")
 	context["DISK_ID"], context["TARGET"] = nextDeviceID(disks, "DISK_ID"), cmp.Or(context["TARGET"], freeTarget(disks, cdromPrefix))
-	if err := inv.expand(v, context); err != nil {
+	files, err := inv.findFiles(v, context["FILES_DS"])
+	delete(context, "FILES_DS")
+	if err = cmp.Or(err, inv.expand(v, context)); err != nil {
 		return err
 	}
+	for _, img := range files {
+		context["FILES_DS"] += img.source + ":'" + img.name + "' "
+	}
 	inv.describeNetworks(v, context)
+	return nil
+}
+
+// findFiles resolves each $FILE[IMAGE_ID=…] or $FILE[IMAGE=…]. The VM does not count among the users of such an image.
+func (inv *inventory) findFiles(v *vm, text string) (files []*image, err error) {
+	for _, match := range filePattern.FindAllStringSubmatch(text, -1) {
+		reference, err := inv.parseVector("FILE="+match[1], "FILE")
+		if err != nil {
+			return nil, err
+		}
+		img, err := inv.findImage(reference, v.uid)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, img)
+	}
+	return files, nil
+}
+
+func (inv *inventory) findBootFiles(v *vm, os vector) error {
+	for _, key := range []string{"KERNEL_DS", "INITRD_DS"} {
+		files, err := inv.findFiles(v, os[key])
+		if err != nil {
+			return err
+		}
+		for _, img := range files {
+			os[key+"_ID"], os[key+"_SOURCE"], os[key+"_DSID"] = strconv.Itoa(img.id), img.source, strconv.Itoa(img.datastore.id)
+		}
+	}
 	return nil
 }
 

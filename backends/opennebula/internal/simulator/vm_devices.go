@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,8 +125,38 @@ func (n *network) attribute(r *addressRange, key string) string {
 	return n.tpl.get(key)
 }
 
+// ownNICName matches the names that oned keeps for itself to give.
+var ownNICName = regexp.MustCompile(`^NIC\d+(_ALIAS\d+)?$`)
+
+// interfaces are the NICs and their aliases, which share IDs.
+func (v *vm) interfaces() []vector {
+	return append(v.hardware.vectors("NIC"), v.hardware.vectors("NIC_ALIAS")...)
+}
+
+func (inv *inventory) addAlias(c *call, v *vm, alias vector) error {
+	nics := v.hardware.vectors("NIC")
+	at := slices.IndexFunc(nics, func(nic vector) bool { return nic["NAME"] == alias["PARENT"] })
+	if at < 0 {
+		return invalid("NIC named %s not found for alias", alias["PARENT"])
+	}
+	parent := nics[at]
+	siblings := parseIDs(parent["ALIAS_IDS"])
+	alias["NIC_ID"], alias["PARENT_ID"] = nextDeviceID(v.interfaces(), "NIC_ID"), parent["NIC_ID"]
+	alias["NAME"] = cmp.Or(alias["NAME"], fmt.Sprintf("NIC%s_ALIAS%d", parent["NIC_ID"], len(siblings)))
+	if err := inv.connect(c, v, alias); err != nil {
+		return err
+	}
+	siblings[number(alias["NIC_ID"])] = true
+	parent["ALIAS_IDS"] = siblings.String()
+	v.hardware.add("NIC_ALIAS", alias)
+	return nil
+}
+
 func (inv *inventory) addNIC(c *call, v *vm, nic vector) error {
-	id := nextDeviceID(v.hardware.vectors("NIC"), "NIC_ID")
+	id := nextDeviceID(v.interfaces(), "NIC_ID")
+	if ownNICName.MatchString(nic["NAME"]) {
+		nic["NAME"] = "_" + nic["NAME"]
+	}
 	nic["NIC_ID"], nic["NAME"] = id, cmp.Or(nic["NAME"], "NIC"+id)
 	if nic["NETWORK"] != "" || nic["NETWORK_ID"] != "" {
 		if err := inv.connect(c, v, nic); err != nil {
@@ -217,7 +248,8 @@ func (inv *inventory) releaseDevices(v *vm) {
 
 func (inv *inventory) unplug(v *vm, key string, device vector) {
 	inv.releaseDevice(v, device)
-	v.hardware[key] = slices.DeleteFunc(v.hardware[key], func(other value) bool { return other.fields[key+"_ID"] == device[key+"_ID"] })
+	idKey := strings.TrimSuffix(key, "_ALIAS") + "_ID"
+	v.hardware[key] = slices.DeleteFunc(v.hardware[key], func(other value) bool { return other.fields[idKey] == device[idKey] })
 	inv.applySecgroups(v)
 }
 
@@ -263,6 +295,9 @@ func (inv *inventory) detachNIC(c *call, v *vm) error {
 	}
 	if nic == nil {
 		return refuse("Could not detach NIC with NIC_ID %d, it does not exist.", c.number(1))
+	}
+	for id := range parseIDs(nic["ALIAS_IDS"]) {
+		inv.unplug(v, "NIC_ALIAS", v.hardware.find("NIC_ALIAS", "NIC_ID", id))
 	}
 	inv.unplug(v, "NIC", nic)
 	maps.DeleteFunc(v.hardware.vector("CONTEXT"), func(key, _ string) bool { return strings.HasPrefix(key, "ETH"+nic["NIC_ID"]+"_") })

@@ -75,15 +75,45 @@ func (inv *inventory) instantiate(c *call, t *vmTemplate) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := inv.vms.checkRestricted(c.user, extra); err != nil {
+	if err := inv.vms.checkRestrictedKept(c.user, t.tpl, extra); err != nil {
 		return nil, err
 	}
 	tpl := t.tpl.merged(extra)
+	if c, err = inv.actingAs(c, tpl); err != nil {
+		return nil, err
+	}
+	if err := inv.templates.authorize(c.user, &t.object, use); err != nil {
+		return nil, err
+	}
+	// It takes no right to create VMs, but laying anything over the template counts as creating one.
+	if err := inv.templates.mayCreate(c.user); err != nil && c.text(3) != "" {
+		return nil, err
+	}
 	tpl.set("TEMPLATE_ID", strconv.Itoa(t.id))
 	tpl.set("NAME", cmp.Or(c.text(1), extra.get("NAME"), fmt.Sprintf("%s-%d", t.name, inv.vms.nextID)))
 	return inv.createVM(c, tpl, c.flag(2), func(cause error) error {
 		return fail(codeAllocate, "Error allocating a new %s. %s", inv.templates.noun, cause)
 	})
+}
+
+// actingAs applies AS_UID and AS_GID. Only AS_GID takes the caller's groups, and with them its rights, away.
+func (inv *inventory) actingAs(c *call, tpl template) (*call, error) {
+	actor := *c.user
+	if uid := number(tpl.take("AS_UID")); uid > 0 {
+		u, err := inv.users.open(c, uid, manage)
+		if err != nil {
+			return nil, err
+		}
+		actor.id, actor.name = u.id, u.name
+	}
+	if gid := number(tpl.take("AS_GID")); gid > 0 {
+		g, err := inv.groups.open(c, gid, manage)
+		if err != nil {
+			return nil, err
+		}
+		actor.gid, actor.groupName, actor.groups = g.id, g.name, idSet{gid: true}
+	}
+	return &call{user: &actor, params: c.params}, nil
 }
 
 func (inv *inventory) deleteTemplate(c *call, t *vmTemplate) error {
