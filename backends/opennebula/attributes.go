@@ -16,7 +16,7 @@ const markerKey = "INVCTL"
 
 var (
 	keyPattern    = regexp.MustCompile(`^[A-Z_][A-Z0-9_.-]*(/[A-Z_][A-Z0-9_.-]*)?$`)
-	secretPattern = regexp.MustCompile(`PASSWORD|PASSWD|PASSPHRASE|SECRET|(PRIVATE|ACCESS|API)_?KEY|CREDENTIAL|(^|[_/])(PASS|TOKEN)$|CLUSTER_SPEC$`)
+	secretPattern = regexp.MustCompile(`PASSWORD|PASSWD|PASSPHRASE|SECRET|(PRIVATE|ACCESS|API|CEPH)_?KEY|CREDENTIAL|(^|[_/])(PASS|TOKEN)$|CLUSTER_SPEC$`)
 	// encryptedKeys are those of a stock oned.conf. They read back as ciphertext.
 	encryptedKeys = []string{
 		"CONTEXT/PASSWORD", "ONEAPP_ONEKS_CLUSTER_SPEC", "SSH_PRIVATE_KEY", "SSH_PASSPHRASE",
@@ -40,6 +40,10 @@ type attributeMap struct {
 	platform *regexp.Regexp
 	// reserved maps each key that the map leaves out to the field to use instead, or to "".
 	reserved map[string]string
+	// shared maps each key that a field holds, and that the map still accepts, to that field.
+	shared map[string]string
+	// guest tells the keys of guest data.
+	guest func(key string) bool
 }
 
 // keys matches any of the space-separated patterns, and the keys of vectors that they match.
@@ -57,6 +61,29 @@ func (m *attributeMap) reserve(names, field string) {
 	}
 }
 
+// leaveTo gives the keys of the bindings over to their fields.
+func (m *attributeMap) leaveTo(bound bindings) {
+	for _, b := range bound {
+		if !b.alsoAttribute {
+			m.reserve(b.key, b.Name)
+			continue
+		}
+		if m.shared == nil {
+			m.shared = map[string]string{}
+		}
+		m.shared[b.key] = b.Name
+	}
+}
+
+func (m *attributeMap) checkStatedOnce(declared spec.Values) error {
+	for _, key := range slices.Sorted(maps.Keys(m.shared)) {
+		if field := m.shared[key]; declared.Has(field) && declared.Record(m.name).Has(key) {
+			return &spec.FieldError{Field: field, Message: "is the attribute " + key + ", which is stated too: remove the attribute"}
+		}
+	}
+	return nil
+}
+
 func (m *attributeMap) field() spec.Field {
 	equal := sameText
 	if m.equal != nil {
@@ -65,14 +92,17 @@ func (m *attributeMap) field() spec.Field {
 	return spec.Field{
 		Name: m.name, Doc: m.doc, Type: spec.Map, Of: spec.Text, Flags: m.flags | spec.MayBeSecret,
 		Normalize: normalizeText, NormalizeKey: m.normalizeKey, Equal: equal,
-		PlatformKey: func(key string) bool { return m.platform != nil && m.platform.MatchString(key) },
-		SecretKey:   m.isSecret,
+		PlatformKey: m.isPlatform, SecretKey: m.isSecret, GuestKey: m.guest,
 	}
 }
 
-// isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate.
+func (m *attributeMap) isPlatform(key string) bool {
+	return m.shared[key] != "" || m.platform != nil && m.platform.MatchString(key)
+}
+
+// isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate, and RANDOM_PASSWD is one too.
 func (m *attributeMap) isSecret(key string) bool {
-	return secretPattern.MatchString(key) && m.path(key) != "CONTEXT/TOKEN"
+	return secretPattern.MatchString(key) && m.path(key) != "CONTEXT/TOKEN" && m.shared[key] == ""
 }
 
 func (m *attributeMap) normalizeKey(written string) (string, error) {
@@ -121,6 +151,21 @@ func (m *attributeMap) read(element *node) spec.Values {
 		}
 	}
 	return values
+}
+
+// undeclarable names the attributes that read leaves out because they repeat.
+func (m *attributeMap) undeclarable(element *node) (names []string) {
+	if element == nil {
+		return nil
+	}
+	seen := make(map[string]int, len(element.children))
+	for _, attribute := range element.children {
+		_, reserved := m.reserved[attribute.name]
+		if seen[attribute.name]++; seen[attribute.name] == 2 && !reserved && !m.isPlatform(attribute.name) {
+			names = append(names, attribute.name)
+		}
+	}
+	return names
 }
 
 func unrepeated(element *node) []*node {

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -39,7 +38,8 @@ var schema = sync.OnceValue(func() *spec.Schema {
 		{Name: "url", Doc: "oned's XML-RPC endpoint, such as https://one.example.com/RPC2. Without it ONE_XMLRPC applies."},
 		{Name: "username", Doc: "The user to act as. Without url and username, the file that ONE_AUTH names applies."},
 		{Name: "password", Type: spec.Password, Flags: spec.Sensitive, Doc: "The user's password or login token."},
-		{Name: "zone", Type: spec.Int, Doc: "The ID of this endpoint's zone in a federation, for the resources of VDCs; 0 if omitted."},
+		{Name: "zone", Type: spec.Int, Doc: "The ID of the zone that the endpoint must be. It is only a check: invctl asks the server."},
+		ownersOption,
 		transport.CAFileField, transport.InsecureField,
 	}}
 	for _, k := range kinds() {
@@ -64,7 +64,7 @@ func (backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, 
 		return nil, err
 	}
 	address := (&url.URL{Scheme: endpoint.Scheme, Host: strings.ToLower(endpoint.Host), Path: endpoint.Path}).String()
-	c := &conn{api: client, address: address, zone: fmt.Sprint(site.Options.Int("zone"))}
+	c := &conn{api: client, address: address}
 
 	self, err := c.fetch(ctx, "USER", "one.user.info", -1)
 	if refusedWith(err, codeAuthentication) {
@@ -74,7 +74,10 @@ func (backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, 
 	if err != nil {
 		return nil, transport.ExplainConnect(err, address, "set caFile or insecure on the site, or SSL_CERT_FILE")
 	}
-	c.userID, c.admin = self.get("ID"), slices.Contains(self.texts("GROUPS/ID"), adminGroupID)
+	c.caller = newCaller(self, site.Options)
+	if c.zone, err = c.askZone(ctx, site.Options); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 

@@ -12,8 +12,17 @@ import (
 
 // binding is a field that one attribute holds.
 type binding struct {
-	key string
+	key string // KEY or, among an object's own attributes, VECTOR/KEY
 	spec.Field
+	// alsoAttribute says that files may state the key under attributes instead.
+	alsoAttribute bool
+}
+
+// formerAttribute is for a field whose key was under attributes in an earlier release. Files that state it there
+// keep working, and those that own their attributes exclusively do not remove it.
+func (b binding) formerAttribute() binding {
+	b.alsoAttribute = true
+	return b
 }
 
 func bind(key string, field spec.Field) binding {
@@ -56,6 +65,17 @@ func (bs bindings) write(vector *node, values spec.Values) *node {
 		}
 	}
 	return vector
+}
+
+// patch changes among an object's attributes the fields that values has.
+func (bs bindings) patch(p *patch, values spec.Values) error {
+	var errs []error
+	for _, b := range bs {
+		if values.Has(b.Name) {
+			errs = append(errs, p.set(b.key, format(values[b.Name])))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // parse reports false for an attribute that is unset, or is not of the field's type.
@@ -125,9 +145,7 @@ type vectorType struct {
 func newVectorType(name string, bound bindings, flags spec.Flags, hidden string) vectorType {
 	rest := &attributeMap{name: "attributes", doc: "Other keys of the " + name + " vector.", flags: flags, flat: true}
 	rest.reserve(hidden, "")
-	for _, b := range bound {
-		rest.reserve(b.key, b.Name)
-	}
+	rest.leaveTo(bound)
 	return vectorType{name: name, bound: bound, rest: rest}
 }
 

@@ -168,41 +168,6 @@ func TestCopiedMarkersDoNotMakeCopiesOurs(t *testing.T) {
 	})
 }
 
-// oned would let each of these go, and break what uses it.
-func TestDeleteStopsAtWhatOnedDoesNotProtect(t *testing.T) {
-	tests := []struct {
-		api, name, document string
-		use                 func(c *cloud, id objectID)
-	}{
-		{"datastore", "test-system", systemDoc, func(c *cloud, id objectID) {
-			hostID := c.make("host", "by-hand", "dummy", "dummy", -1)
-			vm := c.make("vm", `NAME="by-hand" CPU=1 MEMORY=64`, true)
-			c.call("vm.deploy", vm, hostID, false, id, "")
-		}},
-		{"secgroup", "test-web", doc("SecurityGroup", "test-web", ""), func(c *cloud, id objectID) {
-			c.make("template", `NAME="by-hand" NIC=[SECURITY_GROUPS="0,`+string(id)+`"]`)
-		}},
-		{"vn", "test-net", networkDoc, func(c *cloud, id objectID) { c.make("template", `NAME="by-hand" NIC=[NETWORK_ID=`+string(id)+`]`) }},
-		{"image", "test-image", storeDoc + imageDoc, func(c *cloud, id objectID) { c.make("template", `NAME="by-hand" DISK=[IMAGE_ID=`+string(id)+`]`) }},
-		{"user", "test-owner", ownerDocs, func(c *cloud, id objectID) { c.call("template.chown", c.make("template", `NAME="by-hand"`), id, -1) }},
-		{"group", "test-team", ownerDocs, func(c *cloud, id objectID) { c.call("template.chown", c.make("template", `NAME="by-hand"`), -1, id) }},
-	}
-	for _, test := range tests {
-		t.Run(test.api, func(t *testing.T) {
-			eachServer(t, func(t *testing.T, c *cloud) {
-				c.apply(test.document)
-				id, options := c.id(test.api, test.name), engine.Options{Mode: engine.DeleteMode}
-				_, err := c.Apply(c.Load(inventory(test.document)), options, func() { test.use(c, id) })
-				wantError(t, err, "by-hand")
-				if c.info(test.api, id) == nil {
-					t.Fatal("it was deleted under a user that came after the plan")
-				}
-				c.refuses(options, "by-hand", test.document)
-			})
-		})
-	}
-}
-
 func TestSecurityGroupThatANetworkHasJustNamedStays(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		group := doc("SecurityGroup", "test-web", "")

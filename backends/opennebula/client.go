@@ -34,6 +34,7 @@ type objectID string
 // The codes of refusals that the backend tells apart.
 const (
 	codeAuthentication = 0x100
+	codeAuthorization  = 0x200
 	codeNoSuchObject   = 0x400
 )
 
@@ -99,7 +100,7 @@ func (c *client) call(ctx context.Context, method string, args ...any) (string, 
 	answer, err := c.post(ctx, method, body)
 	c.log(backends.Request{
 		Method: method, Target: target, Duration: time.Since(start), Failed: err != nil,
-		Write: !strings.HasSuffix(method, ".info") && !strings.HasSuffix(method, ".infoextended"),
+		Write: !strings.HasSuffix(method, ".info") && !strings.HasSuffix(method, ".infoextended") && method != "one.system.config",
 	})
 	return answer, err
 }

@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/invctl/invctl/backends"
@@ -39,9 +41,19 @@ func eachServer(t *testing.T, test func(t *testing.T, c *cloud)) {
 		t.Parallel()
 		test(t, simulated(t, simulator.Options{Version610: true, Scheduler: true, Monitor: true}))
 	})
-	if url := os.Getenv("INVCTL_TEST_ONE_XMLRPC"); url != "" {
-		t.Run("real", func(t *testing.T) { test(t, newCloud(t, url, os.Getenv("INVCTL_TEST_ONE_AUTH"))) })
+	if os.Getenv("INVCTL_TEST_ONE_XMLRPC") != "" {
+		t.Run("real", func(t *testing.T) { test(t, realCloud(t)) })
 	}
+}
+
+var realServer sync.Mutex
+
+// realCloud gives one test at a time the real server.
+func realCloud(t *testing.T) *cloud {
+	t.Helper()
+	realServer.Lock()
+	t.Cleanup(realServer.Unlock)
+	return newCloud(t, os.Getenv("INVCTL_TEST_ONE_XMLRPC"), os.Getenv("INVCTL_TEST_ONE_AUTH"))
 }
 
 func simulated(t *testing.T, options simulator.Options) *cloud {
@@ -76,6 +88,41 @@ func newCloud(t *testing.T, url, auth string) *cloud {
 	return &cloud{Driver: conformance.NewDriver(t, New(), env), t: t, env: env, admin: admin.(*conn)}
 }
 
+// as is the same server for another user.
+func (c *cloud) as(credentials string) *cloud {
+	c.t.Helper()
+	other := newCloud(c.t, c.env["ONE_XMLRPC"], authFile(c.t, credentials))
+	other.server = c.server
+	return other
+}
+
+// tenant makes a user whose primary group has that ID.
+func (c *cloud) tenant(name string, group any) *cloud {
+	c.t.Helper()
+	id, _ := strconv.Atoi(fmt.Sprint(group))
+	c.make("user", name, "canary-tenant", "core", []int{id})
+	return c.as(name + ":canary-tenant")
+}
+
+// letCreateVMs adds the ACL rule "@GROUP VM/* CREATE", which goes with its group.
+func (c *cloud) letCreateVMs(group objectID) {
+	c.t.Helper()
+	id, _ := strconv.Atoi(string(group))
+	c.call("acl.addrule", fmt.Sprintf("%x", 0x200000000+int64(id)), "1400000000", "8")
+}
+
+// awaitShared waits for a slave to hear of objects, given as pairs of API and ID.
+func (c *cloud) awaitShared(pairs ...any) {
+	c.t.Helper()
+	for pair := range slices.Chunk(pairs, 2) {
+		if err := c.handle(pair[0].(string), pair[1].(objectID)).awaitReplica(c.t.Context()); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+}
+
+func withID(text string, id objectID) string { return strings.ReplaceAll(text, "%s", string(id)) }
+
 func connect(env map[string]string, options spec.Values) (backends.Conn, error) {
 	return New().Connect(context.Background(), backends.Site{
 		Options: options, Getenv: func(name string) string { return env[name] }, Log: func(backends.Request) {},
@@ -93,7 +140,10 @@ func (c *cloud) call(method string, args ...any) objectID {
 }
 
 func (c *cloud) handle(api string, id objectID) handle {
-	return handle{c.admin, kinds()[slices.IndexFunc(kinds(), func(k *kind) bool { return k.api == api })], id}
+	if i := slices.IndexFunc(kinds(), func(k *kind) bool { return k.api == api }); i >= 0 {
+		return handle{c.admin, kinds()[i], id}
+	}
+	return handle{c.admin, &kind{pool: &pool{api: api}}, id}
 }
 
 // make allocates an object through the API alone, and removes it when the test ends.
@@ -105,11 +155,18 @@ func (c *cloud) make(api string, args ...any) objectID {
 			c.t.Fatal(err)
 		}
 	}
+	if h.kind.federated {
+		c.awaitShared(api, h.id)
+	}
 	c.removeLater(h)
 	return h.id
 }
 
+// removeLater tidies a real server.
 func (c *cloud) removeLater(h handle) {
+	if c.server != nil {
+		return
+	}
 	c.t.Cleanup(func() {
 		if err := h.remove(context.Background(), nil); err != nil && !refusedWith(err, codeNoSuchObject) {
 			c.t.Errorf("remove %s %s: %v", h.kind.Name, h.id, err)
@@ -130,7 +187,7 @@ func (c *cloud) info(api string, id objectID) *node {
 // ids returns those of the objects with that name.
 func (c *cloud) ids(api, name string) []objectID {
 	c.t.Helper()
-	objects, err := c.admin.readPool(context.Background(), c.handle(api, "").kind, false)
+	objects, err := c.admin.Read(context.Background(), []backends.Selection{{Kind: c.handle(api, "").kind.Name}})
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -155,7 +212,7 @@ func (c *cloud) id(api, name string) objectID {
 // expect checks the texts at a path of an object, joined by commas.
 func (c *cloud) expect(api string, id objectID, path string, want any) {
 	c.t.Helper()
-	if got := strings.Join(c.info(api, id).texts(path), ","); got != fmt.Sprint(want) {
+	if got := c.look(c.t, api, string(id), path); got != fmt.Sprint(want) {
 		c.t.Errorf("%s %s has %s %q, want %q", api, id, path, got, want)
 	}
 }
@@ -172,14 +229,19 @@ func inventory(documents ...string) string {
 // apply checks that the next plan is empty, and deletes the documents' objects when the test ends.
 func (c *cloud) apply(documents ...string) {
 	c.t.Helper()
-	files := c.Load(inventory(documents...))
+	c.applyFiles(c.Load(inventory(documents...)))
+}
+
+func (c *cloud) applyFiles(files *spec.Files) engine.Report {
+	c.t.Helper()
 	c.t.Cleanup(func() {
 		if c.server == nil {
 			c.MustApply(files, engine.Options{Mode: engine.DeleteMode})
 		}
 	})
-	c.MustApply(files, engine.Options{})
+	report := c.MustApply(files, engine.Options{})
 	c.MustPlanEmpty(files, engine.Options{})
+	return report
 }
 
 // refuses checks that planning fails with a message.
@@ -201,6 +263,7 @@ var (
 	hostDoc    = doc("Host", "test-host", "driver: dummy")
 	systemDoc  = doc("Datastore", "test-system", "type: system, transferDriver: dummy")
 	storeDoc   = doc("Datastore", "test-images", "driver: dummy, transferDriver: dummy")
+	filesDoc   = doc("Datastore", "test-files", "type: file, driver: dummy, transferDriver: dummy")
 	imageDoc   = doc("Image", "test-image", "datastore: test-images, size: 64MiB")
 	networkDoc = doc("VirtualNetwork", "test-net", "driver: dummy, bridge: br0, addressRanges: [{ip: 192.0.2.10, size: 20}]")
 	groundDocs = hostDoc + systemDoc + storeDoc + imageDoc + networkDoc

@@ -17,7 +17,7 @@ func cluster() *kind {
 				members("networks", "VirtualNetwork", "The networks that its hosts can use."),
 			},
 		},
-		api: "cluster", element: "CLUSTER", builtin: []string{defaultID}, bare: true, privileged: true,
+		pool: clusterPool, builtin: []string{defaultID}, bare: true, privileged: true,
 		bound: reservations("each host"),
 		links: map[string]link{
 			"hosts":      listedLink("HOSTS/ID", "host"),

@@ -1,15 +1,25 @@
 package opennebula
 
 import (
-	"strings"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/conformance"
 )
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
-		platform := conformance.Platform{Backend: New(), Env: c.env, Cases: conformanceCases(c)}
+		platform := conformance.Platform{
+			Backend: New(), Env: c.env, Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases()),
+			Look: func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
+			Untested: map[string]string{
+				"Image.type=backup":     "only a backup of a VM makes one, and it can only be referred to",
+				"Image.type=filesystem": "it needs the virtiofs driver, which 6.10 lacks",
+			},
+		}
 		if c.server != nil {
 			platform.Writes = func() int { return len(c.server.Writes()) }
 		}
@@ -23,173 +33,291 @@ var (
 	firewallDocs = doc("SecurityGroup", "test-web", "") + doc("SecurityGroup", "test-ssh", "")
 )
 
-// commonSteps change what every kind has.
-func commonSteps(steps ...string) []string {
-	return append(steps,
-		`spec: {description: "say \"hi\"", attributes: {note: one, PAIR/A: "1", PAIR/B: "2", odd-key.1: x}}`,
-		`spec: {description: null, attributes: {NOTE: two, PAIR/A: null, odd-key.1: null}}`,
-		"spec: {attributes: {}}\nownership: {attributes: exclusive}",
-	)
+// step is one document, and what the server must then say.
+type step struct {
+	text  string
+	facts []fact
 }
 
-func renamedSteps(steps ...string) []string {
-	return append(commonSteps(steps...), `spec: {name: test-renamed}`)
-}
+// fact gives a field, a path for look, and the text there.
+type fact [3]string
 
-func ownedSteps(steps ...string) []string {
-	return append(renamedSteps(steps...),
-		`spec: {owner: test-owner, group: test-team, permissions: "664"}`,
-		`spec: {name: test-returned, owner: "id:0", permissions: 0600}`,
-	)
-}
+func then(text string, facts ...fact) step { return step{text, facts} }
 
-func withQuotas(steps ...string) []string {
-	return commonSteps(append(steps, `spec:
-  quotas: {vms: 5, cpu: 2.5, memory: 8GiB, runningVms: 3, runningCpu: 2, runningMemory: 4GiB, systemDiskSize: 1TiB}
-  datastoreQuotas: [{datastore: test-images, images: 4, size: 10GiB}]
-  networkQuotas: [{network: test-net, leases: 0}]
-  imageQuotas: [{image: test-image, runningVms: 2}]`, `spec:
-  quotas: {vms: null, cpu: 4, unlimited: [memory, runningVms]}
-  datastoreQuotas: [{datastore: test-images, unlimited: [size]}]
-  networkQuotas: [{network: test-net, unlimited: [leases]}]
-  imageQuotas: [{image: test-image, unlimited: [runningVms]}]`, `spec: {quotas: {memory: 1GiB}, datastoreQuotas: []}
-ownership: {datastoreQuotas: exclusive}
-`)...)
-}
-
-// fact is what the server itself must say at a path after a step.
-type fact struct {
-	step       int
-	path, want string
-}
-
-func facts(c *cloud, api string, all ...fact) func(*testing.T, int, string) {
-	return func(t *testing.T, step int, id string) {
-		for _, f := range all {
-			if f.step != step {
-				continue
-			}
-			if got := strings.Join(c.info(api, objectID(id)).texts(f.path), ","); got != f.want {
-				t.Errorf("after step %d, %s is %q, want %q", step, f.path, got, f.want)
-			}
+func life(name, kind, given string, steps ...[]step) conformance.Case {
+	c := conformance.Case{Name: name, Kind: kind, Given: given}
+	for i, s := range slices.Concat(steps...) {
+		c.Steps = append(c.Steps, s.text)
+		for _, f := range s.facts {
+			c.Facts = append(c.Facts, conformance.After(i, f[0], f[1], f[2]))
 		}
+	}
+	return c
+}
+
+// attributeSteps change what every kind has, in the element that holds its attributes.
+func attributeSteps(in string) []step {
+	return []step{
+		then(`spec: {description: "say \"hi\"", attributes: {note: one, PAIR/A: "1", PAIR/B: "2", odd-key.1: x}}`,
+			fact{"description", in + "/DESCRIPTION", `say "hi"`}, fact{"attributes", in + "/PAIR/A", "1"}),
+		then(`spec: {description: null, attributes: {NOTE: two, PAIR/A: null, odd-key.1: null}}`,
+			fact{"description", in + "/DESCRIPTION", ""}, fact{"attributes", in + "/NOTE", "two"}, fact{"", in + "/PAIR/A", ""}, fact{"", in + "/PAIR/B", "2"}),
+		then("spec: {attributes: {}}\nownership: {attributes: exclusive}", fact{"attributes", in + "/NOTE", ""}),
 	}
 }
 
-func conformanceCases(c *cloud) []conformance.Case {
-	return append(vmCases(c), []conformance.Case{
-		{Kind: "Cluster", Given: hostDoc + storeDoc + networkDoc, Steps: renamedSteps(
-			`spec: {reservedCpu: 10%, reservedMemory: "1024", hosts: [test-host], datastores: [test-images], networks: [test-net]}`,
-			`spec: {reservedCpu: -50%, reservedMemory: null, hosts: [], datastores: [], networks: []}`,
-		), Check: facts(c, "cluster", fact{0, "TEMPLATE/RESERVED_CPU", "10%"}, fact{1, "HOSTS/ID", ""}, fact{3, "TEMPLATE/PAIR/B", "2"}, fact{4, "TEMPLATE/NOTE", ""})},
-		{Kind: "Host", Given: clusterDocs, Steps: renamedSteps(
-			`spec: {driver: dummy, cluster: test-east, status: disabled, reservedCpu: "100", reservedMemory: 5%}`,
-			`spec: {cluster: test-west, status: offline, reservedCpu: null, reservedMemory: 6%}`,
-			`spec: {driver: kvm, monitorDriver: kvm}`,
-			`spec: {driver: dummy, monitorDriver: dummy, cluster: "id:0", status: enabled}`,
-		), Check: facts(c, "host", fact{0, "CLUSTER", "test-east"}, fact{1, "STATE", "8"}, fact{2, "VM_MAD", "kvm"}, fact{3, "CLUSTER_ID", "0"})},
-		{Kind: "Datastore", Given: clusterDocs + ownerDocs, Steps: ownedSteps(
-			`spec: {type: system, transferDriver: dummy, clusters: [test-east, test-west], enabled: false}`,
-			`spec: {transferDriver: shared, clusters: [test-west], enabled: true}`,
-		), Check: facts(c, "datastore", fact{0, "TYPE", "1"}, fact{0, "STATE", "1"}, fact{1, "TM_MAD", "shared"}, fact{6, "PERMISSIONS/GROUP_M", "1"})},
-		{Name: "Datastore of files", Kind: "Datastore", Steps: []string{
-			`spec: {type: file, driver: dummy, transferDriver: dummy, attributes: {SAFE_DIRS: /srv, RESTIC_PASSWORD: {env: FIRST_SECRET}}}`,
-			`spec: {driver: fs, attributes: {}}`,
-		}, Check: facts(c, "datastore", fact{0, "TYPE", "2"}, fact{1, "DS_MAD", "fs"}, fact{1, "TEMPLATE/SAFE_DIRS", "/srv"})},
-		{Kind: "VirtualNetwork", Given: clusterDocs + firewallDocs + ownerDocs, Steps: ownedSteps(`spec:
+var (
+	commonSteps = attributeSteps("TEMPLATE")
+	renameSteps = []step{then(`spec: {name: test-renamed}`, fact{"name", "NAME", "test-renamed"})}
+	ownerSteps  = append(slices.Clone(renameSteps),
+		then(`spec: {owner: test-owner, group: test-team, permissions: "764"}`,
+			fact{"owner", "UNAME", "test-owner"}, fact{"group", "GNAME", "test-team"},
+			fact{"permissions", "PERMISSIONS/OWNER_A", "1"}, fact{"permissions", "PERMISSIONS/GROUP_M", "1"}, fact{"permissions", "PERMISSIONS/GROUP_A", "0"},
+			fact{"permissions", "PERMISSIONS/OTHER_U", "1"}, fact{"permissions", "PERMISSIONS/OTHER_M", "0"}),
+		then(`spec: {name: test-returned, owner: "id:0", permissions: 0600}`, fact{"owner", "UID", "0"}, fact{"permissions", "PERMISSIONS/GROUP_U", "0"}),
+	)
+)
+
+func infrastructureCases() []conformance.Case {
+	return []conformance.Case{
+		life("", "Cluster", hostDoc+storeDoc+networkDoc, []step{
+			then(`spec: {reservedCpu: 10%, reservedMemory: "1024", hosts: [test-host], datastores: [test-images], networks: [test-net]}`,
+				fact{"reservedCpu", "TEMPLATE/RESERVED_CPU", "10%"}, fact{"reservedMemory", "TEMPLATE/RESERVED_MEM", "1024"},
+				fact{"hosts", "HOSTS/ID>host", "test-host"}, fact{"datastores", "DATASTORES/ID>datastore", "test-images"}, fact{"networks", "VNETS/ID>vn", "test-net"}),
+			then(`spec: {reservedCpu: -50%, reservedMemory: null, hosts: [], datastores: [], networks: []}`, fact{"hosts", "HOSTS/ID", ""}),
+		}, commonSteps, renameSteps),
+		life("", "Host", clusterDocs, []step{
+			then(`spec: {driver: dummy, cluster: test-east, status: disabled, reservedCpu: "100", reservedMemory: 5%}`,
+				fact{"cluster", "CLUSTER", "test-east"}, fact{"status", "STATE", "4"},
+				fact{"reservedCpu", "TEMPLATE/RESERVED_CPU", "100"}, fact{"reservedMemory", "TEMPLATE/RESERVED_MEM", "5%"}),
+			then(`spec: {cluster: test-west, status: offline, reservedCpu: null, reservedMemory: 6%}`, fact{"status", "STATE", "8"}),
+			then(`spec: {driver: kvm, monitorDriver: qemu}`, fact{"driver", "VM_MAD", "kvm"}, fact{"monitorDriver", "IM_MAD", "qemu"}),
+			then(`spec: {driver: dummy, monitorDriver: dummy, cluster: "id:0", status: enabled}`, fact{"cluster", "CLUSTER_ID", "0"}, fact{"status", "STATE?0|1|2", "true"}),
+		}, commonSteps, renameSteps),
+		life("", "Datastore", clusterDocs+ownerDocs, []step{
+			then(`spec: {type: system, transferDriver: dummy, clusters: [test-east, test-west], enabled: false}`,
+				fact{"type", "TYPE", "1"}, fact{"enabled", "STATE", "1"}, fact{"clusters", "CLUSTERS/ID>cluster", "test-east,test-west"}),
+			then(`spec: {transferDriver: shared, clusters: [test-west], enabled: true}`, fact{"transferDriver", "TM_MAD", "shared"}, fact{"enabled", "STATE", "0"}),
+		}, commonSteps, ownerSteps),
+		life("Datastore of images", "Datastore", "", []step{
+			then(`spec: {type: image, driver: dummy, transferDriver: dummy, diskType: block, diskFormat: raw, safeDirs: /srv, restrictedDirs: /etc}`,
+				fact{"type", "TYPE", "0"}, fact{"diskType", "DISK_TYPE", "2"}, fact{"diskFormat", "TEMPLATE/DRIVER", "raw"},
+				fact{"safeDirs", "TEMPLATE/SAFE_DIRS", "/srv"}, fact{"restrictedDirs", "TEMPLATE/RESTRICTED_DIRS", "/etc"}),
+			then(`spec: {diskType: RBD, diskFormat: qcow2, safeDirs: /srv /opt, restrictedDirs: /}`, fact{"diskType", "DISK_TYPE", "3"}),
+		}),
+		life("Datastore of files", "Datastore", "", []step{
+			then(`spec: {type: file, driver: dummy, transferDriver: dummy, attributes: {SAFE_DIRS: /srv, RESTIC_PASSWORD: {env: FIRST_SECRET}}}`, fact{"type", "TYPE", "2"}),
+			then(`spec: {driver: fs, attributes: {}}`, fact{"driver", "DS_MAD", "fs"}, fact{"", "TEMPLATE/SAFE_DIRS", "/srv"}),
+		}),
+		life("Datastore of backups", "Datastore", "", []step{then(`spec: {type: backup, driver: dummy}`, fact{"type", "TYPE", "3"})}),
+	}
+}
+
+func networkCases() []conformance.Case {
+	const ranges, rules = "AR_POOL/AR/", "TEMPLATE/RULE/"
+	return []conformance.Case{
+		life("", "VirtualNetwork", clusterDocs+firewallDocs+ownerDocs, []step{
+			then(`spec:
   driver: dummy
   bridge: br0
+  automaticVlanId: false
   clusters: [test-east]
   securityGroups: [test-web]
   addressRanges:
     - {ip: 192.0.2.10, size: 10, securityGroups: [test-ssh], attributes: {GATEWAY: 192.0.2.1}}
     - {type: ether, mac: "02:00:00:AA:00:00", size: 4}
     - {type: IP6, mac: "02:00:00:bb:00:00", size: 4, globalPrefix: "2001:db8::", ulaPrefix: "fd00::"}
-    - {type: IP6_STATIC, ip6: "2001:DB8:1::0:1", prefixLength: 64, size: 8}`, `spec:
+    - {type: IP6_STATIC, ip6: "2001:DB8:1::0:1", prefixLength: 64, size: 8}`,
+				fact{"driver", "VN_MAD", "dummy"}, fact{"automaticVlanId", "VLAN_ID_AUTOMATIC", "0"},
+				fact{"clusters", "CLUSTERS/ID>cluster", "test-east"}, fact{"securityGroups", "TEMPLATE/SECURITY_GROUPS>secgroup", "test-web"},
+				fact{"addressRanges.type", ranges + "TYPE", "IP4,ETHER,IP6,IP6_STATIC"}, fact{"addressRanges.ip", ranges + "IP", "192.0.2.10"},
+				fact{"addressRanges.ip6", ranges + "IP6", "2001:db8:1::1"}, fact{"addressRanges.prefixLength", ranges + "PREFIX_LENGTH", "64"},
+				fact{"addressRanges.globalPrefix", ranges + "GLOBAL_PREFIX", "2001:db8::"}, fact{"addressRanges.ulaPrefix", ranges + "ULA_PREFIX", "fd00::"},
+				fact{"addressRanges.securityGroups", ranges + "SECURITY_GROUPS>secgroup", "test-ssh"}, fact{"addressRanges.attributes", ranges + "GATEWAY", "192.0.2.1"}),
+			then(`spec:
   addressRanges: [{ip: 198.51.100.1, size: 5}, {ip: 192.0.2.10, size: 20}, {mac: "02:00:00:bb:00:00", globalPrefix: "2001:db8:2::"}]
-ownership: {addressRanges: exclusive}`,
-			`spec: {driver: 802.1Q, bridge: br7, physicalDevice: eth1, vlanId: 7, gateway: 192.0.2.254, networkMask: 255.255.255.0, dns: 192.0.2.2 192.0.2.3}`,
-			`spec: {driver: dummy, vlanId: null, physicalDevice: null, clusters: [test-west], securityGroups: [test-ssh]}`,
-		), Check: facts(c, "vn", fact{1, "AR_POOL/AR/GATEWAY", "192.0.2.1"}, fact{1, "AR_POOL/AR/SIZE", "20,4,5"}, fact{2, "VLAN_ID", "7"}, fact{3, "VLAN_ID", ""})},
-		{Name: "VirtualNetwork with an automatic VLAN", Kind: "VirtualNetwork", Steps: []string{
-			`spec: {driver: 802.1Q, physicalDevice: eth1, automaticVlanId: true}`,
-		}, Check: facts(c, "vn", fact{0, "VLAN_ID_AUTOMATIC", "1"}, fact{0, "TEMPLATE/SECURITY_GROUPS", "0"})},
-		{Kind: "SecurityGroup", Given: networkDoc + ownerDocs, Steps: ownedSteps(`spec:
+ownership: {addressRanges: exclusive}`, fact{"addressRanges.size", ranges + "SIZE", "20,4,5"}, fact{"", ranges + "GATEWAY", "192.0.2.1"}),
+			then(`spec: {driver: 802.1Q, bridge: br7, physicalDevice: eth1, vlanId: 7, gateway: 192.0.2.254, networkMask: 255.255.255.0, dns: 192.0.2.2 192.0.2.3}`,
+				fact{"bridge", "BRIDGE", "br7"}, fact{"physicalDevice", "PHYDEV", "eth1"}, fact{"vlanId", "VLAN_ID", "7"}, fact{"gateway", "TEMPLATE/GATEWAY", "192.0.2.254"},
+				fact{"networkMask", "TEMPLATE/NETWORK_MASK", "255.255.255.0"}, fact{"dns", "TEMPLATE/DNS", "192.0.2.2 192.0.2.3"}),
+			then(`spec: {driver: dummy, vlanId: null, physicalDevice: null, clusters: [test-west], securityGroups: [test-ssh]}`, fact{"vlanId", "VLAN_ID", ""}),
+		}, commonSteps, ownerSteps),
+		life("VirtualNetwork with an automatic VLAN", "VirtualNetwork", "", []step{
+			then(`spec: {driver: 802.1Q, physicalDevice: eth1, automaticVlanId: true, addressRanges: [
+  {type: IP4, ip: 192.0.2.1, mac: "02:00:00:cc:00:00", size: 2},
+  {type: IP4_6, ip: 192.0.2.11, mac: "02:00:00:dd:00:00", size: 2, globalPrefix: "2001:db8::"},
+  {type: IP4_6_STATIC, ip: 192.0.2.21, mac: "02:00:00:ee:00:00", ip6: "2001:db8:1::1", prefixLength: 48, size: 2}]}`,
+				fact{"automaticVlanId", "VLAN_ID_AUTOMATIC", "1"}, fact{"", "TEMPLATE/SECURITY_GROUPS", "0"}, fact{"addressRanges.type", ranges + "TYPE", "IP4,IP4_6,IP4_6_STATIC"},
+				fact{"addressRanges.mac", ranges + "MAC", "02:00:00:cc:00:00,02:00:00:dd:00:00,02:00:00:ee:00:00"}),
+		}),
+		life("", "SecurityGroup", networkDoc+ownerDocs, []step{
+			then(`spec:
   networks: [test-net]
   rules:
     - {direction: inbound, protocol: TCP, ports: "22, 80-90", ip: "2001:DB8::", size: 16}
-    - {direction: inbound, protocol: icmp, icmpType: 0, network: test-net}
-    - {direction: outbound, protocol: icmpv6, icmpv6Type: 128}`,
-			"spec: {networks: [], rules: [{direction: outbound, protocol: icmpv6, icmpv6Type: 128}, {direction: outbound, protocol: all}]}\nownership: {rules: exclusive}",
-			`spec: {rules: []}`,
-		), Check: facts(c, "secgroup", fact{0, "TEMPLATE/RULE/RANGE", "22,80:90"}, fact{1, "TEMPLATE/RULE/PROTOCOL", "icmpv6,all"}, fact{2, "TEMPLATE/RULE/PROTOCOL", ""})},
-		{Kind: "Image", Given: storeDoc + ownerDocs, Steps: ownedSteps(
-			`spec: {datastore: test-images, size: 64MiB, format: qcow2, filesystem: ext4, persistent: true, enabled: false}`,
-			`spec: {type: os, persistent: false, enabled: true}`,
-		), Check: facts(c, "image", fact{0, "TYPE", "2"}, fact{0, "STATE", "3"}, fact{0, "FS", "ext4"}, fact{1, "TYPE", "0"}, fact{1, "PERSISTENT", "0"})},
-		{Name: "Image from a path", Kind: "Image", Given: storeDoc + ownerDocs, Steps: []string{
-			`spec: {datastore: test-images, type: cdrom, path: /var/tmp/invctl-test.iso, owner: test-owner}`,
-		}, Check: facts(c, "image", fact{0, "PATH", "/var/tmp/invctl-test.iso"}, fact{0, "UNAME", "test-owner"})},
-		{Kind: "Template", Given: storeDoc + imageDoc + networkDoc + firewallDocs + ownerDocs, Steps: ownedSteps(`spec:
-  cpu: 0.50
-  vcpus: 1
-  memory: 1GiB
-  disks: [{name: root, image: test-image, target: vda, attributes: {cache: none}}, {type: swap, format: raw, size: 1GiB}]
-  nics: [{name: front, network: test-net, ip: 192.0.2.11, model: virtio, securityGroups: [test-web, test-ssh], attributes: {METRIC: "1"}}]
-  context: {network: "YES", KEY: "$USER[SSH_PUBLIC_KEY]"}`,
-			`spec: {cpu: 2, vcpus: 4, memory: 2GiB, disks: [{type: swap}, {image: test-image, size: 2GiB}], nics: [], context: {KEY: null}}`,
-		), Check: facts(c, "template", fact{0, "TEMPLATE/MEMORY", "1024"}, fact{1, "TEMPLATE/DISK/SIZE", "1024,2048"},
-			fact{1, "TEMPLATE/DISK/CACHE", "none"}, fact{1, "TEMPLATE/CONTEXT/NETWORK", "YES"}, fact{1, "TEMPLATE/NIC/NAME", ""})},
-		{Kind: "Group", Given: storeDoc + imageDoc + networkDoc + ownerDocs + doc("VDC", "test-vdc", ""), Steps: withQuotas(
-			`spec: {users: [test-owner], admins: [test-owner], vdcs: [test-vdc]}`,
-			`spec: {users: [], admins: [], vdcs: ["id:0"]}`,
-		), Check: facts(c, "group", fact{1, "USERS/ID", ""}, fact{3, "VM_QUOTA/VM/MEMORY", "-2"}, fact{3, "VM_QUOTA/VM/RUNNING_CPU", "2"}, fact{4, "VM_QUOTA/VM/MEMORY", "1024"})},
-		{Kind: "User", Given: storeDoc + imageDoc + networkDoc + ownerDocs + doc("Group", "test-crew", ""), Steps: withQuotas(
-			`spec: {password: {env: FIRST_SECRET}, group: test-team, groups: [test-crew], enabled: false}`,
-			`spec: {password: {env: SECOND_SECRET}, group: test-crew, groups: [], enabled: true}`,
-			`spec: {group: "id:1", authDriver: public}`,
-			`spec: {authDriver: core}`,
-		), Check: facts(c, "user", fact{0, "GNAME", "test-team"}, fact{0, "ENABLED", "0"}, fact{2, "GROUPS/ID", "1"}, fact{2, "AUTH_DRIVER", "public"})},
-		{Kind: "VDC", Given: clusterDocs + hostDoc + storeDoc + networkDoc + ownerDocs, Steps: renamedSteps(
-			`spec: {groups: [test-team], clusters: [test-east], hosts: [test-host], datastores: [test-images], networks: [test-net]}`,
-			`spec: {groups: [], clusters: [], hosts: [], datastores: [], networks: [], allClusters: true, allHosts: true, allDatastores: true, allNetworks: true}`,
-			`spec: {allClusters: false, allHosts: false, allDatastores: false, allNetworks: false, clusters: [test-west]}`,
-		), Check: facts(c, "vdc", fact{1, "HOSTS/HOST/HOST_ID", "-10"}, fact{2, "HOSTS/HOST/HOST_ID", ""})},
-	}...)
+    - {direction: inbound, protocol: icmp, icmpType: 0}
+    - {direction: outbound, protocol: icmpv6, icmpv6Type: 128}
+    - {direction: inbound, protocol: udp}
+    - {direction: outbound, protocol: ipsec}`,
+				fact{"rules.direction", rules + "RULE_TYPE", "inbound,inbound,outbound,inbound,outbound"}, fact{"rules.protocol", rules + "PROTOCOL", "tcp,icmp,icmpv6,udp,ipsec"},
+				fact{"rules.ports", rules + "RANGE", "22,80:90"}, fact{"rules.ip", rules + "IP", "2001:db8::"}, fact{"rules.size", rules + "SIZE", "16"},
+				fact{"rules.icmpType", rules + "ICMP_TYPE", "0"}, fact{"rules.icmpv6Type", rules + "ICMPV6_TYPE", "128"}),
+			then(`spec: {rules: [{direction: outbound, protocol: icmpv6, icmpv6Type: 128}, {direction: outbound, protocol: all, network: test-net}]}
+ownership: {rules: exclusive}`, fact{"rules.protocol", rules + "PROTOCOL", "icmpv6,all"}, fact{"rules.network", rules + "NETWORK_ID>vn", "test-net"},
+				fact{"networks", rules + "NETWORK_ID>vn:TEMPLATE/SECURITY_GROUPS>secgroup", conformance.Key}),
+			then(`spec: {networks: [], rules: []}`, fact{"rules", rules + "PROTOCOL", ""}),
+		}, commonSteps, ownerSteps),
+	}
 }
 
-func vmCases(c *cloud) []conformance.Case {
-	const placed = "host: test-host, systemDatastore: test-system"
+func imageCases() []conformance.Case {
+	return []conformance.Case{
+		life("", "Image", storeDoc+ownerDocs, []step{
+			then(`spec: {datastore: test-images, size: 64MiB, format: qcow2, filesystem: ext4, persistent: true, enabled: false, devicePrefix: vd, diskDriver: qcow2}`,
+				fact{"", "TYPE", "2"}, fact{"datastore", "DATASTORE", "test-images"}, fact{"size", "SIZE", "64"}, fact{"format", "FORMAT", "qcow2"}, fact{"filesystem", "FS", "ext4"},
+				fact{"persistent", "PERSISTENT", "1"}, fact{"enabled", "STATE", "3"}, fact{"devicePrefix", "TEMPLATE/DEV_PREFIX", "vd"}),
+			then(`spec: {type: os, persistent: false, enabled: true, devicePrefix: hd, diskDriver: raw}`,
+				fact{"type", "TYPE", "0"}, fact{"persistent", "PERSISTENT", "0"}, fact{"enabled", "STATE", "1"}, fact{"diskDriver", "TEMPLATE/DRIVER", "raw"}),
+			then(`spec: {type: datablock}`, fact{"type", "TYPE", "2"}),
+		}, commonSteps, ownerSteps),
+		life("Image from a path", "Image", storeDoc+ownerDocs, []step{
+			then(`spec: {datastore: test-images, type: cdrom, path: /var/tmp/invctl-test.iso, owner: test-owner}`,
+				fact{"path", "PATH", "/var/tmp/invctl-test.iso"}, fact{"type", "TYPE", "1"}, fact{"owner", "UNAME", "test-owner"}),
+		}),
+		life("Image of a file", "Image", filesDoc, []step{
+			then(`spec: {datastore: test-files, type: kernel, path: /var/tmp/invctl-test}`, fact{"type", "TYPE", "3"}),
+			then(`spec: {type: ramdisk}`, fact{"type", "TYPE", "4"}),
+			then(`spec: {type: context}`, fact{"type", "TYPE", "5"}),
+		}),
+	}
+}
+
+// deviceFacts hold for the first disks and NIC of the template and the VM below.
+func deviceFacts(more ...fact) []fact {
+	const disk, nic = "TEMPLATE/DISK/", "TEMPLATE/NIC/"
+	return append(more,
+		fact{"disks.name", disk + "NAME", "root,swap"}, fact{"disks.image", disk + "IMAGE_ID>image", "test-image"},
+		fact{"disks.target", disk + "TARGET", "vda,vdb"}, fact{"disks.attributes", disk + "CACHE", "none"},
+		fact{"nics.name", nic + "NAME", "front"}, fact{"nics.network", nic + "NETWORK_ID>vn", "test-net"}, fact{"nics.ip", nic + "IP", "192.0.2.15"},
+		fact{"nics.model", nic + "MODEL", "virtio"}, fact{"nics.securityGroups", nic + "SECURITY_GROUPS>secgroup", "test-web"}, fact{"nics.attributes", nic + "METRIC", "7"},
+		fact{"cpu", "TEMPLATE/CPU", "0.5"}, fact{"vcpus", "TEMPLATE/VCPU", "3"}, fact{"memory", "TEMPLATE/MEMORY", "64"},
+		fact{"randomConsolePassword", "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "YES"})
+}
+
+func vmCases() []conformance.Case {
+	const (
+		placed  = "host: test-host, systemDatastore: test-system"
+		devices = `cpu: 0.50, vcpus: 3, memory: 64MiB, randomConsolePassword: true,
+  disks: [{name: root, image: test-image, target: vda, attributes: {cache: none}}, {name: swap, type: swap, format: raw, size: 32MiB, target: vdb}],
+  nics: [{name: front, network: test-net, ip: 192.0.2.15, model: virtio, securityGroups: [test-web], attributes: {METRIC: "7"}}]`
+	)
 	source := doc("Template", "test-template", `cpu: 0.1, memory: 64MiB, disks: [{image: test-image}], nics: [{network: test-net}],
   context: {NETWORK: "YES", A: a}, attributes: {OS/ARCH: x86_64, PAIR/C: "3"}`)
 	return []conformance.Case{
-		{Kind: "VirtualMachine", Given: groundDocs + firewallDocs + ownerDocs, Steps: ownedSteps(`spec: {`+placed+`, cpu: 0.1, vcpus: 1, memory: 64MiB,
-  disks: [{name: root, image: test-image, target: vda, attributes: {CACHE: none}}, {name: swap, type: swap, format: raw, size: 32MiB}],
-  nics: [{name: front, network: test-net, ip: 192.0.2.15, model: virtio, securityGroups: [test-web], attributes: {METRIC: "1"}}],
-  context: {NETWORK: "YES", HOST: $NAME.example.com, A: a}, attributes: {OS/ARCH: x86_64, FEATURES/ACPI: "yes", FEATURES/GIC: host}}`,
-			`spec: {cpu: 0.2, vcpus: 2, memory: 128MiB}`,
-			`spec: {disks: [{name: root, size: 1GiB}, {name: data, size: 16MiB}], nics: [{name: back, network: test-net, securityGroups: [test-ssh]}]}
-ownership: {disks: exclusive, nics: exclusive}`,
-			`spec: {context: {HOST: "$UNAME", A: null, B: b}, attributes: {OS/ARCH: null, OS/MACHINE: q35, GRAPHICS/TYPE: vnc}}`,
-			`spec: {powerState: suspended}`,
-			`spec: {powerState: poweroff, disks: [{name: root}], context: {B: c}, vcpus: 1}`,
-			`spec: {powerState: running, memory: 64MiB}`,
-		), Check: facts(c, "vm", fact{0, "TEMPLATE/CONTEXT/HOST", "subject.example.com"}, fact{0, "TEMPLATE/NIC/IP", "192.0.2.15"},
-			fact{1, "TEMPLATE/MEMORY", "128"}, fact{1, "LCM_STATE", "3"}, fact{2, "TEMPLATE/DISK/SIZE", "1024,16"}, fact{2, "TEMPLATE/NIC/NAME", "back"},
-			fact{3, "TEMPLATE/OS/ARCH", ""}, fact{3, "TEMPLATE/FEATURES/GIC", "host"}, fact{3, "TEMPLATE/CONTEXT/NETWORK", "YES"},
-			fact{4, "STATE", "5"}, fact{5, "STATE", "8"})},
-		{Name: "VirtualMachine from a template", Kind: "VirtualMachine", Given: groundDocs + source, Steps: []string{
-			`spec: {` + placed + `, template: test-template, powerState: poweroff, disks: [{name: disk0, size: 128MiB}, {name: more, size: 8MiB}],
+		life("", "Template", storeDoc+imageDoc+networkDoc+firewallDocs+ownerDocs, []step{
+			then(`spec: {`+devices+`, context: {network: "YES", KEY: "$USER[SSH_PUBLIC_KEY]"}}`, deviceFacts(
+				fact{"disks.type", "TEMPLATE/DISK/TYPE", "swap"}, fact{"disks.format", "TEMPLATE/DISK/FORMAT", "raw"},
+				fact{"context", "TEMPLATE/CONTEXT/KEY", "$USER[SSH_PUBLIC_KEY]"})...),
+			then(`spec: {cpu: 2, vcpus: 4, memory: 2GiB, randomConsolePassword: false, disks: [{type: swap}, {image: test-image, size: 2GiB}], nics: [], context: {KEY: null}}`,
+				fact{"disks.size", "TEMPLATE/DISK/SIZE", "32,2048"}, fact{"", "TEMPLATE/DISK/CACHE", "none"}, fact{"", "TEMPLATE/CONTEXT/NETWORK", "YES"},
+				fact{"nics", "TEMPLATE/NIC/NAME", ""}, fact{"randomConsolePassword", "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "NO"}),
+		}, commonSteps, ownerSteps),
+		life("", "VirtualMachine", groundDocs+firewallDocs+ownerDocs, []step{
+			then(`spec: {`+placed+`, `+devices+`, context: {NETWORK: "YES", HOST: $NAME.example.com, A: a},
+  attributes: {OS/ARCH: x86_64, FEATURES/ACPI: "yes", FEATURES/GIC: host, GRAPHICS/TYPE: vnc}}`, deviceFacts(
+				fact{"context", "TEMPLATE/CONTEXT/HOST", "subject.example.com"},
+				fact{"host", "HISTORY_RECORDS/HISTORY/HOSTNAME", "test-host"}, fact{"systemDatastore", "HISTORY_RECORDS/HISTORY/DS_ID>datastore", "test-system"})...),
+			then(`spec: {cpu: 0.2, vcpus: 2, memory: 128MiB}`, fact{"memory", "TEMPLATE/MEMORY", "128"}, fact{"vcpus", "TEMPLATE/VCPU", "2"}, fact{"", "LCM_STATE", "3"}),
+			then(`spec: {disks: [{name: root, size: 1GiB}, {name: data, size: 16MiB}], nics: [{name: back, network: test-net, securityGroups: [test-ssh]}]}
+ownership: {disks: exclusive, nics: exclusive}`, fact{"disks.size", "TEMPLATE/DISK/SIZE", "1024,16"}, fact{"nics.name", "TEMPLATE/NIC/NAME", "back"}),
+			then(`spec: {context: {HOST: "$UNAME", A: null, B: b}, attributes: {OS/ARCH: null, OS/MACHINE: q35, GRAPHICS/KEYMAP: de}}`,
+				fact{"attributes", "TEMPLATE/OS/ARCH", ""}, fact{"attributes", "TEMPLATE/OS/MACHINE", "q35"}, fact{"", "TEMPLATE/FEATURES/GIC", "host"},
+				fact{"", "TEMPLATE/CONTEXT/NETWORK", "YES"}, fact{"context", "TEMPLATE/CONTEXT/B", "b"}),
+			then(`spec: {powerState: suspended}`, fact{"powerState", "STATE", "5"}),
+			then(`spec: {powerState: poweroff, disks: [{name: root}], context: {B: c}, vcpus: 1}`, fact{"powerState", "STATE", "8"}),
+			then(`spec: {powerState: running, memory: 64MiB}`, fact{"powerState", "LCM_STATE", "3"}),
+		}, attributeSteps("USER_TEMPLATE"), ownerSteps),
+		life("VirtualMachine from a template", "VirtualMachine", groundDocs+source, []step{
+			then(`spec: {`+placed+`, template: test-template, powerState: poweroff, disks: [{name: disk0, size: 128MiB}, {name: more, size: 8MiB}],
   nics: [{name: second, network: test-net}], context: {B: b}, attributes: {OS/MACHINE: q35, PAIR/D: "4"}}`,
-			`spec: {powerState: undeployed}`,
-		}, Check: facts(c, "vm", fact{0, "TEMPLATE/DISK/SIZE", "128,8"}, fact{0, "TEMPLATE/NIC/NAME", "NIC0,second"}, fact{0, "TEMPLATE/CONTEXT/A", "a"},
-			fact{0, "TEMPLATE/OS/ARCH", "x86_64"}, fact{0, "USER_TEMPLATE/PAIR/C", "3"}, fact{1, "STATE", "9"})},
-		{Name: "VirtualMachine on hold", Kind: "VirtualMachine", Steps: []string{
-			`spec: {cpu: 0.1, memory: 64MiB, powerState: hold}`,
-			`spec: {memory: 128MiB}`,
-		}, Check: facts(c, "vm", fact{1, "STATE", "2"})},
-		{Name: "VirtualMachine stopped", Kind: "VirtualMachine", Given: hostDoc + systemDoc, Steps: []string{
-			`spec: {` + placed + `, cpu: 0.1, memory: 64MiB, powerState: stopped}`,
-		}, Check: facts(c, "vm", fact{0, "STATE", "4"})},
+				fact{"template", "TEMPLATE/TEMPLATE_ID>template", "test-template"}, fact{"disks.size", "TEMPLATE/DISK/SIZE", "128,8"}, fact{"nics.name", "TEMPLATE/NIC/NAME", "NIC0,second"},
+				fact{"", "TEMPLATE/CONTEXT/A", "a"}, fact{"", "TEMPLATE/OS/ARCH", "x86_64"}, fact{"", "USER_TEMPLATE/PAIR/C", "3"}),
+			then(`spec: {powerState: undeployed}`, fact{"powerState", "STATE", "9"}),
+		}),
+		life("VirtualMachine on hold", "VirtualMachine", "", []step{
+			then(`spec: {cpu: 0.1, memory: 64MiB, powerState: hold, randomConsolePassword: false, attributes: {GRAPHICS/TYPE: vnc},
+  disks: [{name: scratch, type: fs, format: qcow2, size: 8MiB}]}`, fact{"randomConsolePassword", "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "NO"},
+				fact{"disks.type", "TEMPLATE/DISK/TYPE", "fs"}, fact{"disks.format", "TEMPLATE/DISK/FORMAT", "qcow2"}),
+			then(`spec: {memory: 128MiB}`, fact{"powerState", "STATE", "2"}),
+		}),
+		life("VirtualMachine stopped", "VirtualMachine", hostDoc+systemDoc, []step{
+			then(`spec: {`+placed+`, cpu: 0.1, memory: 64MiB, powerState: stopped}`, fact{"powerState", "STATE", "4"}),
+		}),
+	}
+}
+
+func quotaSteps() []step {
+	const vm, store, network, image = "VM_QUOTA/VM/", "DATASTORE_QUOTA/DATASTORE/", "NETWORK_QUOTA/NETWORK/", "IMAGE_QUOTA/IMAGE/"
+	return []step{
+		then(`spec:
+  quotas: {vms: 5, cpu: 2.5, memory: 8GiB, runningVms: 3, runningCpu: 2, runningMemory: 4GiB, systemDiskSize: 1TiB}
+  datastoreQuotas: [{datastore: test-images, images: 4, size: 10GiB}]
+  networkQuotas: [{network: test-net, leases: 0}]
+  imageQuotas: [{image: test-image, runningVms: 6}]`,
+			fact{"quotas.vms", vm + "VMS", "5"}, fact{"quotas.cpu", vm + "CPU?2.50?", "true"}, fact{"quotas.memory", vm + "MEMORY", "8192"},
+			fact{"quotas.runningVms", vm + "RUNNING_VMS", "3"}, fact{"quotas.runningCpu", vm + "RUNNING_CPU", "2"},
+			fact{"quotas.runningMemory", vm + "RUNNING_MEMORY", "4096"}, fact{"quotas.systemDiskSize", vm + "SYSTEM_DISK_SIZE", "1048576"},
+			fact{"datastoreQuotas.datastore", store + "ID>datastore", "test-images"}, fact{"datastoreQuotas.images", store + "IMAGES", "4"}, fact{"datastoreQuotas.size", store + "SIZE", "10240"},
+			fact{"networkQuotas.network", network + "ID>vn", "test-net"}, fact{"networkQuotas.leases", network + "LEASES", "0"},
+			fact{"imageQuotas.image", image + "ID>image", "test-image"}, fact{"imageQuotas.runningVms", image + "RVMS", "6"}),
+		then(`spec:
+  quotas: {vms: null, cpu: 4, unlimited: [memory, runningVms]}
+  datastoreQuotas: [{datastore: test-images, unlimited: [size]}]
+  networkQuotas: [{network: test-net, unlimited: [leases]}]
+  imageQuotas: [{image: test-image, unlimited: [runningVms]}]`,
+			fact{"quotas.vms", vm + "VMS", "-1"}, fact{"quotas.unlimited", vm + "MEMORY", "-2"}, fact{"quotas.unlimited", vm + "RUNNING_VMS", "-2"}, fact{"", vm + "RUNNING_CPU", "2"},
+			fact{"datastoreQuotas.unlimited", store + "SIZE", "-2"}, fact{"networkQuotas.unlimited", network + "LEASES", "-2"}, fact{"imageQuotas.unlimited", image + "RVMS", "-2"}),
+		then(`spec:
+  quotas: {memory: 1GiB, unlimited: [vms, cpu, runningCpu, runningMemory, systemDiskSize]}
+  datastoreQuotas: [{datastore: test-images, unlimited: [images]}]`,
+			fact{"quotas.memory", vm + "MEMORY", "1024"}, fact{"quotas.unlimited", vm + "VMS", "-2"}, fact{"quotas.unlimited", vm + "CPU", "-2"},
+			fact{"quotas.unlimited", vm + "RUNNING_CPU", "-2"}, fact{"quotas.unlimited", vm + "RUNNING_MEMORY", "-2"}, fact{"quotas.unlimited", vm + "SYSTEM_DISK_SIZE", "-2"},
+			fact{"datastoreQuotas.unlimited", store + "IMAGES", "-2"}),
+		then("spec: {datastoreQuotas: []}\nownership: {datastoreQuotas: exclusive}", fact{"datastoreQuotas", store + "ID", ""}),
+	}
+}
+
+func accountCases() []conformance.Case {
+	resources := storeDoc + imageDoc + networkDoc + ownerDocs
+	return []conformance.Case{
+		life("", "Group", resources+doc("User", "test-member", "password: {env: FIRST_SECRET}, group: test-team")+doc("VDC", "test-vdc", ""), []step{
+			then(`spec: {name: test-group, users: [test-owner, test-member], admins: [test-owner], vdcs: [test-vdc]}`, fact{"name", "NAME", "test-group"},
+				fact{"users", "USERS/ID>user", "test-member,test-owner"}, fact{"admins", "ADMINS/ID>user", "test-owner"}),
+			then(`spec: {users: [], admins: [], vdcs: ["id:0"]}`, fact{"users", "USERS/ID", ""}, fact{"vdcs", "vdc 0:GROUPS/ID>group", "test-group,test-team,users"}),
+		}, quotaSteps(), commonSteps),
+		life("", "User", resources+doc("Group", "test-crew", ""), []step{
+			then(`spec: {name: test-user, password: {env: FIRST_SECRET}, group: test-team, groups: [test-crew], enabled: false}`, fact{"name", "NAME", "test-user"},
+				fact{"group", "GNAME", "test-team"}, fact{"groups", "GROUPS/ID>group", "test-crew,test-team"}, fact{"enabled", "ENABLED", "0"}),
+			then(`spec: {password: {env: SECOND_SECRET}, group: test-crew, groups: [], enabled: true}`,
+				fact{"password", "PASSWORD", fmt.Sprintf("%x", sha256.Sum256([]byte("canary-second")))}, fact{"enabled", "ENABLED", "1"}),
+			then(`spec: {group: "id:1", authDriver: public}`, fact{"group", "GROUPS/ID", "1"}, fact{"authDriver", "AUTH_DRIVER", "public"}),
+			then(`spec: {authDriver: core}`),
+		}, quotaSteps(), commonSteps),
+		life("", "VDC", clusterDocs+hostDoc+resources, []step{
+			then(`spec: {groups: [test-team], clusters: [test-east], hosts: [test-host], datastores: [test-images], networks: [test-net]}`,
+				fact{"groups", "GROUPS/ID>group", "test-team"}, fact{"clusters", "CLUSTERS/CLUSTER/CLUSTER_ID>cluster", "test-east"},
+				fact{"hosts", "HOSTS/HOST/HOST_ID>host", "test-host"}, fact{"datastores", "DATASTORES/DATASTORE/DATASTORE_ID>datastore", "test-images"},
+				fact{"networks", "VNETS/VNET/VNET_ID>vn", "test-net"}),
+			then(`spec: {groups: [], clusters: [], hosts: [], datastores: [], networks: [], allClusters: true, allHosts: true}`, allResourceFacts("-10", "-10", "", "")[:2]...),
+			then(`spec: {allClusters: true, allHosts: false, allDatastores: true, allNetworks: false}`, allResourceFacts("-10", "", "-10", "")...),
+			then(`spec: {allClusters: false, allDatastores: false, allNetworks: true}`, allResourceFacts("", "", "", "-10")...),
+		}, commonSteps, renameSteps),
+	}
+}
+
+func allResourceFacts(clusters, hosts, datastores, networks string) []fact {
+	return []fact{
+		{"allClusters", "CLUSTERS/CLUSTER/CLUSTER_ID", clusters}, {"allHosts", "HOSTS/HOST/HOST_ID", hosts},
+		{"allDatastores", "DATASTORES/DATASTORE/DATASTORE_ID", datastores}, {"allNetworks", "VNETS/VNET/VNET_ID", networks},
 	}
 }

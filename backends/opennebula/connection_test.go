@@ -149,8 +149,8 @@ func TestConnectionsAreCapped(t *testing.T) {
 
 func TestPlanMakesOneCallPerKind(t *testing.T) {
 	want := []string{
-		"one.clusterpool.info", "one.datastorepool.info", "one.grouppool.info", "one.hostpool.info", "one.imagepool.info", "one.secgrouppool.info",
-		"one.templatepool.info", "one.user.info", "one.userpool.info", "one.vdcpool.info", "one.vmpool.infoextended", "one.vnpool.info",
+		"one.clusterpool.info", "one.datastorepool.info", "one.documentpool.info", "one.grouppool.info", "one.hostpool.info", "one.imagepool.info", "one.secgrouppool.info",
+		"one.system.config", "one.templatepool.info", "one.user.info", "one.userpool.info", "one.vdcpool.info", "one.vmpool.infoextended", "one.vnpool.info",
 	}
 	for _, each := range []int{2, 100} {
 		c := simulated(t, simulator.Options{})

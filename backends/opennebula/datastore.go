@@ -27,14 +27,19 @@ func datastore() *kind {
 				return []string{"enabled"}
 			},
 		},
-		api: "datastore", element: "DATASTORE", builtin: []string{"0", "1", "2"}, owned: true,
-		unguarded: []string{"VirtualMachine"},
+		pool: datastorePool, builtin: []string{"0", "1", "2"}, owned: true,
 		bound: bindings{
 			bind("DS_MAD", spec.Field{Name: "driver", Doc: "The datastore driver, such as fs or ceph. A system datastore has none."}),
 			bind("TM_MAD", spec.Field{Name: "transferDriver", Doc: "The transfer driver, such as local, shared or ceph."}),
+			bind("DISK_TYPE", spec.Field{
+				Name: "diskType", Normalize: textRule(upperCase), Doc: "How the hypervisor reaches its disks, such as FILE, BLOCK or RBD. Some transfer drivers set it.",
+			}).formerAttribute(),
+			bind("DRIVER", spec.Field{Name: "diskFormat", Doc: "The format of all its disks, such as raw or qcow2. Some transfer drivers set it."}).formerAttribute(),
+			bind("RESTRICTED_DIRS", spec.Field{Name: "restrictedDirs", Doc: "The directories that no image may be copied from, separated by spaces."}).formerAttribute(),
+			bind("SAFE_DIRS", spec.Field{Name: "safeDirs", Doc: "The exceptions to restrictedDirs, separated by spaces."}).formerAttribute(),
 		},
-		attributes: attributeMap{platform: keys(`ALLOW_ORPHANS PERSISTENT_SNAPSHOTS RESTRICTED_DIRS SAFE_DIRS SHARED DRIVER TM_MAD_SYSTEM
-			(DISK_TYPE|CLONE_TARGET|LN_TARGET)(_\w+)? DS_MIGRATE DS_LIVE_MIGRATE DS_MIGRATE_SNAP`)},
+		attributes: attributeMap{platform: keys(`ALLOW_ORPHANS PERSISTENT_SNAPSHOTS SHARED TM_MAD_SYSTEM
+			DISK_TYPE_\w+ (CLONE|LN)_TARGET(_\w+)? DS_MIGRATE DS_LIVE_MIGRATE DS_MIGRATE_SNAP`)},
 		read: func(_ *conn, element *node, object *backends.Object) {
 			object.Values["type"] = word(datastoreTypes, element.get("TYPE"))
 			object.Values["enabled"] = element.get("STATE") == "0"
@@ -53,6 +58,8 @@ func datastore() *kind {
 	k.attributes.reserve("BASE_PATH", "")
 	return k
 }
+
+func upperCase(text string) (string, error) { return storable(strings.ToUpper(text)) }
 
 func checkDatastore(declared spec.Values) (spec.Values, error) {
 	switch holds := declared.Text("type"); {

@@ -30,11 +30,17 @@ func group() *kind {
 				},
 			}, quotaFields()...),
 		},
-		api: "group", element: "GROUP", builtin: []string{adminGroupID, "1"}, bare: true, fixedName: true,
-		unguarded: ownedKinds,
-		links:     map[string]link{"users": users, "admins": listedLink("ADMINS/ID", "admin")},
-		read:      func(_ *conn, element *node, object *backends.Object) { readQuotas(element, object.Values) },
-		allocate:  allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
+		pool: groupPool, federated: true, builtin: []string{adminGroupID, "1"}, bare: true, fixedName: true,
+		links:    map[string]link{"users": users, "admins": listedLink("ADMINS/ID", "admin")},
+		read:     readGroup,
+		allocate: allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
+	}
+}
+
+func readGroup(c *conn, element *node, object *backends.Object) {
+	readQuotas(element, object)
+	if slices.Contains(c.caller.groups, object.ID) {
+		c.caller.describeOwnAccount(object)
 	}
 }
 

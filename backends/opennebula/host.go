@@ -29,7 +29,7 @@ func host() *kind {
 				},
 			},
 		},
-		api: "host", element: "HOST", bare: true, privileged: true,
+		pool: hostPool, bare: true, privileged: true,
 		bound: append(bindings{
 			bind("VM_MAD", spec.Field{Name: "driver", Flags: spec.NeededToCreate, Doc: "The virtualisation driver, such as kvm or lxc."}),
 			bind("IM_MAD", spec.Field{Name: "monitorDriver", Doc: "The monitoring driver. A new host without one uses driver."}),

@@ -48,8 +48,12 @@ func image() *kind {
 				return nil
 			},
 		},
-		api: "image", element: "IMAGE", filter: everything, owned: true, unguarded: []string{"Template"},
-		attributes: attributeMap{platform: keys("DEV_PREFIX DRIVER ERROR FROM_APP(_MD5|_NAME)? SAVED_(DISK|IMAGE|VM)_ID SAVE_AS_HOT")},
+		pool: imagePool, owned: true,
+		bound: bindings{
+			bind("DEV_PREFIX", spec.Field{Name: "devicePrefix", Doc: "The bus on which a guest sees it, as the start of its device's name: vd, sd or hd."}).formerAttribute(),
+			bind("DRIVER", spec.Field{Name: "diskDriver", Doc: "The hypervisor's driver for it, such as raw or qcow2, if that is not its format."}).formerAttribute(),
+		},
+		attributes: attributeMap{platform: keys("ERROR FROM_APP(_MD5|_NAME)? SAVED_(DISK|IMAGE|VM)_ID SAVE_AS_HOT")},
 		setters: map[string]setter{
 			"type": func(ctx context.Context, h handle, holds any) error {
 				return h.do(ctx, "chtype", strings.ToUpper(format(holds)))
@@ -60,9 +64,7 @@ func image() *kind {
 		read: readImage, allocate: allocateImage,
 		lifecycle: &imageLifecycle,
 	}
-	for _, b := range imageSource {
-		k.attributes.reserve(b.key, b.Name)
-	}
+	k.attributes.leaveTo(imageSource)
 	k.attributes.reserve("TYPE", "type")
 	k.attributes.reserve("PERSISTENT", "persistent")
 	k.attributes.reserve("SOURCE TM_MAD", "")
@@ -73,6 +75,7 @@ func readImage(_ *conn, element *node, object *backends.Object) {
 	values := imageSource.read(element, object.Values)
 	if strings.ContainsAny(values.Text("path"), "@?") {
 		delete(values, "path") // such a URL may hold a password or a signature
+		object.Undeclarable = append(object.Undeclarable, "a path that may hold a secret")
 	}
 	values["datastore"] = spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")}
 	values["type"] = word(imageTypes, element.get("TYPE"))

@@ -24,19 +24,15 @@ const (
 // Kind.Fields starts with the kind's own fields only; complete adds the common ones.
 type kind struct {
 	spec.Kind
-	api      string // as in one.API.info
-	element  string // the XML element of one object
+	*pool
 	template string // the element that holds its attributes, if that is not TEMPLATE
-	listing  string // the pool's method, if that is not info
-	filter   []any  // the pool's arguments
 	builtin  []string
 
 	owned      bool // has an owner, a group and permissions
 	fixedName  bool // cannot be renamed
 	bare       bool // allocate takes no attributes
 	privileged bool // an ordinary user gets an empty pool, and no error
-	// unguarded lists the kinds whose references to an object oned does not check when it deletes that.
-	unguarded []string
+	federated  bool // is the same in every zone of a federation
 
 	lifecycle *lifecycle // of a kind that a driver makes
 
@@ -50,12 +46,18 @@ type kind struct {
 	gone func(element *node) bool
 	// read adds what bindings and links do not cover.
 	read func(c *conn, element *node, object *backends.Object)
+	// lookUp adds what only other objects tell.
+	lookUp func(r *reading, element *node, object *backends.Object) error
 	// patch adds to the attribute document what bindings do not cover.
 	patch func(p *patch, call backends.Call) error
 	// allocate makes the object. The document has its name, attributes and marker.
 	allocate func(ctx context.Context, h handle, values spec.Values, document *patch) (string, error)
+	// create takes the place of allocate and finish, and gives the object its owner.
+	create func(ctx context.Context, h handle, call backends.Call, document *patch) (objectID, error)
 	// finish brings a new object to where it is ready.
 	finish func(ctx context.Context, h handle, values spec.Values) error
+	// tidy returns the attributes to rewrite with any update or new marker.
+	tidy func(live *node) *node
 	// update makes the changes that neither attributes nor setters do.
 	update func(ctx context.Context, h handle, call backends.Call) error
 	// remove starts the deletion, if that is not delete(id).
@@ -94,9 +96,6 @@ func sendAs(verb string) setter {
 	return func(ctx context.Context, h handle, value any) error { return h.do(ctx, verb, value) }
 }
 
-// everything asks a pool for all that the user may see. Filter -1 would be only the user's own and their groups'.
-var everything = []any{-2, -1, -1}
-
 func terraform(resource string) map[string]string {
 	return map[string]string{"opennebula_" + resource: "id"}
 }
@@ -104,7 +103,6 @@ func terraform(resource string) map[string]string {
 func (k *kind) complete() {
 	k.MarkerLimit = markerLimit
 	k.template = cmp.Or(k.template, "TEMPLATE")
-	k.listing = cmp.Or(k.listing, "info")
 	if k.lifecycle != nil {
 		k.remove, k.removed = k.lifecycle.remove, k.lifecycle.removed
 	}
@@ -113,9 +111,8 @@ func (k *kind) complete() {
 	k.attributes.name = "attributes"
 	k.attributes.doc = cmp.Or(k.attributes.doc, "Other attributes, by name; VECTOR/KEY is one key of a vector.")
 	k.attributes.reserve("NAME", spec.NameField)
-	for _, b := range k.bound {
-		k.attributes.reserve(b.key, b.Name)
-	}
+	k.attributes.leaveTo(k.bound)
+	k.addChecks()
 
 	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: textRule(checkName)}
 	if k.fixedName {
@@ -126,6 +123,23 @@ func (k *kind) complete() {
 		k.Fields = append(k.Fields, ownershipFields...)
 	}
 	k.Fields = append(k.Fields, k.attributes.field())
+}
+
+// addChecks puts the checks of every kind before the kind's own.
+func (k *kind) addChecks() {
+	expand, checkCreate := k.Expand, k.CheckCreate
+	k.Expand = func(declared spec.Values) (spec.Values, error) {
+		if err := k.attributes.checkStatedOnce(declared); err != nil || expand == nil {
+			return declared, err
+		}
+		return expand(declared)
+	}
+	k.CheckCreate = func(want spec.Values) error {
+		if err := checkUnsigned(k.Name, want); err != nil || checkCreate == nil {
+			return err
+		}
+		return checkCreate(want)
+	}
 }
 
 const forbiddenInNames = `&|:\";/'#{}$<>`
@@ -204,13 +218,22 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 	id := element.get("ID")
 	object := backends.Object{
 		Kind: k.Name, ID: id, Marker: attributes.get(markerKey), Values: values, Builtin: slices.Contains(k.builtin, id),
+		ManagedBy: managerOf(k.Name, attributes.get), Undeclarable: k.attributes.undeclarable(attributes),
+	}
+	if k.owned {
+		c.caller.describeOwner(k, element, &object)
 	}
 	// A lock of level 3 bars only administration.
 	if level := element.get("LOCK/LOCKED"); level == "1" || level == "2" {
 		object.Undeletable = "it is locked: unlock it in OpenNebula first"
+		// It cannot take a marker. One that has a marker belongs in its inventory's export, or it would be an orphan.
+		object.NoRights = object.NoRights || object.Marker == ""
 	}
 	if k.read != nil {
 		k.read(c, element, &object)
+	}
+	if k.federated {
+		c.zone.describeShared(&object)
 	}
 	return object
 }

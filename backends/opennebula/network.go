@@ -51,7 +51,7 @@ func virtualNetwork() *kind {
 				clustersField("networks"),
 			},
 		},
-		api: "vn", element: "VNET", filter: everything, owned: true, unguarded: []string{"Template"},
+		pool: networkPool, owned: true,
 		bound: bindings{
 			bind("VN_MAD", spec.Field{Name: "driver", Flags: spec.NeededToCreate, Doc: "The network driver, such as bridge, fw, 802.1Q, vxlan or ovswitch."}),
 			bind("BRIDGE", spec.Field{Name: "bridge", Doc: "The bridge on the hosts."}),
@@ -63,24 +63,35 @@ func virtualNetwork() *kind {
 		},
 		attributes: attributeMap{platform: keys("BRIDGE_TYPE ERROR VNET_UPDATE")},
 		links:      map[string]link{"securityGroups": {read: networkSecurityGroups, write: linkSecurityGroup}},
-		read: func(_ *conn, element *node, object *backends.Object) {
-			ranges := element.all("AR_POOL/AR")
-			if networkLifecycle.isMaking(element) {
-				ranges = element.all("TEMPLATE/AR") // where they wait for the driver
-			}
-			object.Values["addressRanges"] = addressRange.readAll(ranges)
-			if element.get("VLAN_ID_AUTOMATIC") == "1" {
-				object.Values["automaticVlanId"] = true
-				delete(object.Values, "vlanId")
-			}
-		},
-		allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
+		read:       readNetwork, lookUp: markServiceNetwork, allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
 		lifecycle: &networkLifecycle,
 	}
 	k.attributes.reserve("AR", "addressRanges")
 	k.attributes.reserve("SECURITY_GROUPS", "securityGroups")
 	k.attributes.reserve("AUTOMATIC_VLAN_ID", "automaticVlanId")
 	return k
+}
+
+func readNetwork(_ *conn, element *node, object *backends.Object) {
+	ranges := element.all("AR_POOL/AR")
+	if networkLifecycle.isMaking(element) {
+		ranges = element.all("TEMPLATE/AR") // where they wait for the driver
+	}
+	object.Values["addressRanges"] = addressRange.readAll(ranges)
+	if element.get("VLAN_ID_AUTOMATIC") == "1" {
+		object.Values["automaticVlanId"] = true
+		delete(object.Values, "vlanId")
+	}
+	if element.get("PARENT_NETWORK_ID") != "" {
+		object.Copied = true // a reservation starts with its parent's attributes, the marker among them
+		object.Undeclarable = append(object.Undeclarable, "the network that it is reserved from")
+	}
+	if element.get("BRIDGE_TYPE") == "openvswitch_dpdk" { // any other follows from the driver
+		object.Undeclarable = append(object.Undeclarable, "BRIDGE_TYPE")
+	}
+	if slices.Contains(element.texts("AR_POOL/AR/LEASES/LEASE/VM"), "-1") {
+		object.Undeletable = "it has addresses on hold: release them in OpenNebula first"
+	}
 }
 
 func allocateNetwork(ctx context.Context, h handle, values spec.Values, document *patch) (string, error) {

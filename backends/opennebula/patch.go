@@ -48,6 +48,19 @@ func (p *patch) replace(name string, vectors []*node) {
 	p.changes.put(name, vectors...)
 }
 
+// merged returns the attributes as they will be.
+func (p *patch) merged() *node {
+	all := p.whole()
+	if p.live != nil {
+		for _, attribute := range p.live.children {
+			if p.changes.first(attribute.name) == nil {
+				all.children = append(all.children, attribute)
+			}
+		}
+	}
+	return all
+}
+
 // whole returns the document without its removals, for a call that merges into nothing.
 func (p *patch) whole() *node {
 	return newDocument(slices.DeleteFunc(slices.Clone(p.changes.children), (*node).empty)...)

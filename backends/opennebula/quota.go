@@ -115,7 +115,19 @@ func (q quota) read(entry *node) spec.Values {
 	return limits
 }
 
-func readQuotas(account *node, values spec.Values) {
+// hasOtherLimits reports whether an entry of the VM quota sets a limit that no field holds.
+func hasOtherLimits(entry *node) bool {
+	return slices.ContainsFunc(entry.children, func(limit *node) bool {
+		hasField := entry.get("CLUSTER_IDS") == "" && slices.ContainsFunc(vmQuota.limits, func(l binding) bool { return l.key == limit.name })
+		return !hasField && entry.first(limit.name+"_USED") != nil && trim(limit.text) != defaultLimit
+	})
+}
+
+func readQuotas(account *node, object *backends.Object) {
+	values := object.Values
+	if slices.ContainsFunc(account.all("VM_QUOTA/VM"), hasOtherLimits) {
+		object.Undeclarable = append(object.Undeclarable, "quotas by cluster or device")
+	}
 	for _, entry := range vmQuota.entries(account) {
 		if limits := vmQuota.read(entry); len(limits) > 0 {
 			values[vmQuota.field] = limits

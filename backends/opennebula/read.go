@@ -5,28 +5,25 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/spec"
 )
 
 type conn struct {
 	api
 	address string
-	zone    string
-	userID  string
-	admin   bool
+	zone    zone
+	caller  caller
 	// naming is held from allocate to chown. Until then the name is taken among the caller's own,
 	// and for some kinds oned's check of a name is not safe against a second allocate.
 	naming sync.Mutex
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.address, ID: c.address, ByAddress: true}
+	return backends.Endpoint{Address: c.address, ID: c.address, ByAddress: true, User: c.caller.name}
 }
 
 // Close has nothing to do: every call carries the credentials, on a connection of its own.
@@ -44,15 +41,16 @@ func kindNamed(name string) (*kind, error) {
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	results := make([][]backends.Object, len(selections))
 	reads, ctx := errgroup.WithContext(ctx)
+	r := &reading{conn: c, ctx: ctx, listsPools: slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.IDs == nil })}
 	for i, selection := range selections {
 		reads.Go(func() error {
 			k, err := kindNamed(selection.Kind)
 			switch {
 			case err != nil:
 			case selection.IDs == nil:
-				results[i], err = c.readPool(ctx, k, selection.Optional)
+				results[i], err = r.readPool(k, selection.Optional)
 			default:
-				results[i], err = c.readEach(ctx, k, selection)
+				results[i], err = r.readEach(k, selection)
 			}
 			return err
 		})
@@ -79,22 +77,19 @@ func (c *conn) fetch(ctx context.Context, root, method string, args ...any) (*no
 	return element, nil
 }
 
-func (c *conn) readPool(ctx context.Context, k *kind, optional bool) ([]backends.Object, error) {
-	pool, err := c.fetch(ctx, k.element+"_POOL", "one."+k.api+"pool."+k.listing, k.filter...)
+func (r *reading) readPool(k *kind, optional bool) ([]backends.Object, error) {
+	pool, err := r.list(k.pool)
 	if err != nil {
 		return nil, err
 	}
-	// The pools of users and groups list quotas beside their objects, where info has them inside.
-	quotas := map[string][]*node{}
-	for _, entry := range pool.all("QUOTAS") {
-		quotas[entry.get("ID")] = entry.children
+	objects := make([]backends.Object, len(pool.elements))
+	for i, element := range pool.elements {
+		if objects[i], err = r.object(k, element); err != nil {
+			return nil, err
+		}
+		objects[i].ContentsLeftOut = dependencies[k.Name] != nil
 	}
-	var objects []backends.Object
-	for _, element := range pool.all(k.element) {
-		element.children = append(element.children, quotas[element.get("ID")]...)
-		objects = append(objects, k.decode(c, element))
-	}
-	if !optional && c.hidden(k, objects) {
+	if !optional && r.hidden(k, objects) {
 		return nil, fmt.Errorf("OpenNebula hides objects of kind %s from this user, so invctl cannot tell what exists: "+
 			"use a member of the oneadmin group, or grant USE on all of them with an ACL rule", k.Name)
 	}
@@ -106,64 +101,42 @@ func (c *conn) readPool(ctx context.Context, k *kind, optional bool) ([]backends
 
 // hidden reports whether a pool is short for want of rights: it lacks the object that always exists, or has none at all.
 func (c *conn) hidden(k *kind, objects []backends.Object) bool {
-	return k.privileged && !c.admin && !slices.ContainsFunc(objects, func(object backends.Object) bool {
+	return k.privileged && !c.caller.isAdmin() && !slices.ContainsFunc(objects, func(object backends.Object) bool {
 		return object.Builtin || k.builtin == nil
 	})
 }
 
-func (c *conn) readEach(ctx context.Context, k *kind, selection backends.Selection) ([]backends.Object, error) {
+func (r *reading) readEach(k *kind, selection backends.Selection) ([]backends.Object, error) {
 	var objects []backends.Object
 	for _, id := range selection.IDs {
-		// To oned, -1 is the caller's own user or group.
-		if number, err := strconv.ParseUint(id, 10, 31); err != nil || strconv.FormatUint(number, 10) != id {
+		if !isID(id) {
 			continue
 		}
-		element, err := handle{c, k, objectID(id)}.info(ctx)
+		element, err := handle{r.conn, k, objectID(id)}.info(r.ctx)
 		if err != nil {
 			return nil, err
 		}
-		if element != nil {
-			object := k.decode(c, element)
-			object.Native = element
-			objects = append(objects, object)
+		if element == nil {
+			continue
 		}
+		object, err := r.object(k, element)
+		if err != nil {
+			return nil, err
+		}
+		object.Native = element
+		objects = append(objects, object)
 	}
 	if len(objects) > 0 && !selection.NoContents {
-		return objects, c.addReferrers(ctx, k, objects)
+		return objects, r.addDependents(objects)
 	}
 	return objects, nil
 }
 
-// addReferrers lists in Contents the objects that oned would leave with a dangling reference.
-func (c *conn) addReferrers(ctx context.Context, k *kind, objects []backends.Object) error {
-	var selections []backends.Selection
-	for _, name := range k.unguarded {
-		selections = append(selections, backends.Selection{Kind: name})
+func (r *reading) object(k *kind, element *node) (backends.Object, error) {
+	object := k.decode(r.conn, element)
+	if k.lookUp == nil {
+		return object, nil
 	}
-	others, err := c.Read(ctx, selections)
-	for i := range objects {
-		target := spec.Ref{Kind: k.Name, ID: objects[i].ID}
-		for _, other := range others {
-			if refersTo(other.Values, target) {
-				objects[i].Contents = append(objects[i].Contents, spec.Ref{Kind: other.Kind, ID: other.ID, Name: other.Values.Text(spec.NameField)})
-			}
-		}
-	}
-	return err
-}
-
-func refersTo(value any, target spec.Ref) bool {
-	switch value := value.(type) {
-	case spec.Ref:
-		return value == target
-	case []any:
-		return slices.ContainsFunc(value, func(element any) bool { return refersTo(element, target) })
-	case spec.Values:
-		for _, field := range value {
-			if refersTo(field, target) {
-				return true
-			}
-		}
-	}
-	return false
+	err := k.lookUp(r, element, &object)
+	return object, err
 }

@@ -46,8 +46,7 @@ func securityGroup() *kind {
 				},
 			},
 		},
-		api: "secgroup", element: "SECURITY_GROUP", filter: everything, builtin: []string{defaultID}, owned: true,
-		unguarded: []string{"VirtualNetwork", "Template"},
+		pool: securityGroupPool, builtin: []string{defaultID}, owned: true,
 		read: func(_ *conn, element *node, object *backends.Object) {
 			var rules []any
 			for _, rule := range element.all("TEMPLATE/RULE") {

@@ -30,6 +30,12 @@ var (
 	}
 )
 
+func randomConsolePassword(flags spec.Flags) binding {
+	return bind("GRAPHICS/RANDOM_PASSWD", spec.Field{
+		Name: "randomConsolePassword", Type: spec.Bool, Flags: flags, Doc: "Have OpenNebula make up a password for the VNC or SPICE console.",
+	}).formerAttribute()
+}
+
 func namedDevice(flags spec.Flags, doc string, fields bindings) bindings {
 	return append(bindings{bind("NAME", spec.Field{Name: "name", Flags: flags, Doc: doc})}, fields...)
 }
@@ -37,7 +43,10 @@ func namedDevice(flags spec.Flags, doc string, fields bindings) bindings {
 var (
 	templateDisk    = newVectorType("DISK", namedDevice(0, "The name by which a VirtualMachine knows the disk.", diskFields), 0, "")
 	templateNIC     = newVectorType("NIC", namedDevice(0, "The name by which a VirtualMachine knows the NIC.", nicFields), 0, "")
-	templateContext = &attributeMap{name: "context", vector: "CONTEXT", doc: "What the guest is told at boot. $VARIABLES are expanded when a VM is made."}
+	templateContext = &attributeMap{
+		name: "context", vector: "CONTEXT", guest: guestKeysBut(harmlessContext),
+		doc: "What the guest is told at boot. $VARIABLES are expanded when a VM is made.",
+	}
 )
 
 func template() *kind {
@@ -51,7 +60,9 @@ func template() *kind {
 				templateContext.field(),
 			},
 		},
-		api: "template", element: "VMTEMPLATE", filter: everything, owned: true, bound: capacityFields,
+		pool: templatePool, owned: true,
+		bound:      append(slices.Clone(capacityFields), randomConsolePassword(0)),
+		attributes: attributeMap{guest: guestKeysBut(harmlessAttributes)},
 		read: func(_ *conn, element *node, object *backends.Object) {
 			object.Values["disks"] = templateDisk.readAll(element.all("TEMPLATE/DISK"))
 			object.Values["nics"] = templateNIC.readAll(element.all("TEMPLATE/NIC"))

@@ -133,8 +133,8 @@ func (c *cloud) makeEstate() (user objectID) {
 	c.call("host.rename", hostID, "test estate") // a name that allocate would refuse
 	vdcID := c.make("vdc", `NAME="test-estate"`)
 	c.call("vdc.addgroup", vdcID, groupID)
-	c.call("vdc.addcluster", vdcID, 0, clusterID)
-	c.call("vdc.addhost", vdcID, 0, -10)
+	c.call("vdc.addcluster", vdcID, objectID(c.admin.zone.id), clusterID)
+	c.call("vdc.addhost", vdcID, objectID(c.admin.zone.id), -10)
 
 	firewall := c.make("secgroup", `NAME="test-estate" RULE=[PROTOCOL=TCP,RULE_TYPE=INBOUND,RANGE="22"] RULE=[PROTOCOL=udp,RULE_TYPE=inbound,NETWORK_ID=9999]
 		RULE=[PROTOCOL=TCP,RULE_TYPE=INBOUND,RANGE="22"]`)
@@ -145,6 +145,7 @@ func (c *cloud) makeEstate() (user objectID) {
 		NIC=[NETWORK_ID=`+string(network)+`] NIC=[NETWORK="test-estate"] GRAPHICS=[TYPE=VNC,PASSWD="canary-v"] EXTRA=[N=1] EXTRA=[N=2] SCRIPT="echo $(date)"
 		CONTEXT=[NETWORK=YES,PASSWORD="canary-context",HOST="$NAME",RUN="$SCRIPT",PRICE="5 \$"] USER_INPUTS=[SIZE="O|number|How big?"]`)
 	c.call("template.chown", source, user, groupID)
+	c.make("template", `NAME="test-estate" CPU=1`)
 	for _, place := range []bool{true, false} { // two of one name
 		vm := c.call("template.instantiate", source, "test-estate", true, "", false)
 		c.removeLater(c.handle("vm", vm))

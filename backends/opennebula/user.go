@@ -17,18 +17,15 @@ import (
 
 const coreDriver = "core"
 
-// ownedKinds are those whose owner and group oned lets go without a check.
-var ownedKinds = []string{"Datastore", "VirtualNetwork", "SecurityGroup", "Image", "Template", "VirtualMachine"}
-
 func user() *kind {
 	k := &kind{
 		Kind: spec.Kind{
-			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"), CheckCreate: checkNewAccount,
+			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"), CheckCreate: checkNewUser,
 			Fields: append([]spec.Field{
 				{Name: "authDriver", Default: coreDriver, Normalize: normalizeText, Doc: "What checks the password, such as core, ldap or x509."},
 				{
-					Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.Sensitive, Equal: hashOf,
-					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation.",
+					Name: "password", Type: spec.Password, Flags: spec.Sensitive, Equal: hashOf,
+					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation. An ldap or saml user needs none.",
 				},
 				{Name: "enabled", Type: spec.Bool, Doc: "Whether it can log in."},
 				{
@@ -41,8 +38,7 @@ func user() *kind {
 				},
 			}, quotaFields()...),
 		},
-		api: "user", element: "USER", builtin: []string{"0", "1"}, bare: true, fixedName: true,
-		unguarded: ownedKinds,
+		pool: userPool, federated: true, builtin: []string{"0", "1"}, bare: true, fixedName: true,
 		setters: map[string]setter{
 			"authDriver": func(ctx context.Context, h handle, driver any) error { return h.do(ctx, "chauth", format(driver), "") },
 			"password":   setPassword,
@@ -62,8 +58,18 @@ func checkNewAccount(want spec.Values) error {
 	return nil
 }
 
+// passwordDrivers are the stock drivers that check a user against what oned has stored.
+var passwordDrivers = []string{coreDriver, "public", "ssh", "x509", "server_cipher", "server_x509"}
+
+func checkNewUser(want spec.Values) error {
+	if driver := want.Text("authDriver"); want["password"] == nil && slices.Contains(passwordDrivers, driver) {
+		return &spec.FieldError{Field: "password", Message: "is needed to create a user whose authDriver is " + driver}
+	}
+	return checkNewAccount(want)
+}
+
 // readUser never looks at LOGIN_TOKEN, which oned shows to administrators.
-func readUser(_ *conn, element *node, object *backends.Object) {
+func readUser(c *conn, element *node, object *backends.Object) {
 	values := object.Values
 	values["authDriver"] = element.get("AUTH_DRIVER")
 	values["password"] = spec.Unknown{}
@@ -72,7 +78,11 @@ func readUser(_ *conn, element *node, object *backends.Object) {
 	}
 	values["enabled"] = element.get("ENABLED") == "1"
 	values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
-	readQuotas(element, values)
+	readQuotas(element, object)
+	if object.ID == c.caller.id {
+		object.Undeletable = "it is the user that invctl has logged in as: delete it as another"
+		c.caller.describeOwnAccount(object)
+	}
 }
 
 // hashOf reports whether oned stores a password as that hash. Accounts from old releases still have SHA-1.
@@ -98,14 +108,18 @@ func setPassword(ctx context.Context, h handle, value any) error {
 	if err := h.do(ctx, "passwd", password); err != nil {
 		return err
 	}
-	if string(h.id) == h.userID {
+	if string(h.id) == h.caller.id {
 		h.usePassword(password)
 	}
 	return nil
 }
 
 func allocateUser(ctx context.Context, h handle, values spec.Values, _ *patch) (string, error) {
-	if err := checkPassword(values.Text("password")); err != nil {
+	password := values.Text("password")
+	if values["password"] == nil {
+		password = "-" // oned 6.10 wants one whatever the driver
+	}
+	if err := checkPassword(password); err != nil {
 		return "", err
 	}
 	groups := []int{} // the first is the primary
@@ -114,7 +128,7 @@ func allocateUser(ctx context.Context, h handle, values spec.Values, _ *patch) (
 			groups = append(groups, id)
 		}
 	}
-	return h.allocate(ctx, values.Text(spec.NameField), values.Text("password"), values.Text("authDriver"), groups)
+	return h.allocate(ctx, values.Text(spec.NameField), password, values.Text("authDriver"), groups)
 }
 
 func updateUser(ctx context.Context, h handle, call backends.Call) error {

@@ -32,7 +32,7 @@ func vdc() *kind {
 			Unique: true, Terraform: terraform("virtual_data_center"), Expand: checkVDC,
 			Fields: []spec.Field{members("groups", "Group", "The groups that can use its resources.")},
 		},
-		api: "vdc", element: "VDC", builtin: []string{defaultID}, privileged: true,
+		pool: vdcPool, federated: true, builtin: []string{defaultID}, privileged: true,
 		links: map[string]link{"groups": listedLink("GROUPS/ID", "group")}, setters: map[string]setter{},
 		read: func(c *conn, element *node, object *backends.Object) {
 			for _, r := range vdcResources {
@@ -70,7 +70,7 @@ func checkVDC(declared spec.Values) (spec.Values, error) {
 func (r vdcResource) ids(c *conn, vdc *node) []string {
 	var ids []string
 	for _, entry := range vdc.all(r.element + "S/" + r.element) {
-		if entry.get("ZONE_ID") == c.zone {
+		if entry.get("ZONE_ID") == c.zone.id {
 			ids = append(ids, entry.get(r.element+"_ID"))
 		}
 	}
@@ -82,5 +82,5 @@ func (r vdcResource) listed(c *conn, vdc *node) []string {
 }
 
 func (r vdcResource) write(ctx context.Context, h handle, _ *node, resource objectID, add bool) error {
-	return h.do(ctx, linkVerb(add, r.noun), objectID(h.zone), resource)
+	return h.do(ctx, linkVerb(add, r.noun), objectID(h.zone.id), resource)
 }

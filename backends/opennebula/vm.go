@@ -6,10 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
 )
+
+// creationFields lie in the VM's own TEMPLATE, where no call can change them.
+var creationFields = bindings{randomConsolePassword(spec.CreateOnly)}
+
+// templateOnlyKeys are those that oned takes out of the user attributes when it makes a VM, and cannot change afterwards.
+const templateOnlyKeys = `BACKUP_CONFIG CPU_COST DISK_COST MEMORY_COST DEPLOY_ID EMULATOR MEMORY_MAX MEMORY_RESIZE_MODE MEMORY_SLOTS
+	VCPU_MAX NIC_ALIAS NIC_DEFAULT NUMA_NODE PCI SCHED_ACTION SUBMIT_ON_HOLD TM_MAD_SYSTEM TOPOLOGY TPM VMGROUP`
 
 func virtualMachine() *kind {
 	capacity := capacityFields.fields()
@@ -20,7 +28,7 @@ func virtualMachine() *kind {
 		Kind: spec.Kind{
 			Name: "VirtualMachine", Doc: "A VM, made from a template or from nothing. Changing the cpu, vcpus or memory of a running one restarts it.",
 			ShortNames: []string{"vm"}, Scope: []string{"owner"}, HoldsData: true, Terraform: terraform("virtual_machine"),
-			Fields: append(capacity,
+			Fields: append(slices.Concat(capacity, creationFields.fields()),
 				spec.Field{
 					Name: "template", Type: spec.Reference, Flags: spec.CreateOnly | spec.Weak, To: []string{"Template"},
 					Doc: "The template to start from. The other fields are laid over it.",
@@ -38,7 +46,7 @@ func virtualMachine() *kind {
 					Doc: "The state to keep it in. With hold it is created and not yet started.",
 				},
 				spec.Field{
-					Name: "disks", Type: spec.Parts, Fields: vmDisk.fields(), Key: []string{"name"}, Effect: diskEffect,
+					Name: "disks", Type: spec.Parts, Fields: append(vmDisk.fields(), diskManager), Key: []string{"name"}, Effect: diskEffect,
 					Doc: "Its disks. They can be added, removed and grown.",
 				},
 				spec.Field{
@@ -47,8 +55,12 @@ func virtualMachine() *kind {
 				},
 				vmContextField(),
 				spec.Field{Name: "hasContext", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether it was created with a context."},
+				spec.Field{
+					Name: "copiedContext", Type: spec.List, Of: spec.Text, Flags: spec.ReadOnly,
+					Doc: "The context keys whose whole text an earlier invctl has copied into an attribute.",
+				},
 			),
-			Expand: checkPlacement, CheckCreate: checkNewVM,
+			Expand: checkPlacement, CheckCreate: checkNewVM, Inherit: inheritedDevices, Warn: warnOfCopies,
 			Unexported: func(live spec.Values) []string {
 				if slices.Contains(declarableStates, live.Text("powerState")) {
 					return []string{"host", "systemDatastore"}
@@ -56,27 +68,24 @@ func virtualMachine() *kind {
 				return []string{"host", "systemDatastore", "powerState"}
 			},
 		},
-		api: "vm", element: "VM", template: "USER_TEMPLATE", owned: true,
-		// The plain listing leaves out the marker. State -1 leaves out terminated VMs.
-		listing: "infoextended", filter: append(slices.Clone(everything), -1),
+		pool: vmPool, template: "USER_TEMPLATE", owned: true,
 		attributes: attributeMap{
 			doc: "Its user attributes, by name; VECTOR/KEY is one key of a vector. Keys of OS, FEATURES, GRAPHICS, INPUT, VIDEO, " +
 				"RAW and CPU_MODEL are its configuration, which applies from the next boot.",
 			vectorsOnly: configurationKeys,
 			equal:       sameSetting,
-			platform:    keys("ERROR SCHED_MESSAGE OS/UUID GRAPHICS/PORT SERVICE_ID ROLE_NAME READY"),
+			platform:    keys(`ERROR SCHED_MESSAGE OS/UUID OS/(KERNEL|INITRD)_DS_\w+ GRAPHICS/PORT SERVICE_ID ROLE_NAME READY`),
+			guest:       guestKeysBut(harmlessAttributes),
 		},
 		gone: func(element *node) bool { return powerState(element) == terminated },
-		read: readVM, patch: patchVM, allocate: allocateVM, finish: startVM, update: updateVM,
+		tidy: func(vm *node) *node { return noteVariables(vm, nil) },
+		read: readVM, lookUp: markVolumes, patch: patchVM, create: createVM, update: updateVM,
 		remove: terminate, removed: terminating,
 	}
 	reserveDevices(&k.attributes)
-	for _, b := range capacityFields {
-		k.attributes.reserve(b.key, b.Name)
-	}
-	// oned takes these out of the user attributes when it makes a VM, and cannot change them afterwards.
-	k.attributes.reserve(`BACKUP_CONFIG CPU_COST DISK_COST MEMORY_COST DEPLOY_ID EMULATOR MEMORY_MAX MEMORY_RESIZE_MODE MEMORY_SLOTS
-		VCPU_MAX NIC_ALIAS NIC_DEFAULT NUMA_NODE PCI SCHED_ACTION SUBMIT_ON_HOLD TM_MAD_SYSTEM TOPOLOGY TPM VMGROUP`, "template")
+	k.attributes.leaveTo(capacityFields)
+	k.attributes.leaveTo(creationFields)
+	k.attributes.reserve(templateOnlyKeys, "template")
 	k.attributes.reserve("TEMPLATE_ID TEMPLATE_NAME VMID", "")
 	return k
 }
@@ -102,71 +111,62 @@ func checkNewVM(want spec.Values) error {
 
 func readVM(_ *conn, element *node, object *backends.Object) {
 	hardware := element.first("TEMPLATE")
-	values := capacityFields.read(hardware, object.Values)
+	values := creationFields.read(hardware, capacityFields.read(hardware, object.Values))
 	if values["vcpus"] == nil {
 		values["vcpus"] = int64(1) // what a VM without VCPU has
 	}
 	values["powerState"] = powerState(element)
-	values["disks"], values["nics"] = readDevices(hardware, vmDisk), readDevices(hardware, vmNIC)
+	values["disks"], values["nics"] = readDevices(hardware, vmDisk), readNICs(hardware)
 	values["context"], values["hasContext"] = readContext(element), hardware.first("CONTEXT") != nil
+	values["copiedContext"] = spec.ListOf(slices.Sorted(maps.Keys(contextCopies(element))))
 
 	attributes := values.Record("attributes")
 	maps.DeleteFunc(attributes, func(key string, _ any) bool { return configurationKeys.MatchString(key) })
 	maps.Copy(attributes, new(attributeMap).read(configurationOf(hardware)))
 
-	if history := element.all("HISTORY_RECORDS/HISTORY"); len(history) > 0 {
-		last := history[len(history)-1]
+	if last := lastPlacement(element); last != nil {
 		values["systemDatastore"] = spec.Ref{Kind: "Datastore", ID: last.get("DS_ID")}
 		if !slices.Contains([]string{undeployed, stopped, hold}, values.Text("powerState")) {
 			values["host"] = spec.Ref{Kind: "Host", ID: last.get("HID")}
 		}
 	}
 	object.Losses = vmLosses(element)
-	object.External = hardware.get("VROUTER_ID") != ""
+	object.Undeclarable = append(object.Undeclarable, undeclarableHardware(element)...)
+	if router := hardware.get("VROUTER_ID"); router != "" {
+		object.ManagedBy = "virtual router " + router
+	}
 }
 
-// allocateVM lays the document over the template. oned would do that by top-level key, so that one declared disk
-// or context key would take the place of all the template's.
-func allocateVM(ctx context.Context, h handle, values spec.Values, p *patch) (string, error) {
-	templateID := objectID(values.Ref("template").ID)
-	if templateID != "" {
-		source, err := h.fetch(ctx, "VMTEMPLATE", "one.template.info", templateID)
-		if err != nil {
-			return "", err
-		}
-		p.live = source.first("TEMPLATE")
+// lastPlacement returns nil for a VM that has never been on a host.
+func lastPlacement(vm *node) *node {
+	if history := vm.all("HISTORY_RECORDS/HISTORY"); len(history) > 0 {
+		return history[len(history)-1]
 	}
-	if err := errors.Join(h.kind.attributes.write(p, values), vmContext.write(p, values)); err != nil {
-		return "", err
-	}
-	capacityFields.write(p.changes, values)
-	overlayDevices(p, vmDisk, values.Records("disks"))
-	overlayDevices(p, vmNIC, values.Records("nics"))
-
-	// Held, it is out of the scheduler's reach until it is deployed on its host.
-	onHold := values.Text("powerState") == hold || values["host"] != nil
-	if templateID == "" {
-		return h.allocate(ctx, p.whole(), onHold)
-	}
-	const ownImages = false
-	return h.call(ctx, "one.template.instantiate", templateID, values.Text(spec.NameField), onHold, p.changes, ownImages)
+	return nil
 }
 
-func startVM(ctx context.Context, h handle, values spec.Values) error {
-	if hostID := values.Ref("host").ID; hostID != "" {
-		datastoreID := objectID("-1")
-		if store := values.Ref("systemDatastore"); store.ID != "" {
-			datastoreID = objectID(store.ID)
-		}
-		if _, _, err := h.settle(ctx, false); err != nil {
-			return err
-		}
-		const enforceCapacity = false
-		if err := h.do(ctx, "deploy", objectID(hostID), enforceCapacity, datastoreID, ""); err != nil && !unanswered(err) {
-			return err
+// chosenHardware are the settings that somebody has chosen if they are there, and that an export does not hold.
+// A device's other keys cannot be told from those that oned copies from its image or network.
+var chosenHardware = strings.Fields(`CPU_COST DISK_COST MEMORY_COST EMULATOR MEMORY_MAX MEMORY_SLOTS VCPU_MAX NIC_ALIAS NIC_DEFAULT
+	PCI SCHED_ACTION TOPOLOGY TPM VMGROUP CONTEXT/FILES_DS DISK/CACHE DISK/IO DISK/DISCARD DISK/IOTHREAD DISK/VIRTIO_BLK_QUEUES
+	DISK/TOTAL_IOPS_SEC DISK/READ_IOPS_SEC DISK/WRITE_IOPS_SEC DISK/TOTAL_BYTES_SEC DISK/READ_BYTES_SEC DISK/WRITE_BYTES_SEC NIC/VIRTIO_QUEUES`)
+
+func undeclarableHardware(vm *node) (names []string) {
+	hardware := vm.first("TEMPLATE")
+	for _, path := range chosenHardware {
+		if hardware.first(path) != nil {
+			names = append(names, path)
 		}
 	}
-	return h.reach(ctx, values.Text("powerState"))
+	for _, name := range new(attributeMap).undeclarable(hardware) {
+		if configurationKeys.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	if vm.get("BACKUPS/BACKUP_CONFIG/MODE") != "" {
+		names = append(names, "BACKUP_CONFIG")
+	}
+	return names
 }
 
 func resizeEffect(edit spec.Edit) (spec.Effect, error) {
@@ -199,6 +199,9 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 		if err := h.resize(ctx, capacity, call.Restart, want); err != nil {
 			return err
 		}
+	}
+	if err := updateSecurityGroups(ctx, h, call.Parts["nics"]); err != nil {
+		return err
 	}
 	if pluggable(want) && !pluggable(live) {
 		if err := h.reach(ctx, want); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,18 +12,15 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// sourcesKey is a user attribute that keeps, as they were written, the context values in which oned expands variables.
-const sourcesKey = markerKey + "_CONTEXT"
-
 var (
 	vmContext = &attributeMap{
 		name: "context", vector: "CONTEXT",
 		doc:      "What the guest is told at boot. OpenNebula expands $VARIABLES. A VM that was created without a context cannot get one.",
-		platform: keys(`(ETH|PCI)\d+_\w+ DISK_ID TARGET VMID ONEGATE_ENDPOINT`),
+		platform: keys(`(ETH|PCI)\d+_\w+ DISK_ID TARGET VMID ONEGATE_ENDPOINT FILES_DS`),
+		guest:    guestKeysBut(harmlessContext), equal: sameContext,
 	}
 	// configurationKeys belong to the vectors that updateconf changes, which lie outside the user attributes.
 	configurationKeys = keys("OS FEATURES INPUT GRAPHICS VIDEO RAW CPU_MODEL")
-	variablePattern   = regexp.MustCompile(`\$[A-Za-z_]\w*(\[[^\]]*\])?`)
 	escapePattern     = regexp.MustCompile(`\\.`)
 )
 
@@ -67,48 +63,11 @@ func checkContext(values spec.Values) error {
 	return nil
 }
 
-// readContext gives an expanded value as it was written, for as long as that can still be its source.
-func readContext(vm *node) spec.Values {
-	values := vmContext.read(vm.first("TEMPLATE"))
-	for _, source := range unrepeated(vm.first("USER_TEMPLATE/" + sourcesKey)) {
-		if text := trim(source.text); expandsTo(text, values.Text(source.name)) {
-			values[source.name] = text
-		}
-	}
-	return values
-}
-
-func expandsTo(source, expanded string) bool {
-	literals := variablePattern.Split(source, -1)
-	for i, literal := range literals {
-		literals[i] = regexp.QuoteMeta(trim(literal))
-	}
-	matched, err := regexp.MatchString(`(?s)^`+strings.Join(literals, ".*")+`$`, expanded)
-	return matched && err == nil
-}
-
-// contextSources returns the change to the attribute under sourcesKey.
-func contextSources(call backends.Call) *node {
-	p := newPatch(native(call).first("USER_TEMPLATE"))
-	changed := call.Values.Record("context")
-	for _, key := range slices.Sorted(maps.Keys(changed)) {
-		source := changed.Text(key)
-		if !variablePattern.MatchString(source) || slices.Contains(encryptedKeys, vmContext.path(key)) {
-			source = ""
-		}
-		if path := sourcesKey + "/" + key; source != p.live.get(path) {
-			_ = p.set(path, source) // fails only if somebody has repeated the attribute, and then the read-back tells
-		}
-	}
-	return p.changes
-}
-
 // patchVM keeps the configuration out of the user attributes, where it would be stored and have no effect.
-// allocateVM puts it back, once it has the template to lay it over.
+// createVM puts it back, once it has the template to lay it over.
 func patchVM(p *patch, call backends.Call) error {
 	if call.Action == backends.Create {
 		p.changes.children = slices.DeleteFunc(p.changes.children, func(attribute *node) bool { return len(attribute.children) > 0 })
-		p.changes.children = append(p.changes.children, contextSources(call).children...)
 	}
 	p.changes.children = slices.DeleteFunc(p.changes.children, isConfiguration)
 	return checkContext(call.Values)
@@ -131,19 +90,37 @@ func sameSetting(live, want any) bool {
 	return sameText(live, want) || (live == "YES" || live == "NO") && strings.EqualFold(format(live), format(want))
 }
 
-// updateContext sends only the keys that change: unlike update, updateconf merges inside vectors. An empty value stands for a removal.
-func updateContext(ctx context.Context, h handle, call backends.Call) error {
+// contextVector lays values over base, which may be nil. An empty value stands for a removal.
+func contextVector(base *node, values spec.Values) *node {
 	vector := &node{name: vmContext.vector}
-	for key, value := range call.Values.Record("context") {
+	if base != nil {
+		vector = base.clone()
+	}
+	for key, value := range values {
 		vector.put(key, &node{name: key, text: format(value)})
 	}
-	if vector.empty() {
+	return vector
+}
+
+// updateContext sends only the keys that change: unlike update, updateconf merges inside vectors. A tenant sends the rest
+// as they are, since oned takes a restricted key that is left out, such as FILES, for a change.
+func updateContext(ctx context.Context, h handle, call backends.Call) error {
+	changed := call.Values.Record("context")
+	if len(changed) == 0 {
 		return nil
 	}
-	if err := h.change(ctx, "updateconf", newDocument(vector), mergeMode); err != nil {
+	var unchanged *node
+	if !h.caller.isAdmin() {
+		unchanged = native(call).first("TEMPLATE/" + vmContext.vector)
+	}
+	if err := h.change(ctx, "updateconf", newDocument(contextVector(unchanged, changed)), mergeMode); err != nil {
 		return err
 	}
-	return h.merge(ctx, contextSources(call))
+	vm, _, err := h.settle(ctx, false)
+	if err != nil {
+		return err
+	}
+	return h.merge(ctx, noteVariables(vm, changed))
 }
 
 // updateConfiguration merges if it can. Only replacing removes a key, and that drops the vectors that it is not sent.

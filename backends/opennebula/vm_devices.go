@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
@@ -20,26 +20,54 @@ var (
 		bind("PERSISTENT", spec.Field{Name: "persistent", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether its image keeps what the VM writes."}),
 	), spec.CreateOnly, "")
 	vmNIC = newVectorType("NIC", append(
-		namedDevice(spec.Required, "Its key. A NIC that was made without a name is NIC0, NIC1 and so on, by its ID.", nicFields),
+		append(bindings{bind("NAME", spec.Field{
+			Name: "name", Flags: spec.Required, Equal: sameNICName, Doc: "Its key. A NIC that was made without a name is NIC0, NIC1 and so on, by its ID.",
+		})}, nicFields...),
+		bind("ALIAS_IDS", spec.Field{Name: "aliases", Flags: spec.ReadOnly, Doc: "OpenNebula's numbers for its aliases."}).formerAttribute(),
 		bind("NIC_ID", spec.Field{Name: "id", Flags: spec.ReadOnly, Doc: "OpenNebula's number for the NIC."}),
 		bind("MAC", spec.Field{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."}),
 	), spec.CreateOnly, "")
+	diskManager = spec.Field{Name: spec.ManagedByField, Flags: spec.ReadOnly, Doc: "The system that has attached the disk, such as Kubernetes."}
+
+	// ownNICName matches the names that oned keeps for itself to give. A NIC that is sent as NIC0 becomes _NIC0.
+	ownNICName = regexp.MustCompile(`^NIC\d+(_ALIAS\d+)?$`)
 )
 
-// deviceName returns the key of a disk or NIC that has, or will get, that ID.
-func deviceName(device *node, id string) string {
-	if device.name == "DISK" {
-		return cmp.Or(device.get("NAME"), "disk"+id)
+// deviceName returns the key of a DISK or NIC that has, or will get, that ID.
+func deviceName(vector, name, id string) string {
+	if vector == "DISK" {
+		return cmp.Or(name, "disk"+id)
 	}
-	return cmp.Or(device.get("NAME"), device.name+id)
+	return cmp.Or(name, vector+id)
+}
+
+// sameNICName lets a document say _NIC0, as oned shows it, for the NIC that is read as NIC0.
+func sameNICName(live, want any) bool {
+	return live == want || ownNICName.MatchString(format(live)) && want == "_"+format(live)
+}
+
+// readNICs gives a NIC that oned has renamed the name that it was sent, unless another has that.
+func readNICs(hardware *node) []any {
+	nics := readDevices(hardware, vmNIC)
+	for _, nic := range nics {
+		sent, renamed := strings.CutPrefix(record(nic).Text("name"), "_")
+		if renamed && ownNICName.MatchString(sent) && !hasDevice(nics, sent) {
+			record(nic)["name"] = sent
+		}
+	}
+	return nics
+}
+
+func hasDevice(devices []any, name string) bool {
+	return slices.ContainsFunc(devices, func(device any) bool { return record(device).Text("name") == name })
 }
 
 func readDevices(hardware *node, device vectorType) []any {
 	var list []any
 	for _, vector := range hardware.all(device.name) {
 		values := device.read(vector)
-		name := deviceName(vector, values.Text("id"))
-		if slices.ContainsFunc(list, func(other any) bool { return record(other).Text("name") == name }) {
+		name := deviceName(device.name, vector.get("NAME"), values.Text("id"))
+		if hasDevice(list, name) {
 			name += "-" + values.Text("id") // oned does not keep names apart
 		}
 		values["name"] = name
@@ -58,11 +86,11 @@ func persistent(disk *node) bool { return strings.EqualFold(disk.get("PERSISTENT
 func vmLosses(vm *node) []string {
 	var losses []string
 	for _, disk := range vm.all("TEMPLATE/DISK") {
-		if persistent(disk) {
+		if persistent(disk) || hasVolumeSerial(disk) {
 			continue
 		}
 		id := disk.get("DISK_ID")
-		name := deviceName(disk, id)
+		name := deviceName(disk.name, disk.get("NAME"), id)
 		losses = append(losses, fmt.Sprintf("disk %s (%s)", name, vmDisk.read(disk).Size("size")))
 		for _, tree := range vm.all("SNAPSHOTS") {
 			if tree.get("DISK_ID") == id {
@@ -71,26 +99,6 @@ func vmLosses(vm *node) []string {
 		}
 	}
 	return append(losses, snapshotLosses(vm.all("TEMPLATE/SNAPSHOT"), "")...)
-}
-
-// overlayDevices lays each declared device over the template's of that name, or adds it after them.
-func overlayDevices(p *patch, device vectorType, declared []spec.Values) {
-	if len(declared) == 0 {
-		return
-	}
-	vectors := p.live.all(device.name)
-	names := make([]string, len(vectors))
-	for i, vector := range vectors {
-		names[i] = deviceName(vector, strconv.Itoa(i))
-	}
-	for _, values := range declared {
-		if i := slices.Index(names, values.Text("name")); i >= 0 {
-			vectors[i] = writeDevice(device, vectors[i], values)
-		} else {
-			vectors = append(vectors, writeDevice(device, nil, values))
-		}
-	}
-	p.replace(device.name, vectors)
 }
 
 func writeDevice(device vectorType, base *node, values spec.Values) *node {
@@ -134,6 +142,9 @@ func nicEffect(edit spec.Edit) (spec.Effect, error) {
 	if before != nil && after != nil {
 		return spec.Live, nil
 	}
+	if aliases := before.Text("aliases"); aliases != "" {
+		return "", fmt.Errorf("removing the NIC would take along its aliases, with NIC_ID %s: detach those in OpenNebula first", aliases)
+	}
 	return spec.Live, checkPluggable(edit)
 }
 
@@ -142,6 +153,8 @@ func updateDisks(ctx context.Context, h handle, changes []backends.PartChange) e
 		before, after := record(change.Before), record(change.After)
 		var err error
 		switch id := objectID(before.Text("id")); {
+		case before.Text(spec.ManagedByField) != "":
+			err = fmt.Errorf("the disk %s is managed by %s, and invctl does not change it", before.Text("name"), before.Text(spec.ManagedByField))
 		case after == nil:
 			err = h.change(ctx, "detach", id)
 		case before == nil:
@@ -156,6 +169,7 @@ func updateDisks(ctx context.Context, h handle, changes []backends.PartChange) e
 	return nil
 }
 
+// updateNICs adds and removes. The only other change is left to updateSecurityGroups, which a VM on hold allows too.
 func updateNICs(ctx context.Context, h handle, changes []backends.PartChange) error {
 	for _, change := range removalsFirst(changes) {
 		before, after := record(change.Before), record(change.After)
@@ -165,8 +179,6 @@ func updateNICs(ctx context.Context, h handle, changes []backends.PartChange) er
 			err = h.change(ctx, "detachnic", objectID(before.Text("id")))
 		case before == nil:
 			err = attachNIC(ctx, h, after)
-		default:
-			err = changeSecurityGroups(ctx, h, before, after)
 		}
 		if err != nil {
 			return err
@@ -175,18 +187,36 @@ func updateNICs(ctx context.Context, h handle, changes []backends.PartChange) er
 	return nil
 }
 
-// attachNIC also takes away the security groups that the NIC inherits from its network, if it lists its own.
+func updateSecurityGroups(ctx context.Context, h handle, changes []backends.PartChange) error {
+	for _, change := range changes {
+		if before, after := record(change.Before), record(change.After); before != nil && after != nil {
+			if err := changeSecurityGroups(ctx, h, before, after); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func attachNIC(ctx context.Context, h handle, nic spec.Values) error {
 	if err := h.change(ctx, "attachnic", newDocument(writeDevice(vmNIC, nil, nic))); err != nil || !nic.Has("securityGroups") {
 		return err
 	}
 	vm, _, err := h.settle(ctx, false)
-	for _, attached := range readDevices(vm.first("TEMPLATE"), vmNIC) {
-		if record(attached).Text("name") == nic.Text("name") {
+	if err != nil {
+		return err
+	}
+	return trimSecurityGroups(ctx, h, vm, nic)
+}
+
+// trimSecurityGroups takes away those that a new NIC has inherited from its network, if it lists its own.
+func trimSecurityGroups(ctx context.Context, h handle, vm *node, nic spec.Values) error {
+	for _, attached := range readNICs(vm.first("TEMPLATE")) {
+		if nic.Has("securityGroups") && sameNICName(record(attached)["name"], nic["name"]) {
 			return changeSecurityGroups(ctx, h, record(attached), nic)
 		}
 	}
-	return err
+	return nil
 }
 
 // changeSecurityGroups leaves the NIC attached, with its addresses. It joins the new groups before it leaves the old.

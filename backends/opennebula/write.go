@@ -32,7 +32,7 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	case backends.Link, backends.Unlink:
 		err = k.links[call.Field].write(ctx, h, native(call), objectID(call.Other.ID), call.Action == backends.Link)
 	case backends.Mark:
-		err = h.merge(ctx, newDocument(&node{name: markerKey, text: call.Marker}))
+		err = h.merge(ctx, k.tidied(call, newDocument(&node{name: markerKey, text: call.Marker})))
 	case backends.Delete:
 		err = h.remove(ctx, native(call))
 	default:
@@ -50,16 +50,18 @@ func native(call backends.Call) *node {
 // document returns the attributes that a create or update sets.
 func (k *kind) document(call backends.Call) (*patch, error) {
 	p := newPatch(native(call).first(k.template))
-	errs := []error{k.attributes.write(p, call.Values)}
-	for _, b := range k.bound {
-		if call.Values.Has(b.Name) {
-			errs = append(errs, p.set(b.key, format(call.Values[b.Name])))
-		}
-	}
+	errs := []error{k.attributes.write(p, call.Values), k.bound.patch(p, call.Values)}
 	if k.patch != nil {
 		errs = append(errs, k.patch(p, call))
 	}
 	return p, errors.Join(errs...)
+}
+
+func (k *kind) tidied(call backends.Call, changes *node) *node {
+	if k.tidy != nil {
+		changes.children = append(changes.children, k.tidy(native(call)).children...)
+	}
+	return changes
 }
 
 func (h handle) create(ctx context.Context, call backends.Call) (string, error) {
@@ -72,7 +74,14 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 	if _, err := document.changes.encode(); err != nil {
 		return "", err
 	}
+	if h.kind.create != nil {
+		h.id, err = h.kind.create(ctx, h, call, document)
+		return string(h.id), err
+	}
 	h.id, err = h.allocateForOwner(ctx, call.Values, document)
+	if err == nil && h.kind.federated && h.zone.slave {
+		err = h.awaitReplica(ctx)
+	}
 	if err == nil && h.kind.bare {
 		err = h.merge(ctx, document.whole())
 	}
@@ -91,10 +100,8 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 
 // allocateForOwner makes the object and gives it away. If the caller has one of that name, it starts under another.
 func (h handle) allocateForOwner(ctx context.Context, values spec.Values, document *patch) (objectID, error) {
-	if h.kind.Unique {
-		h.naming.Lock()
-		defer h.naming.Unlock()
-	}
+	h.naming.Lock()
+	defer h.naming.Unlock()
 	allocate := func(name string) error {
 		if !h.kind.bare {
 			document.changes.set("NAME", name)
@@ -105,13 +112,13 @@ func (h handle) allocateForOwner(ctx context.Context, values spec.Values, docume
 	}
 	name := values.Text(spec.NameField)
 	err := allocate(name)
-	forAnother := h.kind.namedPerOwner() && cmp.Or(values.Ref("owner").ID, h.userID) != h.userID
+	forAnother := h.kind.namedPerOwner() && cmp.Or(values.Ref("owner").ID, h.caller.id) != h.caller.id
 	borrowed := forAnother && err != nil && strings.Contains(err.Error(), "already taken")
 	if borrowed {
 		err = allocate(temporaryName())
 	}
 	if err == nil {
-		err = h.chown(ctx, values)
+		err = h.chown(ctx, values.Ref("owner").ID, values.Ref("group").ID)
 	}
 	if err == nil && borrowed {
 		err = h.do(ctx, "rename", name)
@@ -123,13 +130,13 @@ func (k *kind) namedPerOwner() bool { return k.Unique && len(k.Scope) > 0 }
 
 func temporaryName() string { return "invctl-" + strings.ToLower(rand.Text()) }
 
-func (h handle) chown(ctx context.Context, values spec.Values) error {
+// chown keeps the owner or group that is "".
+func (h handle) chown(ctx context.Context, owner, group string) error {
 	const keep = "-1"
-	owner, group := cmp.Or(values.Ref("owner").ID, keep), cmp.Or(values.Ref("group").ID, keep)
-	if !h.kind.owned || owner == keep && group == keep {
+	if !h.kind.owned || owner+group == "" {
 		return nil
 	}
-	return h.do(ctx, "chown", objectID(owner), objectID(group))
+	return h.do(ctx, "chown", objectID(cmp.Or(owner, keep)), objectID(cmp.Or(group, keep)))
 }
 
 func (h handle) update(ctx context.Context, call backends.Call) error {
@@ -137,7 +144,11 @@ func (h handle) update(ctx context.Context, call backends.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := h.merge(ctx, document.changes); err != nil {
+	if err := h.merge(ctx, h.kind.tidied(call, document.changes)); err != nil {
+		return err
+	}
+	// The owner and name come before a VM's context and first boot, since $USER and $NAME stand for them.
+	if err := h.move(ctx, call.Values); err != nil {
 		return err
 	}
 	for _, field := range h.kind.Fields {
@@ -153,11 +164,9 @@ func (h handle) update(ctx context.Context, call backends.Call) error {
 		}
 	}
 	if call.Values.Has("permissions") {
-		if err := h.chmod(ctx, call.Values.Text("permissions")); err != nil {
-			return err
-		}
+		return h.chmod(ctx, call.Values.Text("permissions"))
 	}
-	return h.move(ctx, call.Values)
+	return nil
 }
 
 // move changes owner and name. The old name may be taken at the new owner, and the new name at the old one.
@@ -168,7 +177,7 @@ func (h handle) move(ctx context.Context, values spec.Values) error {
 			return err
 		}
 	}
-	if err := h.chown(ctx, values); err != nil || !rename {
+	if err := h.chown(ctx, values.Ref("owner").ID, values.Ref("group").ID); err != nil || !rename {
 		return err
 	}
 	return h.do(ctx, "rename", values.Text(spec.NameField))

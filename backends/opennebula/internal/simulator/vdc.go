@@ -96,10 +96,10 @@ func (inv *inventory) checkResource(r resource) (err error) {
 }
 
 func (inv *inventory) assignResource(v *vdc, r resource, member bool) error {
-	if member && r.zone != localZone {
+	if member && r.zone != localZone && (inv.federation.mode == "" || r.zone != SlaveZone) {
 		return &failure{codeMissing, r.zone, "Error getting zone."}
 	}
-	if err := inv.checkResource(r); err != nil && member && r.id != allResources {
+	if err := inv.checkResource(r); err != nil && member && r.id != allResources && r.zone == localZone {
 		return err
 	}
 	if member == v.resources[r] {
