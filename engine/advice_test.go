@@ -51,7 +51,9 @@ func TestAnIDIsTheWayOutOfADouble(t *testing.T) {
 	h := newHarness(t)
 	h.putOwned("Network", "a", "db", "a")
 	h.putOwned("Network", "b", "db", "b")
-	h.mustApply(manifest("ours", "Network db"), only(deleting, h.patterns("Network/id:b")))
+	if p := h.mustApply(manifest("ours", "Network db"), only(deleting, h.patterns("Network/id:b"))); len(p.Orphans) > 0 {
+		t.Errorf("the one that stays is called an orphan: %v", p.Orphans)
+	}
 	h.expectIDs("Network", "a")
 }
 
@@ -122,9 +124,20 @@ func TestARenamedInventoryIsToldHowToRebind(t *testing.T) {
 	h.mustApply(manifest("old", "VM web", "VM db"), plainly)
 	text := manifest("new", "VM web", "VM db")
 	h.expectWarnings(h.expectSteps(text, plainly), "run invctl release with the name old, and then invctl apply --adopt")
-	h.mustApply(manifest("old", "VM web", "VM db"), releasing)
+	h.mustApply(manifest("new", "VM more"), plainly)
+	h.expectWarnings(h.expectSteps(text+manifest("", "VM more"), plainly), "If the Inventory was renamed")
+	h.expectWarnings(h.mustApply(manifest("old", "VM web", "VM db"), releasing))
 	h.expectSteps(text, adopting, "adopt VM/db", "adopt VM/web")
 	h.expectWarnings(h.expectSteps(text, plainly))
+}
+
+func TestAReleaseSaysWhatOnlyTheMarkerHeld(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("old", "VM db,protect:true"), plainly)
+	db := h.ref("VM", "db")
+	h.Set(db, spec.NameField, "drifted")
+	h.expectWarnings(h.mustApply(manifest("old", "VM db"), releasing), "state metadata.protect: true", `set metadata.id to "`+db.ID+`"`)
+	h.expectSteps(manifest("new", "VM db,protect:true,id:'"+db.ID+"'"), adopting, "adopt VM/db", "update VM/db")
 }
 
 // twoServers is a backend whose sites lead, by their url, to one of several platforms.
@@ -136,18 +149,34 @@ func (s twoServers) Connect(ctx context.Context, site backends.Site) (backends.C
 	return s[site.Options.Text("url")].Connect(ctx, site)
 }
 
+// onTwoServers declares web on site a and db on site b, given their URLs.
+func onTwoServers(a, b string) string {
+	return "- {apiVersion: invctl/v1, kind: Inventory, metadata: {name: ours}, spec: {sites: {a: {backend: memory, url: " + a +
+		"}, b: {backend: memory, url: " + b + "}}}}\n" + manifest("", "VM web,site:a", "VM db,site:b")
+}
+
+func TestAnIDThatTwoSitesHaveNamesNeither(t *testing.T) {
+	h := newHarness(t)
+	h.backend = twoServers{"x": h.Platform, "y": memory.New(h.Schema())}
+	text := onTwoServers("x", "y")
+	h.mustApply(text, plainly)
+	byID := h.patterns("VM/id:" + h.ref("VM", "web").ID)
+	for _, options := range []engine.Options{only(deleting, byID), {Replace: byID}, {Targets: byID}} {
+		h.expectRefusal(text, options, "names 2 objects", "a/"+byID[0].String()+" (web)")
+	}
+	h.applyOptions.Consent.DataLoss = []string{byID[0].String()}
+	h.expectRefusal(text, deleting, "--allow-data-loss VM/web --allow-data-loss VM/db")
+	byID[0].Site = "b"
+	h.expectSteps(text, only(deleting, byID), "delete VM/db")
+}
+
 func TestExchangedSitesStopAPrune(t *testing.T) {
 	h := newHarness(t)
 	h.backend = twoServers{"x": h.Platform, "y": memory.New(h.Schema())}
-	files := func(a, b string) string {
-		return "- {apiVersion: invctl/v1, kind: Inventory, metadata: {name: ours}, spec: {sites: {a: {backend: memory, url: " + a +
-			"}, b: {backend: memory, url: " + b + "}}}}\n" + manifest("", "VM web,site:a", "VM db,site:b")
-	}
-	h.mustApply(files("x", "y"), plainly)
-	h.expectRefusal(files("y", "x"), pruning, "as if their URLs were exchanged", "apply without --prune first")
-	h.expectRefusal(files("x", "y"), only(deleting, h.patterns("VM/id:"+h.ref("VM", "web").ID)), "names 2 objects")
-	h.expectSteps(files("y", "x"), plainly, "create VM/web", "create VM/db")
-	h.expectSteps(files("y", "x"), pruning, "delete VM/db", "delete VM/web")
+	h.mustApply(onTwoServers("x", "y"), plainly)
+	h.expectRefusal(onTwoServers("y", "x"), pruning, "as if their URLs were exchanged", "apply without --prune first")
+	h.expectText(describe(h.expectSteps(onTwoServers("y", "x"), plainly, "create VM/web", "create VM/db")), []string{"while its key is an orphan on site b"})
+	h.expectSteps(onTwoServers("y", "x"), pruning, "delete VM/db", "delete VM/web")
 }
 
 func TestAnIDWorksWhereverAKeyDoes(t *testing.T) {

@@ -104,7 +104,9 @@ func TestAManagedPartIsLeftAlone(t *testing.T) {
 	h.expectWarnings(h.expectSteps(manifest("", "VM node {disks: [{slot: 0}]}"), plainly))
 	h.expectWarnings(h.expectSteps(manifest("", "VM node {disks: [{slot: 0}, {slot: 1, size: 9GiB}]}"), plainly), "disks[1] is managed by Kubernetes")
 	h.expectWarnings(h.expectSteps(manifest("", "VM node {}, absent: {disks: [1]}"), plainly), "disks[1] is managed by Kubernetes")
-	h.expectText(describe(h.mustPlan(manifest("", "VM node"), engine.Options{Mode: engine.DeleteMode, Unowned: true})), []string{"disks[1]: attached -> detached"})
+	h.mark("VM", "node", "ours")
+	h.expectWarnings(h.mustPlan(manifest("ours", "VM node {disks: [{slot: 1, size: 7GiB}]}"), engine.Options{Replace: h.patterns("VM/node")}), "would get an empty one")
+	h.expectText(describe(h.mustPlan(manifest("ours", "VM node"), engine.Options{Mode: engine.DeleteMode, Unowned: true})), []string{"disks[1]: attached -> detached"})
 }
 
 func TestWhatIsTakenOverAfterThePlanGetsNoWrite(t *testing.T) {
@@ -221,6 +223,14 @@ func TestGuestDataIsPrivate(t *testing.T) {
 	h.expectWarnings(h.expectSteps(export, plainly))
 	h.expectText(h.export(query, engine.ExportOptions{IncludeGuestData: true}), []string{"CANARY-1"}, "CANARY-2", "CANARY-3", "CANARY-4")
 	h.expectText(describe(h.mustPlan(manifest("", "VM web {extra: {guest.key: inline}}"), plainly)), []string{"(guest data) -> inline"}, "CANARY")
+}
+
+func TestAPlanHidesASecretThatHasSpread(t *testing.T) {
+	h := newHarness(t, livedIn)
+	h.env["KEY"] = "CANARY"
+	h.Add("VM", "clone", spec.Values{"extra": spec.Values{"key": "an older CANARY", "url": "https://CANARY@x", "plain": "a"}})
+	p := h.mustPlan(manifest("", "VM source {extra: {key: {env: KEY}}}", "VM clone {extra: {key: none, url: none, plain: b}}"), plainly)
+	h.expectText(describe(p), []string{"extra[key]: (secret) -> none", "extra[plain]: a -> b"}, "CANARY")
 }
 
 // Case 53.

@@ -50,13 +50,15 @@ func checkOwnership(t *testing.T, owners, end, rule string, linked bool, want st
 		h.Set(group, "datastores", []any{member})
 	}
 	inventories := map[byte]string{'o': "ours", 'u': "", 'f': "theirs"}
-	h.mustApply(manifest("ours", "Folder own"), plainly) // or it would look like theirs under a new name
+	own := []string{"Folder a", "Folder b"} // or the files would look like theirs under a new name
+	h.mustApply(manifest("ours", own...), plainly)
 	h.mark("Datastore", "fast", inventories[owners[0]])
 	h.mark("Cluster", "compute", inventories[owners[1]])
 	text := manifest("ours", "Datastore fast", "Cluster compute "+strings.NewReplacer("FIELD", "datastores", "OTHER", "fast").Replace(rule))
 	if end == "member" {
 		text = manifest("ours", "Cluster compute", "Datastore fast "+strings.NewReplacer("FIELD", "clusters", "OTHER", "compute").Replace(rule))
 	}
+	text += manifest("", own...)
 
 	switch want {
 	case ".":

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -27,6 +28,7 @@ type SavedPlan struct {
 	Plan    *Plan   // as it was shown; only the result of Replan can be applied
 
 	referents map[int][]string // by operation, for a plan that was read from a file
+	guestData *guestDigests    // likewise
 }
 
 // savedFile is the format on disk. It has types of its own, so that renaming a Go field cannot change it.
@@ -36,6 +38,7 @@ type savedFile struct {
 	Consent   savedConsent     `json:"consent"`
 	Plan      *Plan            `json:"plan"`
 	Referents map[int][]string `json:"referents,omitempty"`
+	GuestData *guestDigests    `json:"guestData,omitempty"`
 	Documents string           `json:"documents"`
 	Sources   []savedPosition  `json:"sources"` // where each document was written, for messages
 }
@@ -55,6 +58,7 @@ type savedPattern struct {
 	Backend string `json:"backend,omitempty"`
 	Kind    string `json:"kind"`
 	Name    string `json:"name,omitempty"`
+	Site    string `json:"site,omitempty"`
 }
 
 type savedConsent struct {
@@ -86,6 +90,7 @@ func (s *SavedPlan) Write(path string) error {
 	}
 	o := s.Options
 	file := savedFile{Version: savedVersion, Consent: savedConsent(s.Consent), Plan: s.Plan, Referents: s.allReferents(), Documents: documents.String(),
+		GuestData: cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text())),
 		Options: savedOptions{o.Mode, o.Prune, o.Adopt, convertPatterns[savedPattern](o.Replace), convertPatterns[savedPattern](o.Targets),
 			o.Selector, convertPatterns[savedPattern](o.Only), o.Unowned}}
 	for _, doc := range s.Files.Documents {
@@ -133,8 +138,11 @@ func ReadSavedPlan(path string, schemas []*spec.Schema) (*SavedPlan, error) {
 	for i, source := range file.Sources[:min(len(file.Sources), len(files.Documents))] {
 		files.Documents[i].Position, files.Documents[i].Positions = spec.Position(source), nil
 	}
+	if file.GuestData == nil {
+		file.GuestData = migrateGuestData(file.Plan, schemas)
+	}
 	o := file.Options
-	return &SavedPlan{Files: files, Consent: Consent(file.Consent), Plan: file.Plan, referents: file.Referents, Options: Options{
+	return &SavedPlan{guestData: file.GuestData, Files: files, Consent: Consent(file.Consent), Plan: file.Plan, referents: file.Referents, Options: Options{
 		Mode: o.Mode, Prune: o.Prune, Adopt: o.Adopt, Selector: o.Selector, Unowned: o.Unowned,
 		Replace: convertPatterns[Pattern](o.Replace), Targets: convertPatterns[Pattern](o.Targets), Only: convertPatterns[Pattern](o.Only),
 	}}, nil
@@ -178,7 +186,9 @@ func (s *SavedPlan) Replan(ctx context.Context, session *Session) (*Plan, error)
 	if err != nil {
 		return nil, stale([]error{err})
 	}
-	if err := stale(compareOperations(s.steps(), (&SavedPlan{Plan: fresh}).steps())); err != nil {
+	plan.HideSecrets(s.Plan, s.Files.Documents) // the first release hid fewer
+	digests := cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text()))
+	if err := stale(compareOperations(s.steps(digests), (&SavedPlan{Plan: fresh}).steps(digestGuestData(fresh, digests.Salt)))); err != nil {
 		return nil, err
 	}
 	return fresh, nil
@@ -241,96 +251,4 @@ func referents(work *plan.Work) []string {
 	}
 	slices.Sort(found)
 	return slices.Compact(found)
-}
-
-// savedStep is an operation without what may differ harmlessly: its place, what it waits for, its source and reason.
-type savedStep struct {
-	title string
-	facts []string
-}
-
-func (s *SavedPlan) steps() []savedStep {
-	referents := s.allReferents()
-	steps := make([]savedStep, len(s.Plan.Operations))
-	for i, op := range s.Plan.Operations {
-		facts := []string{"effect " + string(op.Effect)}
-		add := func(prefix string, texts ...string) {
-			for _, text := range texts {
-				if text != "" {
-					facts = append(facts, prefix+text)
-				}
-			}
-		}
-		add("id:", op.LiveID)
-		if op.Group != nil {
-			add("group id:", op.Group.LiveID)
-		}
-		if op.Unowned {
-			add("", "unowned")
-		}
-		for _, change := range op.Changes {
-			if change.Reason == diff.FromTemplate { // the template's ID stands for it, and the first release did not show it
-				continue
-			}
-			add("", strings.TrimSpace(fmt.Sprintf("%s: %s -> %s %s", change.Field, exactly(change.Before), exactly(change.After), change.Effect)))
-		}
-		add("erases ", op.Losses...)
-		add("refers to ", referents[op.ID]...)
-		slices.Sort(facts)
-		steps[i] = savedStep{fmt.Sprintf("%s on %s", &op, op.Site), facts}
-	}
-	return steps
-}
-
-// exactly writes a change's value the same way before and after a trip through a file.
-func exactly(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return strings.TrimSpace(text.String())
-}
-
-func compareOperations(saved, fresh []savedStep) (differences []error) {
-	whole := func(step savedStep) string { return fmt.Sprintf("%q %q", step.title, step.facts) }
-	gone, added := without(saved, fresh, whole), without(fresh, saved, whole)
-	successors := map[string][]savedStep{}
-	for _, step := range added {
-		successors[step.title] = append(successors[step.title], step)
-	}
-	for _, step := range gone {
-		next := successors[step.title]
-		if len(next) == 0 {
-			differences = append(differences, fmt.Errorf("no longer planned: %s", step.title))
-			continue
-		}
-		successors[step.title] = next[1:]
-		differences = append(differences, fmt.Errorf("different: %s: saved %s, now %s", step.title, step.beyond(next[0]), next[0].beyond(step)))
-	}
-	for _, step := range without(added, gone, func(step savedStep) string { return step.title }) {
-		differences = append(differences, fmt.Errorf("newly planned: %s [%s]", step.title, strings.Join(step.facts, "; ")))
-	}
-	return differences
-}
-
-// beyond lists the facts that the other step lacks.
-func (s savedStep) beyond(other savedStep) string {
-	return "[" + strings.Join(without(s.facts, other.facts, func(fact string) string { return fact }), "; ") + "]"
-}
-
-// without subtracts one list from another, counting repeats.
-func without[T any](items, others []T, key func(T) string) (rest []T) {
-	counts := map[string]int{}
-	for _, other := range others {
-		counts[key(other)]++
-	}
-	for _, item := range items {
-		k := key(item)
-		if counts[k]--; counts[k] < 0 {
-			rest = append(rest, item)
-		}
-	}
-	return rest
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -171,5 +172,28 @@ func TestASavedPlanThatCannotBeTrustedIsRefused(t *testing.T) {
 		_, err := h.applySaved(editSavedPlan(t, savedSample, c.old, c.replacement))
 		h.expectError(err, c.want)
 		h.expectCalls()
+	}
+}
+
+func TestASavedPlanNoticesAChangeToGuestDataThatItDoesNotShow(t *testing.T) {
+	text := manifest("", "VM web {extra: {guest.role: new}}")
+	// Without its guest keys, the schema saves a plan as the first release did.
+	for release, alter := range map[string][]func(*spec.Schema){"this": {livedIn}, "first": nil} {
+		saver, h := newHarness(t, alter...), newHarness(t, livedIn)
+		saver.Add("VM", "web", spec.Values{"extra": spec.Values{"guest.role": "CANARY-1"}})
+		web := h.Add("VM", "web", spec.Values{"extra": spec.Values{"guest.role": "CANARY-2"}})
+		path := saver.savePlan(t, text, plainly)
+		if release == "first" {
+			path = editSavedPlan(t, path, `"guestData"`, `"ignored"`)
+		} else if saved, err := os.ReadFile(path); err != nil || strings.Contains(string(saved), "CANARY") {
+			t.Errorf("the file holds guest data, or cannot be read: %v", err)
+		}
+
+		_, err := h.applySaved(path)
+		h.expectText(fmt.Sprint(err), []string{"no longer holds", "guest data in extra[guest.role]"}, "CANARY")
+		h.Set(web, "extra", spec.Values{"guest.role": "CANARY-1"})
+		if _, err := h.applySaved(path); err != nil {
+			t.Errorf("a plan of the %s release: %v", release, err)
+		}
 	}
 }

@@ -26,16 +26,16 @@ type consent struct {
 // allowance is the patterns of one flag.
 type allowance struct {
 	globs      []string         // over Kind/name, as the engine takes them
-	ofPlatform []engine.Pattern // those that name a backend, which a glob cannot
+	ofPlatform []engine.Pattern // those that name a backend or a site, which a glob cannot
 }
 
-func parseConsent(c *cli.Context, schemas []*spec.Schema) (consent, error) {
-	restart, restartErr := parseAllowance(flagAllowRestart, c.StringSlice(flagAllowRestart), schemas)
-	dataLoss, dataLossErr := parseAllowance(flagAllowDataLoss, c.StringSlice(flagAllowDataLoss), schemas)
+func parseConsent(c *cli.Context, sites []spec.Site) (consent, error) {
+	restart, restartErr := parseAllowance(flagAllowRestart, c.StringSlice(flagAllowRestart), sites)
+	dataLoss, dataLossErr := parseAllowance(flagAllowDataLoss, c.StringSlice(flagAllowDataLoss), sites)
 	return consent{restart, dataLoss, c.Int(flagMaxDelete)}, errors.Join(restartErr, dataLossErr)
 }
 
-func parseAllowance(flag string, texts []string, schemas []*spec.Schema) (allowance, error) {
+func parseAllowance(flag string, texts []string, sites []spec.Site) (allowance, error) {
 	var a allowance
 	var errs []error
 	for _, text := range texts {
@@ -43,7 +43,7 @@ func parseAllowance(flag string, texts []string, schemas []*spec.Schema) (allowa
 			a.globs = append(a.globs, text)
 			continue
 		}
-		switch pattern, err := engine.ParsePattern(text, schemas); {
+		switch pattern, err := parsePattern(text, sites); {
 		case err != nil:
 			errs = append(errs, fmt.Errorf("--%s takes Kind/name or '*': %w", flag, err))
 		case pattern.Backend != "":
@@ -61,7 +61,7 @@ func (c consent) on(plan *engine.Plan) engine.Consent {
 
 var quoteGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
-// on spells out the patterns that name a backend, but for a Kind/name that would also cover another platform's object.
+// on spells out the patterns that name a backend or a site, but for a Kind/name that would also cover another object.
 func (a allowance) on(plan *engine.Plan) []string {
 	backendOf := map[string]string{}
 	for _, site := range plan.Sites {
@@ -74,7 +74,9 @@ func (a allowance) on(plan *engine.Plan) []string {
 			continue
 		}
 		glob := quoteGlob.Replace(op.Subject())
-		if slices.ContainsFunc(a.ofPlatform, func(p engine.Pattern) bool { return p.MatchesObject(backendOf[op.Site], op.Kind, op.Name, op.LiveID) }) {
+		if slices.ContainsFunc(a.ofPlatform, func(p engine.Pattern) bool {
+			return p.MatchesObject(op.Site, backendOf[op.Site], op.Kind, op.Name, op.LiveID)
+		}) {
 			named = append(named, glob)
 		} else {
 			uncovered[glob] = true

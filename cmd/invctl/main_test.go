@@ -56,7 +56,7 @@ func TestConsentThatNamesABackendCoversNoOther(t *testing.T) {
 		"folders":                   {`VirtualMachine/\*`, "VirtualMachine/twin", "VirtualMachine/db"},
 		"*":                         nil,
 	} {
-		given := consent{dataLoss: must(parseAllowance(flagAllowDataLoss, strings.Fields(typed), allSchemas()))}
+		given := consent{dataLoss: must(parseAllowance(flagAllowDataLoss, strings.Fields(typed), nil))}
 		if got := plan.Missing(given.on(plan)).DataLoss; !slices.Equal(got, want) {
 			t.Errorf("with %s the plan lacks %q, want %q", typed, got, want)
 		}

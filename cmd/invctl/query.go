@@ -48,7 +48,7 @@ func newLookup(c *cli.Context, likely []string) (*lookup, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.query.Patterns, err = parsePatterns(c.Args().Slice(), schemasOf(l.sites)); err != nil {
+	if l.query.Patterns, err = parsePatterns(c.Args().Slice(), l.sites); err != nil {
 		return nil, err
 	}
 	if len(l.sites) == 0 {

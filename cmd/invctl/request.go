@@ -43,10 +43,9 @@ func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
 	if len(files.Sites) == 0 {
 		warn("the files use no site, so no orphan can be found: name one in the Inventory, as in sites: {vsphere: {backend: vsphere}}")
 	}
-	schemas := schemasOf(files.Sites)
-	replace, replaceErr := parsePatterns(c.StringSlice(flagReplace), schemas)
-	targets, targetErr := parsePatterns(c.StringSlice(flagTarget), schemas)
-	only, onlyErr := parsePatterns(c.Args().Slice(), schemas)
+	replace, replaceErr := parsePatterns(c.StringSlice(flagReplace), files.Sites)
+	targets, targetErr := parsePatterns(c.StringSlice(flagTarget), files.Sites)
+	only, onlyErr := parsePatterns(c.Args().Slice(), files.Sites)
 	r := &request{files: files, options: engine.Options{
 		Mode: mode, Prune: c.Bool(flagPrune), Adopt: c.Bool(flagAdopt), Unowned: c.Bool(flagUnowned),
 		Replace: replace, Targets: targets, Only: only, Selector: c.String(flagSelector),
@@ -59,21 +58,33 @@ func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
 
 // complete reads the consents and the secrets, and reports all that is wrong with the request.
 func (r *request) complete(c *cli.Context) (err error) {
-	r.consent, err = parseConsent(c, schemasOf(r.files.Sites))
+	r.consent, err = parseConsent(c, r.files.Sites)
 	return errors.Join(err, engine.Validate(r.files, allSchemas(), r.options), r.files.ReadSecrets(os.Getenv))
 }
 
-func parsePatterns(texts []string, schemas []*spec.Schema) ([]engine.Pattern, error) {
+func parsePatterns(texts []string, sites []spec.Site) ([]engine.Pattern, error) {
 	var patterns []engine.Pattern
 	var errs []error
 	for _, text := range texts {
-		if pattern, err := engine.ParsePattern(text, schemas); err != nil {
+		if pattern, err := parsePattern(text, sites); err != nil {
 			errs = append(errs, err)
 		} else {
 			patterns = append(patterns, pattern)
 		}
 	}
 	return patterns, errors.Join(errs...)
+}
+
+// parsePattern also takes a site's name where the engine takes a backend's, unless that word is a kind or a backend too.
+func parsePattern(text string, sites []spec.Site) (engine.Pattern, error) {
+	pattern, err := engine.ParsePattern(text, schemasOf(sites))
+	for _, site := range sites {
+		if rest, ok := strings.CutPrefix(text, site.Name+"/"); ok && err != nil {
+			pattern, err = engine.ParsePattern(site.Backend+"/"+rest, schemasOf(sites))
+			pattern.Site = site.Name
+		}
+	}
+	return pattern, err
 }
 
 func (r *request) plan(ctx context.Context, session *engine.Session) (*engine.Plan, error) {

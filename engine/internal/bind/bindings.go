@@ -75,9 +75,6 @@ func (b *Bindings) WithKey(kind, key string) *Object {
 // MarkedAs returns the owned objects whose marker has a key.
 func (b *Bindings) MarkedAs(kind, key string) []*Object { return b.owned[named{kind, key}] }
 
-// OwnsAny reports whether the inventory has any object on the site.
-func (b *Bindings) OwnsAny() bool { return len(b.owned) > 0 }
-
 // Named returns the live objects with a name.
 func (b *Bindings) Named(kind, name string) []*Object { return b.byName[named{kind, name}] }
 

@@ -166,7 +166,9 @@ func (m *matcher) namesakes(d *declaration) []*Object {
 }
 
 func (m *matcher) give(d *declaration, o *Object) {
-	replaced := func(p plan.Pattern) bool { return p.MatchesObject(d.doc.Backend, o.Ref.Kind, d.doc.Name, o.Ref.ID) }
+	replaced := func(p plan.Pattern) bool {
+		return p.MatchesObject(o.Site, d.doc.Backend, o.Ref.Kind, d.doc.Name, o.Ref.ID)
+	}
 	switch {
 	case o.Doc != nil:
 		m.giveUp(d, unmatchable, "metadata.name", "%s is also matched by %s at %s: one object takes one document", m.b.Describe(o), o, o.Doc.Position)
@@ -210,7 +212,8 @@ func (m *matcher) checkFormerKeys() {
 		for _, old := range m.b.MarkedAs(o.Ref.Kind, former) {
 			if old.IsOrphan() && !old.IsAnotherUsers() {
 				m.fail(d, invalid, "metadata.renamedFrom", fmt.Errorf("both keys have an object: %s is %s, and %s is %s. "+
-					"To keep the first, run invctl delete %s and apply again. To keep the second, remove renamedFrom: the first becomes an orphan",
+					"To keep the second, remove renamedFrom: the first becomes an orphan. To keep the first, run invctl delete %s and apply again. "+
+					"If the second holds anything, first take renamedFrom out for a run that moves that back",
 					former, m.b.Describe(old), d.doc.Name, m.b.Describe(o), o.Argument()))
 			}
 		}

@@ -51,6 +51,7 @@ func Release(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 		case o.Status == marker.Owned:
 			o.Release = s.add(o, &plan.MarkTask{})
 			o.Release.Reason = "its marker is removed; the object stays"
+			warnOfWhatTheMarkerHeld(o, report)
 		case o.Status == marker.Foreign:
 			report.Warn(o, "", "belongs to inventory %s, and is not released", o.Marker.Inventory)
 		}

@@ -141,6 +141,9 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 	old.Retire.Work.Task.(*plan.UpdateTask).Marker = &retired
 	old.Retire.Reason = "retired, to be replaced"
 	old.Retire.Changes = append([]plan.Change{{Field: "metadata.name", Before: old.Marker.Key, After: retired.Key}}, old.Retire.Changes...)
+	for _, part := range diff.Compare(goalOf(successor.Object), old.Live.Values, p.b.Label).Managed {
+		p.report.Warn(successor, part.Top, "%s of the old object is managed by %s, so the new one would get an empty one in its place: remove it from the document", part.Path, part.Manager)
+	}
 	successor.Create.Reason = "replaces id " + old.Ref.ID
 	successor.Create.waitFor(old.Retire, Needed)
 }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/bind"
@@ -67,7 +68,7 @@ func (s Selection) Takes(b *bind.Bindings, o *bind.Object) bool {
 // Names reports whether an argument of delete or release names a live object. A wildcard takes no more orphans than --prune would.
 func Names(pattern plan.Pattern, b *bind.Bindings, o *bind.Object) bool {
 	inReach := o.Doc != nil || o.IsOrphan() && (o.Live.PrunedBy == "" || plan.NamesOne(pattern))
-	return inReach && pattern.MatchesObject(b.Schema.Name, o.Ref.Kind, o.Label(), o.Ref.ID)
+	return inReach && pattern.MatchesObject(o.Site, b.Schema.Name, o.Ref.Kind, o.Label(), o.Ref.ID)
 }
 
 // Selected returns what invctl delete deletes: the selection, and the undeclared children of those.
@@ -83,6 +84,8 @@ func Selected(b *bind.Bindings, selection Selection) (Deletions, *diag.Report) {
 		}
 		switch {
 		case !objection.allows(o, report):
+		case o.IsOrphan() && o.LiveName() != "" && o.LiveName() != o.Label():
+			deletions[o] = Deletion{DeleteReason: fmt.Sprintf("%s called %q, named for deletion", orphanReason, o.LiveName())}
 		case o.IsOrphan():
 			deletions[o] = Deletion{DeleteReason: orphanReason + ", named for deletion"}
 		default:

@@ -107,9 +107,6 @@ func withoutCopyWords(name string) string { return copyWords.ReplaceAllString(na
 
 // warnOfRenamedInventory catches files whose objects carry their keys under another inventory's name.
 func warnOfRenamedInventory(b *bind.Bindings, report *diag.Report) {
-	if b.OwnsAny() {
-		return
-	}
 	counts, existing := map[string]int{}, 0
 	for _, o := range b.Declared {
 		if !o.IsNew() && b.CanMark(o.Kind) && !o.Live.Builtin {
@@ -121,9 +118,9 @@ func warnOfRenamedInventory(b *bind.Bindings, report *diag.Report) {
 	}
 	for _, other := range slices.Sorted(maps.Keys(counts)) {
 		if counts[other]*2 > existing { // files may well declare a few of another inventory's objects
-			report.WarnOfSite(b.Site.Name, "inventory %s owns nothing on site %s, and inventory %s owns %d of the objects that it declares, under the same keys. "+
-				"If the Inventory was renamed, run invctl release with the name %s, and then invctl apply --adopt with the new name",
-				b.Inventory, b.Site.Name, other, counts[other], other)
+			report.WarnOfSite(b.Site.Name, "inventory %s owns %d of the objects that these files declare on site %s, under the same keys. "+
+				"If the Inventory was renamed, run invctl release with the name %s, and then invctl apply --adopt with the new name. "+
+				"If you only refer to those objects, remove their documents", other, counts[other], b.Site.Name, other)
 		}
 	}
 }

@@ -108,3 +108,13 @@ func (p *objectPlanner) updatedMarker(o *Object) (*marker.Marker, []plan.Change)
 	}
 	return &m, changes
 }
+
+// warnOfWhatTheMarkerHeld says what a release loses that adopting the object again would not bring back.
+func warnOfWhatTheMarkerHeld(o *Object, report *diag.Report) {
+	if o.Marker.Protect && (o.Doc == nil || o.Doc.Protect == nil) {
+		report.Warn(o, "", "loses its protection with its marker. To keep that when you adopt it again, state metadata.protect: true")
+	}
+	if o.Doc != nil && o.Doc.ID == "" && o.Doc.Spec.Text(spec.NameField) != o.LiveName() {
+		report.Warn(o, "", "is called %q on the platform, so without its marker this document will not find it: set metadata.id to %q", o.LiveName(), o.Ref.ID)
+	}
+}

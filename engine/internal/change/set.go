@@ -76,6 +76,7 @@ func (s *Set) LeftAlone() (orphans, copies []plan.Object) {
 		listed := plan.Object{Site: o.Site, Kind: o.Ref.Kind, Name: o.Marker.Key, LiveID: o.Ref.ID, LiveName: o.LiveName(), Owner: o.Live.Owner}
 		switch {
 		case o.IsDeleted(), o.Adopt != nil, o.Release != nil:
+		case o.IsOrphan() && s.isUnmatchedKey(o): // one of the doubles among which a document could not choose
 		case o.IsOrphan():
 			listed.Protected, listed.PrunedBy = o.Marker.Protect, o.Live.PrunedBy
 			orphans = append(orphans, listed)
@@ -84,6 +85,11 @@ func (s *Set) LeftAlone() (orphans, copies []plan.Object) {
 		}
 	}
 	return orphans, copies
+}
+
+func (s *Set) isUnmatchedKey(o *Object) bool {
+	declared := s.Bindings.WithKey(o.Ref.Kind, o.Marker.Key)
+	return declared != nil && declared.IsNew() && declared.Predecessor == nil
 }
 
 // Ready returns the step after which others may refer to the object, or nil if they may at once.

@@ -166,7 +166,7 @@ func (v *view) choose(query Query, roots []*entry) {
 	for _, e := range v.entries {
 		e.chosen = (query.IDs == nil || wanted[e.ref()]) && (query.Under == "" || len(roots) > 0 && v.isUnder(e, roots[0])) &&
 			(len(query.Patterns) == 0 || slices.ContainsFunc(query.Patterns, func(p plan.Pattern) bool {
-				return p.MatchesObject(backend, e.Kind, e.key, e.ID) || p.MatchesObject(backend, e.Kind, e.name(), e.ID)
+				return p.MatchesObject(v.site.Name, backend, e.Kind, e.key, e.ID) || p.MatchesObject(v.site.Name, backend, e.Kind, e.name(), e.ID)
 			}))
 		if e.chosen && !e.kind.ReferenceOnly {
 			e.leftOut = whyLeftOut(e, query.IDs != nil || len(query.Patterns) > 0)

@@ -22,7 +22,7 @@ type Consent struct {
 // Missing returns the consent that the plan needs beyond what is given.
 func (p *Plan) Missing(given Consent) Consent {
 	var missing Consent
-	restarts, losses := newAllowance(given.Restart), newAllowance(given.DataLoss)
+	restarts, losses := newAllowance(p, given.Restart), newAllowance(p, given.DataLoss)
 	pruned := 0
 	for i := range p.Operations {
 		op := &p.Operations[i]
@@ -75,7 +75,7 @@ type allowance struct {
 	globs []string
 }
 
-func newAllowance(patterns []string) *allowance {
+func newAllowance(p *Plan, patterns []string) *allowance {
 	a := &allowance{plain: map[string]bool{}}
 	for _, pattern := range patterns {
 		if strings.ContainsAny(pattern, globCharacters) {
@@ -84,7 +84,24 @@ func newAllowance(patterns []string) *allowance {
 			a.plain[pattern] = true
 		}
 	}
+	if len(p.Sites) > 1 {
+		a.dropAmbiguousIDs(p)
+	}
 	return a
+}
+
+// dropAmbiguousIDs keeps the consent for one object from covering another that has its ID on another site.
+func (a *allowance) dropAmbiguousIDs(p *Plan) {
+	siteOf := map[string]string{}
+	for i := range p.Operations {
+		op := &p.Operations[i]
+		if byID := op.Kind + "/" + idPrefix + op.LiveID; op.Effect != spec.Live && a.plain[byID] {
+			if site, seen := siteOf[byID]; seen && site != op.Site {
+				delete(a.plain, byID)
+			}
+			siteOf[byID] = op.Site
+		}
+	}
 }
 
 // lacks reports each subject that is not allowed, once.

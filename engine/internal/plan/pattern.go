@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ type Pattern struct {
 	Backend string // empty means any
 	Kind    string
 	Name    string // a glob, or id:VALUE; empty means all
+	Site    string // empty means any
 }
 
 // ParsePattern reads [BACKEND/]Kind[/glob] or [BACKEND/]Kind/id:VALUE. The kind may be in any case, in the plural or a short name.
@@ -68,8 +70,11 @@ func (p Pattern) Matches(backend, kind, name string) bool {
 	return p.Kind == kind && (p.Backend == "" || p.Backend == backend) && (p.Name == "" || MatchGlob(p.Name, name))
 }
 
-// MatchesObject is Matches for an object that may be named by its ID too.
-func (p Pattern) MatchesObject(backend, kind, name, id string) bool {
+// MatchesObject is Matches for an object whose site and ID are known too.
+func (p Pattern) MatchesObject(site, backend, kind, name, id string) bool {
+	if p.Site != "" && p.Site != site {
+		return false
+	}
 	if wanted, byID := strings.CutPrefix(p.Name, idPrefix); byID && id != "" {
 		return wanted == id && Pattern{Backend: p.Backend, Kind: p.Kind}.Matches(backend, kind, name)
 	}
@@ -86,7 +91,7 @@ func NamesOne(p Pattern) bool {
 }
 
 func (p Pattern) String() string {
-	return strings.Trim(p.Backend+"/"+p.Kind+"/"+p.Name, "/")
+	return strings.Trim(cmp.Or(p.Site, p.Backend)+"/"+p.Kind+"/"+p.Name, "/")
 }
 
 // MatchGlob matches text against a pattern in which * is any run of characters, ? is one, and \ quotes the next.

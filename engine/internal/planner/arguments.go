@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,11 +23,18 @@ func checkArguments(sites []*bind.Bindings, options Options, report *diag.Report
 		}
 	}
 	for _, pattern := range unused {
-		declares := func(b *bind.Bindings) bool {
-			return slices.ContainsFunc(b.Declared, func(o *bind.Object) bool { return namesDocument(pattern, o) })
+		var named []*bind.Object
+		for _, b := range sites {
+			for _, o := range b.Declared {
+				if namesDocument(pattern, o) {
+					named = append(named, cmp.Or(o.Predecessor, o))
+				}
+			}
 		}
-		if !slices.ContainsFunc(sites, declares) {
+		if len(named) == 0 {
 			report.Fail(spec.Position{}, "%s matches nothing in this inventory: use the kind and metadata.name of a document, or the ID of its object", pattern)
+		} else if plan.ByID(pattern) { // IDs repeat between servers
+			refuseSeveral(pattern, named, report)
 		}
 	}
 }
@@ -37,30 +45,46 @@ func namesDocument(pattern plan.Pattern, o *bind.Object) bool {
 	if o.Predecessor != nil {
 		id = o.Predecessor.Ref.ID
 	}
-	return pattern.MatchesObject(o.Doc.Backend, o.Ref.Kind, o.Doc.Name, id)
+	return pattern.MatchesObject(o.Site, o.Doc.Backend, o.Ref.Kind, o.Doc.Name, id)
 }
 
 // checkNamesOne refuses an argument of delete or release that is meant for one object and names several.
 // It reports whether the argument names any.
 func checkNamesOne(sites []*bind.Bindings, pattern plan.Pattern, options Options, report *diag.Report) (found bool) {
 	selector, _ := parseSelector(options.Selector) // CheckOptions has passed it
-	var named []string
-	seen := map[string]bool{}
+	var named []*bind.Object
 	for _, b := range sites {
 		for _, o := range b.Existing {
-			if !change.Names(pattern, b, o) {
-				continue
-			}
-			found = true
-			if selected := selector == nil || o.Doc != nil && selector.matches(o.Doc.Labels); selected && plan.NamesOne(pattern) && !seen[o.Live.SharedID] {
-				named = append(named, fmt.Sprintf("%s (%s on site %s)", o.Argument(), o.Label(), o.Site))
-				seen[o.Live.SharedID] = o.Live.SharedID != ""
+			if change.Names(pattern, b, o) {
+				if found = true; selector == nil || o.Doc != nil && selector.matches(o.Doc.Labels) {
+					named = append(named, o)
+				}
 			}
 		}
 	}
-	if len(named) > 1 {
-		report.Fail(spec.Position{}, "%s names %d objects: %s. Name the one that you mean by its ID or its key, whichever is its own, or narrow it with -l",
-			pattern, len(named), values.Enumerate(named))
+	if plan.NamesOne(pattern) {
+		refuseSeveral(pattern, named, report)
 	}
 	return found
+}
+
+// refuseSeveral refuses a pattern if the live objects that it names are not all one, and says how to name each.
+func refuseSeveral(pattern plan.Pattern, objects []*bind.Object, report *diag.Report) {
+	severalSites := slices.ContainsFunc(objects, func(o *bind.Object) bool { return o.Site != objects[0].Site })
+	var choices []string
+	seen := map[string]bool{}
+	for _, o := range objects {
+		if seen[o.Live.SharedID] {
+			continue
+		}
+		seen[o.Live.SharedID] = o.Live.SharedID != ""
+		argument := o.Argument()
+		if severalSites {
+			argument = o.Site + "/" + argument
+		}
+		choices = append(choices, fmt.Sprintf("%s (%s)", argument, cmp.Or(o.LiveName(), o.Label())))
+	}
+	if len(choices) > 1 {
+		report.Fail(spec.Position{}, "%s names %d objects. Write the one that you mean: %s", pattern, len(choices), values.Enumerate(choices))
+	}
 }

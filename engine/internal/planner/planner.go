@@ -50,6 +50,7 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 
 	p := newPlan(files.Inventory, sets, operations, report.Warnings)
 	focus.narrow(p)
+	plan.HideSecrets(p, files.Documents)
 	slices.SortStableFunc(p.Warnings, func(a, b plan.Warning) int {
 		return cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
 	})

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/bind"
@@ -10,7 +11,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// checkSites refuses the deletes that come from a slip in the list of sites.
+// checkSites catches the creates and deletes that come from a slip in the list of sites.
 func checkSites(sets []*change.Set, report *diag.Report) {
 	for i, a := range sets {
 		for _, b := range sets[:i] {
@@ -18,6 +19,8 @@ func checkSites(sets []*change.Set, report *diag.Report) {
 				checkSameServer(a, b, report)
 				checkSameServer(b, a, report)
 				checkExchanged(a, b, report)
+				warnOfRemade(a, b, report)
+				warnOfRemade(b, a, report)
 			}
 		}
 	}
@@ -45,18 +48,35 @@ func checkSameServer(deleting, declaring *change.Set, report *diag.Report) {
 
 // checkExchanged stops a prune where each of two sites would create what the other deletes.
 func checkExchanged(a, b *change.Set, report *diag.Report) {
-	if toA, toB := remade(b, a), remade(a, b); toA != nil && toB != nil {
+	firstPruned := func(from, to *change.Set) *bind.Object {
+		for orphan, created := range remade(from, to) {
+			if orphan.IsPruned() {
+				return created
+			}
+		}
+		return nil
+	}
+	if toA, toB := firstPruned(b, a), firstPruned(a, b); toA != nil && toB != nil {
 		report.Refuse(toA, "", "would be created on site %s and pruned on site %s, and %s the other way round, as if their URLs were exchanged. "+
 			"Check the sites or, if you mean to move these objects, apply without --prune first", toA.Site, toB.Site, toB)
 	}
 }
 
-// remade returns an object that one site creates while the other prunes one of the same key, or nil.
-func remade(pruning, creating *change.Set) *bind.Object {
-	for _, o := range pruning.Existing {
-		if successor := creating.Bindings.WithKey(o.Ref.Kind, o.Marker.Key); o.IsPruned() && successor != nil && successor.IsNew() {
-			return successor
+func warnOfRemade(from, to *change.Set, report *diag.Report) {
+	for orphan, created := range remade(from, to) {
+		report.Warn(created, "", "will be created anew on site %s, while its key is an orphan on site %s (id %s). Nothing is copied between sites. "+
+			"If you do not mean to move it, check metadata.site, and that the sites' URLs are not exchanged", created.Site, orphan.Site, orphan.Ref.ID)
+	}
+}
+
+// remade yields each orphan of one site whose key is created on another, with the new object.
+func remade(from, to *change.Set) iter.Seq2[*change.Object, *bind.Object] {
+	return func(yield func(*change.Object, *bind.Object) bool) {
+		for _, o := range from.Existing {
+			created := to.Bindings.WithKey(o.Ref.Kind, o.Marker.Key)
+			if o.IsOrphan() && !o.IsAnotherUsers() && created != nil && to.Of(created).Create != nil && created.Predecessor == nil && !yield(o, created) {
+				return
+			}
 		}
 	}
-	return nil
 }
