@@ -2,11 +2,11 @@ package opennebula
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -31,7 +31,7 @@ func bind(key string, field spec.Field) binding {
 	case field.Type == spec.Text && field.Enum == nil:
 		field.Normalize = normalizeText
 	case field.Type == spec.Size:
-		field.Normalize = wholeMiB
+		field.Normalize = kit.MultipleOf(spec.MiB)
 	}
 	return binding{key: key, Field: field}
 }
@@ -219,13 +219,6 @@ func record(part any) spec.Values {
 	return values
 }
 
-func wholeMiB(value any) (any, error) {
-	if size, _ := value.(spec.Bytes); size%spec.MiB != 0 {
-		return nil, fmt.Errorf("%s is not a whole number of MiB, which is OpenNebula's unit", size)
-	}
-	return value, nil
-}
-
 func positive(value any) (any, error) {
 	whole, _ := value.(int64)
 	fraction, _ := value.(float64)
@@ -233,15 +226,4 @@ func positive(value any) (any, error) {
 		return nil, errors.New("must be more than 0")
 	}
 	return value, nil
-}
-
-// textRule makes a Normalize of a function on text.
-func textRule(normalize func(string) (string, error)) func(any) (any, error) {
-	return func(value any) (any, error) {
-		text, ok := value.(string)
-		if !ok || text == "" {
-			return value, nil
-		}
-		return normalize(text)
-	}
 }

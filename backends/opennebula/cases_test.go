@@ -38,6 +38,7 @@ func (c *cloud) applyWrites(want []string, documents ...string) {
 }
 
 func TestSecurityGroupEditKeepsTheNIC(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		vm := func(group string) string {
 			return vmDoc("nics: [{name: a, network: test-net}, {name: b, network: test-net, securityGroups: [" + group + "]}]")
@@ -54,6 +55,7 @@ func TestSecurityGroupEditKeepsTheNIC(t *testing.T) {
 }
 
 func TestLookAlikeDevicesAreKnownByName(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		const exclusive = "ownership: {nics: exclusive, disks: exclusive}"
 		c.apply(groundDocs, vmDoc(`nics: [{name: a, network: test-net}, {name: b, network: test-net}],
@@ -72,6 +74,7 @@ func TestLookAlikeDevicesAreKnownByName(t *testing.T) {
 }
 
 func TestContextEditKeepsEverythingElse(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		const text = `NAME="by-hand" CPU=1 MEMORY=64 NOTE="kept" OS=[ARCH="x86_64",BOOT=""] GRAPHICS=[TYPE="VNC"]
 			CONTEXT=[A="1",B="2"] EXTRA=[N="1"] EXTRA=[N="2"]`
@@ -92,6 +95,7 @@ func TestContextEditKeepsEverythingElse(t *testing.T) {
 }
 
 func TestTerminatedVMIsAbsent(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		vm := doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, powerState: hold")
 		c.apply(vm)
@@ -110,6 +114,7 @@ func TestTerminatedVMIsAbsent(t *testing.T) {
 }
 
 func TestAVMWithoutVCPUHasOne(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	const fields = "cpu: 1, memory: 64MiB, powerState: hold"
 	c.apply(doc("VirtualMachine", "test-vm", fields))
@@ -117,6 +122,7 @@ func TestAVMWithoutVCPUHasOne(t *testing.T) {
 }
 
 func TestIgnoredWriteIsReported(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	vm := func(value string) string {
 		return doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, powerState: hold, context: {GREETING: "+value+"}")
@@ -135,6 +141,7 @@ func TestIgnoredWriteIsReported(t *testing.T) {
 }
 
 func TestTemplatesAreComparedByMeaning(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		c.make("template", "name = by-hand\nmemory=  1024\nzeta=\" z \"\n os = [ arch = x86_64 ]\ncpu = \"0.50\"\n"+
 			"disk=[ size=1 , type=fs ]\nalpha=a\nDISK = [TYPE=\"swap\",SIZE=\"2\"]")
@@ -149,6 +156,7 @@ func TestTemplatesAreComparedByMeaning(t *testing.T) {
 }
 
 func TestCopiedMarkersDoNotMakeCopiesOurs(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		source := doc("Template", "test-template", "cpu: 1, memory: 64MiB")
 		c.apply(source, hostDoc)
@@ -169,6 +177,7 @@ func TestCopiedMarkersDoNotMakeCopiesOurs(t *testing.T) {
 }
 
 func TestSecurityGroupThatANetworkHasJustNamedStays(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		group := doc("SecurityGroup", "test-web", "")
 		c.apply(group)
@@ -180,6 +189,7 @@ func TestSecurityGroupThatANetworkHasJustNamedStays(t *testing.T) {
 }
 
 func TestNamesAreUniquePerOwner(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		users := ownerDocs + doc("User", "test-other", "password: {env: FIRST_SECRET}")
 		template := func(key, name, owner string) string { return doc("Template", key, "name: "+name+", owner: "+owner) }
@@ -193,6 +203,7 @@ func TestNamesAreUniquePerOwner(t *testing.T) {
 }
 
 func TestFailedDriverLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{Monitor: true})
 	documents := networkDoc + doc("Image", "test-image", "datastore: default, size: 1MiB")
 	creates := 0
@@ -217,6 +228,7 @@ func TestFailedDriverLeavesNothingBehind(t *testing.T) {
 }
 
 func TestRestartsAreAnnouncedAndOutliveAFault(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{Lag: 2})
 	sized := func(memory string) string { return groundDocs + strings.Replace(vmDoc("vcpus: 1"), "64MiB", memory, 1) }
 	c.apply(sized("64MiB"))
@@ -245,7 +257,38 @@ func TestRestartsAreAnnouncedAndOutliveAFault(t *testing.T) {
 	}
 }
 
+func TestABusyServerCostsNoSecondRestart(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{})
+	c.apply(groundDocs, vmDoc("vcpus: 1"))
+	turnedAway := map[tap.Call]bool{}
+	c.server.Intercept(func(call tap.Call) tap.Fault {
+		if call.Write && call.Detail != "poweroff" && !turnedAway[call] {
+			turnedAway[call] = true
+			return tap.Busy
+		}
+		return tap.None
+	})
+	c.applyWrites([]string{"vm.action poweroff", "vm.resize false", "vm.resize false", "vm.action resume", "vm.action resume"}, groundDocs, vmDoc("vcpus: 2"))
+	c.expect("vm", c.id("vm", "test-vm"), "LCM_STATE", lcmRunning)
+}
+
+func TestAVMThatStaysOffIsNamed(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{})
+	c.apply(groundDocs, vmDoc("vcpus: 1"))
+	c.server.Intercept(func(call tap.Call) tap.Fault {
+		if call.Detail == "resume" {
+			return tap.Refuse
+		}
+		return tap.None
+	})
+	_, err := c.Apply(c.Load(inventory(groundDocs, vmDoc("vcpus: 2"))), engine.Options{})
+	wantError(t, err, `the VM "test-vm" (0) was stopped for the change and has not started again`)
+}
+
 func TestImpossibleChangesAreRefusedInThePlan(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	c.apply(groundDocs, vmDoc("disks: [{name: root, size: 64MiB}], nics: [{name: a, network: test-net}]"),
 		doc("VirtualMachine", "held", "cpu: 1, memory: 64MiB, powerState: hold"))
@@ -273,6 +316,7 @@ func TestImpossibleChangesAreRefusedInThePlan(t *testing.T) {
 }
 
 func TestSchedulerStartsWhatHasNoHost(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{Scheduler: true, Monitor: true, Lag: 1})
 	vm := func(fields string) string { return doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, "+fields) }
 	c.apply(groundDocs, vm("powerState: hold"))
@@ -286,6 +330,7 @@ func TestSchedulerStartsWhatHasNoHost(t *testing.T) {
 }
 
 func TestWaitSaysWhatItIsFor(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	vm := c.handle("vm", c.make("vm", `CPU=1 MEMORY=64`, false))
 	c.call("vm.update", vm.id, `SCHED_MESSAGE="no host has room"`, mergeMode)
@@ -301,6 +346,7 @@ func TestWaitSaysWhatItIsFor(t *testing.T) {
 }
 
 func TestNetworkOnItsWayOutIsNotAFailure(t *testing.T) {
+	t.Parallel()
 	for state, stays := range map[string]bool{"3": false, "4": false, "1": true, "5": true} {
 		if err := networkLifecycle.removed(newDocument(&node{name: "STATE", text: state})); (err != nil) != stays {
 			t.Errorf("in state %s after a delete: %v", state, err)

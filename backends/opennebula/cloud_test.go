@@ -14,6 +14,7 @@ import (
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/clitest"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/backends/opennebula/internal/simulator"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
@@ -168,7 +169,7 @@ func (c *cloud) removeLater(h handle) {
 		return
 	}
 	c.t.Cleanup(func() {
-		if err := h.remove(context.Background(), nil); err != nil && !refusedWith(err, codeNoSuchObject) {
+		if err := h.remove(context.Background(), nil); err != nil && !api.Refused(err, api.NoSuchObject) {
 			c.t.Errorf("remove %s %s: %v", h.kind.Name, h.id, err)
 		}
 	})

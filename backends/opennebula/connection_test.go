@@ -16,13 +16,16 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/backends/opennebula/internal/simulator"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
 
 func TestConnectSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	url, auth := c.env["ONE_XMLRPC"], c.env["ONE_AUTH"]
 	serve := func(server *httptest.Server) string {
@@ -72,12 +75,13 @@ func TestConnectSaysWhatToDo(t *testing.T) {
 }
 
 func TestFailuresHaveTheirClass(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	for _, fault := range []tap.Fault{tap.Busy, tap.LoseReply, tap.Refuse} {
 		c.server.Intercept(func(tap.Call) tap.Fault { return fault })
 		objects, err := c.admin.Read(t.Context(), []backends.Selection{{Kind: "Cluster", IDs: []string{"0"}}})
 		_, temporary := errors.AsType[*backends.TemporaryError](err)
-		if err == nil || objects != nil || temporary != (fault == tap.Busy) || unanswered(err) != (fault == tap.LoseReply) {
+		if err == nil || objects != nil || temporary != (fault == tap.Busy) || kit.IsUnknown(err) != (fault == tap.LoseReply) {
 			t.Errorf("fault %d gave %v and the error %#v", fault, objects, err)
 		}
 	}
@@ -89,6 +93,7 @@ func TestFailuresHaveTheirClass(t *testing.T) {
 }
 
 func TestLogAgreesWithTheServer(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	var mu sync.Mutex
 	logged, seen := map[tap.Call]int{}, map[tap.Call]int{}
@@ -122,11 +127,12 @@ func TestLogAgreesWithTheServer(t *testing.T) {
 }
 
 func TestConnectionsAreCapped(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	var arrived atomic.Int32
 	full := make(chan struct{})
 	c.server.Intercept(func(tap.Call) tap.Fault {
-		if arrived.Add(1) == maxConnections {
+		if arrived.Add(1) == api.MaxConnections {
 			close(full)
 		}
 		<-full
@@ -142,12 +148,13 @@ func TestConnectionsAreCapped(t *testing.T) {
 	}
 	reads.Wait()
 	const onedServes = 15
-	if peak := c.server.PeakConcurrency(); peak != maxConnections || peak >= onedServes {
+	if peak := c.server.PeakConcurrency(); peak != api.MaxConnections || peak >= onedServes {
 		t.Errorf("%d requests were in progress at once", peak)
 	}
 }
 
 func TestPlanMakesOneCallPerKind(t *testing.T) {
+	t.Parallel()
 	want := []string{
 		"one.clusterpool.info", "one.datastorepool.info", "one.documentpool.info", "one.grouppool.info", "one.hostpool.info", "one.imagepool.info", "one.secgrouppool.info",
 		"one.system.config", "one.templatepool.info", "one.user.info", "one.userpool.info", "one.vdcpool.info", "one.vmpool.infoextended", "one.vnpool.info",
@@ -173,6 +180,7 @@ func TestPlanMakesOneCallPerKind(t *testing.T) {
 }
 
 func TestWritesReadNoPoolsUnlessTheyDelete(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	if _, err := c.Apply(c.Load(inventory(ownerDocs, systemDoc)), engine.Options{}, c.server.Reset); err != nil {
 		t.Fatal(err)
@@ -185,6 +193,7 @@ func TestWritesReadNoPoolsUnlessTheyDelete(t *testing.T) {
 }
 
 func TestOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		c.apply(ownerDocs, hostDoc, networkDoc)
 		env := map[string]string{"ONE_XMLRPC": c.env["ONE_XMLRPC"], "ONE_AUTH": authFile(t, "test-owner:canary-first")}
@@ -205,6 +214,7 @@ func TestOrdinaryUser(t *testing.T) {
 }
 
 func TestChangingOnesOwnPassword(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		c.make("user", "test-self", "canary-old", "core")
 		self := conformance.NewDriver(t, New(), map[string]string{

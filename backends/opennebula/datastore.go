@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -15,8 +16,6 @@ func datastore() *kind {
 			Name: "Datastore", Doc: "Storage for images, for the disks of running VMs, for files or for backups.",
 			ShortNames: []string{"ds"}, Unique: true, HoldsData: true, Terraform: terraform("datastore"),
 			Fields: []spec.Field{
-				{Name: "type", Enum: datastoreTypes, Flags: spec.Immutable, Default: "image", Doc: "What it holds."},
-				{Name: "enabled", Type: spec.Bool, Doc: "Whether new VMs are placed on it. Only a system datastore can be disabled."},
 				clustersField("datastores"),
 			},
 			Expand: checkDatastore, CheckCreate: checkNewDatastore,
@@ -32,18 +31,25 @@ func datastore() *kind {
 			bind("DS_MAD", spec.Field{Name: "driver", Doc: "The datastore driver, such as fs or ceph. A system datastore has none."}),
 			bind("TM_MAD", spec.Field{Name: "transferDriver", Doc: "The transfer driver, such as local, shared or ceph."}),
 			bind("DISK_TYPE", spec.Field{
-				Name: "diskType", Normalize: textRule(upperCase), Doc: "How the hypervisor reaches its disks, such as FILE, BLOCK or RBD. Some transfer drivers set it.",
+				Name: "diskType", Normalize: kit.Text(upperCase), Doc: "How the hypervisor reaches its disks, such as FILE, BLOCK or RBD. Some transfer drivers set it.",
 			}).formerAttribute(),
 			bind("DRIVER", spec.Field{Name: "diskFormat", Doc: "The format of all its disks, such as raw or qcow2. Some transfer drivers set it."}).formerAttribute(),
 			bind("RESTRICTED_DIRS", spec.Field{Name: "restrictedDirs", Doc: "The directories that no image may be copied from, separated by spaces."}).formerAttribute(),
 			bind("SAFE_DIRS", spec.Field{Name: "safeDirs", Doc: "The exceptions to restrictedDirs, separated by spaces."}).formerAttribute(),
 		},
+		properties: []property{
+			{
+				Field: spec.Field{Name: "type", Enum: datastoreTypes, Flags: spec.Immutable, Default: "image", Doc: "What it holds."},
+				read:  numberedWord("TYPE", datastoreTypes),
+			},
+			{
+				Field: spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether new VMs are placed on it. Only a system datastore can be disabled."},
+				read:  elementIs("STATE", "0"),
+				set:   sendAs("enable"),
+			},
+		},
 		attributes: attributeMap{platform: keys(`ALLOW_ORPHANS PERSISTENT_SNAPSHOTS SHARED TM_MAD_SYSTEM
 			DISK_TYPE_\w+ (CLONE|LN)_TARGET(_\w+)? DS_MIGRATE DS_LIVE_MIGRATE DS_MIGRATE_SNAP`)},
-		read: func(_ *conn, element *node, object *backends.Object) {
-			object.Values["type"] = word(datastoreTypes, element.get("TYPE"))
-			object.Values["enabled"] = element.get("STATE") == "0"
-		},
 		patch: func(p *patch, call backends.Call) error {
 			if call.Action != backends.Create {
 				return nil
@@ -51,7 +57,6 @@ func datastore() *kind {
 			// oned takes any word that it does not know, such as "system", for IMAGE_DS.
 			return p.set("TYPE", strings.ToUpper(call.Values.Text("type"))+"_DS")
 		},
-		setters:  map[string]setter{"enabled": sendAs("enable")},
 		allocate: allocateInCluster,
 	}
 	k.attributes.reserve("TYPE", "type")

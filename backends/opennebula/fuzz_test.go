@@ -42,7 +42,7 @@ func FuzzAttribute(f *testing.F) {
 			t.Fatal(err)
 		}
 		p.changes.set("NAME", "t")
-		document, err := p.whole().encode()
+		document, err := p.whole().Encode()
 		if err != nil {
 			t.Fatalf("validation accepts what cannot be sent: %v", err)
 		}

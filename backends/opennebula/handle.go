@@ -1,23 +1,18 @@
 package opennebula
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
-	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 )
 
 // The modes of update. Its default is to replace, which drops the attributes that are not sent.
 const (
 	replaceMode = 0
 	mergeMode   = 1
-)
-
-const (
-	firstPoll = 10 * time.Millisecond
-	slowPoll  = 2 * time.Second
 )
 
 // handle addresses one object or, before it has an ID, its kind.
@@ -38,12 +33,6 @@ func (h handle) do(ctx context.Context, verb string, args ...any) error {
 	return h.send(ctx, h.method(verb), append([]any{h.id}, args...)...)
 }
 
-// send makes a call whose answer says nothing.
-func (c *conn) send(ctx context.Context, method string, args ...any) error {
-	_, err := c.call(ctx, method, args...)
-	return err
-}
-
 func (h handle) merge(ctx context.Context, document *node) error {
 	if document.empty() {
 		return nil
@@ -54,7 +43,7 @@ func (h handle) merge(ctx context.Context, document *node) error {
 // info returns nil for an object that is gone.
 func (h handle) info(ctx context.Context) (*node, error) {
 	element, err := h.fetch(ctx, h.kind.element, h.method("info"), h.id)
-	if refusedWith(err, codeNoSuchObject) || err == nil && h.kind.gone != nil && h.kind.gone(element) {
+	if api.Refused(err, api.NoSuchObject) || err == nil && h.kind.gone != nil && h.kind.gone(element) {
 		return nil, nil
 	}
 	return element, err
@@ -64,36 +53,12 @@ func (h handle) info(ctx context.Context) (*node, error) {
 var errGone = errors.New("it has been deleted in the meantime")
 
 // await reads the object until pending returns "" or an error. Otherwise pending says what is being waited for.
-func (h handle) await(ctx context.Context, pending func(element *node) (string, error)) (*node, error) {
-	reason := "an answer from OpenNebula"
-	for delay := firstPoll; ; delay = min(2*delay, slowPoll) {
-		element, err := h.info(ctx)
-		switch {
-		case passing(err), err != nil && ctx.Err() != nil:
-		case err != nil:
-			return nil, err
-		case element == nil:
-			return nil, errGone
-		default:
-			if reason, err = pending(element); reason == "" || err != nil {
-				return element, err
-			}
+func (h handle) await(ctx context.Context, poll kit.Poll, pending func(element *node) (string, error)) (element *node, err error) {
+	err = poll.Until(ctx, func() (string, error) {
+		if element, err = h.info(ctx); err != nil || element == nil {
+			return "", cmp.Or(err, errGone)
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("still waiting for %s: %w", reason, ctx.Err())
-		}
-	}
-}
-
-// passing tells the errors after which a read can simply be repeated.
-func passing(err error) bool {
-	_, temporary := errors.AsType[*backends.TemporaryError](err)
-	return temporary || unanswered(err)
-}
-
-func unanswered(err error) bool {
-	_, unknown := errors.AsType[*backends.UnknownOutcomeError](err)
-	return unknown
+		return pending(element)
+	})
+	return element, err
 }

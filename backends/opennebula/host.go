@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -22,7 +21,6 @@ func host() *kind {
 			Name: "Host", Doc: "A hypervisor. Its name is the address at which OpenNebula reaches it.", Unique: true, Terraform: terraform("host"),
 			CheckCreate: checkNewHost,
 			Fields: []spec.Field{
-				{Name: "status", Enum: hostStatuses, Doc: "A disabled host gets no new VMs; an offline one is not monitored either."},
 				{
 					Name: "cluster", Type: spec.Link, Flags: spec.AtCreate, To: []string{"Cluster"}, Mirror: "hosts",
 					Default: spec.Ref{Kind: "Cluster", ID: defaultID}, Doc: "Its one cluster.",
@@ -34,15 +32,18 @@ func host() *kind {
 			bind("VM_MAD", spec.Field{Name: "driver", Flags: spec.NeededToCreate, Doc: "The virtualisation driver, such as kvm or lxc."}),
 			bind("IM_MAD", spec.Field{Name: "monitorDriver", Doc: "The monitoring driver. A new host without one uses driver."}),
 		}, reservations("this host, in place of its cluster's setting")...),
+		properties: []property{
+			{
+				Field: spec.Field{Name: "status", Enum: hostStatuses, Doc: "A disabled host gets no new VMs; an offline one is not monitored either."},
+				read:  func(_ *conn, element *node) any { return hostStatus(element.get("STATE")) },
+				set: func(ctx context.Context, h handle, status any) error {
+					return h.do(ctx, "status", max(0, slices.Index(hostStatuses, format(status))))
+				},
+			},
+		},
 		// What the monitoring probes report.
 		attributes: attributeMap{platform: keys(`ARCH CGROUPS_VERSION CLUSTER_NAME CPUSPEED ERROR HOSTNAME HYPERVISOR KVM_\w+ LXC_\w+ MODELNAME
 			(TOTAL|FREE|USED)(CPU|MEMORY) NET[RT]X TOTAL_(WILDS|ZOMBIES) WILDS ZOMBIES VERSION VM MEMORY_ENCRYPTION`)},
-		read: func(_ *conn, element *node, object *backends.Object) {
-			object.Values["status"] = hostStatus(element.get("STATE"))
-		},
-		setters: map[string]setter{"status": func(ctx context.Context, h handle, status any) error {
-			return h.do(ctx, "status", max(0, slices.Index(hostStatuses, format(status))))
-		}},
 		allocate: func(ctx context.Context, h handle, values spec.Values, _ *patch) (string, error) {
 			driver := values.Text("driver")
 			return h.allocate(ctx, values.Text(spec.NameField), cmp.Or(values.Text("monitorDriver"), driver), driver, clusterOrDefault(values.Ref("cluster")))

@@ -29,12 +29,7 @@ func image() *kind {
 		Kind: spec.Kind{
 			Name: "Image", Doc: "A disk image or a file in a datastore.", ShortNames: []string{"img"},
 			Scope: []string{"owner"}, Unique: true, HoldsData: true, Terraform: terraform("image"),
-			Fields: append(imageSource.fields(),
-				spec.Field{Name: "datastore", Type: spec.Reference, Flags: spec.NeededToCreate | spec.Immutable, To: []string{"Datastore"}, Doc: "Where it is kept."},
-				spec.Field{Name: "type", Enum: imageTypes, Doc: "What it holds. A new image without one is os if it has a path, and otherwise datablock."},
-				spec.Field{Name: "persistent", Type: spec.Bool, Doc: "A persistent image is used by one VM at a time, and keeps what that writes."},
-				spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether new VMs can use it."},
-			),
+			Fields: imageSource.fields(),
 			CheckCreate: func(want spec.Values) error {
 				if (want["path"] == nil) == (want["size"] == nil) {
 					return &spec.FieldError{Field: "path", Message: "to create an image give either path, to copy one, or size, for an empty one"}
@@ -53,15 +48,31 @@ func image() *kind {
 			bind("DEV_PREFIX", spec.Field{Name: "devicePrefix", Doc: "The bus on which a guest sees it, as the start of its device's name: vd, sd or hd."}).formerAttribute(),
 			bind("DRIVER", spec.Field{Name: "diskDriver", Doc: "The hypervisor's driver for it, such as raw or qcow2, if that is not its format."}).formerAttribute(),
 		},
-		attributes: attributeMap{platform: keys("ERROR FROM_APP(_MD5|_NAME)? SAVED_(DISK|IMAGE|VM)_ID SAVE_AS_HOT")},
-		setters: map[string]setter{
-			"type": func(ctx context.Context, h handle, holds any) error {
-				return h.do(ctx, "chtype", strings.ToUpper(format(holds)))
+		properties: []property{
+			{
+				Field: spec.Field{Name: "datastore", Type: spec.Reference, Flags: spec.NeededToCreate | spec.Immutable, To: []string{"Datastore"}, Doc: "Where it is kept."},
+				read:  func(_ *conn, element *node) any { return spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")} },
 			},
-			"persistent": sendAs("persistent"),
-			"enabled":    sendAs("enable"),
+			{
+				Field: spec.Field{Name: "type", Enum: imageTypes, Doc: "What it holds. A new image without one is os if it has a path, and otherwise datablock."},
+				read:  numberedWord("TYPE", imageTypes),
+				set: func(ctx context.Context, h handle, holds any) error {
+					return h.do(ctx, "chtype", strings.ToUpper(format(holds)))
+				},
+			},
+			{
+				Field: spec.Field{Name: "persistent", Type: spec.Bool, Doc: "A persistent image is used by one VM at a time, and keeps what that writes."},
+				read:  elementIs("PERSISTENT", "1"),
+				set:   sendAs("persistent"),
+			},
+			{
+				Field: spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether new VMs can use it."},
+				read:  func(_ *conn, element *node) any { return element.get("STATE") != imageDisabled },
+				set:   sendAs("enable"),
+			},
 		},
-		read: readImage, allocate: allocateImage,
+		attributes: attributeMap{platform: keys("ERROR FROM_APP(_MD5|_NAME)? SAVED_(DISK|IMAGE|VM)_ID SAVE_AS_HOT")},
+		read:       readImage, allocate: allocateImage,
 		lifecycle: &imageLifecycle,
 	}
 	k.attributes.leaveTo(imageSource)
@@ -77,10 +88,6 @@ func readImage(_ *conn, element *node, object *backends.Object) {
 		delete(values, "path") // such a URL may hold a password or a signature
 		object.Undeclarable = append(object.Undeclarable, "a path that may hold a secret")
 	}
-	values["datastore"] = spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")}
-	values["type"] = word(imageTypes, element.get("TYPE"))
-	values["persistent"] = element.get("PERSISTENT") == "1"
-	values["enabled"] = element.get("STATE") != imageDisabled
 	object.External = values["type"] == "backup"
 	object.Losses = append(
 		[]string{fmt.Sprintf("its content (%s)", values.Size("size"))},

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -36,15 +37,16 @@ type kind struct {
 
 	lifecycle *lifecycle // of a kind that a driver makes
 
+	// A plain field is one of these two. Properties are set in their order.
 	bound      bindings
+	properties []property
+
 	attributes attributeMap
 	links      map[string]link
-	// setters are the fields that one call sets. They run in the order of Fields.
-	setters map[string]setter
 
 	// gone tells an object that oned still describes after its end.
 	gone func(element *node) bool
-	// read adds what bindings and links do not cover.
+	// read adds what bindings, properties and links do not cover.
 	read func(c *conn, element *node, object *backends.Object)
 	// lookUp adds what only other objects tell.
 	lookUp func(r *reading, element *node, object *backends.Object) error
@@ -58,7 +60,7 @@ type kind struct {
 	finish func(ctx context.Context, h handle, values spec.Values) error
 	// tidy returns the attributes to rewrite with any update or new marker.
 	tidy func(live *node) *node
-	// update makes the changes that neither attributes nor setters do.
+	// update makes the changes that neither attributes nor properties do.
 	update func(ctx context.Context, h handle, call backends.Call) error
 	// remove starts the deletion, if that is not delete(id).
 	remove func(ctx context.Context, h handle, live *node) error
@@ -89,13 +91,6 @@ func linkVerb(add bool, noun string) string {
 	return "del" + noun
 }
 
-type setter func(ctx context.Context, h handle, value any) error
-
-// sendAs sets a field with verb(id, value).
-func sendAs(verb string) setter {
-	return func(ctx context.Context, h handle, value any) error { return h.do(ctx, verb, value) }
-}
-
 func terraform(resource string) map[string]string {
 	return map[string]string{"opennebula_" + resource: "id"}
 }
@@ -114,11 +109,15 @@ func (k *kind) complete() {
 	k.attributes.leaveTo(k.bound)
 	k.addChecks()
 
-	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: textRule(checkName)}
+	name := spec.Field{Name: spec.NameField, Doc: "The name in OpenNebula.", Normalize: kit.Text(checkName)}
 	if k.fixedName {
 		name.Flags = spec.Immutable
 	}
-	k.Fields = slices.Concat([]spec.Field{name}, k.bound.fields(), k.Fields)
+	plain := append([]spec.Field{name}, k.bound.fields()...)
+	for _, p := range k.properties {
+		plain = append(plain, p.Field)
+	}
+	k.Fields = append(plain, k.Fields...)
 	if k.owned {
 		k.Fields = append(k.Fields, ownershipFields...)
 	}
@@ -163,7 +162,7 @@ var ownershipFields = []spec.Field{
 	{Name: "owner", Type: spec.Reference, To: []string{"User"}, Doc: "The user who owns it; at first, the one who creates it."},
 	{Name: "group", Type: spec.Reference, To: []string{"Group"}, Doc: "The group that it belongs to."},
 	{
-		Name: "permissions", Normalize: textRule(normalizePermissions),
+		Name: "permissions", Normalize: kit.Text(normalizePermissions),
 		Doc: "Three octal digits for owner, group and others, such as 640: use is 4, manage 2 and admin 1.",
 	},
 }
@@ -211,6 +210,9 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 		values["owner"] = spec.Ref{Kind: "User", ID: element.get("UID")}
 		values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
 		values["permissions"] = readPermissions(element.first("PERMISSIONS"))
+	}
+	for _, p := range k.properties {
+		values[p.Name] = p.read(c, element)
 	}
 	for name, l := range k.links {
 		values[name] = refs(k.Field(name).To[0], l.read(c, element))

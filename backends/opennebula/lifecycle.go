@@ -19,7 +19,7 @@ func (l lifecycle) isMaking(element *node) bool {
 }
 
 func (l lifecycle) awaitReady(ctx context.Context, h handle) (*node, error) {
-	return h.await(ctx, func(element *node) (string, error) {
+	return h.await(ctx, poll, func(element *node) (string, error) {
 		if l.isMaking(element) {
 			return "its driver to make it", nil
 		}

@@ -3,12 +3,11 @@ package opennebula
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -21,9 +20,9 @@ var addressRange = newVectorType("AR", bindings{
 		Name: "type", Enum: []string{"IP4", "IP6", "IP6_STATIC", "IP4_6", "IP4_6_STATIC", "ETHER"}, Default: "IP4",
 		Doc: "The addresses that a lease has. It cannot change.",
 	}),
-	bind("IP", spec.Field{Name: "ip", Normalize: addressRule("an IPv4", netip.Addr.Is4), Doc: "The first IPv4 address."}),
-	bind("IP6", spec.Field{Name: "ip6", Normalize: addressRule("an IPv6", netip.Addr.Is6), Doc: "The first address of a static IPv6 range."}),
-	bind("MAC", spec.Field{Name: "mac", Normalize: textRule(normalizeMAC), Doc: "The first MAC address. A range with neither ip nor ip6 is known by it."}),
+	bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The first IPv4 address."}),
+	bind("IP6", spec.Field{Name: "ip6", Normalize: kit.Text(kit.IPv6), Doc: "The first address of a static IPv6 range."}),
+	bind("MAC", spec.Field{Name: "mac", Normalize: kit.Text(kit.MAC), Doc: "The first MAC address. A range with neither ip nor ip6 is known by it."}),
 	bind("SIZE", spec.Field{Name: "size", Type: spec.Int, Flags: spec.NeededToCreate, Normalize: positive, Doc: "The number of addresses."}),
 	bind("PREFIX_LENGTH", spec.Field{Name: "prefixLength", Type: spec.Int, Doc: "The prefix length of a static IPv6 range."}),
 	bind("GLOBAL_PREFIX", spec.Field{Name: "globalPrefix", Doc: "The global /64 prefix for SLAAC, such as 2001:db8::."}),
@@ -178,22 +177,4 @@ func removalsFirst(changes []backends.PartChange) []backends.PartChange {
 		}
 	}
 	return append(removals, rest...)
-}
-
-func addressRule(family string, valid func(netip.Addr) bool) func(any) (any, error) {
-	return textRule(func(text string) (string, error) {
-		address, err := netip.ParseAddr(text)
-		if err != nil || !valid(address) {
-			return "", fmt.Errorf("%q is not %s address", text, family)
-		}
-		return address.String(), nil
-	})
-}
-
-func normalizeMAC(text string) (string, error) {
-	mac, err := net.ParseMAC(text)
-	if err != nil || len(mac) != 6 {
-		return "", fmt.Errorf("%q is not a MAC address, such as 02:00:0a:00:00:01", text)
-	}
-	return mac.String(), nil
 }

@@ -112,9 +112,9 @@ func (n *node) set(name, text string) {
 
 func newDocument(attributes ...*node) *node { return &node{name: "TEMPLATE", children: attributes} }
 
-// encode writes an attribute document. It uses oned's XML syntax, since the text syntax
+// Encode writes an attribute document. It uses oned's XML syntax, since the text syntax
 // cannot hold a value that ends in a backslash. In a merge, an empty attribute removes the live one.
-func (n *node) encode() (string, error) {
+func (n *node) Encode() (string, error) {
 	var out strings.Builder
 	err := n.write(&out, 0)
 	return out.String(), err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strconv"
 	"sync"
+
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 )
 
 // pool is oned's listing of one kind, which need not be a kind of the schema.
@@ -95,7 +97,7 @@ func (r *reading) find(p *pool, id string) (*node, error) {
 		return l.byID[id], nil
 	}
 	element, err := r.fetch(r.ctx, p.element, "one."+p.api+".info", objectID(id))
-	if refusedWith(err, codeNoSuchObject) || refusedWith(err, codeAuthorization) {
+	if api.Refused(err, api.NoSuchObject) || api.Refused(err, api.NotAuthorized) {
 		return nil, nil
 	}
 	return element, err

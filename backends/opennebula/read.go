@@ -5,29 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
 )
-
-type conn struct {
-	api
-	address string
-	zone    zone
-	caller  caller
-	// naming is held from allocate to chown. Until then the name is taken among the caller's own,
-	// and for some kinds oned's check of a name is not safe against a second allocate.
-	naming sync.Mutex
-}
-
-func (c *conn) Endpoint() backends.Endpoint {
-	return backends.Endpoint{Address: c.address, ID: c.address, ByAddress: true, User: c.caller.name}
-}
-
-// Close has nothing to do: every call carries the credentials, on a connection of its own.
-func (c *conn) Close(context.Context) error { return nil }
 
 func kindNamed(name string) (*kind, error) {
 	for _, k := range kinds() {
@@ -59,22 +41,6 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		return nil, err
 	}
 	return slices.Concat(results...), nil
-}
-
-// fetch makes a call whose answer is a document with that root.
-func (c *conn) fetch(ctx context.Context, root, method string, args ...any) (*node, error) {
-	answer, err := c.call(ctx, method, args...)
-	if err != nil {
-		return nil, err
-	}
-	element, err := parseXML(answer)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", method, err)
-	}
-	if element.name != root {
-		return nil, fmt.Errorf("%s: the answer is a %s, and not a %s", method, element.name, root)
-	}
-	return element, nil
 }
 
 func (r *reading) readPool(k *kind, optional bool) ([]backends.Object, error) {

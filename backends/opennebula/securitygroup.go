@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -19,8 +20,8 @@ var portsPattern = regexp.MustCompile(`^\d+(:\d+)?(,\d+(:\d+)?)*$`)
 var ruleFields = bindings{
 	bind("RULE_TYPE", spec.Field{Name: "direction", Flags: spec.Required, Enum: []string{"inbound", "outbound"}, Doc: "Seen from the VM."}),
 	bind("PROTOCOL", spec.Field{Name: "protocol", Flags: spec.Required, Enum: []string{"tcp", "udp", "icmp", "icmpv6", "ipsec", "all"}, Doc: "The protocol to allow."}),
-	bind("RANGE", spec.Field{Name: "ports", Normalize: textRule(normalizePorts), Doc: "For tcp and udp: ports and ranges, such as 22,8000:8099. Without it, all."}),
-	bind("IP", spec.Field{Name: "ip", Normalize: addressRule("an IP", netip.Addr.IsValid), Doc: "The first address of the other side."}),
+	bind("RANGE", spec.Field{Name: "ports", Normalize: kit.Text(normalizePorts), Doc: "For tcp and udp: ports and ranges, such as 22,8000:8099. Without it, all."}),
+	bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IP), Doc: "The first address of the other side."}),
 	bind("SIZE", spec.Field{Name: "size", Type: spec.Int, Doc: "The number of addresses, counted from ip."}),
 	bind("NETWORK_ID", spec.Field{
 		Name: "network", Type: spec.Reference, Flags: spec.Deferrable, To: []string{"VirtualNetwork"},

@@ -63,6 +63,7 @@ func (c *cloud) expectNoCluster() {
 }
 
 func TestClusterMembershipStory(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		cli := clitest.New(t, c.env)
 		cli.Apply("-f", fromMembers)
@@ -105,6 +106,7 @@ func TestClusterMembershipStory(t *testing.T) {
 }
 
 func TestNewMembersNeverPassThroughClusterZero(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	clitest.New(t, c.env).Apply("-f", fromMembers)
 	c.expectCluster(false)
@@ -116,6 +118,7 @@ func TestNewMembersNeverPassThroughClusterZero(t *testing.T) {
 }
 
 func TestStorySurvivesAFaultAtEveryWrite(t *testing.T) {
+	t.Parallel()
 	apply := func(args ...string) []string { return append([]string{"apply", "--yes", "-f"}, args...) }
 	steps := []struct {
 		name, before string
@@ -157,6 +160,7 @@ func TestStorySurvivesAFaultAtEveryWrite(t *testing.T) {
 
 // The kinds whose create takes several calls, or goes on in the background.
 func TestSlowCreatesSurviveAFaultAtEveryWrite(t *testing.T) {
+	t.Parallel()
 	text := inventory(
 		doc("SecurityGroup", "web", "rules: [{direction: inbound, protocol: tcp, network: net}]"),
 		doc("VirtualNetwork", "net", "driver: dummy, bridge: br0, securityGroups: [web], addressRanges: [{ip: 192.0.2.10, size: 9}]"),
@@ -183,6 +187,7 @@ func TestSlowCreatesSurviveAFaultAtEveryWrite(t *testing.T) {
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	files, _ := filepath.Glob("../../examples/opennebula/*.yaml")
 	if len(files) == 0 {
 		t.Fatal("there are no examples")

@@ -1,10 +1,10 @@
 package opennebula
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -24,7 +24,7 @@ var (
 	}
 	nicFields = bindings{
 		bind("NETWORK_ID", spec.Field{Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Doc: "The network that it leases an address from."}),
-		bind("IP", spec.Field{Name: "ip", Normalize: addressRule("an IPv4", netip.Addr.Is4), Doc: "The address to lease, in place of the next free one."}),
+		bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The address to lease, in place of the next free one."}),
 		bind("MODEL", spec.Field{Name: "model", Doc: "The emulated hardware, such as virtio."}),
 		securityGroupList("Its security groups. A template's are added to the network's; a VM's are the whole list."),
 	}

@@ -18,6 +18,7 @@ func quoted(text string) string {
 }
 
 func TestTextRoundTrips(t *testing.T) {
+	t.Parallel()
 	texts := []string{
 		`say "hi"`, `ends in \`, `\" \\ \n`, "two\nlines\n\n\tand a tab", `$HOME ${X} $USER[KEY] 5$`, `<a href="x">&amp;</a> ]] <![CDATA[`,
 		"é ü 漢字", "x\"\nEVIL=\"1", "x\", EVIL=\"1\"]", "</NOTE><EVIL>1</EVIL><NOTE>", "# no comment", "[A=1]",
@@ -43,6 +44,7 @@ func TestTextRoundTrips(t *testing.T) {
 }
 
 func TestExpandedContextIsComparedAsWritten(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		vm := func(value string) string {
 			return doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, powerState: hold, context: {KEY: "+quoted(value)+"}")
@@ -62,6 +64,7 @@ func TestExpandedContextIsComparedAsWritten(t *testing.T) {
 }
 
 func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct{ kind, fields, field, message string }{
 		{"Template", `description: "a ]]> b"`, "description", `"]]>"`},
 		{"Template", `attributes: {NOTE: "😀"}`, "NOTE", "U+1F600"},
@@ -73,7 +76,7 @@ func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
 		{"Template", `attributes: {CONTEXT/A: x}`, "attributes", "the field context"},
 		{"Template", `attributes: {invctl: x}`, "attributes", "reserved"},
 		{"Template", `context: {A/B: x}`, "context", "do not nest"},
-		{"Template", `memory: 1500KiB`, "memory", "whole number of MiB"},
+		{"Template", `memory: 1500KiB`, "memory", "multiple of 1MiB"},
 		{"Template", `name: a/b`, "name", "cannot be a name"},
 		{"Template", `name: ` + strings.Repeat("é", 65), "name", "130 bytes"},
 		{"Template", `permissions: "u+rw"`, "permissions", "octal"},
@@ -102,6 +105,7 @@ func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
 }
 
 func TestSecretThatOnedCannotStoreIsNotSent(t *testing.T) {
+	t.Parallel()
 	c := simulated(t, simulator.Options{})
 	c.env["BAD"], c.env["DOLLAR"] = "canary ]]> $(", "canary$word"
 	for _, document := range []string{
@@ -160,6 +164,7 @@ func (c *cloud) makeEstate() (user objectID) {
 }
 
 func TestEstateExportsAndPlansEmpty(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		c.makeEstate()
 		for _, options := range []engine.ExportOptions{{}, {Ownership: spec.Exclusive}} {
@@ -182,6 +187,7 @@ func TestEstateExportsAndPlansEmpty(t *testing.T) {
 }
 
 func TestSecretsAreNeverShown(t *testing.T) {
+	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		id := c.makeEstate()
 		token := string(newCloud(t, c.env["ONE_XMLRPC"], authFile(t, "test-estate:canary-password")).call("user.login", "test-estate", "", 3600, -1))

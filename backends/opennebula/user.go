@@ -22,16 +22,6 @@ func user() *kind {
 		Kind: spec.Kind{
 			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"), CheckCreate: checkNewUser,
 			Fields: append([]spec.Field{
-				{Name: "authDriver", Default: coreDriver, Normalize: normalizeText, Doc: "What checks the password, such as core, ldap or x509."},
-				{
-					Name: "password", Type: spec.Password, Flags: spec.Sensitive, Equal: hashOf,
-					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation. An ldap or saml user needs none.",
-				},
-				{Name: "enabled", Type: spec.Bool, Doc: "Whether it can log in."},
-				{
-					Name: "group", Type: spec.Reference, To: []string{"Group"},
-					Doc: "Its primary group, which gets what it creates. A new user without one takes the first of groups, or else group 1.",
-				},
 				{
 					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users", Includes: "group",
 					Doc: "The groups that it is in. The primary group need not be listed.",
@@ -39,12 +29,35 @@ func user() *kind {
 			}, quotaFields()...),
 		},
 		pool: userPool, federated: true, builtin: []string{"0", "1"}, bare: true, fixedName: true,
-		setters: map[string]setter{
-			"authDriver": func(ctx context.Context, h handle, driver any) error { return h.do(ctx, "chauth", format(driver), "") },
-			"password":   setPassword,
-			"enabled":    sendAs("enable"),
+		properties: []property{
+			{
+				Field: spec.Field{Name: "authDriver", Default: coreDriver, Normalize: normalizeText, Doc: "What checks the password, such as core, ldap or x509."},
+				read:  func(_ *conn, element *node) any { return element.get("AUTH_DRIVER") },
+				set:   func(ctx context.Context, h handle, driver any) error { return h.do(ctx, "chauth", format(driver), "") },
+			},
+			{
+				Field: spec.Field{
+					Name: "password", Type: spec.Password, Flags: spec.Sensitive, Equal: hashOf,
+					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation. An ldap or saml user needs none.",
+				},
+				read: readPassword,
+				set:  setPassword,
+			},
+			{
+				Field: spec.Field{Name: "enabled", Type: spec.Bool, Doc: "Whether it can log in."},
+				read:  elementIs("ENABLED", "1"),
+				set:   sendAs("enable"),
+			},
+			{
+				Field: spec.Field{
+					Name: "group", Type: spec.Reference, To: []string{"Group"},
+					Doc: "Its primary group, which gets what it creates. A new user without one takes the first of groups, or else group 1.",
+				},
+				read: func(_ *conn, element *node) any { return spec.Ref{Kind: "Group", ID: element.get("GID")} },
+				set:  setPrimaryGroup,
+			},
 		},
-		read: readUser, allocate: allocateUser, update: updateUser,
+		read: readUser, allocate: allocateUser, update: updateQuotas,
 	}
 	k.attributes.reserve("TOKEN_PASSWORD", "")
 	return k
@@ -70,19 +83,18 @@ func checkNewUser(want spec.Values) error {
 
 // readUser never looks at LOGIN_TOKEN, which oned shows to administrators.
 func readUser(c *conn, element *node, object *backends.Object) {
-	values := object.Values
-	values["authDriver"] = element.get("AUTH_DRIVER")
-	values["password"] = spec.Unknown{}
-	if hash := element.get("PASSWORD"); values["authDriver"] == coreDriver && hash != "" {
-		values["password"] = hash
-	}
-	values["enabled"] = element.get("ENABLED") == "1"
-	values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
 	readQuotas(element, object)
 	if object.ID == c.caller.id {
 		object.Undeletable = "it is the user that invctl has logged in as: delete it as another"
 		c.caller.describeOwnAccount(object)
 	}
+}
+
+func readPassword(_ *conn, element *node) any {
+	if hash := element.get("PASSWORD"); element.get("AUTH_DRIVER") == coreDriver && hash != "" {
+		return hash
+	}
+	return spec.Unknown{}
 }
 
 // hashOf reports whether oned stores a password as that hash. Accounts from old releases still have SHA-1.
@@ -109,7 +121,7 @@ func setPassword(ctx context.Context, h handle, value any) error {
 		return err
 	}
 	if string(h.id) == h.caller.id {
-		h.usePassword(password)
+		h.client.UsePassword(password)
 	}
 	return nil
 }
@@ -131,18 +143,19 @@ func allocateUser(ctx context.Context, h handle, values spec.Values, _ *patch) (
 	return h.allocate(ctx, values.Text(spec.NameField), password, values.Text("authDriver"), groups)
 }
 
-func updateUser(ctx context.Context, h handle, call backends.Call) error {
-	if primary := call.Values.Ref("group").ID; primary != "" {
-		// By itself chgrp would drop the old primary group or keep it, by whether the user is in the new one.
-		// Joining first always keeps it, and leaves that membership to the plan.
-		if !slices.Contains(native(call).texts("GROUPS/ID"), primary) {
-			if err := h.do(ctx, "addgroup", objectID(primary)); err != nil {
-				return err
-			}
-		}
-		if err := h.do(ctx, "chgrp", objectID(primary)); err != nil {
-			return err
-		}
+// setPrimaryGroup joins the group first. By itself chgrp would drop the old primary group or keep it, by whether
+// the user is in the new one. This way always keeps it, and leaves that membership to the plan.
+func setPrimaryGroup(ctx context.Context, h handle, group any) error {
+	id := format(group)
+	if id == "" {
+		return nil
 	}
-	return updateQuotas(ctx, h, call)
+	account, err := h.info(ctx)
+	if err == nil && !slices.Contains(account.texts("GROUPS/ID"), id) {
+		err = h.do(ctx, "addgroup", objectID(id))
+	}
+	if err != nil {
+		return err
+	}
+	return h.do(ctx, "chgrp", objectID(id))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -33,22 +32,19 @@ func vdc() *kind {
 			Fields: []spec.Field{members("groups", "Group", "The groups that can use its resources.")},
 		},
 		pool: vdcPool, federated: true, builtin: []string{defaultID}, privileged: true,
-		links: map[string]link{"groups": listedLink("GROUPS/ID", "group")}, setters: map[string]setter{},
-		read: func(c *conn, element *node, object *backends.Object) {
-			for _, r := range vdcResources {
-				object.Values[r.allField] = slices.Contains(r.ids(c, element), allResources)
-			}
-		},
+		links:    map[string]link{"groups": listedLink("GROUPS/ID", "group")},
 		allocate: allocateFromDocument,
 	}
 	for _, r := range vdcResources {
-		k.Fields = append(k.Fields,
-			members(r.field, r.kind, "The "+r.field+" that its groups can use."),
-			spec.Field{Name: r.allField, Type: spec.Bool, Doc: "Give its groups all the zone's " + r.field + ", in place of a list."})
+		k.Fields = append(k.Fields, members(r.field, r.kind, "The "+r.field+" that its groups can use."))
 		k.links[r.field] = link{read: r.listed, write: r.write}
-		k.setters[r.allField] = func(ctx context.Context, h handle, all any) error {
-			return r.write(ctx, h, nil, allResources, all == true)
-		}
+		k.properties = append(k.properties, property{
+			Field: spec.Field{Name: r.allField, Type: spec.Bool, Doc: "Give its groups all the zone's " + r.field + ", in place of a list."},
+			read:  func(c *conn, element *node) any { return slices.Contains(r.ids(c, element), allResources) },
+			set: func(ctx context.Context, h handle, all any) error {
+				return r.write(ctx, h, nil, allResources, all == true)
+			},
+		})
 	}
 	for i := range k.Fields {
 		if k.Fields[i].IsLink() {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -196,7 +197,7 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 		return err
 	}
 	if capacity := capacityFields.write(newDocument(), call.Values); !capacity.empty() {
-		if err := h.resize(ctx, capacity, call.Restart, want); err != nil {
+		if err := h.resize(ctx, call, capacity); err != nil {
 			return err
 		}
 	}
@@ -214,25 +215,24 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 	return h.reach(ctx, want)
 }
 
-// resize powers a running VM off first. Unless another state is wanted it starts it again, whatever became of the change.
-func (h handle) resize(ctx context.Context, capacity *node, mayRestart bool, want string) error {
+// resize powers a running VM off first. Unless it is wanted off, it starts it again, whatever became of the change.
+func (h handle) resize(ctx context.Context, call backends.Call, capacity *node) error {
 	const enforceCapacity = false
-	_, state, err := h.settle(ctx, false)
-	switch {
+	restart := kit.Restart{
+		Stop:   func(ctx context.Context) error { return h.reach(ctx, poweroff) },
+		Change: func(ctx context.Context) error { return h.change(ctx, "resize", capacity, enforceCapacity) },
+		Poll:   poll,
+	}
+	if want := call.Values.Text("powerState"); want != poweroff && want != undeployed {
+		restart.Start = func(ctx context.Context) error { return h.reach(ctx, running) }
+	}
+	switch _, state, err := h.settle(ctx, false); {
 	case err != nil:
 		return err
 	case state != running:
-		return h.change(ctx, "resize", capacity, enforceCapacity)
-	case !mayRestart:
-		return errors.New("the VM has started since the plan was made, and resizing it now needs a restart: plan again")
+		return restart.Change(ctx)
 	}
-	if err = h.reach(ctx, poweroff); err == nil {
-		err = h.change(ctx, "resize", capacity, enforceCapacity)
-	}
-	if want == "" || want == running {
-		return errors.Join(err, h.reach(ctx, running))
-	}
-	return err
+	return restart.Run(ctx, call)
 }
 
 // change makes a call that oned accepts only between other work on the VM, and waits for its own work to end.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -26,7 +27,7 @@ var (
 
 func vmContextField() spec.Field {
 	field := vmContext.field()
-	field.Normalize = textRule(storableInContext)
+	field.Normalize = kit.Text(storableInContext)
 	field.Effect = func(edit spec.Edit) (spec.Effect, error) {
 		if !edit.Live.Bool("hasContext") {
 			return "", errors.New("OpenNebula cannot give a context to a VM that was created without one: use --replace")

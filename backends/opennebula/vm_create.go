@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -104,7 +106,7 @@ func (vm *newVM) instantiate(ctx context.Context) error {
 		return vm.instantiateAsOwner(ctx)
 	}
 	err := vm.callInstantiate(ctx, vm.needsHold(), vm.document.changes)
-	if refusedWith(err, codeAuthorization) && strings.Contains(err.Error(), "CREATE TEMPLATE") {
+	if api.Refused(err, api.NotAuthorized) && strings.Contains(err.Error(), "CREATE TEMPLATE") {
 		err = vm.instantiateAsTenant(ctx)
 	}
 	if err != nil {
@@ -124,7 +126,7 @@ func (vm *newVM) instantiateAsOwner(ctx context.Context) error {
 	// oned ignores an ID of 0 in either.
 	ignored := vm.owner == "0" || vm.group == adminGroupID
 	err := vm.callInstantiate(ctx, vm.needsHold() || ignored, extra)
-	if refusedWith(err, codeAuthorization) {
+	if api.Refused(err, api.NotAuthorized) {
 		// AS_GID also trades the caller's rights for that group's, which may not reach the template or its images.
 		extra.put("AS_GID")
 		err = vm.callInstantiate(ctx, true, extra)
@@ -142,7 +144,7 @@ func (vm *newVM) instantiateAsOwner(ctx context.Context) error {
 func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
 	whole := vm.document.merged()
 	whole.set("TEMPLATE_ID", vm.template.get("ID"))
-	if err := vm.made(vm.allocate(ctx, whole, vm.needsHold())); !refusedWith(err, codeAuthorization) {
+	if err := vm.made(vm.allocate(ctx, whole, vm.needsHold())); !api.Refused(err, api.NotAuthorized) {
 		return err
 	}
 	if err := vm.callInstantiate(ctx, true, ""); err != nil {
@@ -167,7 +169,7 @@ func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
 // giveAway terminates a VM that its owner may not have, as when that would exceed a quota. It has not yet booted.
 func (vm *newVM) giveAway(ctx context.Context) error {
 	err := vm.chown(ctx, vm.owner, cmp.Or(vm.group, vm.values.Ref("group").ID))
-	if refusedWith(err, codeAuthorization) && vm.remove(ctx, nil) == nil {
+	if api.Refused(err, api.NotAuthorized) && vm.remove(ctx, nil) == nil {
 		vm.id = ""
 	}
 	return err
@@ -189,7 +191,7 @@ func (vm *newVM) start(ctx context.Context) error {
 	if hostID := vm.values.Ref("host").ID; hostID != "" {
 		const enforceCapacity = false
 		datastoreID := objectID(cmp.Or(vm.values.Ref("systemDatastore").ID, "-1"))
-		if err := vm.do(ctx, "deploy", objectID(hostID), enforceCapacity, datastoreID, ""); err != nil && !unanswered(err) {
+		if err := vm.do(ctx, "deploy", objectID(hostID), enforceCapacity, datastoreID, ""); err != nil && !kit.IsUnknown(err) {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -95,7 +96,7 @@ func powerEffect(edit spec.Edit) (spec.Effect, error) {
 
 // settle waits until oned has no work on the VM and, if placed is set, until the scheduler has none either.
 func (h handle) settle(ctx context.Context, placed bool) (*node, string, error) {
-	vm, err := h.await(ctx, func(vm *node) (string, error) {
+	vm, err := h.await(ctx, poll, func(vm *node) (string, error) {
 		switch {
 		case busy(vm):
 			return "OpenNebula to end its work on the VM, which is in LCM state " + vm.get("LCM_STATE"), nil
@@ -148,18 +149,16 @@ const actionPatience = 10 * time.Second
 // itself tells: giving up between a poweroff and its resume would leave it off.
 func (h handle) act(ctx context.Context, action, from string) error {
 	sent := h.send(ctx, h.method("action"), action, h.id)
-	if sent != nil && !unanswered(sent) {
+	if sent != nil && !kit.IsUnknown(sent) {
 		return sent
 	}
-	patience, cancel := context.WithTimeout(ctx, actionPatience)
-	defer cancel()
-	_, err := h.await(patience, func(vm *node) (string, error) {
+	_, err := h.await(ctx, kit.Poll{Limit: actionPatience}, func(vm *node) (string, error) {
 		if powerState(vm) == from && !busy(vm) {
 			return "the VM to " + action, nil
 		}
 		return "", nil
 	})
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	if errors.Is(err, kit.ErrLimit) {
 		return sent
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -17,7 +18,17 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	h := handle{c, k, objectID(call.Live.ID)}
+	writer := *c
+	writer.written = new(false)
+	id, err := handle{&writer, k, objectID(call.Live.ID)}.perform(ctx, call)
+	if *writer.written {
+		err = kit.AfterWrite(err)
+	}
+	return id, err
+}
+
+func (h handle) perform(ctx context.Context, call backends.Call) (id string, err error) {
+	k := h.kind
 	// An earlier run may have stopped before the driver did.
 	if k.lifecycle != nil && k.lifecycle.isMaking(native(call)) && call.Action != backends.Delete {
 		if err := k.lifecycle.finish(ctx, h); err != nil {
@@ -71,7 +82,7 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 	}
 	// Even without a marker, this removes the one that a VM would inherit from its template.
 	document.changes.put(markerKey, &node{name: markerKey, text: call.Marker})
-	if _, err := document.changes.encode(); err != nil {
+	if _, err := document.changes.Encode(); err != nil {
 		return "", err
 	}
 	if h.kind.create != nil {
@@ -151,9 +162,9 @@ func (h handle) update(ctx context.Context, call backends.Call) error {
 	if err := h.move(ctx, call.Values); err != nil {
 		return err
 	}
-	for _, field := range h.kind.Fields {
-		if set := h.kind.setters[field.Name]; set != nil && call.Values.Has(field.Name) {
-			if err := set(ctx, h, call.Values[field.Name]); err != nil {
+	for _, p := range h.kind.properties {
+		if p.set != nil && call.Values.Has(p.Name) {
+			if err := p.set(ctx, h, call.Values[p.Name]); err != nil {
 				return err
 			}
 		}
@@ -191,7 +202,7 @@ func (h handle) remove(ctx context.Context, live *node) error {
 		err = h.do(ctx, "delete")
 	}
 	if err == nil && h.kind.removed != nil {
-		_, err = h.await(ctx, func(element *node) (string, error) { return "the deletion to end", h.kind.removed(element) })
+		_, err = h.await(ctx, poll, func(element *node) (string, error) { return "the deletion to end", h.kind.removed(element) })
 	}
 	if errors.Is(err, errGone) {
 		return nil

@@ -1,9 +1,9 @@
-package opennebula
+// Package api logs in to oned and makes its XML-RPC calls. It knows no kind of object.
+package api
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,44 +19,25 @@ import (
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-// api is all that the backend knows of the wire. Another client library would replace this file alone.
-type api interface {
-	// call returns oned's answer, an ID or a document. Besides XML-RPC's own types, an argument may be
-	// an objectID or a *node. A call that oned turns down gives a *refusal.
-	call(ctx context.Context, method string, args ...any) (string, error)
-	// usePassword changes the password of later calls.
-	usePassword(password string)
-}
+// ID is an object's ID as text, to be sent as an integer.
+type ID string
 
-// objectID is an ID as the engine holds it, to be sent as an integer.
-type objectID string
-
-// The codes of refusals that the backend tells apart.
-const (
-	codeAuthentication = 0x100
-	codeAuthorization  = 0x200
-	codeNoSuchObject   = 0x400
-)
-
-type refusal struct {
-	code    int64
-	message string
-}
-
-func (r *refusal) Error() string { return r.message }
-
-func refusedWith(err error, code int64) bool {
-	r, ok := errors.AsType[*refusal](err)
-	return ok && r.code == code
+// Document is an argument that is sent as text, such as an object's attributes.
+type Document interface {
+	Encode() (string, error)
 }
 
 const (
-	// oned serves 15 connections at once, and its scheduler, web interface and CLI need some of them.
-	maxConnections = 8
+	// MaxConnections leaves some of the 15 that oned serves at once to its scheduler, web interface and CLI.
+	MaxConnections = 8
 	answerTimeout  = 5 * time.Minute
 )
 
-type client struct {
+// Client is safe for concurrent use.
+type Client struct {
+	// Address is the endpoint without credentials.
+	Address string
+
 	http        *http.Client
 	url         string
 	credentials atomic.Pointer[string]
@@ -64,28 +45,31 @@ type client struct {
 	log         func(backends.Request)
 }
 
-func newClient(endpoint *url.URL, credentials string, site backends.Site) (*client, error) {
+func newClient(endpoint *url.URL, credentials string, site backends.Site) (*Client, error) {
 	wire, err := transport.New(site.Options.Text("caFile"), site.Options.Bool("insecure"))
 	if err != nil {
 		return nil, err
 	}
 	wire.DisableKeepAlives = true // an idle connection would hold one of oned's few
-	c := &client{url: endpoint.String(), slots: make(chan struct{}, maxConnections), log: site.Log, http: &http.Client{
+	c := &Client{url: endpoint.String(), slots: make(chan struct{}, MaxConnections), log: site.Log, http: &http.Client{
 		Transport: wire,
 		Timeout:   answerTimeout,
 		// The password is in the body, which a redirect would send elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	c.Address = (&url.URL{Scheme: endpoint.Scheme, Host: strings.ToLower(endpoint.Host), Path: endpoint.Path}).String()
 	c.credentials.Store(&credentials)
 	return c, nil
 }
 
-func (c *client) usePassword(password string) {
+// UsePassword changes the password of later calls.
+func (c *Client) UsePassword(password string) {
 	name, _, _ := strings.Cut(*c.credentials.Load(), ":")
 	c.credentials.Store(new(name + ":" + password))
 }
 
-func (c *client) call(ctx context.Context, method string, args ...any) (string, error) {
+// Call returns oned's answer, an ID or a document. Besides XML-RPC's own types, an argument may be an ID or a Document.
+func (c *Client) Call(ctx context.Context, method string, args ...any) (string, error) {
 	body, target, err := c.encode(method, args)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", method, err)
@@ -100,23 +84,28 @@ func (c *client) call(ctx context.Context, method string, args ...any) (string, 
 	answer, err := c.post(ctx, method, body)
 	c.log(backends.Request{
 		Method: method, Target: target, Duration: time.Since(start), Failed: err != nil,
-		Write: !strings.HasSuffix(method, ".info") && !strings.HasSuffix(method, ".infoextended") && method != "one.system.config",
+		Write: IsWrite(method),
 	})
 	return answer, err
 }
 
+// IsWrite reports whether a method may change anything.
+func IsWrite(method string) bool {
+	return !strings.HasSuffix(method, ".info") && !strings.HasSuffix(method, ".infoextended") && method != "one.system.config"
+}
+
 // encode also returns the first ID among the arguments, for the log.
-func (c *client) encode(method string, args []any) (body []byte, target string, err error) {
+func (c *Client) encode(method string, args []any) (body []byte, target string, err error) {
 	params := []any{*c.credentials.Load()}
 	for _, arg := range args {
 		switch typed := arg.(type) {
-		case objectID:
+		case ID:
 			arg, err = strconv.Atoi(string(typed))
 			if target == "" && !strings.HasSuffix(method, ".allocate") {
 				target = string(typed)
 			}
-		case *node:
-			arg, err = typed.encode()
+		case Document:
+			arg, err = typed.Encode()
 		}
 		if err != nil {
 			return nil, "", err
@@ -127,7 +116,7 @@ func (c *client) encode(method string, args []any) (body []byte, target string, 
 	return body, target, err
 }
 
-func (c *client) post(ctx context.Context, method string, body []byte) (string, error) {
+func (c *Client) post(ctx context.Context, method string, body []byte) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
 		return "", err
@@ -147,25 +136,4 @@ func (c *client) post(ctx context.Context, method string, body []byte) (string, 
 		return "", transport.Classify(fmt.Errorf("%s: %w", method, err))
 	}
 	return decodeAnswer(method, answer)
-}
-
-// decodeAnswer reads [success, value or message, code, ...].
-func decodeAnswer(method string, response xmlrpc.Response) (string, error) {
-	if err := response.Err(); err != nil {
-		return "", fmt.Errorf("%s: %w", method, err)
-	}
-	var fields []any
-	if err := response.Unmarshal(&fields); err != nil || len(fields) < 3 {
-		return "", &backends.UnknownOutcomeError{Err: fmt.Errorf("%s: the answer is not one of oned's: check the URL", method)}
-	}
-	value := fmt.Sprint(fields[1])
-	if succeeded, _ := fields[0].(bool); !succeeded {
-		code, _ := fields[2].(int64)
-		// This message goes on to quote a VM's whole context, secrets included.
-		if head, _, quotes := strings.Cut(value, "Error parsing: "); quotes {
-			value = head + "Error parsing the $VARIABLES of the VM's context or requirements."
-		}
-		return "", &refusal{code: code, message: value}
-	}
-	return value, nil
 }
