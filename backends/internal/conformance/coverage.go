@@ -43,7 +43,7 @@ func checkCoverage(t *testing.T, platform Platform) {
 				if top && !field.Has(spec.CreateOnly|spec.Immutable) {
 					owe(path+"."+field.Name+" changes", nil)
 				}
-				if len(field.Fields) == 0 && platform.Look != nil {
+				if len(field.Fields) == 0 {
 					owe(path+"."+field.Name+" fact", func() {
 						for _, choice := range choices(&field) {
 							owe(path+"."+field.Name+"="+choice, nil)
