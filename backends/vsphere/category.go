@@ -13,8 +13,19 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// typePrefix is what vCenter's own client puts before the name of a type.
+// typePrefix is what vCenter's own client puts before the name of a type. Storage policies offer no category without it.
 const typePrefix = "urn:vim25:"
+
+// qualified spells types as that client does. Those of other services, such as com.vmware.content.Library, have no prefix.
+func qualified(names []string) []string {
+	spelt := make([]string, len(names))
+	for i, name := range names {
+		if spelt[i] = name; !strings.ContainsAny(name, ".:") {
+			spelt[i] = typePrefix + name
+		}
+	}
+	return spelt
+}
 
 var cardinalities = vocabulary[string]{{"single", "SINGLE"}, {"multiple", "MULTIPLE"}}
 
@@ -34,7 +45,7 @@ func categoryKind() *kind {
 		list: listCategories,
 		create: func(ctx context.Context, op *operation) (string, error) {
 			return op.define(ctx, categoryResource, jsonObject{
-				"cardinality": cardinalities.value(op.Values.Text("cardinality")), "associable_types": op.Values.Texts("associableTypes"),
+				"cardinality": cardinalities.value(op.Values.Text("cardinality")), "associable_types": qualified(op.Values.Texts("associableTypes")),
 			})
 		},
 		update: updateCategory,
@@ -100,13 +111,10 @@ func updateCategory(ctx context.Context, op *operation) error {
 	if op.changes("associableTypes") {
 		// Those it has must be sent back as vCenter spells them.
 		live, _ := op.Live.Native.(definition)
-		all := slices.Clone(live.AssociableTypes)
-		for _, name := range op.Values.Texts("associableTypes") {
-			if !slices.Contains(all, name) && !slices.Contains(all, typePrefix+name) {
-				all = append(all, name)
-			}
-		}
-		changes["associable_types"] = all
+		added := slices.DeleteFunc(op.Values.Texts("associableTypes"), func(name string) bool {
+			return slices.Contains(live.AssociableTypes, name) || slices.Contains(live.AssociableTypes, typePrefix+name)
+		})
+		changes["associable_types"] = slices.Concat(live.AssociableTypes, qualified(added))
 	}
 	return op.redefine(ctx, categoryResource, changes)
 }

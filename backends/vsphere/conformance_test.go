@@ -65,7 +65,7 @@ func metadataCases() []conformance.Case {
 			from(0, "name", "name", "env", "stage"),
 			from(0, "description", "description:unmarked", "Two\nlines. ", ""),
 			from(0, "cardinality", "cardinality", "SINGLE", "MULTIPLE"),
-			from(0, "associableTypes", "associableTypes", "VirtualMachine", "VirtualMachine Folder"),
+			from(0, "associableTypes", "associableTypes", "urn:vim25:VirtualMachine", "urn:vim25:VirtualMachine urn:vim25:Folder"),
 		)},
 		{Kind: "Tag", Given: doc("TagCategory", "env", ""), Steps: []string{
 			"spec: {category: env, name: prod, members: [base, Network/VM Network, DVS0]}",

@@ -264,3 +264,16 @@ func TestStartingATemplateIsRefusedInThePlan(t *testing.T) {
 	_, err := l.run(t.Context(), doc("VirtualMachine", "golden", "powerState: running"), engine.Options{}, false)
 	wantError(t, err, "a template cannot run")
 }
+
+// Case 62.
+func TestACategorysTypesAreSpeltAsStoragePoliciesNeed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	stored := func() []string {
+		return slices.Sorted(slices.Values(must(l.Tags.GetCategory(t.Context(), "tier")).AssociableTypes))
+	}
+	l.apply(doc("TagCategory", "tier", "associableTypes: [Datastore]"))
+	l.equal(stored(), []string{"urn:vim25:Datastore"})
+	l.apply(doc("TagCategory", "tier", "associableTypes: [Datastore, 'urn:vim25:StoragePod', com.vmware.content.Library]"))
+	l.equal(stored(), []string{"com.vmware.content.Library", "urn:vim25:Datastore", "urn:vim25:StoragePod"})
+}
