@@ -23,9 +23,11 @@ demo: build
 install:
 	CGO_ENABLED=0 $(GO) install -ldflags '$(LDFLAGS)' ./cmd/invctl
 
-# Some tests build the binary themselves, which the test cache cannot see.
-test:
-	$(GO) test -count=1 -timeout 40m $(TESTFLAGS) ./...
+# Some tests run the binary, which the test cache cannot see. Without cgo, which only the race detector needs, they
+# reuse what the build compiled. Many tests wait, so more run at once than there may be cores. Vetting is left to lint.
+test: build
+	INVCTL_TEST_BINARY="$(CURDIR)/bin/invctl" GOGC=400 CGO_ENABLED=$(if $(findstring -race,$(TESTFLAGS)),1,0) \
+		$(GO) test -count=1 -vet=off -parallel 8 -timeout 40m $(TESTFLAGS) ./...
 
 test-openstack:
 	backends/openstack/test-on-lab

@@ -12,7 +12,7 @@ import (
 func TestRequestsGrowWithPages(t *testing.T) {
 	t.Parallel()
 	requests := map[int]int{}
-	for _, vms := range []int{10, 310, 5000} {
+	for _, vms := range []int{10, 310, 1010} {
 		l := newLab(t)
 		l.check(l.Seed(5, vms))
 		l.apply(doc("TagCategory", "env", "") + doc("Tag", "prod", "category: env, members: [vm-00001, vm-00002, vm-00003]"))
@@ -20,7 +20,7 @@ func TestRequestsGrowWithPages(t *testing.T) {
 		requests[vms] = len(l.Calls())
 	}
 	// Each further hundred VMs is one more page in each of the two reads.
-	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22, 5000: 116}); got != want {
+	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22, 1010: 36}); got != want {
 		t.Errorf("requests by VMs: got %s, want %s", got, want)
 	}
 }

@@ -38,6 +38,9 @@ var build = sync.OnceValues(func() (string, error) {
 	if binaryDir == "" {
 		return "", errors.New("call clitest.Main from TestMain")
 	}
+	if built := os.Getenv("INVCTL_TEST_BINARY"); built != "" {
+		return built, nil
+	}
 	binary := filepath.Join(binaryDir, "invctl")
 	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "github.com/invctl/invctl/cmd/invctl").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build invctl: %w\n%s", err, output)
@@ -58,7 +61,7 @@ type Result struct {
 	Status         int // -1 if it was killed
 }
 
-// New builds the binary, once for all tests of a package.
+// New builds the binary, once for all tests of a package, unless INVCTL_TEST_BINARY names one.
 func New(t testing.TB, env map[string]string) *CLI {
 	t.Helper()
 	binary, err := build()
