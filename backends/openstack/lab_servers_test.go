@@ -51,8 +51,8 @@ func TestAServerWithAnImageAndARootVolume(t *testing.T) {
 
 	// Shelved, it is in no zone.
 	p.do(api.Nova, http.MethodPost, servers.itemPath(id)+"/action", `{"shelve": null}`)
-	p.await(servers, id, func(found record) bool { return found.text("status") == "SHELVED_OFFLOADED" && !serverLife.busy(found) })
-	equal(t, "its zone", p.named(servers, "s").text("OS-EXT-AZ:availability_zone"), "")
+	p.await(servers, id, func(found record) bool { return !found.has("OS-EXT-AZ:availability_zone") && !serverLife.busy(found) })
+	equal(t, "its status", p.named(servers, "s").text("status"), "SHELVED_OFFLOADED")
 	p.apply(documents("Server/s spec: {availabilityZone: nova, powerState: running}"))
 	equal(t, "its status", p.named(servers, "s").text("status"), "ACTIVE")
 
