@@ -3,6 +3,7 @@ package xenorchestra
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,8 +24,8 @@ var importBlocks = []string{"Importing…", "OVA import in progress...", "Esxi m
 
 var errRunsXenOrchestra = errors.New("this is the VM that Xen Orchestra runs in, and nothing would be left to finish the change: make it on the host, with xe or XO Lite")
 
-func (r *record) hasTag(prefix string) bool {
-	return slices.ContainsFunc(r.Tags, func(tag string) bool { return strings.HasPrefix(tag, prefix) })
+func hasTag(tags []string, prefix string) bool {
+	return slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, prefix) })
 }
 
 func (m *machine) manager() string {
@@ -33,15 +34,30 @@ func (m *machine) manager() string {
 		return "a replication job, until it is started"
 	case slices.Contains(importBlocks, m.BlockedOperations["start"]):
 		return "an import that has not finished"
-	case m.hasTag("xo:no-bak=Health Check"):
-		return "a backup's health check"
 	case slices.Contains(m.Tags, "XOA Proxy") && m.Creation == nil: // a proxy is imported; a VM from a template only borrows the tag
 		return "Xen Orchestra, as a proxy"
-	case m.hasTag("cluster-name:") && m.hasTag("machine:") && (m.hasTag("role:worker") || m.hasTag("role:control-plane")):
+	default:
+		return managerByTags(m.Tags)
+	}
+}
+
+func managerByTags(tags []string) string {
+	switch {
+	case hasTag(tags, "xo:no-bak=Health Check"):
+		return "a backup's health check"
+	case hasTag(tags, "cluster-name:") && hasTag(tags, "machine:") && (hasTag(tags, "role:worker") || hasTag(tags, "role:control-plane")):
 		return "Cluster API"
 	default:
 		return ""
 	}
+}
+
+// checkVMTags keeps a document from making its own VM one that invctl may no longer change or delete.
+func checkVMTags(vm spec.Values) error {
+	if manager := managerByTags(vm.Texts("tags")); manager != "" {
+		return fmt.Errorf("these tags would make it look managed by %s, and invctl could no longer change or delete it: name them otherwise", manager)
+	}
+	return nil
 }
 
 // isDormantReplica goes by the test of the job itself, which overwrites or deletes a replica while its start is blocked.
@@ -49,7 +65,7 @@ func (m *machine) isDormantReplica() bool { return m.Other.ReplicaStorage != "" 
 
 // diskManager knows the marks of each release of the CSI driver. A migration can drop all but the name.
 func diskManager(slot int64, vdi *record) string {
-	if vdi.hasTag("k8s:volumeId:") || vdi.hasTag("k8s:pvName:") || vdi.OtherConfig.KubernetesVolume != "" || isVolumeName(slot, vdi.Name) {
+	if hasTag(vdi.Tags, "k8s:volumeId:") || hasTag(vdi.Tags, "k8s:pvName:") || vdi.OtherConfig.KubernetesVolume != "" || isVolumeName(slot, vdi.Name) {
 		return kubernetes
 	}
 	return ""

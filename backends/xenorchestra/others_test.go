@@ -220,3 +220,13 @@ func TestAVMThatXenOrchestraCannotShowIsNotMadeAgain(t *testing.T) {
 	l.refuses(ids["web"], converge, vm(""), other)
 	l.warns("xo-server's log", other)
 }
+
+func TestADocumentCannotHandItsVMToAnotherSystem(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	const mistaken = "would make it look managed by "
+	l.refuses(mistaken+"Cluster API", converge, vm(`tags: ["cluster-name:shop", "machine:web", "role:worker"]`))
+	l.apply(vm(`tags: ["cluster-name:shop", "machine:web"]`))
+	l.refuses(mistaken+"Cluster API", converge, vm(`tags: ["role:worker"]`))
+	l.refuses(mistaken+"a backup's health check", converge, vm(`tags: ["xo:no-bak=Health Check"]`))
+}

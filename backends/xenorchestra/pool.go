@@ -52,11 +52,15 @@ var templateKind = kind{
 	Kind: spec.Kind{
 		Name: kindTemplate, Doc: "What a virtual machine is cloned from.", ReferenceOnly: true, Scope: inPool, Parent: "pool",
 	},
-	fields:     fields{nameField("name_label", "The template's name."), poolField(0)},
+	fields: fields{
+		nameField("name_label", "The template's name."), poolField(0),
+		custom(spec.Field{Name: "disks", Type: spec.Parts, Key: disksField.Key, Fields: disksField.Fields, Flags: spec.ReadOnly, Doc: "The disks that a new VM gets a copy of."}),
+	},
 	recordType: typeTemplate,
 	related:    []string{typeVBD, typeVDI},
 	decode: func(v *view, r *record) backends.Object {
-		return backends.Object{Values: spec.Values{}, Native: &machine{record: r, drives: v.drivesOf(r)}}
+		m := &machine{record: r, drives: v.drivesOf(r)}
+		return backends.Object{Values: spec.Values{"disks": m.diskValues()}, Native: m}
 	},
 }
 

@@ -30,7 +30,7 @@ var vmFields = fields{
 	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable,
 		Doc: "The set that it counts against. Joining makes the set's subjects admins of the VM; leaving removes every ACL on it."}),
 	custom(spec.Field{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."}),
-	tagsField("Plain tags. A new VM without this field gets the template's."),
+	vmTagsField(),
 	custom(spec.Field{Name: "cloudConfig", Flags: cloudInitText, Doc: "User data for cloud-init, passed as it is."}),
 	custom(spec.Field{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig."}),
 	custom(spec.Field{Name: destroyDriveField, Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have Xen Orchestra remove the cloud-init drive some minutes after the first boot."}),
@@ -44,12 +44,19 @@ var vmFields = fields{
 	custom(spec.Field{Name: "runsXenOrchestra", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."}),
 }
 
+func vmTagsField() field {
+	tags := tagsField("Plain tags. A new VM without this field gets the template's. A change is live, but tags that mark another system's VM are refused.")
+	tags.Effect = func(edit spec.Edit) (spec.Effect, error) { return spec.Live, checkVMTags(edit.Want) }
+	return tags
+}
+
 var vmKind = kind{
 	Kind: spec.Kind{
 		Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine, cloned from a template.",
 		Scope: inPool, Parent: "pool", MarkerLimit: markerLimit, HoldsData: true,
 		Expand:      checkCPUs,
 		CheckCreate: checkNewVM,
+		Inherit:     inheritedDisks,
 		Unexported: func(live spec.Values) []string {
 			if live["maxCpus"] == live["cpus"] {
 				return []string{"maxCpus"} // it then follows cpus

@@ -24,6 +24,9 @@ func checkNewVM(want spec.Values) error {
 			return &spec.FieldError{Field: "disks", Message: err.Error()}
 		}
 	}
+	if err := checkVMTags(want); err != nil {
+		return &spec.FieldError{Field: "tags", Message: err.Error()}
+	}
 	_, laterNICs := splitNICs(want)
 	switch {
 	case isSet(want["networkConfig"]) && !isSet(want["cloudConfig"]):
@@ -35,6 +38,20 @@ func checkNewVM(want spec.Values) error {
 	default:
 		return nil
 	}
+}
+
+// inheritedDisks has no NICs, as vm.create removes those of the template.
+func inheritedDisks(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
+	if want["template"] == nil {
+		return nil
+	}
+	var disks []any
+	for _, disk := range read(want.Ref("template")).Records("disks") {
+		disk = maps.Clone(disk)
+		delete(disk, "storage") // a plan that names no repository reads none, and could show only the ID
+		disks = append(disks, disk)
+	}
+	return spec.Values{"disks": disks}
 }
 
 // splitNICs separates the NICs that vm.create can make, which numbers them from 0, from those after a gap.
@@ -57,7 +74,7 @@ func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) 
 		return "", fmt.Errorf("the template %q is in another pool, where the VM would be made too", template.Name)
 	}
 	args := newVMParams(call, template)
-	if err := c.addDiskParams(ctx, args, call.Values, template); err != nil {
+	if err := c.addDiskParams(ctx, args, call, template); err != nil {
 		return "", err
 	}
 	var id string
@@ -99,9 +116,15 @@ func newVMParams(call backends.Call, template *machine) api.Params {
 	return args.With("VIFs", vifs)
 }
 
-// addDiskParams edits the template's disks and adds the others.
-func (c *conn) addDiskParams(ctx context.Context, args api.Params, vm spec.Values, template *machine) error {
-	edited, added := api.Params{}, []api.Params{}
+// addDiskParams edits or leaves out the template's disks, and adds the others.
+func (c *conn) addDiskParams(ctx context.Context, args api.Params, call backends.Call, template *machine) error {
+	vm, edited, added := call.Values, api.Params{}, []api.Params{}
+	for _, removal := range call.Parts["disks"] {
+		disk, _ := removal.Before.(spec.Values)
+		if own, inherited := template.disk(disk.Int("slot")); inherited {
+			edited[own.vbd.Position] = api.Params{"destroy": true} // the server erases the VM's copy
+		}
+	}
 	for _, disk := range bySlot(vm.Records("disks")) {
 		position := strconv.FormatInt(disk.Int("slot"), 10)
 		if own, inherited := template.disk(disk.Int("slot")); inherited {

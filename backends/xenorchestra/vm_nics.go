@@ -90,11 +90,16 @@ func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error
 		return fmt.Errorf("the NIC in slot %d has gone: plan again", slot)
 	case after == nil:
 		return e.removeNIC(ctx, vif)
-	case after.Text("mac") != before.Text("mac") && m.hasFreeSlotBelow(slot):
+	case m.needsRemake(before, after):
 		return e.remakeNIC(ctx, vif, after)
 	default:
 		return e.setNIC(ctx, vif, before, after)
 	}
+}
+
+// needsRemake reports whether vif.set would put the NIC in another slot.
+func (m *machine) needsRemake(before, after spec.Values) bool {
+	return after.Text("mac") != before.Text("mac") && m.hasFreeSlotBelow(before.Int("slot"))
 }
 
 func (m *machine) hasFreeSlotBelow(slot int64) bool {
@@ -165,6 +170,23 @@ func (e *editor) remakeNIC(ctx context.Context, old *record, nic spec.Values) er
 		vif := machineOf(vm).nic(slot)
 		return vif != nil && reflect.DeepEqual(keptSettings(vif), keptSettings(old))
 	}})
+}
+
+// checkRemakes finds out before the VM is stopped for a new MAC address that the NIC could not get it.
+func (e *editor) checkRemakes(ctx context.Context, changes []backends.PartChange) error {
+	for _, change := range changes {
+		before, _ := change.Before.(spec.Values)
+		after, _ := change.After.(spec.Values)
+		if before == nil {
+			return nil // a new NIC may fill the gap, and spare those after it the remake
+		}
+		if after != nil && machineOf(e.live).needsRemake(before, after) {
+			if err := e.checkNetworkInSet(ctx, after); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkNetworkInSet finds out before a NIC is removed that the server would refuse to add it again.

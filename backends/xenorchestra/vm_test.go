@@ -3,8 +3,10 @@ package xenorchestra_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/invctl/invctl/backends/internal/conformance"
 	"github.com/invctl/invctl/backends/internal/tap"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/simulator"
 	"github.com/invctl/invctl/engine"
@@ -178,6 +180,48 @@ func TestATemplateHandsOnItsTagsButNotItsMarker(t *testing.T) {
 	l.byHand("tag.add", simulator.Params{"id": l.Lab.Template, "tag": "invctl:1:other:VirtualMachine:gold:::"})
 	l.MustApply(l.Load(vm("")), converge)
 	equal(t, "tags", texts(l.Records("VM")[0]["tags"]), []string{"linux"})
+}
+
+// Case 59.
+func TestANewVMNeverBootsWithATemplateDiskThatItRemoves(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		document, shown string
+		slots           []string
+	}{
+		"kept":                  {vm(""), "disks[1]: <nil> -> ", []string{"0", "1"}},
+		"exclusive":             {vm("disks: [{slot: 0}, {slot: 2, size: 1GiB}]", exclusiveDevices), "slot:1] -> <nil>", []string{"0", "2"}},
+		"absent":                {vm("", "absent: {disks: [1]}"), "slot:1] -> <nil>", []string{"0"}},
+		"the server's own boot": {vm("cloudConfig: x, destroyCloudConfigVdiAfterBoot: true", "absent: {disks: [1]}"), "slot:1] -> <nil>", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			scratch := l.byHand("disk.create", simulator.Params{"name": "scratch", "size": gib, "sr": l.Lab.SharedSR})
+			l.AttachDisk(l.Lab.Template, scratch)
+			l.SyncCache()
+			if shown := conformance.Describe(l.MustPlan(l.files(c.document), converge)); !strings.Contains(shown, c.shown) {
+				t.Errorf("the plan lacks %q:\n%s", c.shown, shown)
+			}
+			l.Reset()
+			id := l.apply(c.document)["web"]
+			equal(t, "removals after the create", l.methods("vbd.disconnect", "vbd.delete", "vdi.delete"), nil)
+			equal(t, "the template's disk", l.disks(l.Lab.Template)["1"]["id"], any(scratch))
+			if c.slots != nil {
+				equal(t, "slots", slices.Sorted(maps.Keys(l.disks(id))), c.slots)
+			} else {
+				equal(t, "the disk in the freed slot", l.disks(id)["1"]["name_label"], any(simulator.CloudDriveName))
+			}
+		})
+	}
+}
+
+func TestAVMIsNotStoppedForANICThatItsResourceSetForbids(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	set := document("ResourceSet", "team", "objects: [Network/Management]")
+	l.apply(set, vm("resourceSet: team, nics: [{slot: 1, network: Trunk}]"))
+	l.refuses("needs its network among the objects", converge, set, vm(`resourceSet: team, nics: [{slot: 1, network: Trunk, mac: "02:00:00:00:00:09"}]`))
 }
 
 func TestMovingANICKeepsItsIdentityAndItsLock(t *testing.T) {

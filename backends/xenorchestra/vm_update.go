@@ -46,6 +46,9 @@ func (e *editor) withoutHalting(ctx context.Context, call backends.Call) error {
 }
 
 func (e *editor) whileHalted(ctx context.Context, call backends.Call) error {
+	if err := e.checkRemakes(ctx, call.Parts["nics"]); err != nil {
+		return err
+	}
 	restart := kit.Restart{
 		Stop:   func(ctx context.Context) error { return e.power(ctx, halted) },
 		Change: func(ctx context.Context) error { return e.changeHardware(ctx, call) },
