@@ -323,3 +323,18 @@ func TestContentsThatAListingLeavesOutAreReadForADelete(t *testing.T) {
 		t.Errorf("it read %q again, want %q", byID, want)
 	}
 }
+
+func TestAWriteThatMakesAnObjectAnothersIsNoSuccess(t *testing.T) {
+	for _, exists := range []bool{false, true} {
+		h := newHarness(t)
+		if exists {
+			h.mustApply(manifest("ours", "VM web"), plainly)
+		}
+		h.OnCall = func(_ context.Context, _ backends.Call, proceed func() (string, error)) (string, error) {
+			defer func() { h.Change(h.ref("VM", "web"), managedBy("Kubernetes")) }()
+			return proceed()
+		}
+		_, err := h.apply(manifest("ours", "VM web {note: their sign}"), plainly)
+		h.expectError(err, "now counts as managed by Kubernetes")
+	}
+}

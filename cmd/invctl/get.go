@@ -51,7 +51,7 @@ func runGet(c *cli.Context) error {
 		}
 		l.noteOmissions(omissions)
 		if left := len(items) - len(files.Documents); left > 0 {
-			note("Left out %s in all: -o json shows them.", render.Count(left, "object"))
+			note("Left out %s in all that cannot be written as documents: -o json shows them.", render.Count(left, "object"))
 		}
 		return spec.Encode(os.Stdout, files)
 	case "tree":

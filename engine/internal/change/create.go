@@ -104,15 +104,18 @@ func (p *objectPlanner) expected(ref spec.Ref) spec.Values {
 }
 
 func (p *objectPlanner) checkCreatable(o *Object) {
-	missing := diff.Missing(o.Kind.Fields, o.final)
+	missing, why := diff.Missing(o.Kind.Fields, o.final), "it does not exist"
+	if o.Predecessor != nil {
+		why = "--replace makes it anew"
+	}
 	switch {
 	case len(missing) > 0:
-		p.report.Refuse(o, "", "it does not exist, and creating it needs %s", strings.Join(missing, ", "))
+		p.report.Refuse(o, "", "%s, and creating it needs %s", why, strings.Join(missing, ", "))
 	case !o.isOurs() && live.IdentityFields(o.Kind, o.Doc.Spec) == nil:
 		p.report.Refuse(o, "", "it has no name or marker to be found by, so every run would create another: add an Inventory document")
 	case o.Kind.CheckCreate != nil:
 		if err := o.Kind.CheckCreate(o.final); err != nil {
-			p.report.Refuse(o, "", "it does not exist, and cannot be created: %v", err)
+			p.report.Refuse(o, "", "%s, and it cannot be created: %v", why, err)
 		}
 	}
 }

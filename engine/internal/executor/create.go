@@ -54,8 +54,7 @@ func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
 		}
 	}
-	_, err = j.writeMarker(ctx, current, j.marker(task.Marking))
-	return err
+	return j.finish(ctx, current, j.marker(task.Marking))
 }
 
 // createOnce returns the new object's ID, if there is one, and an error if it cannot be finished.

@@ -36,7 +36,16 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)}); err != nil {
 		return err
 	}
-	_, err = j.writeMarker(ctx, current, marker)
+	return j.finish(ctx, current, marker)
+}
+
+// finish writes the marker of an object whose fields are as declared. Those may include another system's sign, such as its tag.
+func (j *job) finish(ctx context.Context, current *backends.Object, marker string) error {
+	if current.ManagedBy != "" {
+		return fmt.Errorf("it was written, and now counts as managed by %s, so invctl will not change it again. "+
+			"If it is yours, take that system's name, tags or attributes off it on the platform, and out of the document", current.ManagedBy)
+	}
+	_, err := j.writeMarker(ctx, current, marker)
 	return err
 }
 
