@@ -1,5 +1,12 @@
 package spec
 
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
 // Type is the shape of a field. Each comment gives the Go type of its values.
 type Type int
 
@@ -68,6 +75,9 @@ const (
 	DefaultAnyway
 	// AfterLinks fields need the object's links, as a router's routes do, so a new object gets them in a later update.
 	AfterLinks
+	// KeysInAnyCase maps have keys that the platform matches without regard to case. A key is written under its live
+	// spelling, or else as it is declared, which NormalizeKey would not allow.
+	KeysInAnyCase
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two
@@ -186,6 +196,33 @@ func (f *Field) Element() Field {
 	}
 	element.Default = nil
 	return element
+}
+
+// OneSpelling returns a declared Map with each key once, whatever its case. A value wins over a null,
+// and two values that differ are an error. It is for a field with KeysInAnyCase.
+func (f *Field) OneSpelling(declared Values) (Values, error) {
+	entries, chosen := Values{}, map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(declared)) {
+		lower := strings.ToLower(key)
+		first := chosen[lower]
+		held, value := revealed(entries[first]), revealed(declared[key])
+		switch {
+		case held == nil || held == "":
+			delete(entries, first)
+			entries[key], chosen[lower] = declared[key], key
+		case value == nil, value == "", value == held, f.Equal != nil && f.Equal(held, value):
+		default:
+			return nil, fmt.Errorf("%s and %s are one key, whatever its case, but have different values: remove one of them", first, key)
+		}
+	}
+	return entries, nil
+}
+
+func revealed(value any) any {
+	if secret, ok := value.(Secret); ok {
+		return secret.Reveal()
+	}
+	return value
 }
 
 func findField(fields []Field, name string) *Field {

@@ -99,7 +99,6 @@ type record struct {
 	tree *tree
 	// stale says that the entity refers to something that the tree lacks.
 	stale bool
-	byID  bool // the read names its objects
 	// forDelete says that the read may be followed by a delete, so that contents are worth further requests.
 	forDelete bool
 	devices   *deviceSet

@@ -57,7 +57,7 @@ func newQuery(k *kind, selection backends.Selection) *query {
 }
 
 func (q *query) record(e entity, t *tree) *record {
-	return &record{entity: e, tree: t, byID: q.ids != nil, forDelete: q.forDelete}
+	return &record{entity: e, tree: t, forDelete: q.forDelete}
 }
 
 func propsOf(queries []*query) []types.PropertySpec {

@@ -176,6 +176,9 @@ func expandVM(declared spec.Values) (spec.Values, error) {
 }
 
 func checkNewVM(want spec.Values) error {
+	if _, err := declaredOptions(want); err != nil {
+		return &spec.FieldError{Field: "extraConfig", Message: err.Error()}
+	}
 	if err := needsOneOf("a new VM needs a cluster, a host or a resourcePool", "cluster", "host", "resourcePool")(want); err != nil || want["template"] != nil {
 		return err
 	}

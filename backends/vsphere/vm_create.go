@@ -39,10 +39,14 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 	if place.Pool.Type == moVApp && op.Values["folder"] != nil {
 		return "", errors.New("a VM in a vApp is in no folder: leave folder out")
 	}
-	if op.Values["template"] != nil {
-		return cloneVM(ctx, op, place)
+	initial, err := op.initialOptions()
+	if err != nil {
+		return "", err
 	}
-	id, err := buildBlankVM(ctx, op, place)
+	if op.Values["template"] != nil {
+		return cloneVM(ctx, op, place, initial)
+	}
+	id, err := buildBlankVM(ctx, op, place, initial)
 	if err != nil {
 		return id, err
 	}
@@ -50,15 +54,18 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 }
 
 // initialOptions is a new VM's extraConfig.
-func (op *operation) initialOptions() spec.Values {
-	values := spec.Values{markerKey: op.Marker}
-	maps.Copy(values, op.Values.Record("extraConfig"))
+func (op *operation) initialOptions() (spec.Values, error) {
+	values, err := declaredOptions(op.Values)
+	if err != nil {
+		return nil, err
+	}
+	values[markerKey] = op.Marker
 	for field, key := range map[string]string{"userData": "guestinfo.userdata", "metaData": "guestinfo.metadata"} {
 		if text := op.Values.Record("cloudInit").Text(field); text != "" {
 			values[key], values[key+".encoding"] = base64.StdEncoding.EncodeToString([]byte(text)), "base64"
 		}
 	}
-	return values
+	return values, nil
 }
 
 // declaredParts presents the parts of a new VM as changes to the devices it starts from.
@@ -70,10 +77,9 @@ func (op *operation) declaredParts(fields ...string) map[string][]backends.PartC
 	return parts
 }
 
-func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
+func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
 	var config types.VirtualMachineConfigSpec
 	op.fill(&config)
-	initial := op.initialOptions()
 	maps.DeleteFunc(initial, func(key string, _ any) bool { return initial.Text(key) == "" })
 	config.Name, config.ExtraConfig = op.name(), options(initial)
 	config.GuestId, config.NumCPUs, config.MemoryMB = cmp.Or(config.GuestId, defaultGuest), max(config.NumCPUs, 1), cmp.Or(config.MemoryMB, defaultMemoryMB)
@@ -92,12 +98,11 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 
 // cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
 // Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
-func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec) (string, error) {
+func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
 	source, err := op.FetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
 	if err != nil {
 		return "", err
 	}
-	initial := op.initialOptions()
 	if op.Marker == "" && vmMarker(source) == "" {
 		delete(initial, markerKey)
 	}

@@ -44,8 +44,8 @@ var harmlessGuestKeys = []string{"guestinfo.hostname"}
 
 func extraConfigField() field {
 	return from(spec.Field{
-		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret, NormalizeKey: refuseMarkerKey, Equal: sameOption, Effect: refuseOtherSpelling,
-		Doc:         "Advanced settings. They are written without a restart, though most take effect only at the next start.",
+		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret | spec.KeysInAnyCase, NormalizeKey: refuseMarkerKey, Equal: sameOption,
+		Doc:         "Advanced settings, whose keys match in any case. They are written without a restart, though most take effect only at the next start.",
 		PlatformKey: func(key string) bool { return startsWithAny(strings.ToLower(key), platformKeys...) },
 		SecretKey: func(key string) bool {
 			key = strings.ToLower(key)
@@ -58,41 +58,14 @@ func extraConfigField() field {
 	}, func(r *record) any {
 		values := extraConfig(r.entity)
 		delete(values, markerKey)
-		if r.byID {
-			addOtherSpellings(values)
-		}
 		return values
 	}, extraConfigPath)
 }
 
-// usualSpellings are those of the keys that guides and installers spell in more ways than one.
-var usualSpellings = []string{"disk.EnableUUID", "disk.enableUUID", "disk.enableUuid", "ctkEnabled", "RemoteDisplay.maxConnections", "remoteDisplay.maxConnections"}
-
-// addOtherSpellings repeats each key in lower case and in its usual spellings. ESXi takes a key in any case and keeps
-// the first that it was given, while the engine compares keys exactly. Normalising them instead would change what is
-// written, and the hash in the marker of a VM whose extraConfig is initial. An export never reads by ID.
-func addOtherSpellings(values spec.Values) {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		for _, spelling := range append([]string{strings.ToLower(key)}, usualSpellings...) {
-			if strings.EqualFold(spelling, key) && !values.Has(spelling) {
-				values[spelling] = values[key]
-			}
-		}
-	}
-}
-
-// refuseOtherSpelling stops the addition of a key that the VM has in another case, which would never read back.
-func refuseOtherSpelling(edit spec.Edit) (spec.Effect, error) {
-	if edit.Before != nil {
-		return spec.Live, nil
-	}
-	live := edit.Live.Record("extraConfig")
-	for _, key := range slices.Sorted(maps.Keys(edit.Want.Record("extraConfig"))) {
-		if lower := strings.ToLower(key); !live.Has(key) && live.Has(lower) {
-			return "", fmt.Errorf("the VM has %s in another case, which is the same key to ESXi: write it as %s", key, lower)
-		}
-	}
-	return spec.Live, nil
+// declaredOptions is a new VM's extraConfig with each key once, so that a null does not undo a value in another spelling.
+func declaredOptions(vm spec.Values) (spec.Values, error) {
+	f := extraConfigField()
+	return f.OneSpelling(vm.Record(f.Name))
 }
 
 // sameOption takes true for TRUE, which is how a VM's own files spell it.

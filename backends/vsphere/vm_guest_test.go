@@ -31,17 +31,54 @@ func TestExtraConfigExportsWhatAnOperatorChose(t *testing.T) {
 	l.equal(l.exportedSpec("web")["extraConfig"], spec.Values{"disk.EnableUUID": "TRUE", "isolation.tools.copy.disable": "TRUE", "guestinfo.hostname": "web"})
 }
 
+func (l *lab) extraConfig(name string) map[string]string {
+	options := object.OptionValueList(l.vm(name).Config.ExtraConfig).StringMap()
+	delete(options, "nvram")
+	return options
+}
+
 // Case 52.
 func TestExtraConfigKeysInAnotherCase(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	l.apply(vmDoc("web", "extraConfig: {disk.enableUUID: true, log.keepOld: 5}"))
-	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: true, log.keepold: 5}"))), nil)
-	l.fails(vmDoc("web", "extraConfig: {LOG.keepOld: 5}"), engine.Options{}, "write it as log.keepold")
-	l.wantWrites()
+	l.apply(vmDoc("web", "extraConfig: {disk.enableUUID: true, log.keepOld: 5, isolation.tools.diskShrink.disable: true, guestinfo.a: b, guestinfo.Mixed: c}"))
+	l.equal(operations(l.plan(vmDoc("web", "extraConfig: {disk.EnableUUID: TRUE, LOG.keepOld: 5, Guestinfo.A: b, GUESTINFO.MIXED: c}"))), nil)
 
-	l.apply(vmDoc("web", "extraConfig: {disk.EnableUUID: false, log.keepold: null}"))
-	l.equal(object.OptionValueList(l.vm("web").Config.ExtraConfig).StringMap(), map[string]string{"nvram": "web.nvram", "disk.enableUUID": "false"})
+	l.apply(vmDoc("web", "extraConfig: {disk.EnableUUID: false, Log.KeepOld: null, Guestinfo.A: d}", "absent: {extraConfig: [isolation.tools.DiskShrink.disable]}"))
+	l.equal(l.extraConfig("web"), map[string]string{"disk.enableUUID": "false", "guestinfo.a": "d", "guestinfo.Mixed": "c"})
+}
+
+// Case 52.
+func TestExtraConfigStatesAKeyInTwoSpellings(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	for name, source := range map[string]string{"blank": "", "clone": "template: base, "} {
+		conflicting := vmDoc(name, source+"extraConfig: {disk.EnableUUID: TRUE, disk.enableUUID: FALSE}")
+		l.fails(conflicting, engine.Options{}, "disk.EnableUUID and disk.enableUUID")
+		l.wantWrites()
+
+		_, writes := l.apply(vmDoc(name, source+"extraConfig: {disk.EnableUUID: TRUE, disk.enableUUID: null, A.b: TRUE, a.B: true}"))
+		l.equal(methods(writes, "ReconfigVM_Task"), nil)
+		l.equal(l.extraConfig(name), map[string]string{"disk.EnableUUID": "TRUE", "A.b": "TRUE"})
+
+		l.fails(conflicting, engine.Options{}, "disk.EnableUUID and disk.enableUUID")
+		l.wantWrites()
+	}
+}
+
+// Case 52.
+func TestExtraConfigHoldsAKeyInTwoSpellings(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(vmDoc("web", "extraConfig: {log.keepOld: 5}"))
+	simulator.Arrange(l.Server, l.find("VirtualMachine", "web"), func(vm *mo.VirtualMachine) {
+		vm.Config.ExtraConfig = append(vm.Config.ExtraConfig, &types.OptionValue{Key: "log.keepold", Value: "6"})
+	})
+	l.equal(operations(l.plan(l.export())), nil)
+	l.apply(vmDoc("web", "extraConfig: {log.keepold: 5}"))
+	l.equal(l.extraConfig("web"), map[string]string{"log.keepOld": "5", "log.keepold": "5"})
+	l.apply(vmDoc("web", "extraConfig: {log.keepOld: null}"))
+	l.equal(l.extraConfig("web"), map[string]string{})
 }
 
 // Case 52.

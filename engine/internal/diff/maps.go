@@ -3,6 +3,7 @@ package diff
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -18,20 +19,92 @@ func (c *comparison) compareMap() {
 			c.noteEdit(from, live[key], value)
 		}
 	}
+	stated, absent := map[string]bool{}, map[string]bool{}
+	for key := range want {
+		stated[keyIdentity(field, key)] = true
+	}
+	for _, key := range c.goal.Absent[field.Name] {
+		absent[keyIdentity(field, key.(string))] = true
+	}
+	if field.Has(spec.KeysInAnyCase) {
+		want = c.respell(live, want)
+	}
 	for _, key := range slices.Sorted(maps.Keys(want)) {
 		set(key, want[key], "")
 	}
 	for _, key := range slices.Sorted(maps.Keys(live)) {
-		absent := slices.Contains(c.goal.Absent[field.Name], any(key))
-		if want.Has(key) || !absent && (values.IsInvisibleKey(field, key) || values.Empty(live[key])) {
+		id := keyIdentity(field, key)
+		if stated[id] || !absent[id] && (values.IsInvisibleKey(field, key) || values.Empty(live[key])) {
 			continue
 		}
-		if reason := c.removal(absent, key); reason != "" {
+		if reason := c.removal(absent[id], key); reason != "" {
 			set(key, nil, reason)
 		}
 	}
-	if patch != nil {
-		c.write(patch, patchMap(live, patch))
+	if patch == nil {
+		return
+	}
+	if field.Has(spec.KeysInAnyCase) {
+		addTwins(patch, live)
+	}
+	c.write(patch, patchMap(live, patch))
+}
+
+// keyIdentity is equal for the keys that the platform takes for one.
+func keyIdentity(field *spec.Field, key string) string {
+	if field.Has(spec.KeysInAnyCase) {
+		return strings.ToLower(key)
+	}
+	return key
+}
+
+// spellings lists a map's keys by their lower case.
+func spellings(entries spec.Values) map[string][]string {
+	keys := make(map[string][]string, len(entries))
+	for key := range entries {
+		lower := strings.ToLower(key)
+		keys[lower] = append(keys[lower], key)
+	}
+	return keys
+}
+
+// respell puts each declared key under every live spelling of it. It leaves out a key whose values are all live just as
+// they are spelled, so that an export plans empty even where the object holds two spellings that differ.
+func (c *comparison) respell(live, want spec.Values) spec.Values {
+	differs := func(key string) bool { return values.IsUnknown(live[key]) || !same(c.top, live[key], want[key]) }
+	unmet := maps.Clone(want)
+	for _, keys := range spellings(want) {
+		valued := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return values.Empty(want[key]) })
+		if len(valued) > 0 && !slices.ContainsFunc(valued, differs) {
+			for _, key := range keys {
+				delete(unmet, key)
+			}
+		}
+	}
+	unmet, err := c.top.OneSpelling(unmet)
+	if err != nil {
+		c.refuse("%s: %v", c.top.Name, err)
+	}
+	respelled, held := spec.Values{}, spellings(live)
+	for key, value := range unmet {
+		keys := held[strings.ToLower(key)]
+		if keys == nil {
+			keys = []string{key}
+		}
+		for _, spelling := range keys {
+			respelled[spelling] = value
+		}
+	}
+	return respelled
+}
+
+// addTwins has a patch write all the live spellings of its keys, as the platform may apply a write to any of them.
+func addTwins(patch, live spec.Values) {
+	held := spellings(live)
+	for key, value := range maps.Clone(patch) {
+		for _, twin := range held[strings.ToLower(key)] {
+			patch[twin] = value
+		}
 	}
 }
 
