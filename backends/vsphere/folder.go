@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,11 +38,11 @@ func folderKind() *kind {
 		},
 		moType:     moFolder,
 		privileges: []string{setsMarker, "Folder."},
-		fields: entityFields(nameField("The folder's own name."),
+		fields: entityFields(notForAgents(nameField("The folder's own name.")),
 			datacenterField(),
 			from(spec.Field{Name: "type", Flags: spec.Required | spec.Immutable, Enum: append(rootTypes[:], folderOfDatacenters),
 				Doc: "What it holds. A folder of datacenters is in no datacenter."}, readFolderType),
-			from(parent, parentValue),
+			from(notForAgents(parent), parentValue),
 			field{Field: spec.Field{Name: "path", Doc: "Short for name and parent, as in apps/web. The folders above it must exist or be declared."}},
 		),
 		inspect: func(r *record, object *backends.Object) {
@@ -98,5 +99,5 @@ func checkNewFolder(want spec.Values) error {
 	if want.Text("type") == folderOfDatacenters {
 		return nil
 	}
-	return needsOneOf("a new folder needs a datacenter or a parent", "datacenter", "parent")(want)
+	return cmp.Or(needsOneOf("a new folder needs a datacenter or a parent", "datacenter", "parent")(want), checkNotForAgents(want))
 }

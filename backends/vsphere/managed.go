@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -123,7 +124,24 @@ func (t *tree) managerWithin(id string) string {
 func (t *tree) holdsAgents(id string) bool {
 	n := t.nodes[id]
 	isContainer := n.ref.Type == moPool && t.isFrame(n.parent) || n.ref.Type == moFolder && n.parent == t.datacenter(id).root(folderOfVMs)
-	return isContainer && (n.name == "vCLS" || n.name == "ESX Agents")
+	return isContainer && slices.Contains(agentContainers, n.name)
+}
+
+var agentContainers = []string{"vCLS", "ESX Agents"}
+
+// checkNotForAgents refuses a folder or pool that holdsAgents would take for vCenter's, after which it could not be changed.
+func checkNotForAgents(want spec.Values) error {
+	name, folderType := want.Text(spec.NameField), want.Text("type") // a pool has no type
+	if want["parent"] == nil && (folderType == "" || folderType == folderOfVMs) && slices.Contains(agentContainers, name) {
+		return fmt.Errorf("at the top, vCenter keeps the name %q for its agent VMs: choose another name or a parent", name)
+	}
+	return nil
+}
+
+// notForAgents gives that check to a field that renames or moves a folder or pool.
+func notForAgents(f spec.Field) spec.Field {
+	f.Effect = func(edit spec.Edit) (spec.Effect, error) { return spec.Live, checkNotForAgents(edit.Want) }
+	return f
 }
 
 // manager is that of any entity.

@@ -125,6 +125,26 @@ func TestNamesakesOfVCentersFoldersAreOrdinary(t *testing.T) {
 	l.equal(l.managers("Folder"), map[string]string{})
 }
 
+func TestVCentersNamesAreRefusedInThePlan(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	for kind, place := range map[string]string{"Folder": "datacenter: DC0, type: vm", "ResourcePool": "cluster: DC0_C0"} {
+		with := func(fields string) string {
+			return inventory(strings.ToLower(kind), doc(kind, "outer", place), doc(kind, "inner", place+", "+fields))
+		}
+		refused := func(fields string) {
+			l.fails(with(fields), engine.Options{}, "for its agent VMs")
+			l.wantWrites()
+		}
+		refused("name: vCLS") // a create
+		l.apply(with("name: mine"))
+		refused("name: ESX Agents") // a rename
+		l.apply(with("name: vCLS, parent: outer"))
+		refused("name: vCLS, parent: null") // a move
+	}
+	l.apply(folderDoc("vCLS", "host"))
+}
+
 // Case 42.
 func TestExportHoldsOnlyWhatTheAccountCanChange(t *testing.T) {
 	t.Parallel()

@@ -26,16 +26,16 @@ func poolKind() *kind {
 		Kind: spec.Kind{
 			Name: kindPool, ShortNames: []string{"rp"}, Doc: "A share of a cluster with DRS, or of a standalone host. It is deleted only when empty.",
 			Scope: []string{"datacenter", "cluster", "host", "parent"}, Parent: "parent", Unique: true, MarkerLimit: markerLimit,
-			CheckCreate: needsOneOf("a new pool needs a cluster, a host or a parent", "cluster", "host", "parent"),
+			CheckCreate: checkNewPool,
 			Terraform:   map[string]string{"vsphere_resource_pool": "id"},
 		},
 		moType:     moPool,
 		privileges: []string{setsMarker, "Resource.EditPool", "Resource.RenamePool", "Resource.MovePool", "Resource.DeletePool"},
-		fields: entityFields(nameField("The pool's name."), datacenterField(),
+		fields: entityFields(notForAgents(nameField("The pool's name.")), datacenterField(),
 			from(reference("cluster", kindCluster, spec.Immutable, "The cluster it is in."),
 				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
 			from(reference("host", kindHost, spec.Immutable, "The standalone host it is on."), readPoolHost),
-			from(parent, parentValue),
+			from(notForAgents(parent), parentValue),
 			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: kit.Between(0, math.MaxInt64)}),
 			allocationField("memory", "Memory.", spec.Field{Type: spec.Size}),
 		),
@@ -58,6 +58,10 @@ func poolKind() *kind {
 			return err
 		},
 	}
+}
+
+func checkNewPool(want spec.Values) error {
+	return cmp.Or(needsOneOf("a new pool needs a cluster, a host or a parent", "cluster", "host", "parent")(want), checkNotForAgents(want))
 }
 
 func readPoolHost(r *record) any {
