@@ -3,6 +3,7 @@ package vsphere
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ const (
 // platformKeys start, in lower case, the keys that hold the state of the host, of vCenter or of a product on top of it.
 var platformKeys = slices.Concat(
 	// Virtual hardware.
-	[]string{"acpi.", "ehci", "ethernet", "hpet0.", "ide0:", "ide1:", "mks.", "nvme", "nvram", "pcibridge", "sata", "scsi", "svga.", "usb", "virtualhw.", "vmci0."},
+	[]string{"acpi.", "ehci", "ethernet", "hpet0.", "ide0:", "ide1:", "nvme", "nvram", "pcibridge", "sata", "scsi", "svga.", "usb", "virtualhw.", "vmci0."},
 	// CPU masks and placement.
 	[]string{"cpuid.", "evccompatibilitymode", "featmask.", "guestcpuid.", "hostcpuid.", "monitor.", "numa.autosize", "sched.", "usercpuid."},
 	// Power, checkpoints, migration and instant clones.
@@ -36,6 +37,31 @@ var platformKeys = slices.Concat(
 	},
 )
 
+// chosenKeys matches, in lower case, the settings among platformKeys that only an operator makes.
+var chosenKeys = regexp.MustCompile(`^(` + strings.Join([]string{
+	// Devices.
+	`ethernet\d+\.(coalescing.*|ctxperdev|linkspeed|max[rt]xqueues|pnicfeatures|rssoffload|rxdataringenabled|udprss)`,
+	`(ide|nvme|sata|scsi)\d+:\d+\.(sharing|virtualssd)`,
+	`scsi\d+\.(returnbusyonnoconnectstatus|returnnoconnectduringapd)`,
+	`svga\.(maxheight|maxwidth|numdisplays|vgaonly)`,
+	`usb\.(autoconnect|generic|quirks)\..*`,
+	`vmci0\.unrestricted`,
+	// CPU and memory.
+	`monitor\.(allowlegacycpu|virtual_exec|virtual_mmu)`,
+	`numa\.autosize(\.once)?`,
+	`sched\.cpu\.(affinity|latencysensitivity).*`,
+	`sched\.mem\.(lpage\..*|maxmemctl|prealloc.*|pshare\..*|sharecosbufsize)`,
+	`sched\.swap\.(dir|vmxswapdir|vmxswapenabled)`,
+	// Migration and VMware Tools.
+	`vmotion\.maxswitchoverseconds`,
+	`tools\.(guest\..*|guestlib\..*|setinfo\..*|synctime|upgrade\.policy)`,
+}, "|") + `)$`)
+
+func isPlatformKey(key string) bool {
+	key = strings.ToLower(key)
+	return startsWithAny(key, platformKeys...) && !chosenKeys.MatchString(key)
+}
+
 // secretWords mark a key that holds a secret, wherever they stand in it. cloudInit is kept under the first two.
 var secretWords = []string{"userdata", "metadata", "vendordata", "ignition", "passw", "privatekey", "secret", "token", "vnc.key"}
 
@@ -46,7 +72,7 @@ func extraConfigField() field {
 	return from(spec.Field{
 		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret | spec.KeysInAnyCase, NormalizeKey: refuseMarkerKey, Equal: sameOption,
 		Doc:         "Advanced settings, whose keys match in any case. They are written without a restart, though most take effect only at the next start.",
-		PlatformKey: func(key string) bool { return startsWithAny(strings.ToLower(key), platformKeys...) },
+		PlatformKey: isPlatformKey,
 		SecretKey: func(key string) bool {
 			key = strings.ToLower(key)
 			return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })

@@ -1,6 +1,7 @@
 package vsphere_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +30,19 @@ func TestExtraConfigExportsWhatAnOperatorChose(t *testing.T) {
   featMask.vm.cpuid.PDPE1GB: "Val:1", hostCPUID.0: a, evcCompatibilityMode: a, hbr_filter.configGen: a, checkpoint.vmState: a,
   guestinfo.vmware.vami.version: a, vmotion.checkpointFBSize: a}`))
 	l.equal(l.exportedSpec("web")["extraConfig"], spec.Values{"disk.EnableUUID": "TRUE", "isolation.tools.copy.disable": "TRUE", "guestinfo.hostname": "web"})
+}
+
+// Case 52.
+func TestExportTellsSettingsFromTheHostsStateBesideThem(t *testing.T) {
+	t.Parallel()
+	chosen := strings.Fields(`sched.cpu.latencySensitivity sched.mem.pshare.enable sched.swap.vmxSwapEnabled scsi0:0.sharing nvme0:1.virtualSSD
+		scsi1.returnNoConnectDuringAPD tools.setInfo.sizeLimit tools.guestlib.enableHostInfo mks.enable3d ethernet0.ctxPerDev ethernet1.maxRxQueues
+		svga.vgaOnly usb.generic.allowHID vmci0.unrestricted monitor.allowLegacyCPU numa.autosize numa.autosize.once vmotion.maxSwitchoverSeconds`)
+	state := strings.Fields(`sched.swap.derivedName scsi0:0.redo scsi0:0.ctkEnabled scsi0.sasWWID tools.remindInstall ethernet0.pciSlotNumber
+		svga.present usb:0.present monitor.phys_bits_used numa.autosize.cookie vmotion.svga.mobMaxSize`)
+	l := newLab(t)
+	l.apply(vmDoc("web", `extraConfig: {"`+strings.Join(slices.Concat(chosen, state), `": a, "`)+`": a}`))
+	l.equal(slices.Sorted(maps.Keys(l.exportedSpec("web").Record("extraConfig"))), slices.Sorted(slices.Values(chosen)))
 }
 
 func (l *lab) extraConfig(name string) map[string]string {
