@@ -34,7 +34,7 @@ func vmKind() *kind {
 		Kind: spec.Kind{
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
-			Expand: expandVM, CheckCreate: checkNewVM, Unexported: chosenByVCenter,
+			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: chosenByVCenter,
 			Warn: func(want, live spec.Values) []spec.FieldError {
 				return append(provisioningWarnings(want, live), customizationWarnings(want, live)...)
 			},

@@ -96,8 +96,30 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	}))
 }
 
+// inheritedDevices are those that a clone gets from its template. Its disks are copies, which are nobody else's.
+func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
+	if want["template"] == nil {
+		return nil
+	}
+	template, inherited := read(want.Ref("template")), spec.Values{}
+	for _, field := range []string{"disks", "nics", "cdroms"} {
+		for _, original := range template.Records(field) {
+			part := maps.Clone(original)
+			maps.DeleteFunc(part, func(name string, value any) bool {
+				return name == "file" || name == spec.ManagedByField || value == nil || value == spec.Unknown{}
+			})
+			if field == "disks" && want["datastore"] != nil {
+				part["datastore"] = want["datastore"]
+			}
+			inherited[field] = append(inherited.List(field), part)
+		}
+	}
+	return inherited
+}
+
 // cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
 // Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
+// A disk that it must not have is left to that update, where erasing it can only mean the clone's own copy.
 func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
 	source, err := op.FetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
 	if err != nil {
@@ -121,7 +143,9 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 			card.MacAddress, card.AddressType = "", generatedMAC // an edit must not carry the template's address over
 		}
 	}
-	if clone.Config.DeviceChange, err = op.changeDevices(ctx, devices, op.declaredParts("nics")); err != nil {
+	parts := op.declaredParts("nics")
+	parts["nics"] = append(parts["nics"], op.Parts["nics"]...)
+	if clone.Config.DeviceChange, err = op.changeDevices(ctx, devices, parts); err != nil {
 		return "", err
 	}
 	if clone.Customization, err = customizationSpec(op.Values, devices.nicSlots()); err != nil {

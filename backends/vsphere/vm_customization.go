@@ -123,7 +123,7 @@ func customizationSpec(vm spec.Values, slots []int64) (*types.CustomizationSpec,
 	for _, nic := range custom.Records("nics") {
 		at := slices.Index(slots, nic.Int("slot"))
 		if at < 0 {
-			return nil, fmt.Errorf("the customization has an address for NIC %d, which neither the template nor nics has", nic.Int("slot"))
+			return nil, fmt.Errorf("the customization has an address for NIC %d, which the clone would not have: add it to nics", nic.Int("slot"))
 		}
 		setAddress(&result.NicSettingMap[at].Adapter, nic.Text("address"), gatewayOf(custom, nic))
 	}
