@@ -100,9 +100,10 @@ func (m *attributeMap) isPlatform(key string) bool {
 	return m.shared[key] != "" || m.platform != nil && m.platform.MatchString(key)
 }
 
-// isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate, and RANDOM_PASSWD is one too.
+// isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate.
+// RANDOM_PASSWD is a switch too, but saved plans hold it as a secret, and would be refused if it were shown.
 func (m *attributeMap) isSecret(key string) bool {
-	return secretPattern.MatchString(key) && m.path(key) != "CONTEXT/TOKEN" && m.shared[key] == ""
+	return secretPattern.MatchString(key) && m.path(key) != "CONTEXT/TOKEN"
 }
 
 func (m *attributeMap) normalizeKey(written string) (string, error) {

@@ -112,7 +112,7 @@ func updateContext(ctx context.Context, h handle, call backends.Call) error {
 	}
 	var unchanged *node
 	if !h.caller.isAdmin() {
-		unchanged = native(call).first("TEMPLATE/" + vmContext.vector)
+		unchanged = resendable(native(call).first("TEMPLATE/" + vmContext.vector))
 	}
 	if err := h.change(ctx, "updateconf", newDocument(contextVector(unchanged, changed)), mergeMode); err != nil {
 		return err
@@ -122,6 +122,20 @@ func updateContext(ctx context.Context, h handle, call backends.Call) error {
 		return err
 	}
 	return h.merge(ctx, noteVariables(vm, changed))
+}
+
+// resendable leaves out the values that would not arrive as they are stored, such as FILES_DS, which ends in a space.
+// oned would take them for new, and parse them again.
+func resendable(vector *node) *node {
+	if vector == nil {
+		return nil
+	}
+	kept := vector.clone()
+	kept.children = slices.DeleteFunc(kept.children, func(entry *node) bool {
+		sent, err := storable(entry.text)
+		return err != nil || sent != entry.text
+	})
+	return kept
 }
 
 // updateConfiguration merges if it can. Only replacing removes a key, and that drops the vectors that it is not sent.

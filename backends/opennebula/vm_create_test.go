@@ -127,6 +127,28 @@ func TestATenantWhoMayOnlyCreateVMsUsesTemplates(t *testing.T) {
 	}
 }
 
+// Case 60. oned ends FILES_DS with a space, and takes the value without it for a new list of $FILE variables.
+func TestATenantEditsAContextThatHasFiles(t *testing.T) {
+	t.Parallel()
+	eachServer(t, func(t *testing.T, c *cloud) {
+		store := c.make("datastore", `NAME="test-files" TYPE=FILE_DS DS_MAD=dummy TM_MAD=dummy`, -1)
+		file := c.make("image", `NAME="test-file" TYPE=CONTEXT PATH="/var/tmp/init.sh"`, store, true)
+		source := c.make("template", withID(`NAME="test-template" CPU=1 MEMORY=64 CONTEXT=[FILES="/var/tmp/a",FILES_DS="$FILE[IMAGE_ID=%s]"]`, file))
+		c.call("image.chmod", file, 1, 1, 0, 0, 0, 0, 1, 0, 0)
+		c.call("template.chmod", source, 1, 1, 0, 0, 0, 0, 1, 0, 0)
+		tenant := c.tenant("test-alice", 1)
+		const vm = "template: test-template, powerState: hold"
+		tenant.apply(doc("VirtualMachine", "test-vm", vm))
+		tenant.apply(doc("VirtualMachine", "test-vm", vm+", context: {A: hers}"))
+		id := c.id("vm", "test-vm")
+		c.expect("vm", id, "TEMPLATE/CONTEXT/A", "hers")
+		c.expect("vm", id, "TEMPLATE/CONTEXT/FILES", "/var/tmp/a")
+		if files := c.look(t, "vm", string(id), "TEMPLATE/CONTEXT/FILES_DS"); !strings.Contains(files, ":'test-file'") {
+			t.Errorf("the VM has lost its file: FILES_DS is %q", files)
+		}
+	})
+}
+
 // Case 60.
 func TestATenantAdoptsOnlyWhatItMayChange(t *testing.T) {
 	t.Parallel()
@@ -207,4 +229,19 @@ func TestFilesFromBeforeAFieldStillPlanEmpty(t *testing.T) {
 	}
 	_, err := New().Schema().Kind("Image").Expand(spec.Values{"devicePrefix": "vd", "attributes": spec.Values{"DEV_PREFIX": "sd"}})
 	wantError(t, err, "remove the attribute")
+}
+
+// A saved plan must show each value as a new plan does, and the first release took this switch for a secret.
+func TestTheConsoleSwitchIsPlannedAsTheFirstReleaseSavedIt(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t, simulated(t, simulator.Options{}).env)
+	file := cli.File(inventory(doc("Template", "web", `attributes: {GRAPHICS/RANDOM_PASSWD: "YES"}`)))
+	if plan := cli.Must("plan", "-f", file); !strings.Contains(plan, "attributes[GRAPHICS/RANDOM_PASSWD]: (secret)") {
+		t.Errorf("the plan differs from the first release's:\n%s", plan)
+	}
+	cli.Apply("-f", file)
+	if exported := cli.Run("export", "--backend", "opennebula", "Template/web"); !strings.Contains(exported.Stdout, "randomConsolePassword: true") ||
+		strings.Contains(exported.Stderr, "RANDOM_PASSWD") {
+		t.Errorf("the export does not hold the switch as its field:\n%s%s", exported.Stdout, exported.Stderr)
+	}
 }

@@ -133,6 +133,9 @@ func (inv *inventory) updateContext(v *vm, asked vector, merge bool) error {
 		if networkKeyPattern.MatchString(key) {
 			return invalid("Unable to update %s, update NIC to update network context", key)
 		}
+		if key == "FILES_DS" && strings.TrimSpace(filePattern.ReplaceAllString(text, "")) != "" {
+			return invalid("Error parsing: CONTEXT/FILES_DS holds more than $FILE variables.")
+		}
 		changed[key] = text
 	}
 	if err := inv.expand(v, changed); err != nil {
