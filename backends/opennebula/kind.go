@@ -231,6 +231,10 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 		// It cannot take a marker. One that has a marker belongs in its inventory's export, or it would be an orphan.
 		object.NoRights = object.NoRights || object.Marker == ""
 	}
+	// The reason is not quoted, since a driver's message may hold the password in an image's URL.
+	if k.lifecycle != nil && element.get("STATE") == k.lifecycle.failed {
+		object.Failure = "it is in the state error, and its attribute ERROR says why"
+	}
 	if k.read != nil {
 		k.read(c, element, &object)
 	}

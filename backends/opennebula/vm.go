@@ -131,6 +131,9 @@ func readVM(_ *conn, element *node, object *backends.Object) {
 			values["host"] = spec.Ref{Kind: "Host", ID: last.get("HID")}
 		}
 	}
+	if values["powerState"] == failed {
+		object.Failure = "it has failed, and its log in OpenNebula says why"
+	}
 	object.Losses = vmLosses(element)
 	object.Undeclarable = append(object.Undeclarable, undeclarableHardware(element)...)
 	if router := hardware.get("VROUTER_ID"); router != "" {

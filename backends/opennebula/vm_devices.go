@@ -112,7 +112,11 @@ func writeDevice(device vectorType, base *node, values spec.Values) *node {
 
 // checkPluggable refuses a change of hardware to a VM that is on no host, and is not about to be.
 func checkPluggable(edit spec.Edit) error {
-	if state := edit.Live.Text("powerState"); !pluggable(state) && !pluggable(edit.Want.Text("powerState")) {
+	state := edit.Live.Text("powerState")
+	if err := checkSound(state); err != nil {
+		return err
+	}
+	if !pluggable(state) && !pluggable(edit.Want.Text("powerState")) {
 		return fmt.Errorf("OpenNebula cannot change the devices of a VM that is %s: set powerState to running or poweroff", state)
 	}
 	return nil

@@ -81,11 +81,20 @@ func pluggable(state string) bool { return state == running || state == poweroff
 // frozen reports whether a VM's memory has been saved in a state, which fixes its size and configuration.
 func frozen(state string) bool { return state == suspended || state == stopped }
 
+// checkSound refuses a state from which invctl has no action that leads anywhere.
+func checkSound(state string) error {
+	if state == failed || state == unknown {
+		return fmt.Errorf("the VM's state is %s: recover it in OpenNebula first", state)
+	}
+	return nil
+}
+
 func powerEffect(edit spec.Edit) (spec.Effect, error) {
 	before, after := format(edit.Before), format(edit.After)
+	if err := checkSound(before); err != nil {
+		return "", err
+	}
 	switch {
-	case before == failed || before == unknown:
-		return "", fmt.Errorf("the VM's state is %s: recover it in OpenNebula first", before)
 	case after == hold && before != pending:
 		return "", fmt.Errorf("a VM that is %s cannot go back on hold: to hold only a new VM, add ownership: {powerState: initial}", before)
 	case after == running, after == hold, before == poweroff && after == undeployed:
