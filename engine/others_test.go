@@ -8,6 +8,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/engine/internal/memory"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -165,6 +166,13 @@ func TestPruneLeavesAnotherUsersOrphans(t *testing.T) {
 		t.Errorf("orphans: %+v", p.Orphans)
 	}
 	h.expectWarnings(h.mustPlan(manifest("prod", "Network data {mtu: 1500}"), plainly), "belongs to user alice")
+	h.expectWarnings(h.mustPlan(manifest("prod", "Network data {owner: admin}"), plainly), "belongs to user alice")
+	h.expectWarnings(h.expectSteps(manifest("prod", "Network data"), deleting), "is not deleted, since it carries this inventory's marker, but belongs to user alice")
+	h.expectWarnings(h.expectSteps(manifest("prod", "Network data"), releasing), "is not released")
+	h.expectRefusal(manifest("prod", "Network data"), engine.Options{Replace: h.patterns("Network/data")}, "state owner: alice")
+	if got := steps(h.mustPlan(manifest("prod", "Network data {owner: alice}"), deleting)); len(got) != 1 {
+		t.Errorf("with its owner stated, delete plans %q", got)
+	}
 	h.expectRefusal(text, engine.Options{Mode: engine.DeleteMode, Only: h.patterns("Network/web")}, "names 2 objects")
 	h.expectSteps(text, engine.Options{Mode: engine.DeleteMode, Only: h.patterns("Network/*")}, "delete Network/web")
 	p = h.mustPlan(manifest("prod", "Folder keep"), engine.Options{Mode: engine.DeleteMode, Only: h.patterns("Network/id:" + data.ID)})
@@ -203,6 +211,30 @@ func TestAnObjectThatSitesShareIsAnOrphanOnlyIfNoneDeclaresIt(t *testing.T) {
 	h.Change(h.ref("Group", "a"), func(group *backends.Object) { group.PrunedBy = "the master" })
 	if p := h.expectSteps(manifest("ours", "Group b", "User ann"), pruning); len(p.Orphans) != 1 || p.Orphans[0].PrunedBy != "the master" {
 		t.Errorf("orphans: %v", p.Orphans)
+	}
+}
+
+func TestASharedObjectIsNotDeletedWhileAnotherSiteUsesIt(t *testing.T) {
+	h := newHarness(t)
+	slave := memory.New(h.Schema())
+	h.backend = twoServers{"x": h.Platform, "y": slave}
+	user := backends.Object{Kind: "User", ID: "7", Marker: "invctl:1:ours:User:ann:::7", SharedID: "7", Values: spec.Values{"name": "ann"}}
+	h.Put(user)
+	user.PrunedBy, user.Contents = "the master", []spec.Ref{slave.Add("VM", "hers", nil)}
+	slave.Put(user)
+	slave.OnRead = func(_ context.Context, selections []backends.Selection, proceed func() ([]backends.Object, error)) ([]backends.Object, error) {
+		objects, err := proceed()
+		for i := 0; selections[0].IDs == nil && i < len(objects); i++ {
+			objects[i].Contents, objects[i].ContentsLeftOut = nil, true
+		}
+		return objects, err
+	}
+	h.mustApply(onTwoServers("x", "y"), plainly)
+	h.expectRefusal(onTwoServers("x", "y"), pruning, "User/ann: cannot be deleted (orphan) while it holds or is used by VM/hers (id 2) on site b")
+	user.Contents = nil
+	slave.Put(user)
+	if p := h.expectSteps(onTwoServers("x", "y"), pruning, "delete User/ann"); len(p.Orphans) > 0 {
+		t.Errorf("what is deleted is also listed as left: %v", p.Orphans)
 	}
 }
 

@@ -35,7 +35,7 @@ func (s *SavedPlan) steps(digests *guestDigests) []savedStep {
 			add("", "unowned")
 		}
 		for _, change := range op.Changes {
-			if change.Reason == diff.FromTemplate { // the template's ID stands for it, and the first release did not show it
+			if strings.HasPrefix(change.Reason, diff.FromTemplate) { // the template's ID stands for it, and the first release did not show it
 				continue
 			}
 			add("", strings.TrimSpace(fmt.Sprintf("%s: %s -> %s %s", change.Field, exactly(change.Before), exactly(change.After), change.Effect)))

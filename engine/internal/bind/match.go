@@ -62,6 +62,11 @@ func (m *matcher) matchAll(replace []plan.Pattern) {
 			}
 		}
 	}
+	for _, d := range m.declarations {
+		if o := cmp.Or(d.object.Predecessor, d.object); o.IsAnotherUsers() && o.Status == marker.Owned && d.doc.ID == "" {
+			o.OwnerInDoubt = m.resolver.stated(d, spec.OwnerField) != o.Live.Values[spec.OwnerField]
+		}
+	}
 	m.finish()
 }
 

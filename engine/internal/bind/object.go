@@ -30,6 +30,9 @@ type Object struct {
 	Successor, Predecessor *Object
 	// DeclaredElsewhere says that another site sees this same object, and has a document for it.
 	DeclaredElsewhere bool
+	// OwnerInDoubt says that only a marker ties its document to it, though it is another user's: that user
+	// may have an inventory of the same name.
+	OwnerInDoubt bool
 
 	declaration *declaration
 }

@@ -48,6 +48,8 @@ func Release(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 		case !selection.Takes(b, o.Object):
 		case o.OffLimits() != "":
 			report.Warn(o, "", "%s, and is not released", o.OffLimits())
+		case o.OwnerInDoubt:
+			report.Warn(o, "", "is not released, since it %s", ownerDoubt(o.Object))
 		case o.Status == marker.Owned:
 			o.Release = s.add(o, &plan.MarkTask{})
 			o.Release.Reason = "its marker is removed; the object stays"

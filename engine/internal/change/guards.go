@@ -49,6 +49,8 @@ func replaceGuard(o *bind.Object) objection {
 	switch {
 	case o.OffLimits() != "":
 		return objection{refusal, "", since + "the object " + o.OffLimits()}
+	case o.OwnerInDoubt:
+		return objection{refusal, "", since + "the object " + ownerDoubt(o)}
 	case o.Doc.ID != "":
 		return objection{refusal, "metadata.id", since + "metadata.id pins this object: remove metadata.id first"}
 	case o.Status == marker.Foreign:
@@ -68,6 +70,8 @@ func deleteGuard(o *bind.Object, unowned bool) objection {
 		return objection{refusal, "", "is not deleted, since it " + o.OffLimits()}
 	case o.OffLimits() != "":
 		return objection{warning, "", o.OffLimits() + ", and is not deleted"}
+	case o.OwnerInDoubt:
+		return objection{warning, "", "is not deleted, since it " + ownerDoubt(o)}
 	case o.Live.Builtin:
 		return objection{warning, "", "is built in, and is never deleted"}
 	case o.Status == marker.Foreign:
@@ -83,4 +87,9 @@ func deleteGuard(o *bind.Object, unowned bool) objection {
 // isStrayChild reports whether a child is its parent's to remove: no document, marker of ours or other system has a say in it.
 func isStrayChild(o *bind.Object) bool {
 	return o.Doc == nil && o.Status != marker.Owned && !o.Live.Builtin && !o.Live.External && o.OffLimits() == ""
+}
+
+func ownerDoubt(o *bind.Object) string {
+	return "carries this inventory's marker, but belongs to user " + o.Live.Owner + ". If that user has an inventory of the same name, rename yours. " +
+		"If the object is yours to manage, list that user in the site's owners, or state owner: " + o.Live.Owner
 }

@@ -23,6 +23,7 @@ func TestGuards(t *testing.T) {
 		"interrupted":       {func(o *bind.Object) { o.Marker.ID = "" }, warning, allowed, allowed, allowed},
 		"pinned":            {func(o *bind.Object) { o.Doc.ID = "1" }, allowed, refusal, allowed, allowed},
 		"pruned by another": {func(o *bind.Object) { o.Live.PrunedBy = "user alice" }, silent, allowed, allowed, allowed},
+		"perhaps another's": {func(o *bind.Object) { o.OwnerInDoubt = true }, allowed, refusal, warning, warning},
 		"unowned":           {unowned, silent, refusal, warning, allowed},
 		"a copy":            {func(o *bind.Object) { o.Status = marker.Copy }, silent, refusal, warning, allowed},
 		"foreign":           {func(o *bind.Object) { o.Status = marker.Foreign }, silent, refusal, warning, warning},

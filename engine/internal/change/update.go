@@ -58,9 +58,8 @@ func (p *objectPlanner) planUpdate(o *Object) {
 			o.Diff.Changes[0].Path, o.Ref.ID, o.Marker.Inventory)
 		return
 	}
-	if o.IsAnotherUsers() && o.Doc.ID == "" && !o.Doc.Spec.Has(spec.OwnerField) {
-		p.report.Warn(o, "", "carries this inventory's marker, but belongs to user %s. If that user has an inventory of the same name, rename yours. "+
-			"If the object is yours to manage, state its owner, or list the user in the site's owners", o.Live.Owner)
+	if o.OwnerInDoubt {
+		p.report.Warn(o, "", "%s", ownerDoubt(o.Object))
 	}
 	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Marking: plan.Marking{Marker: mark}}
 	o.Update = p.set.add(o, task)

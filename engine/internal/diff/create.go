@@ -9,7 +9,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// FromTemplate is the reason of a change that only shows what a new object inherits.
+// FromTemplate starts the reason of a change that shows what a new object inherits, or leaves out.
 const FromTemplate = "from the template"
 
 // Describe lists a new object's values as changes: one for each field, part and map key.
@@ -74,7 +74,7 @@ func Inherited(goal Goal, parts spec.Values, name values.Namer) (changes []Chang
 			case stated[j]:
 			case c.removePart(part, absent[j]):
 				last := &c.Changes[len(c.Changes)-1]
-				last.Reason = "of the template, left out: " + last.Reason
+				last.Reason = FromTemplate + ", and left out: " + last.Reason
 			default:
 				c.record(Change{Path: c.partPath(part), Field: c.top, After: part, Reason: FromTemplate})
 			}

@@ -60,9 +60,13 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 func newPlan(inventory string, sets []*change.Set, operations []plan.Operation, warnings []plan.Warning) *plan.Plan {
 	p := &plan.Plan{FormatVersion: plan.FormatVersion, Inventory: inventory, Operations: operations, // its JSON has no null lists
 		Sites: []plan.Site{}, Warnings: append([]plan.Warning{}, warnings...), Orphans: []plan.Object{}, Copies: []plan.Object{}}
+	deleted := sharedDeletes(sets...)
 	for _, set := range sets {
 		site := set.Bindings.Site
 		orphans, copies := set.LeftAlone()
+		orphans = slices.DeleteFunc(orphans, func(o plan.Object) bool { // another site deletes it
+			return deleted[[2]string{o.Kind, site.Object(spec.Ref{Kind: o.Kind, ID: o.LiveID}).SharedID}] != nil
+		})
 		p.Orphans, p.Copies = append(p.Orphans, orphans...), append(p.Copies, copies...)
 		p.Sites = append(p.Sites, plan.Site{Name: site.Name, Backend: site.Schema.Name, Endpoint: site.Endpoint.Address, EndpointID: site.Endpoint.ID})
 	}

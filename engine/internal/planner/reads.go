@@ -80,6 +80,9 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 		deletedKinds[o.Ref.Kind] = true
 	}
 	used, templates := fieldsInUse(files, inventory.Name), templatesOf(b)
+	mayGoElsewhere := func(o *bind.Object) bool {
+		return job.deletes && len(files.Sites) > 1 && o.Live.SharedID != "" && o.IsOrphan()
+	}
 	var whole, declared, referring []backends.Selection
 	for _, kind := range b.Schema.Kinds {
 		referrers := referringFields(b.Schema, kind, deletedKinds)
@@ -91,7 +94,7 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 			switch {
 			case o.Kind != kind || done[o.Ref]:
 				continue
-			case o.Live.ContentsLeftOut && deletions[o].IsDeleted():
+			case o.Live.ContentsLeftOut && (deletions[o].IsDeleted() || mayGoElsewhere(o)):
 				selection = &all
 			case !o.Live.Partial:
 				continue

@@ -8,6 +8,8 @@ import (
 	"github.com/invctl/invctl/engine/internal/change"
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/relation"
+	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -18,6 +20,8 @@ func checkSites(sets []*change.Set, report *diag.Report) {
 			if a.Bindings.Schema == b.Bindings.Schema {
 				checkSameServer(a, b, report)
 				checkSameServer(b, a, report)
+				checkSharedUnused(a, b, report)
+				checkSharedUnused(b, a, report)
 				checkExchanged(a, b, report)
 				warnOfRemade(a, b, report)
 				warnOfRemade(b, a, report)
@@ -43,6 +47,47 @@ func checkSameServer(deleting, declaring *change.Set, report *diag.Report) {
 		report.Refuse(declaring.At(deleting.Existing[i].Ref), "", "site %s would delete this object as its own: sites %s and %s look like one server, "+
 			"with the same IDs, names and markers. Make them one site or, if they are two, delete it with files that name only site %s",
 			here.Name, here.Name, there.Name, here.Name)
+	}
+}
+
+// sharedDeletes returns, by kind and SharedID, the objects that several sites see and that these delete.
+func sharedDeletes(sets ...*change.Set) map[[2]string]*change.Object {
+	deleted := map[[2]string]*change.Object{}
+	for _, set := range sets {
+		for _, o := range set.Existing {
+			if o.IsDeleted() && o.Live.SharedID != "" {
+				deleted[[2]string{o.Ref.Kind, o.Live.SharedID}] = o
+			}
+		}
+	}
+	return deleted
+}
+
+// checkSharedUnused refuses to delete a shared object, such as a federation's user, that something on another site still uses.
+func checkSharedUnused(deleting, other *change.Set, report *diag.Report) {
+	deleted := sharedDeletes(deleting)
+	for _, there := range other.Existing {
+		here := deleted[[2]string{there.Ref.Kind, there.Live.SharedID}]
+		if here == nil || there.IsDeleted() {
+			continue
+		}
+		users := slices.Clone(there.Live.Contents)
+		for field := range relation.Fields(there.Kind) {
+			if field.Has(spec.Members) {
+				users = append(users, relation.Linked(there.Live.Values, field.Name)...)
+			}
+		}
+		var staying []string
+		for _, ref := range users {
+			// A user that is shared too is the deleting site's to account for.
+			if user := other.At(spec.Ref{Kind: ref.Kind, ID: ref.ID}); !user.IsDeleted() && user.Live.SharedID == "" {
+				staying = append(staying, user.WithID())
+			}
+		}
+		if len(staying) > 0 {
+			report.Refuse(here, "", "cannot be deleted (%s) while it holds or is used by %s on site %s. Move or delete that first, or keep this object",
+				here.DeleteReason, values.Enumerate(staying), there.Site)
+		}
 	}
 }
 
