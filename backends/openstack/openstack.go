@@ -41,6 +41,8 @@ type conn struct {
 	memberPools sync.Map
 	// unavailable holds, for each service that reads do without, the reason.
 	unavailable sync.Map
+	// softDeleted holds, by ID, the *remains of each server that this run deleted and Nova only soft-deleted.
+	softDeleted sync.Map
 	// lastStacks is what Heat said at the last read of a whole kind.
 	lastStacks atomic.Pointer[stackIndex]
 }

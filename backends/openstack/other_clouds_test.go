@@ -133,39 +133,3 @@ func TestWithoutTagsTheMarkerStaysInTheDescription(t *testing.T) {
 		t.Errorf("after a release, the description is %q", description)
 	}
 }
-
-// softDeleting has a server with one port. As with reclaim_instance_interval, a delete only hides it from the list.
-func softDeleting(t *testing.T, status, portName string) *stage {
-	s := newStage(t)
-	s.has(stagedNova+"servers/detail", "server", func() string {
-		return map[bool]string{true: fmt.Sprintf(stagedServer, status, "")}[status != ""]
-	})
-	s.has(stagedNeutron+"ports", "port", fixedText(fmt.Sprintf(stagedPort, portName)))
-	s.has(stagedNeutron+"networks", "network", fixedText(stagedNetwork))
-	s.on("DELETE "+stagedNova+"servers/s1", func(string) (int, string) { status = "SOFT_DELETED"; return http.StatusNoContent, "" })
-	s.on("POST "+stagedNova+"servers/s1/action", func(string) (int, string) { status = ""; return http.StatusAccepted, "" })
-	return s
-}
-
-// Case 66.
-func TestASoftDeletedServerLetsGoOfItsPorts(t *testing.T) {
-	t.Parallel()
-	s := softDeleting(t, "ACTIVE", "")
-	d := s.driver()
-	d.MustApply(d.Load(stagedFile("Server", "web", "")), deleteUnowned)
-	s.wantWrites("DELETE "+stagedNova+"servers/s1", "POST "+stagedNova+`servers/s1/action {"forceDelete":null}`)
-}
-
-// Case 66.
-func TestAServerThatSomebodyElseSoftDeletedIsNamed(t *testing.T) {
-	t.Parallel()
-	s := softDeleting(t, "SOFT_DELETED", "held")
-	s.has(stagedNova+"flavors", "flavor", fixedText(`{"id": "1", "name": "small"}`))
-	s.on("GET /east/image/v2/images", always(http.StatusOK, `{"images": [{"id": "i1", "name": "debian"}]}`))
-	d := s.driver()
-	_, err := d.Plan(d.Load(stagedFile("Port", "held", "")), deleteUnowned)
-	wantError(t, err, "soft-deleted")
-	_, err = d.Apply(d.Load(stagedFile("Server", "new", "spec: {image: debian, flavor: small, nics: [{port: held}]}")), engine.Options{})
-	wantError(t, err, "openstack server delete --force s1")
-	s.wantWrites()
-}

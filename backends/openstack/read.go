@@ -122,6 +122,7 @@ func (r *reader) object(k *kind, found record) (backends.Object, error) {
 			return object, err
 		}
 	}
+	object.Contents = slices.DeleteFunc(object.Contents, r.isReclaimable)
 	if object.External {
 		object.Marker, object.Contents = "", nil
 	}

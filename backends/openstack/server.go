@@ -82,7 +82,7 @@ var server = kind{
 
 func checkNewServer(want spec.Values) error {
 	if !want.Has("nics") {
-		return errors.New("creating it needs nics, which may be empty")
+		return errors.New("creating it needs nics: write `nics: []` for a server that has none")
 	}
 	if slices.ContainsFunc(want.Records("nics"), func(nic spec.Values) bool { return len(stated(nic, "network", "port")) == 0 }) {
 		return errNICNeedsNetwork
@@ -187,6 +187,10 @@ func prepareServer(w *writer, body record) error {
 		body["config_drive"] = true
 	}
 	if id := w.ref("bootVolume"); id != "" {
+		found, err := w.fetch(volumes, id)
+		if err := cmp.Or(err, w.checkVolumeFree(found)); err != nil {
+			return err
+		}
 		body["block_device_mapping_v2"] = []record{{
 			"boot_index": 0, "uuid": id, "source_type": "volume", "destination_type": "volume", "delete_on_termination": false,
 		}}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
@@ -34,9 +33,24 @@ func deleteServer(w *writer) error {
 	if err := w.awaitGone(); err != nil || len(attached)+len(plugged) == 0 {
 		return err
 	}
-	if err := w.reclaim(); err != nil {
+	found, err := w.get(w.ctx, allServers, w.id)
+	if err != nil {
 		return err
 	}
+	if !isSoftDeleted(found) {
+		return w.awaitReleased(attached)
+	}
+	left := &remains{id: w.id, attached: attached, holds: holdsOf(attached, plugged)}
+	if len(kept) > 0 {
+		// Such a port looks free now, and Nova's own reclaim would unbind it from whichever server had it by then.
+		return w.reclaim(left)
+	}
+	w.softDeleted.Store(w.id, left)
+	return nil
+}
+
+// awaitReleased waits for the volumes that outlive a deleted server.
+func (w *writer) awaitReleased(attached []attachment) error {
 	for _, a := range attached {
 		if a.volume != nil && (!a.doomed || a.kept) {
 			if _, err := w.awaitIdle(volumes, a.id, volumeLife); err != nil {
@@ -94,38 +108,4 @@ func (w *writer) giveBack(kept []record, cause error) (err error) {
 
 func (w *writer) setDevice(port record, owner, id string) error {
 	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"device_owner": owner, "device_id": id}})
-}
-
-// allServers is servers, with the ones that have been soft-deleted.
-var allServers = &resource{service: api.Nova, path: servers.path, one: servers.one, many: servers.many, showsDeleted: true}
-
-func isSoftDeleted(server record) bool { return server.text("status") == "SOFT_DELETED" }
-
-// reclaim finishes the delete on a cloud that only soft-deletes, where the server would hold its ports and volumes for hours.
-func (w *writer) reclaim() error {
-	found, err := w.get(w.ctx, allServers, w.id)
-	if err != nil || !isSoftDeleted(found) {
-		return err
-	}
-	force := func() error { return ignoreAbsence(w.call(http.MethodPost, "/action", record{"forceDelete": nil})) }
-	if err := polling.Retry(w.ctx, force); err != nil {
-		return fmt.Errorf("the server is only soft-deleted, and still holds its ports and volumes: %w", err)
-	}
-	_, err = w.poll(allServers, w.id, func(found record) bool {
-		return found == nil || slices.Contains([]string{"DELETED", "ERROR"}, found.text("status"))
-	})
-	return err
-}
-
-// freePort returns a port that is to be plugged in. Nova's own refusal would not say that a server which it hides has it.
-func (w *writer) freePort(id string) (record, error) {
-	port, err := w.fetch(ports, id)
-	if err != nil || serverOf(port) == "" {
-		return port, err
-	}
-	holder, err := w.get(w.ctx, allServers, serverOf(port))
-	if isSoftDeleted(holder) {
-		return nil, fmt.Errorf("the soft-deleted server %[1]s still holds the port %[2]s: run `openstack server delete --force %[1]s`, or restore it", holder.id(), id)
-	}
-	return port, err
 }

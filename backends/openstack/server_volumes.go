@@ -115,11 +115,15 @@ func attachmentPath(volumeID string) string {
 }
 
 func linkVolume(w *writer, join bool) error {
-	if _, err := w.awaitIdle(volumes, w.Other.ID, volumeLife); err != nil {
+	found, err := w.awaitIdle(volumes, w.Other.ID, volumeLife)
+	if err != nil {
 		return err
 	}
 	if !join {
 		return w.detach(w.id, w.Other.ID)
+	}
+	if err := w.checkVolumeFree(found); err != nil {
+		return err
 	}
 	if w.From.ID != "" {
 		if err := w.detach(w.From.ID, w.Other.ID); err != nil {
@@ -130,7 +134,7 @@ func linkVolume(w *writer, join bool) error {
 		return err
 	}
 	shelved := powerState(w.native) == "shelved_offloaded" // its volumes stay reserved
-	found, err := w.poll(volumes, w.Other.ID, func(found record) bool {
+	found, err = w.poll(volumes, w.Other.ID, func(found record) bool {
 		return !volumeLife.busy(found) && (shelved || found.text("status") != "reserved")
 	})
 	if err == nil && !shelved && found.text("status") != "in-use" {

@@ -61,6 +61,9 @@ func (w *writer) run() error {
 	if err := w.awaitTurn(); err != nil {
 		return err
 	}
+	if err := w.reclaimNeeded(); err != nil {
+		return err
+	}
 	var err error
 	switch w.Action {
 	case backends.Create:
