@@ -1,8 +1,10 @@
 package openstack
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -158,6 +160,20 @@ func (w *writer) checkVolumeFree(volume record) error {
 		}
 	}
 	return nil
+}
+
+var addressInUse = regexp.MustCompile(`Fixed IP address (\S+) is already in use on instance (` + uuid + `)`)
+
+// explainHeldAddress adds to Nova's refusal of an address that its holder is soft-deleted, if it is.
+func (w *writer) explainHeldAddress(err error) error {
+	if !api.HasStatus(err, http.StatusBadRequest) && !api.HasStatus(err, http.StatusConflict) {
+		return err
+	}
+	match := addressInUse.FindStringSubmatch(err.Error())
+	if match == nil {
+		return err
+	}
+	return errors.Join(err, kit.Final(w.checkHolder(match[2], "address "+match[1])))
 }
 
 // checkHolder names a soft-deleted holder. Nova's own refusal would not say that a server which it hides is the cause.

@@ -96,3 +96,14 @@ func TestAServerThatThisRunDidNotSoftDeleteIsNamed(t *testing.T) {
 	}
 	c.wantWrites()
 }
+
+func TestTheSoftDeletedHolderOfAnAddressIsNamed(t *testing.T) {
+	t.Parallel()
+	const holder = "cc7b13e7-13aa-4fd6-9b32-7009f1d1933f"
+	c := newSoftCloud(t, "SOFT_DELETED", "")
+	c.on("GET "+stagedNova+"servers/"+holder, always(http.StatusOK, `{"server": {"id": "`+holder+`", "status": "SOFT_DELETED"}}`))
+	c.on("POST "+stagedNova+"servers", always(http.StatusBadRequest, `{"badRequest": {"message": "Fixed IP address 10.0.0.50 is already in use on instance `+holder+`."}}`))
+	d := c.driver()
+	_, err := d.Apply(d.Load(stagedFile("Server", "new", "spec: {image: debian, flavor: small, nics: [{network: app, address: 10.0.0.50}]}")), engine.Options{})
+	wantError(t, err, "still holds the address 10.0.0.50: run `openstack server delete --force "+holder)
+}

@@ -45,7 +45,7 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if k.locate != nil {
 		w.collection = k.locate(w)
 	}
-	if err = w.run(); w.wrote && w.id != "" {
+	if err = w.explainHeldAddress(w.run()); w.wrote && w.id != "" {
 		err = kit.AfterWrite(err)
 	}
 	if kit.IsUnknown(err) || ctx.Err() != nil {
