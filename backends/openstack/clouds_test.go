@@ -112,3 +112,13 @@ func TestSettingsLeadWhereTheClientGoes(t *testing.T) {
 		})
 	}
 }
+
+func TestAPasswordThatIsBadYAMLIsNotPrinted(t *testing.T) {
+	t.Parallel()
+	path := writeFile(t, t.TempDir(), "clouds.yaml", "clouds:\n  mine:\n    auth:\n      password: *canary\n")
+	_, err := New().Connect(t.Context(), testSite(map[string]string{"OS_CLIENT_CONFIG_FILE": path, "OS_CLOUD": "mine"}, nil))
+	wantError(t, err, "put quotes around")
+	if strings.Contains(err.Error(), "canary") {
+		t.Errorf("the error has the password: %v", err)
+	}
+}

@@ -152,10 +152,14 @@ func explainYAML(err error, path string) error {
 	if _, quotesValues := errors.AsType[*yaml.TypeError](err); quotesValues {
 		return fmt.Errorf("%s must map each cloud's name to its settings, with no key repeated", path)
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return nil
+	case strings.HasPrefix(err.Error(), "yaml: line "):
 		return fmt.Errorf("%s: %w", path, err)
+	default: // the other errors quote the value, which may be a password
+		return fmt.Errorf("%s is not valid YAML: put quotes around any value that starts with a sign such as an asterisk", path)
 	}
-	return nil
 }
 
 // merge lays an entry of the file at path over a cloud.
