@@ -27,6 +27,7 @@ import (
 	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends/internal/tap"
 )
@@ -129,6 +130,10 @@ func (s *Server) createInventory() error {
 	if err := s.model.Create(); err != nil {
 		return err
 	}
+	// Licensing a new host reads a variable that the next model's creation writes, and nothing here needs licences.
+	const licensing = "LicenseAssignmentManager"
+	registry := s.model.Map()
+	registry.RemoveHandler(registry.Get(types.ManagedObjectReference{Type: licensing, Value: licensing}).(vcsim.RegisterObject))
 	service := s.model.Service
 	service.Listen = &url.URL{User: url.UserPassword(s.Username, s.Password)}
 	service.RegisterSDK(s.model.Map())
