@@ -197,3 +197,11 @@ func TestASavedPlanNoticesAChangeToGuestDataThatItDoesNotShow(t *testing.T) {
 		}
 	}
 }
+
+func TestASavedDigestOfGuestDataStillHolds(t *testing.T) {
+	h := newHarness(t, livedIn)
+	h.Add("VM", "web", spec.Values{"extra": spec.Values{"guest.role": "old"}})
+	if applied, err := h.applySaved("testdata/saved-v1-guest-data.json"); err != nil || len(applied.Operations) != 1 {
+		t.Errorf("got the plan %v and the error %v", applied, err)
+	}
+}
