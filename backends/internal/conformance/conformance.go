@@ -49,10 +49,20 @@ type Case struct {
 // Run runs the suite.
 func Run(t *testing.T, platform Platform) {
 	t.Helper()
+	checkSchema(t, platform)
+	runCases(t, platform)
+}
+
+// checkSchema checks that the schema is sound, and that the cases cover it.
+func checkSchema(t *testing.T, platform Platform) {
+	t.Helper()
 	if err := platform.Backend.Schema().Check(); err != nil {
 		t.Fatalf("the schema is unsound:\n%v", err)
 	}
 	t.Run("coverage", func(t *testing.T) { checkCoverage(t, platform) })
+}
+
+func runCases(t *testing.T, platform Platform) {
 	for _, c := range platform.Cases {
 		t.Run(c.name(), func(t *testing.T) { runCase(t, platform, c) })
 	}

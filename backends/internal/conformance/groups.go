@@ -11,16 +11,11 @@ func RunSideBySide(t *testing.T, untested map[string]string, platforms ...Platfo
 	for _, platform := range platforms {
 		whole.Cases = append(whole.Cases, platform.Cases...)
 	}
-	if err := whole.Backend.Schema().Check(); err != nil {
-		t.Fatalf("the schema is unsound:\n%v", err)
-	}
-	t.Run("coverage", func(t *testing.T) { checkCoverage(t, whole) })
+	checkSchema(t, whole)
 	for _, platform := range platforms {
 		t.Run(platform.Cases[0].name(), func(t *testing.T) {
 			t.Parallel()
-			for _, c := range platform.Cases {
-				t.Run(c.name(), func(t *testing.T) { runCase(t, platform, c) })
-			}
+			runCases(t, platform)
 		})
 	}
 }
