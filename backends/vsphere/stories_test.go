@@ -201,7 +201,7 @@ func TestExamples(t *testing.T) {
 func TestFaultAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
-		t.Skip("it runs the binary some 300 times")
+		t.Skip("it runs the binary for every write of each story")
 	}
 	for name, step := range map[string]struct {
 		before  string // the story that has been applied

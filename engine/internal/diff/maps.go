@@ -45,7 +45,7 @@ func (c *comparison) compareMap() {
 		return
 	}
 	if field.Has(spec.KeysInAnyCase) {
-		addTwins(patch, live)
+		addOtherSpellings(patch, live)
 	}
 	c.write(patch, patchMap(live, patch))
 }
@@ -98,12 +98,12 @@ func (c *comparison) respell(live, want spec.Values) spec.Values {
 	return respelled
 }
 
-// addTwins has a patch write all the live spellings of its keys, as the platform may apply a write to any of them.
-func addTwins(patch, live spec.Values) {
+// addOtherSpellings has a patch write all the live spellings of its keys, as the platform may apply a write to any of them.
+func addOtherSpellings(patch, live spec.Values) {
 	held := spellings(live)
 	for key, value := range maps.Clone(patch) {
-		for _, twin := range held[strings.ToLower(key)] {
-			patch[twin] = value
+		for _, spelling := range held[strings.ToLower(key)] {
+			patch[spelling] = value
 		}
 	}
 }

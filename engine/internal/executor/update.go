@@ -83,6 +83,9 @@ func checkWritable(current *backends.Object) error {
 
 // checkPartsStillOurs keeps a part that another system has taken since the plan from passing for done.
 func checkPartsStillOurs(goal diff.Goal, seen, current spec.Values) error {
+	if len(diff.ManagedParts(goal.Kind, current, refName)) == 0 {
+		return nil
+	}
 	known := diff.Compare(goal, seen, refName).Managed
 	for _, part := range diff.Compare(goal, current, refName).Managed {
 		if !slices.Contains(known, part) {
