@@ -29,7 +29,12 @@ type Site struct {
 	Getenv func(name string) string
 	// Log is told of every request to the platform, from any goroutine. It is never nil.
 	Log func(Request)
+	// RequestTimeout is how long the platform has to answer one request; zero means DefaultRequestTimeout.
+	RequestTimeout time.Duration
 }
+
+// DefaultRequestTimeout leaves a busy server time to list a large estate.
+const DefaultRequestTimeout = 5 * time.Minute
 
 // Request describes one finished request, without its arguments, which may be secret.
 type Request struct {
@@ -49,6 +54,7 @@ type Conn interface {
 	Read(context.Context, []Selection) ([]Object, error)
 	// Do returns when the object is ready and readable. Create returns the new ID,
 	// together with the error if the object exists but is unfinished.
+	// After a temporary error or an unknown outcome the engine reads the object, and sends what is still missing.
 	Do(context.Context, Call) (id string, err error)
 	// Close logs out.
 	Close(context.Context) error
@@ -69,7 +75,7 @@ type Selection struct {
 	Kind string
 	IDs  []string // nil means all
 	// Fields are the top-level fields wanted; nil means all. A backend may return more. It always returns
-	// the marker, and with a field the facts that its Effect needs.
+	// the marker, and with a field the facts that its Effect and its kind's checks need.
 	Fields []string
 	// Optional lets a platform that lacks the kind's whole service return nothing, and one whose service
 	// refuses to answer return a *SkippedError.
@@ -134,7 +140,8 @@ type Object struct {
 	Losses []string
 	// Undeletable says why the object cannot be deleted, and what to do about it.
 	Undeletable string
-	// Failure says that the platform has left the object in a failed state, and which. The plan warns of it.
+	// Failure says that the platform has left the object in a failed state, and why. The plan warns of it,
+	// and a create or update after which it is new fails with it.
 	Failure string
 	// Undeclarable names the settings that the object has and no document can state. An export says that it left them out.
 	Undeclarable []string

@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type UnknownOutcomeError struct {
 
 func (e *UnknownOutcomeError) Error() string { return e.Err.Error() }
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
+
+// ErrNoAnswer is in the UnknownOutcomeError of a request that outlasted Site.RequestTimeout. Such a read is repeated only once.
+var ErrNoAnswer = errors.New("no answer")
 
 // SkippedError is returned by a Read, together with all the other objects, for Optional kinds whose service
 // would not answer. The plan warns, and refuses a delete that an object of such a kind could block.

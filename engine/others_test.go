@@ -308,7 +308,8 @@ func TestAServiceThatRefusesStopsOnlyWhatDependsOnIt(t *testing.T) {
 
 func TestAKindsWarningsReachThePlan(t *testing.T) {
 	h := newHarness(t, func(schema *spec.Schema) {
-		schema.Kind("Folder").Warn = func(want, live spec.Values) []spec.FieldError {
+		schema.Kind("Folder").Warn = func(p spec.Proposal) []spec.FieldError {
+			want, live := p.Stated, p.Live
 			return []spec.FieldError{{Field: "note", Message: live.Text("note") + " to " + want.Text("note")}}
 		}
 	})

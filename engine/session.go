@@ -27,6 +27,8 @@ type Environment struct {
 	Getenv func(name string) string
 	// Log, if set, is told of every request, from any goroutine.
 	Log func(site string, request backends.Request)
+	// RequestTimeout is how long a platform has to answer one request; zero means backends.DefaultRequestTimeout.
+	RequestTimeout time.Duration
 }
 
 // Session is a login to each site of a run.
@@ -61,6 +63,7 @@ func (c *connection) connect(ctx context.Context, env Environment) error {
 	}
 	c.schema = env.Backends[i].Schema()
 	site := backends.Site{Name: c.site.Name, Options: values.TransformAll(c.site.Options, values.Reveal), Getenv: env.Getenv,
+		RequestTimeout: env.RequestTimeout,
 		Log: func(request backends.Request) {
 			if env.Log != nil {
 				env.Log(c.site.Name, request)

@@ -63,6 +63,7 @@ var placements = []placement{
 	{"To", func(f *Field) bool { return len(f.To) > 0 }, placed.refers, onReference},
 	{"Within", func(f *Field) bool { return len(f.Within) > 0 }, placed.refers, onReference},
 	{"Where", func(f *Field) bool { return len(f.Where) > 0 }, placed.refers, onReference},
+	{"Facts", func(f *Field) bool { return len(f.Facts) > 0 }, placed.refers, onReference},
 	{"Take", func(f *Field) bool { return f.Take != nil }, func(p placed) bool { return p.topLevel() && p.Type == Reference }, "a top-level Reference"},
 	{"Mirror", func(f *Field) bool { return f.Mirror != "" }, placed.relates, "a link or Children"},
 	{"SharedWith", func(f *Field) bool { return f.SharedWith != "" }, placed.membersLinks, onMembersLinks},

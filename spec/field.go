@@ -105,6 +105,7 @@ type Field struct {
 	Within []string // top-level fields in which a name's object must agree with the referrer, where both have them
 	Where  Values   // text or boolean fields that the object referred to must have
 	Take   *Take    // has a top-level reference fill another field
+	Facts  []string // top-level fields of the object referred to that Kind.Check, Kind.Warn or a Claim reads
 
 	// Mirror makes this end of a link only point back, to the field of To that reads and writes it.
 	Mirror string

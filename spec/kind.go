@@ -49,6 +49,8 @@ type Kind struct {
 	// Distinct lists other sets of fields that no two objects may share, such as pool, address and port.
 	// A kind without a name is matched by them. A set may instead lie within one field's parts: "nics.port".
 	Distinct [][]string
+	// Claims are what else one object at a time can hold. One with the fields of a Distinct set stands in for that set.
+	Claims []Claim
 
 	// MarkerLimit is the number of bytes that the platform has for a marker; 0 means that it has no room.
 	MarkerLimit int
@@ -75,8 +77,16 @@ type Kind struct {
 	// Each has its Key. read gives the fields of an object that a CreateOnly reference names. The plan shows these parts,
 	// and the create is told which of them to leave out.
 	Inherit func(want Values, read func(Ref) Values) Values
-	// Warn says, at plan time, what a document's author should know. live is nil for an object that is to be created.
-	Warn func(want, live Values) []FieldError
+	// Check refuses, at plan time, what the platform would refuse or alter. It is asked about each object that
+	// the plan creates, updates, marks, or writes a link on, and never about one that is left as it is.
+	Check func(Proposal) []FieldError
+	// Warn says, at plan time, what a document's author should know. It is asked about every document.
+	Warn func(Proposal) []FieldError
+	// Implied returns the top-level values that a write must end with, whether or not a document states them.
+	// For an update they are those that it disturbs on its way and must bring back, such as the power state in a restart.
+	// For a create, live is nil, and they are those that the platform gives a finished object.
+	// The engine writes them again if they do not hold, even after a failure.
+	Implied func(live, want Values, restart bool) Values
 	// Unexported names the fields to leave out of one object's export, such as a host that a scheduler chose.
 	Unexported func(live Values) []string
 	// Terraform maps each of the provider's resource types for this kind to the attribute that holds the live ID.

@@ -159,9 +159,9 @@ func noteVariables(vm *node, written spec.Values) *node {
 }
 
 // warnOfCopies tells of the secrets that are still under copiesKey.
-func warnOfCopies(want, live spec.Values) (warnings []spec.FieldError) {
-	for _, key := range live.Texts("copiedContext") {
-		if _, secret := want.Record("context")[key].(spec.Secret); secret {
+func warnOfCopies(p spec.Proposal) (warnings []spec.FieldError) {
+	for _, key := range p.Live.Texts("copiedContext") {
+		if _, secret := p.Stated.Record("context")[key].(spec.Secret); secret {
 			warnings = append(warnings, spec.FieldError{Field: "context", Message: fmt.Sprintf(
 				"an earlier invctl left a copy of the secret %s in the VM's attribute %s. Any change to the VM, even to its description, removes it", key, copiesKey)})
 		}

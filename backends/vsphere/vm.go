@@ -35,8 +35,8 @@ func vmKind() *kind {
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
 			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: chosenByVCenter,
-			Warn: func(want, live spec.Values) []spec.FieldError {
-				return append(provisioningWarnings(want, live), customizationWarnings(want, live)...)
+			Warn: func(p spec.Proposal) []spec.FieldError {
+				return append(provisioningWarnings(p.Stated, p.Live), customizationWarnings(p.Stated, p.Live)...)
 			},
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},

@@ -16,6 +16,34 @@ var ErrUnplannedRestart = errors.New("the change now needs the VM to be stopped,
 // startGrace is the time that starting a VM again still gets after the call's own is up.
 const startGrace = 5 * time.Minute
 
+// WhileStopped stops the VM of the call, changes it, and starts it again. start is nil if the VM is to stay off.
+//
+// It returns the first error as it is, and leaves the VM as it then is. The kind's Implied has the engine see to the rest:
+// after a passing fault it sends what is missing to the VM that is still stopped, and after any other it starts the VM.
+func WhileStopped(ctx context.Context, call backends.Call, stop, change, start func(context.Context) error) error {
+	if !call.Restart {
+		return ErrUnplannedRestart
+	}
+	if err := stop(ctx); err != nil {
+		return err
+	}
+	if err := change(ctx); err != nil || start == nil {
+		return err
+	}
+	return start(ctx)
+}
+
+// Unchanged returns the live values of those fields that an update has no new value for. It is for a kind's Implied.
+func Unchanged(live, want spec.Values, fields ...string) spec.Values {
+	kept := spec.Values{}
+	for _, name := range fields {
+		if live[name] != nil && live[name] == want[name] {
+			kept[name] = live[name]
+		}
+	}
+	return kept
+}
+
 // Restart makes a change that needs a running VM to be stopped.
 //
 //	err := kit.Restart{Stop: vm.shutDown, Change: vm.resize, Start: vm.ensureRunning, Poll: poll}.Run(ctx, call)

@@ -25,6 +25,7 @@ func Converge(b *bind.Bindings, options ConvergeOptions) (*Set, *diag.Report) {
 	links.planForDeletes()
 	links.checkRivals()
 	planDeletes(s, report, links)
+	review(s, report)
 	warnOfUnread(b, report)
 	return s, report
 }
@@ -36,6 +37,7 @@ func Delete(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 	links := newLinkPlanner(s, report)
 	links.planForDeletes()
 	planDeletes(s, report, links)
+	checkWritten(s, report)
 	warnOfUnread(b, report)
 	return s, report
 }
@@ -58,6 +60,7 @@ func Release(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 			report.Warn(o, "", "belongs to inventory %s, and is not released", o.Marker.Inventory)
 		}
 	}
+	checkWritten(s, report)
 	warnOfUnread(b, report)
 	return s, report
 }

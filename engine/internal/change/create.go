@@ -49,7 +49,6 @@ func (p *objectPlanner) planCreate(o *Object) {
 	want := o.Intent.Values
 	o.final = values.WithDefaults(o.Kind.Fields, want)
 	p.checkCreatable(o)
-	p.passOnWarnings(o, o.final, nil)
 
 	task := &plan.CreateTask{Values: maps.Clone(o.final), Goal: goalOf(o.Object), Namesakes: p.namesakeIDs(o)}
 	later := diff.Goal{Kind: o.Kind, Values: spec.Values{}, Ownership: task.Goal.Ownership}

@@ -3,7 +3,6 @@ package change
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/bind"
@@ -114,7 +113,6 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 	for _, part := range o.Diff.Managed {
 		p.report.Warn(o, part.Top, "%s is managed by %s, and is left as it is: remove it from the document, and use another slot for one of your own", part.Path, part.Manager)
 	}
-	p.passOnWarnings(o, o.Intent.Values, o.Live.Values)
 	if o.Live.Failure != "" {
 		p.report.Warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.Live.Failure, o.Argument())
 	}
@@ -131,12 +129,4 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 func warnOfLeftovers(o diag.Subject, field string, names []string, report *diag.Report) {
 	report.Warn(o, field, "%s also has %s: not declared, and left alone. Add ownership: {%s: shared} to accept that, or {%s: exclusive} to remove it",
 		field, values.Enumerate(names), field, field)
-}
-
-func (p *objectPlanner) passOnWarnings(o *Object, want, live spec.Values) {
-	if o.Kind.Warn != nil {
-		for _, warning := range o.Kind.Warn(want, live) {
-			p.report.Warn(o, warning.Field, "%s", strings.TrimPrefix(warning.Error(), ": "))
-		}
-	}
 }

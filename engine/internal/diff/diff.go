@@ -58,6 +58,7 @@ type Result struct {
 	Leftovers  []Leftover
 	Unreadable []string      // declared, but not reported by the platform
 	Managed    []ManagedPart // named by the document, and left as they are
+	Undeclared spec.Values   // by field, the live parts that the goal does not state, and that stay
 
 	// These three are as in backends.Call.
 	Values spec.Values

@@ -40,8 +40,11 @@ func (c *comparison) compareParts() {
 	absent := c.absentParts(index, matched)
 	kept := after[:0]
 	for i, part := range after {
-		if matched[i] || !c.removePart(part, absent[i]) {
-			kept = append(kept, part)
+		if !matched[i] && c.removePart(part, absent[i]) {
+			continue
+		}
+		if kept = append(kept, part); !matched[i] {
+			c.Undeclared = with(c.Undeclared, field.Name, append(c.Undeclared.List(field.Name), part))
 		}
 	}
 	if len(c.Changes) > from {

@@ -75,7 +75,7 @@ func SurveyFields(schema *spec.Schema, kind *spec.Kind) []string {
 }
 
 func demandedOfTarget(field *spec.Field) []string {
-	names := slices.AppendSeq(slices.Clone(field.Within), maps.Keys(field.Where))
+	names := slices.AppendSeq(slices.Concat(field.Within, field.Facts), maps.Keys(field.Where))
 	if field.Take != nil {
 		names = append(names, field.Take.From)
 	}

@@ -13,8 +13,10 @@ import (
 
 const (
 	readAttempts = 5
-	firstPause   = 100 * time.Millisecond
-	longestPause = 5 * time.Second
+	// unansweredAttempts is lower, since each takes the whole request timeout.
+	unansweredAttempts = 2
+	firstPause         = 100 * time.Millisecond
+	longestPause       = 5 * time.Second
 	// longestRetryAfter keeps a server's absurd request from hanging a run.
 	longestRetryAfter = 5 * time.Minute
 )
@@ -62,10 +64,13 @@ func Read(ctx context.Context, conn backends.Conn, selections []backends.Selecti
 
 // Safely runs a request that changes nothing, and tries again after a passing fault.
 func Safely[T any](ctx context.Context, request func() (T, error)) (T, error) {
-	pauses := NewPauses()
+	pauses, unanswered := NewPauses(), 0
 	for attempt := 1; ; attempt++ {
 		result, err := request()
-		if attempt == readAttempts || !Temporary(err) && !Unknown(err) {
+		if errors.Is(err, backends.ErrNoAnswer) {
+			unanswered++
+		}
+		if attempt == readAttempts || unanswered == unansweredAttempts || !Temporary(err) && !Unknown(err) {
 			return result, err
 		}
 		if err := pauses.After(ctx, err); err != nil {

@@ -1,0 +1,142 @@
+package change
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/relation"
+	"github.com/invctl/invctl/engine/internal/values"
+	"github.com/invctl/invctl/spec"
+)
+
+// review shows each kind what the plan has in mind for its objects. It runs last, so that they see all of it.
+func review(s *Set, report *diag.Report) {
+	for _, o := range s.Declared {
+		if o.Kind.Warn != nil && o.OffLimits() == "" {
+			for _, warning := range o.Kind.Warn(s.proposal(o)) {
+				report.Warn(o, warning.Field, "%s", wordsOf(warning))
+			}
+		}
+	}
+	checkWritten(s, report)
+}
+
+// checkWritten asks Kind.Check about each object that gets a write other than its delete.
+func checkWritten(s *Set, report *diag.Report) {
+	if len(report.Errors) > 0 {
+		return // the objects may be incomplete, and the same fault would be told twice
+	}
+	asked := map[*Object]bool{}
+	for _, st := range s.Steps {
+		o := s.written(st)
+		if o == nil || o.Kind.Check == nil || asked[o] {
+			continue
+		}
+		asked[o] = true
+		for _, refusal := range o.Kind.Check(s.proposal(o)) {
+			report.Refuse(o, refusal.Field, "%s", wordsOf(refusal))
+		}
+	}
+}
+
+func wordsOf(found spec.FieldError) string { return strings.TrimPrefix(found.Error(), ": ") }
+
+// written returns the object that a step sends a call to, or nil for a delete and for an unlink that needs no call.
+func (s *Set) written(st *Step) *Object {
+	if st.Action == plan.Delete || goesWithGroup(st) {
+		return nil
+	}
+	if link, ok := st.Link(); ok {
+		return s.At(link.Writer())
+	}
+	return st.Object
+}
+
+func (s *Set) proposal(o *Object) spec.Proposal {
+	linked := linksAfter(o)
+	p := spec.Proposal{
+		Want:    o.Values(),
+		Restart: o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
+		Changes: func(field string) bool { return o.IsNew() || o.Changes(field) || linked.Has(field) },
+		Read:    s.ValuesAt,
+		Undeclared: func(field string) []any {
+			if o.Diff == nil {
+				return nil
+			}
+			return o.Diff.Undeclared.List(field)
+		},
+		Strays: func(fields ...string) map[string]spec.Values { return s.strays(o, fields) },
+		Text: func(field string, value any) string {
+			return values.Namer(s.Bindings.Label).Text(o.Kind.Field(field), value)
+		},
+	}
+	if o.Intent != nil {
+		p.Stated = o.Intent.Values
+	}
+	if !o.IsNew() {
+		p.Live = o.Live.Values
+	}
+	if len(linked) > 0 {
+		p.Want = maps.Clone(p.Want)
+		maps.Copy(p.Want, linked)
+	}
+	return p
+}
+
+// ValuesAt returns the fields of an object as the plan leaves them, or nil.
+func (s *Set) ValuesAt(ref spec.Ref) spec.Values {
+	if ref == (spec.Ref{}) {
+		return nil
+	}
+	return s.At(ref).Values()
+}
+
+// linksAfter returns the link fields that the plan writes on an object, as it leaves them.
+func linksAfter(o *Object) spec.Values {
+	if len(o.linkSteps) == 0 {
+		return nil
+	}
+	others := map[*spec.Field]map[spec.Ref]bool{}
+	for st := range o.LinkStepsBesides(nil) {
+		link, _ := st.Link()
+		if link.Writer() != o.Ref {
+			continue
+		}
+		if others[link.Field] == nil {
+			others[link.Field] = map[spec.Ref]bool{}
+			if !o.IsNew() && link.Field.Type == spec.Links {
+				for _, other := range relation.Linked(o.Live.Values, link.Field.Name) {
+					others[link.Field][other] = true
+				}
+			}
+		}
+		others[link.Field][link.Other()] = st.Action == plan.Link
+	}
+	after := spec.Values{}
+	for field, held := range others {
+		maps.DeleteFunc(held, func(_ spec.Ref, stays bool) bool { return !stays })
+		switch refs := slices.SortedFunc(maps.Keys(held), live.CompareRefs); {
+		case field.Type == spec.Links:
+			after[field.Name] = spec.ListOf(refs)
+		case len(refs) > 0:
+			after[field.Name] = refs[0]
+		default:
+			after[field.Name] = nil
+		}
+	}
+	return after
+}
+
+func (s *Set) strays(o *Object, fields []string) map[string]spec.Values {
+	found := map[string]spec.Values{}
+	for _, other := range s.Bindings.Like(o.Kind, o.Values(), fields) {
+		if other.Doc == nil && !s.Of(other).IsDeleted() {
+			found[other.Ref.ID] = other.Live.Values
+		}
+	}
+	return found
+}

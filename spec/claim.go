@@ -1,0 +1,42 @@
+package spec
+
+// Claim is something that one object at a time can hold, such as a fixed address, a persistent disk or a VLAN.
+// It is freed before it is taken, and a plan that would give it to two objects is refused.
+//
+//	Claim{Name: "address", Field: "nics.address", Within: []string{"network"}, Removable: true, Idle: Values{"powerState": "stopped"}}
+//
+// A VM that is replaced gives that up by being stopped and losing the NIC, and gets both back if the new VM cannot be
+// made. An object that has no way to give up a claim is deleted before its successor is made.
+// Kind.Unique and Kind.Distinct are short for claims on a name, and on other fields.
+type Claim struct {
+	// Name says what is held, for messages. Claims of one name compete, whatever their kind and field.
+	Name string
+	// Field holds it: a top-level field, or one of each part, as "nics.address". Each element of a List is held.
+	// A new value is claimed only where the document states it. Where the platform does not report a CreateOnly
+	// field, an object is taken to hold what its document states.
+	Field string
+	// Within are the fields beside Field that narrow the value, as a network does an address. Each must be set.
+	Within []string
+	// Held, if set, returns what the object or part holds, in place of Field's value: nothing for an image that VMs
+	// may share. read gives the fields of an object that it refers to, as far as Field.Facts lists them.
+	Held func(holder Values, read func(Ref) Values) []any
+
+	// Removable says that a holder gives up the claim by losing the part or, at the top level, by clearing Field.
+	// No data may be lost by that. It also lets two objects swap what they hold.
+	Removable bool
+	// Idle are the top-level values that a holder is given when it gives up the claim, such as a power state.
+	Idle Values
+	// Unenforced says that the platform lets two objects hold it, as it does an address that only the guests know.
+	// That is a warning, and no error.
+	Unenforced bool
+	// RestsOn, if set, names the field of the first of Within's object that provides the value, as a network's
+	// address ranges do. That field keeps providing a value until it is freed.
+	RestsOn *Support
+}
+
+// Support is what a claim rests on.
+type Support struct {
+	Field string
+	// Provides reports whether an object with these fields has the value to give.
+	Provides func(provider Values, held any) bool
+}
