@@ -28,6 +28,21 @@ const (
 	LoseReply
 	// Ignore reports success and changes nothing.
 	Ignore
+
+	// The rest are the work of a proxy in front of the server.
+
+	// BusyAfter serves the call, then answers HTTP 503.
+	BusyAfter
+	// BadGateway answers HTTP 502, and the call is not served.
+	BadGateway
+	// BadGatewayAfter serves the call, then answers HTTP 502.
+	BadGatewayAfter
+	// ResetConnection resets the connection, and the call is not served.
+	ResetConnection
+	// Hang neither serves nor answers the call, until the client gives up.
+	Hang
+	// HangAfter serves the call, then is silent until the client gives up.
+	HangAfter
 )
 
 // Tap records calls and chooses their faults. Its zero value is ready, and it is safe for concurrent use.

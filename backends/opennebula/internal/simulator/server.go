@@ -142,18 +142,14 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, disturbance := s.answer(body)
 	s.track(-1)
 
-	switch disturbance {
-	case tap.Busy:
-		w.Header().Set("Retry-After", "0")
-		http.Error(w, "the server is busy", http.StatusServiceUnavailable)
-	case tap.LoseReply:
-		panic(http.ErrAbortHandler)
-	default:
-		text := encodeResponse(reply)
-		w.Header().Set("Content-Type", "text/xml; charset=utf-8")
-		w.Header().Set("Content-Length", strconv.Itoa(len(text)))
-		_, _ = io.WriteString(w, text) // the client may have left
+	if disturbance.Unanswered() {
+		disturbance.Answer(w, r)
+		return
 	}
+	text := encodeResponse(reply)
+	w.Header().Set("Content-Type", "text/xml; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	_, _ = io.WriteString(w, text) // the client may have left
 }
 
 // answer returns a response array or a *fault, and what the tap wants done with the request.
@@ -170,7 +166,7 @@ func (s *Server) answer(body []byte) (any, tap.Fault) {
 
 func (s *Server) single(req request) (any, tap.Fault) {
 	disturbance := s.Observe(s.inventory.describe(req))
-	if disturbance == tap.Busy {
+	if disturbance.Unserved() {
 		return nil, disturbance
 	}
 	s.mu.Lock()
@@ -179,7 +175,7 @@ func (s *Server) single(req request) (any, tap.Fault) {
 	return response(req.method, result, err), disturbance
 }
 
-// multicall runs its entries in order, with no rollback. One that is Busy or loses its reply ends the request there.
+// multicall runs its entries in order, with no rollback. One that a fault leaves unanswered ends the request there.
 func (s *Server) multicall(req request) (any, tap.Fault) {
 	entries, ok := multicallEntries(req)
 	if !ok {
@@ -188,7 +184,7 @@ func (s *Server) multicall(req request) (any, tap.Fault) {
 	var replies []any
 	for _, entry := range entries {
 		reply, disturbance := s.single(entry)
-		if disturbance == tap.Busy || disturbance == tap.LoseReply {
+		if disturbance.Unanswered() {
 			return nil, disturbance
 		}
 		if _, failed := reply.(*fault); !failed {

@@ -66,12 +66,11 @@ func (f front) answer(w http.ResponseWriter, r *http.Request, e exchange) {
 	switch {
 	case fault == tap.Refuse:
 		e.refuse(w)
-	case fault == tap.Busy:
-		w.Header().Set("Retry-After", "0")
-		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
-	case fault == tap.LoseReply:
+	case fault.Unserved():
+		fault.Answer(w, r)
+	case fault.Unanswered():
 		e.serve(lostReply{})
-		panic(http.ErrAbortHandler) // net/http's way to drop a connection
+		fault.Answer(w, r)
 	case fault == tap.Ignore && e.call.Write:
 		e.ignore(w)
 	default:

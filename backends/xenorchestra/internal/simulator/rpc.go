@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coder/websocket"
+
 	"github.com/invctl/invctl/backends/internal/tap"
 )
 
@@ -44,16 +46,24 @@ func (s *Server) answer(sock *socket, message []byte) {
 		err = xapiError("INTERNAL_ERROR", "the call was refused")
 	case fault == tap.Busy:
 		err = xapiError("TOO_BUSY")
+	case fault.Unserved():
 	case fault == tap.Ignore && m.write:
 		result = encode(m.pretend(params))
 	default:
 		s.transact(func() { result, err = s.world.dispatch(&sock.session, call.Method, params) })
 	}
-	if fault == tap.LoseReply {
+	switch fault {
+	case tap.LoseReply, tap.ResetConnection:
 		s.drop(sock)
-		return
+	case tap.BusyAfter:
+		_ = sock.conn.Close(websocket.StatusTryAgainLater, "") // the client may have left
+	case tap.BadGateway, tap.BadGatewayAfter:
+		_ = sock.conn.Close(websocket.StatusBadGateway, "")
+	case tap.Hang, tap.HangAfter:
+		sock.stalled.Store(true)
+	default:
+		sock.send(reply(call.ID, result, err))
 	}
-	sock.send(reply(call.ID, result, err))
 }
 
 func parseRequest(message []byte) (envelope, args, error) {

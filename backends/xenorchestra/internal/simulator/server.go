@@ -7,6 +7,7 @@
 // request's id, vm or object parameter. Call.Detail is the name for a create, the tag, custom field, user or subject
 // for a call about one, and otherwise the other parameters' names, sorted, as in "CPUs,auto_poweron=true".
 // Busy is HTTP 503 for a handshake and XAPI's TOO_BUSY for a request; Refuse is HTTP 403 and XAPI's INTERNAL_ERROR.
+// A proxy cannot answer one request on an open socket, so its faults close or stall the whole socket.
 //
 // ACLs are stored but grant nothing: a user who is not an admin can read objects and create VMs in a resource set.
 package simulator
@@ -139,27 +140,25 @@ func (s *Server) accept(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	fault := s.Observe(tap.Call{Method: Handshake})
-	switch fault {
-	case tap.Refuse:
+	switch fault := s.Observe(tap.Call{Method: Handshake}); {
+	case fault == tap.Refuse:
 		http.Error(w, "forbidden", http.StatusForbidden)
 		return
-	case tap.Busy:
-		w.Header().Set("Retry-After", "0")
-		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
+	case fault.Unanswered():
+		fault.Answer(w, r)
 		return
-	case tap.LoseReply:
-		panic(http.ErrAbortHandler)
 	}
+	sock := &socket{wake: make(chan struct{}, 1)}
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: func(context.Context, []byte) bool {
 		s.pings.Add(1)
-		return true
+		return !sock.stalled.Load()
 	}})
 	if err != nil {
 		return // Accept has answered
 	}
 	conn.SetReadLimit(maxRequestBytes)
-	s.serve(r.Context(), &socket{conn: conn, wake: make(chan struct{}, 1)})
+	sock.conn = conn
+	s.serve(r.Context(), sock)
 }
 
 // serve answers each message in a goroutine of its own, so a slow call is overtaken by later ones.
@@ -176,7 +175,9 @@ func (s *Server) serve(ctx context.Context, sock *socket) {
 		if err != nil || s.expired(sock) {
 			return
 		}
-		go s.answer(sock, message)
+		if !sock.stalled.Load() {
+			go s.answer(sock, message)
+		}
 	}
 }
 
@@ -203,12 +204,16 @@ func (s *Server) drop(sock *socket) {
 type socket struct {
 	conn    *websocket.Conn
 	session session
+	stalled atomic.Bool // a proxy passes nothing on, in either direction
 	wake    chan struct{}
 	mu      sync.Mutex
 	outbox  [][]byte
 }
 
 func (s *socket) send(message []byte) {
+	if s.stalled.Load() {
+		return
+	}
 	s.mu.Lock()
 	s.outbox = append(s.outbox, message)
 	s.mu.Unlock()
