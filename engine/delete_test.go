@@ -133,10 +133,7 @@ func TestReplace(t *testing.T) {
 	h.expectRefusal(files("efi"), engine.Options{Replace: h.patterns("VM/wbe")}, "matches nothing")
 
 	interrupted := harnessOn(t, h.Fork())
-	interrupted.OnCall = failWith(func(call backends.Call) error { return when(call.Action == backends.Create, errBroken) })
-	_, err := interrupted.apply(files("efi"), replace)
-	interrupted.expectError(err, "create VM/web")
-	interrupted.OnCall = nil
+	interrupted.killAt(files("efi"), replace, func(call backends.Call) bool { return call.Action == backends.Create })
 	interrupted.expectSteps(files("efi"), pruning, "create VM/web", "link VM/web to SecurityGroup/sg", "delete VM/retired-"+old.ID)
 
 	p := h.expectSteps(files("efi"), replace, "update VM/web", "create VM/web", "link VM/web to SecurityGroup/sg", "delete VM/web")

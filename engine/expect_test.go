@@ -1,9 +1,11 @@
 package engine_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -79,4 +81,25 @@ func (h *harness) mark(kind, name, inventory string) {
 		object.Marker = strings.Join([]string{"invctl:1", inventory, kind, name, "", "", object.ID}, ":")
 	}
 	h.Put(object)
+}
+
+// killAt applies, and ends the run just before the first call that passes a test, as a kill would.
+func (h *harness) killAt(text string, options engine.Options, fatal func(backends.Call) bool) {
+	h.t.Helper()
+	alive, inner := h.ctx, h.OnCall
+	ctx, kill := context.WithCancel(alive)
+	defer kill()
+	h.ctx, h.OnCall = ctx, func(ctx context.Context, call backends.Call, proceed func() (string, error)) (string, error) {
+		switch {
+		case fatal(call):
+			kill()
+			return "", context.Canceled
+		case inner != nil:
+			return inner(ctx, call, proceed)
+		}
+		return proceed()
+	}
+	_, err := h.apply(text, options)
+	h.expectError(err, context.Canceled.Error())
+	h.ctx, h.OnCall = alive, inner
 }

@@ -206,6 +206,9 @@ func (a *author) stateFields(d *draft) {
 	for _, field := range fieldsOf(d.Kind, isSettable) {
 		name := field.Name
 		needed := !memory.Equal(have[name], want[name]) || field.Has(spec.Required) || d.byName && slices.Contains(identityOf(d.Kind), name)
+		if have != nil && a.owned(d.ref) && stampOf(a.before.byRef[d.ref]).id == "" { // completing its create would apply the default
+			needed = needed || field.Default != nil && field.Default != want[name]
+		}
 		switch {
 		case name == spec.NameField:
 			if want[name] != d.key || a.flip() {

@@ -66,6 +66,14 @@ func (o *Object) IsInterrupted() bool {
 	return !o.IsNew() && o.Status == marker.Owned && o.Marker.ID == ""
 }
 
+// Owed returns the values that an earlier run disturbed, and had yet to bring back when it ended.
+func (o *Object) Owed() spec.Values {
+	if o.IsNew() || o.Status != marker.Owned {
+		return nil
+	}
+	return o.Marker.Owed(o.Kind)
+}
+
 // IsProtected goes by the document if that says, and otherwise by the marker.
 func (o *Object) IsProtected() bool {
 	if o.Doc != nil && o.Doc.Protect != nil {

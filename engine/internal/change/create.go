@@ -38,6 +38,7 @@ func planObjects(s *Set, report *diag.Report, adopt bool) {
 			created = append(created, o.Object)
 		}
 	}
+	p.warnOfOwed()
 	warnOfLookAlikes(p.b, created, report)
 	checkNoneUnreadable(p.b, created, report)
 	if !adopt { // which warns of each object
@@ -140,7 +141,12 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 	} else {
 		old.Retire = p.set.add(old, &plan.UpdateTask{Goal: diff.Goal{Kind: old.Kind}, Seen: old.Live.Values})
 	}
-	old.Retire.Work.Task.(*plan.UpdateTask).Marker = &retired
+	retirement := &plan.Retirement{Object: old.Ref, Marker: old.Marker, Retired: retired, Before: diff.Goal{Kind: old.Kind}}
+	if old.Update != nil {
+		retirement.Before.Values = spec.Values{spec.NameField: old.LiveName()}
+	}
+	task := old.Retire.Work.Task.(*plan.UpdateTask)
+	task.Marker, task.Retires, successor.Create.Work.Task.(*plan.CreateTask).Replaces = &retired, retirement, retirement
 	old.Retire.Reason = "retired, to be replaced"
 	old.Retire.Changes = append([]plan.Change{{Field: "metadata.name", Before: old.Marker.Key, After: retired.Key}}, old.Retire.Changes...)
 	for _, part := range diff.Compare(goalOf(successor.Object), old.Live.Values, p.b.Label).Managed {

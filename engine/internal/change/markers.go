@@ -92,7 +92,7 @@ func (p *objectPlanner) updatedMarker(o *Object) (*marker.Marker, []plan.Change)
 	if o.Status != marker.Owned {
 		return nil, nil
 	}
-	doc, m := o.Doc, o.Marker.WithID(o.Ref.ID)
+	doc, m := o.Doc, o.Marker.WithID(o.Ref.ID).Owing(o.Kind, nil)
 	var changes []plan.Change
 	if m.Key != doc.Name {
 		changes = append(changes, plan.Change{Field: "metadata.name", Before: m.Key, After: doc.Name})

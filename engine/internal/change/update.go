@@ -17,6 +17,7 @@ import (
 // goalOf returns the part of a document that is compared with its object.
 func goalOf(o *bind.Object) diff.Goal {
 	goal := diff.Goal{Kind: o.Kind, Values: make(spec.Values, len(o.Intent.Values)), Ownership: o.Doc.Ownership}
+	maps.Copy(goal.Values, unstatedGoal(o))
 	for i := range o.Kind.Fields {
 		field := &o.Kind.Fields[i]
 		if field.IsLink() || field.Type == spec.Children || field.Take != nil || field.Has(spec.CreateOnly) {
@@ -60,13 +61,15 @@ func (p *objectPlanner) planUpdate(o *Object) {
 	if o.OwnerInDoubt {
 		p.report.Warn(o, "", "%s", ownerDoubt(o.Object))
 	}
-	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Marking: plan.Marking{Marker: mark}}
+	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Owed: stillOwed(o), Completes: o.IsInterrupted(), Marking: plan.Marking{Marker: mark}}
 	o.Update = p.set.add(o, task)
 	o.Update.waitFor(o.Adopt, Needed)
 	o.Update.Changes = append(o.Update.Changes, markChanges...)
 	o.Update.show(o.Diff.Changes, p.b.Label)
 	if o.IsInterrupted() {
 		o.Update.Reason, o.updateCompletes = "completes an interrupted create", !updateFollowsLinks(o)
+	} else if o.Status == marker.Owned && o.Marker.Owes() {
+		o.Update.Reason = "completes an interrupted update"
 	}
 	o.final = maps.Clone(o.Diff.Want)
 	for i := range o.Kind.Fields {
@@ -113,8 +116,11 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 	for _, part := range o.Diff.Managed {
 		p.report.Warn(o, part.Top, "%s is managed by %s, and is left as it is: remove it from the document, and use another slot for one of your own", part.Path, part.Manager)
 	}
-	if o.Live.Failure != "" {
-		p.report.Warn(o, "", "%s. Repair it on the platform or, to make a new one, run invctl delete %s first", o.Live.Failure, o.Argument())
+	const repair = "%s. Repair it on the platform or, to make a new one, run invctl delete %s first"
+	if o.Live.Failure != "" && o.IsInterrupted() && len(o.Diff.Changes) == 0 {
+		p.report.Refuse(o, "", "its create cannot be completed: "+repair, o.Live.Failure, o.Argument())
+	} else if o.Live.Failure != "" {
+		p.report.Warn(o, "", repair, o.Live.Failure, o.Argument())
 	}
 	for i := range o.Kind.Fields {
 		if field := &o.Kind.Fields[i]; o.Doc.Ownership[field.Name] == spec.Exclusive && field.Type != spec.Children && !o.Doc.Spec.Has(field.Name) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
@@ -15,9 +16,31 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// create makes the object, finishes what the platform's create left undone, and only then adds the ID to
-// its marker: a marker without one tells the next run that there is work to complete.
+// errMayExist ends a create whose object may yet appear.
+var errMayExist = errors.New("When the platform is idle, run invctl apply again: it finds the object if it was made") //nolint:staticcheck // it is a sentence of its own
+
+// create makes an object. If that fails, the one that it was to replace gets its place back.
 func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
+	err := withCause(ctx, j.makeObject(ctx, task))
+	switch {
+	case err == nil || task.Replaces == nil:
+		return err
+	case j.subject.ID != "":
+		return j.reinstate(err, task.Replaces, &j.subject)
+	case errors.Is(err, errMayExist) || ctx.Err() != nil: // two objects must not have one key, or one address
+		return fmt.Errorf("%w. Meanwhile the old %s is left %s", err, j.describe(task.Replaces.Object), describeRetired(task.Replaces))
+	}
+	return j.reinstate(err, task.Replaces, nil)
+}
+
+// abandon is for a create that is not tried.
+func (j *job) abandon(why error) error {
+	return j.reinstate(fmt.Errorf("not tried (%w)", why), j.work.Task.(*plan.CreateTask).Replaces, nil)
+}
+
+// makeObject makes the object, finishes what the platform's create left undone, and only then adds the ID to
+// its marker: a marker without one tells the next run that there is work to complete.
+func (j *job) makeObject(ctx context.Context, task *plan.CreateTask) error {
 	call := backends.Call{Action: backends.Create, Live: backends.Object{Kind: j.subject.Kind}}
 	call.Values = values.TransformAll(task.Values, j.concrete)
 	for name, changes := range task.Dropped {
@@ -38,7 +61,7 @@ func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 	if id == "" {
 		return createErr
 	}
-	j.created.ids.Store(siteRef{j.op.Site, j.subject}, id)
+	j.run.created.Store(siteRef{j.op.Site, j.subject}, id)
 	j.subject = spec.Ref{Kind: j.subject.Kind, ID: id}
 
 	current, err := j.awaitNew(ctx)
@@ -46,6 +69,9 @@ func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 		return errors.Join(createErr, err)
 	}
 	goal := j.concreteGoal(task.Goal, call.Values)
+	if createErr == nil && current.Failure != "" {
+		createErr = fmt.Errorf("created as id %s, but %s", id, current.Failure)
+	}
 	if createErr != nil || j.unmet(goal)(current) != "" {
 		if current, err = j.writeMarker(ctx, current, call.Marker); err != nil || createErr != nil {
 			return errors.Join(createErr, err)
@@ -59,42 +85,52 @@ func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 
 // createOnce returns the new object's ID, if there is one, and an error if it cannot be finished.
 func (j *job) createOnce(ctx context.Context, call backends.Call, namesakes []string) (string, error) {
-	kind := j.work.Schema.Kind(j.subject.Kind)
+	kind := j.kind()
+	refusesDuplicate := kind.Unique || slices.ContainsFunc(kind.Distinct, func(fields []string) bool { return values.AllKnown(call.Values, fields) })
 	pauses, lost := retry.NewPauses(), 0
 	for attempt := 1; ; attempt++ {
 		id, err := j.conn.Do(ctx, call)
+		turnedAway, unknown := retry.Temporary(err), retry.Unknown(err)
 		switch {
 		case err == nil && id == "":
 			return "", errors.New("the platform accepted the create, but it did not take: no ID came back")
-		case id != "" && (retry.Temporary(err) || retry.Unknown(err)):
+		case id != "" && (turnedAway || unknown):
 			return id, nil // what is missing will show in the comparison
-		case id != "":
+		case id != "", !turnedAway && !unknown && attempt == 1:
 			return id, err
-		case retry.Temporary(err) && attempt < mostAttempts:
-			if err := j.pause(ctx, pauses, err); err != nil {
-				return "", err
-			}
-		case !retry.Unknown(err):
+		}
+		// A proxy may turn away a create that it has passed on, and a refusal may be of a duplicate of our own first try.
+		patience := j.options.Patience
+		if turnedAway && refusesDuplicate {
+			patience = 0
+		}
+		id, searchErr := j.searchForLost(ctx, call, namesakes, patience)
+		if unknown {
+			lost++
+		}
+		switch {
+		case id != "":
+			return id, nil
+		// Only a platform that refuses a duplicate makes a second create safe while the first may still be running.
+		case searchErr != nil, unknown && (lost >= mostLostAttempts || !kind.Unique):
+			return "", errors.Join(fmt.Errorf("the outcome is unknown (%w), so it was not created again. %w", err, errMayExist), searchErr)
+		case unknown:
+		case !turnedAway || attempt >= mostAttempts:
 			return "", err
 		default:
-			id, searchErr := j.searchForLost(ctx, kind, call, namesakes)
-			if id != "" {
-				return id, nil
-			}
-			// Only a platform that refuses a duplicate makes a second create safe while the first may still be running.
-			if lost++; searchErr != nil || lost >= mostLostAttempts || !kind.Unique {
-				return "", errors.Join(fmt.Errorf("the outcome is unknown (%w), so it was not created again. "+
-					"When the platform is idle, run invctl apply again: it finds the object if it was made", err), searchErr)
+			if err := j.pause(ctx, pauses, err); err != nil {
+				return "", err
 			}
 		}
 	}
 }
 
-// searchForLost looks for the object of a create whose reply was lost: by its marker or, if it has none, by its name.
-func (j *job) searchForLost(ctx context.Context, kind *spec.Kind, call backends.Call, namesakes []string) (string, error) {
+// searchForLost looks for the object of a create that got no clear answer: by its marker or, if it has none, by its name.
+func (j *job) searchForLost(ctx context.Context, call backends.Call, namesakes []string, patience time.Duration) (string, error) {
+	kind := j.kind()
 	identity := live.IdentityFields(kind, call.Values)
 	var found []string
-	_, err := retry.Poll(ctx, j.options.Patience, func() (bool, error) {
+	_, err := retry.Poll(ctx, patience, func() (bool, error) {
 		objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: kind.Name, Fields: live.SurveyFields(j.work.Schema, kind)}})
 		var marked, named []string
 		for i := range objects {
@@ -153,7 +189,7 @@ func (j *job) finishingCall(goal diff.Goal) func(*backends.Object, bool) (backen
 
 // takeValues fills in what was known only after apply, from the objects that give it.
 func (j *job) takeValues(ctx context.Context, record, givers spec.Values) error {
-	kind := j.work.Schema.Kind(j.subject.Kind)
+	kind := j.kind()
 	for i := range kind.Fields {
 		field := &kind.Fields[i]
 		if field.Take == nil || !values.IsUnknown(record[field.Take.Into]) {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,12 @@ func (j *job) delete(ctx context.Context, task *plan.DeleteTask) error {
 	if err != nil {
 		return err
 	}
-	_, err = j.ensure(ctx, j.subject, current, write{
+	_, err = j.ensure(ctx, j.subject, current, deleteWrite(func(object *backends.Object) error { return j.checkDeletable(object, task, leaving) }))
+	return err
+}
+
+func deleteWrite(check func(*backends.Object) error) write {
+	return write{
 		lacks: func(object *backends.Object) string {
 			if object != nil {
 				return "the object is still there"
@@ -37,16 +43,13 @@ func (j *job) delete(ctx context.Context, task *plan.DeleteTask) error {
 			return ""
 		},
 		call: func(object *backends.Object, _ bool) (backends.Call, error) {
-			return backends.Call{Action: backends.Delete, Live: *object}, j.checkDeletable(object, task, leaving)
+			return backends.Call{Action: backends.Delete, Live: *object}, check(object)
 		},
-	})
-	return err
+	}
 }
 
-func (j *job) checkDeletable(current *backends.Object, task *plan.DeleteTask, leaving map[spec.Ref]bool) error {
-	if err := j.checkIdentity(current); err != nil {
-		return err
-	}
+// checkEmpty refuses to delete what the platform protects, and what holds or is used by another object.
+func (j *job) checkEmpty(current *backends.Object, task *plan.DeleteTask) error {
 	if current.Undeletable != "" {
 		return errors.New(current.Undeletable)
 	}
@@ -56,6 +59,13 @@ func (j *job) checkDeletable(current *backends.Object, task *plan.DeleteTask, le
 	}
 	if len(held) > 0 {
 		return fmt.Errorf("it holds or is used by %s, so it was not deleted: plan again", values.Enumerate(held))
+	}
+	return nil
+}
+
+func (j *job) checkDeletable(current *backends.Object, task *plan.DeleteTask, leaving map[spec.Ref]bool) error {
+	if err := cmp.Or(j.checkIdentity(current), j.checkEmpty(current, task)); err != nil {
+		return err
 	}
 	kind := j.work.Schema.Kind(current.Kind)
 	for i := range kind.Fields {

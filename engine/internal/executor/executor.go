@@ -71,12 +71,15 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	options.Parallelism = cmp.Or(max(options.Parallelism, 0), defaultParallelism)
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
-	created := &createdIDs{}
-	report := newScheduler(p, options).run(ctx, func(op *plan.Operation) (string, error) {
+	shared := &run{afterFailure: func() (context.Context, context.CancelFunc) { return context.WithTimeout(ctx, graceTime) }}
+	jobFor := func(op *plan.Operation) *job { return newJob(op, conns[op.Site], shared, options) }
+	s := newScheduler(p, options)
+	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }
+	report := s.run(ctx, func(op *plan.Operation) (string, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
 			fmt.Errorf("no end after %s: it may still be running on the platform; --timeout allows longer", options.Timeout))
 		defer cancel()
-		return newJob(op, conns[op.Site], created, options).run(ctx)
+		return jobFor(op).carryOut(ctx)
 	})
 	return report, report.err()
 }

@@ -21,27 +21,34 @@ const (
 	mostLostAttempts = 3
 )
 
-// createdIDs maps the objects that this run has created to their IDs.
-type createdIDs struct{ ids sync.Map }
+// run is what the jobs of one plan share.
+type run struct {
+	created sync.Map // the IDs of the objects that it has created, by siteRef
+	// afterFailure returns the context for putting things back, when a job's own may have ended.
+	afterFailure func() (context.Context, context.CancelFunc)
+}
 
 // job is one operation being carried out.
 type job struct {
 	op      *plan.Operation
 	work    *plan.Work
 	conn    backends.Conn
-	created *createdIDs
+	run     *run
 	options Options
 	subject spec.Ref
+	deletes bool // so its reads need Contents
 	secrets []string
 }
 
-func newJob(op *plan.Operation, conn backends.Conn, created *createdIDs, options Options) *job {
-	j := &job{op: op, work: plan.WorkOf(op), conn: conn, created: created, options: options}
+func newJob(op *plan.Operation, conn backends.Conn, run *run, options Options) *job {
+	j := &job{op: op, work: plan.WorkOf(op), conn: conn, run: run, options: options, deletes: op.Action == plan.Delete}
 	j.subject = j.resolve(j.work.Subject)
 	return j
 }
 
-func (j *job) run(ctx context.Context) (string, error) {
+func (j *job) kind() *spec.Kind { return j.work.Schema.Kind(j.subject.Kind) }
+
+func (j *job) carryOut(ctx context.Context) (string, error) {
 	var err error
 	switch task := j.work.Task.(type) {
 	case *plan.CreateTask:
@@ -57,16 +64,21 @@ func (j *job) run(ctx context.Context) (string, error) {
 	case *plan.DeleteTask:
 		err = j.delete(ctx, task)
 	}
+	return j.subject.ID, j.withoutSecrets(withCause(ctx, err))
+}
+
+// withCause says first that the operation ran out of time, if it did.
+func withCause(ctx context.Context, err error) error {
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, context.Cause(ctx)) {
-		err = fmt.Errorf("%w (%w)", context.Cause(ctx), err)
+		return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 	}
-	return j.subject.ID, j.withoutSecrets(err)
+	return err
 }
 
 // resolve gives a reference to an object that this run has created its ID.
 func (j *job) resolve(ref spec.Ref) spec.Ref {
 	if values.Pending(ref) {
-		if id, ok := j.created.ids.Load(siteRef{j.op.Site, ref}); ok {
+		if id, ok := j.run.created.Load(siteRef{j.op.Site, ref}); ok {
 			return spec.Ref{Kind: ref.Kind, ID: id.(string)}
 		}
 	}
@@ -108,7 +120,7 @@ func (j *job) withoutSecrets(err error) error {
 
 // read returns one whole object, or nil if it has gone.
 func (j *job) read(ctx context.Context, ref spec.Ref) (*backends.Object, error) {
-	objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: ref.Kind, IDs: []string{ref.ID}, NoContents: j.op.Action != plan.Delete}})
+	objects, err := retry.Read(ctx, j.conn, []backends.Selection{{Kind: ref.Kind, IDs: []string{ref.ID}, NoContents: !j.deletes}})
 	if err != nil {
 		return nil, fmt.Errorf("read %s %s: %w", ref.Kind, ref.ID, err)
 	}
@@ -133,7 +145,7 @@ type write struct {
 // lacking, waits for a read to show the result, and returns the object as it then is. If the reply to a rename is lost,
 // for instance, it reads the name, and renames again only if that is still the old one.
 func (j *job) ensure(ctx context.Context, ref spec.Ref, current *backends.Object, w write) (*backends.Object, error) {
-	pauses, lost := retry.NewPauses(), 0
+	pauses, lost, earlier := retry.NewPauses(), 0, failureOf(current)
 	reached := func() (bool, error) {
 		var err error
 		current, err = j.read(ctx, ref)
@@ -163,6 +175,8 @@ func (j *job) ensure(ctx context.Context, ref spec.Ref, current *backends.Object
 			switch {
 			case readErr != nil:
 				return nil, errors.Join(err, readErr)
+			case !shows && failureOf(current) != "" && failureOf(current) != earlier:
+				return nil, errors.New(current.Failure)
 			case !shows && err == nil:
 				return nil, fmt.Errorf("the platform accepted the write, but it did not take: %s", w.lacks(current))
 			case !shows && lost >= mostLostAttempts:
@@ -170,7 +184,17 @@ func (j *job) ensure(ctx context.Context, ref spec.Ref, current *backends.Object
 			}
 		}
 	}
+	if failure := failureOf(current); failure != "" && failure != earlier {
+		return nil, errors.New(failure)
+	}
 	return current, nil
+}
+
+func failureOf(object *backends.Object) string {
+	if object == nil {
+		return ""
+	}
+	return object.Failure
 }
 
 // pause waits before a retry. After an interrupt there is none.

@@ -27,6 +27,8 @@ type scheduler struct {
 	// ready holds what can start, in the plan's order. Deletes have a queue of their own, since they come last.
 	ready, readyDeletes []int
 	locked              map[siteRef]bool
+	// abandon puts back the object that an operation retired, when its successor's create is never tried.
+	abandon func(create *plan.Operation, why error) error
 
 	running, runningOthers int
 	unfinishedOthers       int // operations other than deletes
@@ -166,10 +168,25 @@ func (s *scheduler) record(event Event) {
 
 func (s *scheduler) skipTheRest(ctx context.Context) {
 	for i := range s.operations {
-		if op := &s.operations[i]; s.report[i].Status == "" {
-			s.record(Event{Operation: op, Status: Skipped, LiveID: op.LiveID, Err: s.whyNotTried(ctx, op)})
+		op := &s.operations[i]
+		if s.report[i].Status != "" {
+			continue
 		}
+		event := Event{Operation: op, Status: Skipped, LiveID: op.LiveID, Err: s.whyNotTried(ctx, op)}
+		if s.hasRetiredFor(op) {
+			event.Status, event.Err = Failed, s.abandon(op, event.Err)
+		}
+		s.record(event)
 	}
+}
+
+// hasRetiredFor reports whether an operation is a create that an old object has already made way for.
+func (s *scheduler) hasRetiredFor(op *plan.Operation) bool {
+	create, creates := plan.WorkOf(op).Task.(*plan.CreateTask)
+	return creates && create.Replaces != nil && slices.ContainsFunc(op.DependsOn, func(id int) bool {
+		update, updates := plan.WorkOf(&s.operations[id-1]).Task.(*plan.UpdateTask)
+		return updates && update.Retires == create.Replaces && s.report[id-1].Status == Done
+	})
 }
 
 func (s *scheduler) whyNotTried(ctx context.Context, op *plan.Operation) error {

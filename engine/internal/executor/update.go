@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,26 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 	if err := checkPartsStillOurs(goal, task.Seen, current.Values); err != nil {
 		return err
 	}
+	if j.unmet(goal)(current) != "" { // a refusal must come before the first write, which may be to the marker
+		if _, err := j.approvedCall(goal, task.Seen)(current, false); err != nil {
+			return err
+		}
+	}
+	if task.Retires != nil {
+		return j.retire(ctx, task, goal, current)
+	}
+	owed := merged(task.Owed, implied(goal, current))
+	if len(owed) > 0 {
+		goal.Values, marker = merged(owed, goal.Values), cmp.Or(marker, current.Marker)
+		if current, err = j.noteOwed(ctx, current, owed); err != nil {
+			return err
+		}
+	}
 	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)}); err != nil {
-		return err
+		return j.bringBack(withCause(ctx, err), owed)
+	}
+	if task.Completes && current.Failure != "" {
+		return errors.New(current.Failure)
 	}
 	return j.finish(ctx, current, marker)
 }

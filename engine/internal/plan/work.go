@@ -39,6 +39,8 @@ type CreateTask struct {
 	Goal    diff.Goal // what the object must then meet
 	// Namesakes are the IDs that a search for a lost create must not take for its result.
 	Namesakes []string
+	// Replaces is the object that has made way for it, if there is one.
+	Replaces *Retirement
 	Marking
 }
 
@@ -49,7 +51,29 @@ type UpdateTask struct {
 	Seen spec.Values
 	// Givers are the references from which the goal takes values that are known only after apply.
 	Givers spec.Values
+	// Owed is the part of the goal that an interrupted run had yet to bring back. It is written even if the rest fails.
+	Owed spec.Values
+	// Completes says that the object's create was interrupted, so that it must not be left in a failed state.
+	Completes bool
+	// Retires is set if the object makes way for its successor.
+	Retires *Retirement
 	Marking
+}
+
+// Retirement is what an object gives up for its successor, and gets back if that cannot be made.
+type Retirement struct {
+	Object spec.Ref
+	// Marker is the one that it had, and Retired the one that it gets.
+	Marker, Retired marker.Marker
+	Before          diff.Goal   // its name, the claims that it gives up, and Idled
+	Idled           spec.Values // the values, such as its power state, that Claim.Idle changes
+}
+
+// Recognizes reports whether a marker is one that the object has at some point of its retirement.
+func (r *Retirement) Recognizes(kind *spec.Kind, text string) bool {
+	m, _ := marker.Parse(text)
+	m = m.Owing(kind, nil)
+	return m == r.Marker.Owing(kind, nil) || m == r.Retired.Owing(kind, nil)
 }
 
 // MarkTask adopts an object or, with no marker, releases it.

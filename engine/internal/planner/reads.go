@@ -98,7 +98,7 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 				selection = &all
 			case !o.Live.Partial:
 				continue
-			case deletions[o].IsDeleted(), templates[o.Ref] && job.compares:
+			case deletions[o].IsDeleted(), job.compares && (templates[o.Ref] || o.IsInterrupted() || o.Owed() != nil):
 				selection = &all
 			case o.Intent != nil && job.compares:
 				selection = &some

@@ -1,0 +1,96 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/diff"
+	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/spec"
+)
+
+// retire has an object make way for its successor, or else leaves it as it was.
+func (j *job) retire(ctx context.Context, task *plan.UpdateTask, goal diff.Goal, current *backends.Object) error {
+	goal.Values = merged(implied(goal, current), goal.Values)
+	current, err := j.noteOwed(ctx, current, task.Retires.Idled)
+	if err == nil {
+		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)})
+	}
+	if err == nil {
+		err = j.finish(ctx, current, j.marker(task.Marking))
+	}
+	if err != nil {
+		return j.reinstate(withCause(ctx, err), task.Retires, nil)
+	}
+	return nil
+}
+
+// reinstate gives a retired object back all that it gave up, since its successor was not made.
+// A successor that was half made is deleted first: it has the key, and may have the claims.
+func (j *job) reinstate(cause error, old *plan.Retirement, halfMade *spec.Ref) error {
+	gone := false
+	err := j.mend(func(ctx context.Context) error {
+		current, err := j.read(ctx, old.Object)
+		if gone = current == nil; err != nil || gone {
+			return err
+		}
+		if halfMade != nil {
+			if err := j.deleteHalfMade(ctx, *halfMade); err != nil {
+				return fmt.Errorf("the new one (id %s) could not be deleted: %w", halfMade.ID, err)
+			}
+		}
+		return j.giveBack(ctx, old)
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w; the old %s is left %s: %v", cause, j.describe(old.Object), describeRetired(old), err)
+	case gone:
+		return cause
+	case halfMade != nil:
+		return fmt.Errorf("%w; the new one was deleted, and the old one (id %s) is as it was before", cause, old.Object.ID)
+	}
+	return fmt.Errorf("%w; the old one (id %s) is as it was before", cause, old.Object.ID)
+}
+
+func describeRetired(old *plan.Retirement) string {
+	if len(old.Idled) > 0 {
+		return "retired, and without " + describeValues(old.Idled)
+	}
+	return "retired"
+}
+
+func (j *job) giveBack(ctx context.Context, old *plan.Retirement) error {
+	current, err := j.read(ctx, old.Object)
+	if err != nil {
+		return err
+	}
+	if current == nil || !old.Recognizes(j.kind(), current.Marker) {
+		return errors.New("it has gone, or its marker has changed")
+	}
+	// The key comes first, so that the next apply can do the rest.
+	keyed := old.Marker.Owing(j.kind(), merged(old.Marker.Owed(j.kind()), old.Idled)).String()
+	if current, err = j.ensure(ctx, old.Object, current, markerWrite(keyed)); err != nil {
+		return err
+	}
+	if current, err = j.ensure(ctx, old.Object, current, write{j.unmet(old.Before), j.finishingCall(old.Before)}); err != nil {
+		return err
+	}
+	_, err = j.ensure(ctx, old.Object, current, markerWrite(old.Marker.String()))
+	return err
+}
+
+// deleteHalfMade deletes what this operation has just created, unless anything has come to depend on it.
+func (j *job) deleteHalfMade(ctx context.Context, ref spec.Ref) error {
+	j.deletes = true
+	current, err := j.read(ctx, ref)
+	if err != nil {
+		return err
+	}
+	_, err = j.ensure(ctx, ref, current, deleteWrite(func(object *backends.Object) error {
+		return cmp.Or(checkWritable(object), j.checkEmpty(object, &plan.DeleteTask{}))
+	}))
+	return err
+}
