@@ -58,12 +58,29 @@ func Find(files *spec.Files, sites []*live.Site, options FindOptions) ([]*Bindin
 
 // Preview matches on a survey of a site, to learn which objects must be read whole. It resolves only absent children
 // and the templates of new objects, and reports nothing: planning will find the same faults.
-func Preview(files *spec.Files, site *live.Site, replace []plan.Pattern) *Bindings {
+func Preview(files *spec.Files, site *live.Site, replace []plan.Pattern) *Draft {
 	m := newMatcher(files, site)
 	m.matchAll(replace)
 	m.resolver.resolveAbsentChildren()
 	m.resolver.resolveTemplates()
-	return m.b
+	return &Draft{m.b, m}
+}
+
+// Draft is the result of a preview.
+type Draft struct {
+	*Bindings
+	matcher *matcher
+}
+
+// Resolve adds some fields, by kind, to the documents' intents.
+func (d *Draft) Resolve(fields map[*spec.Kind][]string) {
+	for _, declared := range d.matcher.declarations {
+		for _, name := range fields[declared.doc.Kind] {
+			if field := declared.doc.Kind.Field(name); declared.doc.Spec.Has(name) && counts(declared.object, field) {
+				set(&declared.intent.Values, name, d.matcher.resolver.resolveField(declared, field))
+			}
+		}
+	}
 }
 
 // Offline binds without a platform. Every document gets a new object, and wants only the links and references

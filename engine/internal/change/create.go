@@ -13,18 +13,18 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-const retiredPrefix = "retired-"
-
 // objectPlanner plans the creates, adoptions, updates and retirements.
 type objectPlanner struct {
 	set    *Set
 	b      *bind.Bindings
 	report *diag.Report
 	adopt  bool
+
+	handoversFrom map[*Object][]Handover
 }
 
 func planObjects(s *Set, report *diag.Report, adopt bool) {
-	p := &objectPlanner{s, s.Bindings, report, adopt}
+	p := &objectPlanner{set: s, b: s.Bindings, report: report, adopt: adopt, handoversFrom: map[*Object][]Handover{}}
 	var created []*bind.Object // and not in another's place
 	for _, o := range s.Declared {
 		switch {
@@ -32,10 +32,18 @@ func planObjects(s *Set, report *diag.Report, adopt bool) {
 			p.planUpdate(o)
 		case o.Predecessor != nil:
 			p.planCreate(o)
-			p.planRetirement(s.Of(o.Predecessor), o)
 		default:
 			p.planCreate(o)
 			created = append(created, o.Object)
+		}
+	}
+	planClaims(s, report)
+	for _, handover := range s.Handovers {
+		p.handoversFrom[handover.From] = append(p.handoversFrom[handover.From], handover)
+	}
+	for _, o := range s.Declared {
+		if o.Predecessor != nil {
+			p.planRetirement(s.Of(o.Predecessor), o)
 		}
 	}
 	p.warnOfOwed()
@@ -66,11 +74,9 @@ func (p *objectPlanner) planCreate(o *Object) {
 
 	o.Create = p.set.add(o, task)
 	o.Create.show(diff.Describe(o.Kind, task.Values, p.b.Label), p.b.Label)
-	if o.Kind.Inherit != nil {
-		var inherited []diff.Change
-		inherited, task.Dropped = diff.Inherited(task.Goal, o.Kind.Inherit(o.final, p.expected), p.b.Label)
-		o.Create.show(inherited, p.b.Label)
-	}
+	var inherited []diff.Change
+	inherited, task.Dropped = diff.Inherited(task.Goal, p.inherit(o, task.Goal), p.b.Label)
+	o.Create.show(inherited, p.b.Label)
 	if o.isOurs() {
 		task.Marker = newMarker(p.b.Inventory, o.Doc, p.report)
 	}
@@ -80,6 +86,22 @@ func (p *objectPlanner) planCreate(o *Object) {
 		o.Update.waitFor(o.Create, Needed)
 		o.Update.show(diff.Describe(o.Kind, later.Values, p.b.Label), p.b.Label)
 	}
+}
+
+// inherit returns the parts that a new object gets from its template, and notes what it has with them.
+func (p *objectPlanner) inherit(o *Object, goal diff.Goal) spec.Values {
+	if o.withInherited = o.final; o.Kind.Inherit == nil {
+		return nil
+	}
+	parts := o.Kind.Inherit(o.final, p.expected)
+	if len(parts) > 0 && len(p.set.rulesOf(o.Kind)) > 0 {
+		o.withInherited = maps.Clone(o.final)
+		merged := diff.Compare(goal, parts, p.b.Label).Want
+		for name := range parts {
+			o.withInherited[name] = merged[name]
+		}
+	}
+	return parts
 }
 
 // mustWait reports whether a new object gets a field only in a later update.
@@ -128,30 +150,4 @@ func (p *objectPlanner) namesakeIDs(o *Object) (ids []string) {
 		}
 	}
 	return ids
-}
-
-// planRetirement turns the object that a create replaces into an ordinary orphan, so that an interruption is harmless.
-func (p *objectPlanner) planRetirement(old, successor *Object) {
-	retired := old.Marker.WithID(old.Ref.ID)
-	retired.Key, retired.Protect = retiredPrefix+old.Ref.ID, false
-	if name := "invctl-" + retired.Key; CanRename(old.Kind) {
-		old.Retire = p.set.keep(p.set.NewRename(old, name, p.report))
-		old.Update, old.final = old.Retire, maps.Clone(old.Live.Values)
-		old.final[spec.NameField] = name
-	} else {
-		old.Retire = p.set.add(old, &plan.UpdateTask{Goal: diff.Goal{Kind: old.Kind}, Seen: old.Live.Values})
-	}
-	retirement := &plan.Retirement{Object: old.Ref, Marker: old.Marker, Retired: retired, Before: diff.Goal{Kind: old.Kind}}
-	if old.Update != nil {
-		retirement.Before.Values = spec.Values{spec.NameField: old.LiveName()}
-	}
-	task := old.Retire.Work.Task.(*plan.UpdateTask)
-	task.Marker, task.Retires, successor.Create.Work.Task.(*plan.CreateTask).Replaces = &retired, retirement, retirement
-	old.Retire.Reason = "retired, to be replaced"
-	old.Retire.Changes = append([]plan.Change{{Field: "metadata.name", Before: old.Marker.Key, After: retired.Key}}, old.Retire.Changes...)
-	for _, part := range diff.Compare(goalOf(successor.Object), old.Live.Values, p.b.Label).Managed {
-		p.report.Warn(successor, part.Top, "%s of the old object is managed by %s, so the new one would get an empty one in its place: remove it from the document", part.Path, part.Manager)
-	}
-	successor.Create.Reason = "replaces id " + old.Ref.ID
-	successor.Create.waitFor(old.Retire, Needed)
 }

@@ -215,6 +215,9 @@ func (p *linkPlanner) checkRivals() {
 		for _, held := range holders[wanted] {
 			if leaves := p.removals[held]; leaves != nil {
 				joins.waitFor(leaves, Needed)
+				if task, unlinks := leaves.Work.Task.(*plan.UnlinkTask); unlinks {
+					task.NoCall = false // the delete of the group would come too late
+				}
 			} else {
 				p.report.Fail(p.documents.stated[link].position(), "%s cannot be in both %s and %s, since %s allows only one: list the other under absent",
 					joins.Object, joins.GroupObject, p.set.At(held.Group), p.set.At(wanted.category))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/claim"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
@@ -17,8 +18,10 @@ type Set struct {
 	Bindings           *bind.Bindings
 	Steps              []*Step
 	Existing, Declared []*Object // as in Bindings
+	Handovers          []Handover
 
 	objects []*Object // by their Index
+	rules   map[*spec.Kind]claim.Rules
 }
 
 // Object is a bound object with what happens to it.
@@ -28,10 +31,13 @@ type Object struct {
 	Diff *diff.Result // nil unless it was compared with a document
 
 	// Its steps, each nil if it has none. Retire turns an object that is being replaced into an orphan;
-	// where that renames it, it is also the Update.
+	// where that changes a field, it is also the Update.
 	Create, Adopt, Retire, Update, Release, Delete *Step
 
 	final spec.Values // its values once the plan has run, where they differ from the live ones
+	// withInherited are a new object's values together with the parts of its template.
+	withInherited spec.Values
+	yielded       []claim.Holding // what Retire gives up
 	// updateCompletes says that Update finishes an interrupted create, so that nothing may refer to the object sooner.
 	updateCompletes bool
 	finisher        *Step // adds the ID to the marker, if that is not left to Ready
@@ -45,7 +51,8 @@ type linkStepsWith struct {
 }
 
 func newSet(b *bind.Bindings, deletions Deletions) *Set {
-	s := &Set{Bindings: b, Existing: make([]*Object, len(b.Existing)), Declared: make([]*Object, len(b.Declared))}
+	s := &Set{Bindings: b, rules: map[*spec.Kind]claim.Rules{},
+		Existing: make([]*Object, len(b.Existing)), Declared: make([]*Object, len(b.Declared))}
 	for i, o := range b.Existing {
 		s.Existing[i] = s.Of(o)
 		s.Existing[i].Deletion = deletions[o]

@@ -34,6 +34,7 @@ const (
 	Needed    Strength = iota // the plan fails
 	Preferred                 // it is given up
 	ForName                   // it waits for a name, which a temporary name frees sooner
+	ForClaim                  // it waits for a claim, which its holder can yield sooner
 )
 
 // newStep returns a step that is in no set.
@@ -60,14 +61,19 @@ func (s *Set) keep(st *Step) *Step {
 
 // NewRename returns an update, which is in no set, that gives an object a name of invctl's choosing.
 func (s *Set) NewRename(o *Object, name string, report *diag.Report) *Step {
-	goal := diff.Goal{Kind: o.Kind, Values: spec.Values{spec.NameField: name}}
+	st, _ := s.newUpdate(o, diff.Goal{Kind: o.Kind, Values: spec.Values{spec.NameField: name}}, report)
+	return st
+}
+
+// newUpdate returns an update, which is in no set, to a goal that is not the document's.
+func (s *Set) newUpdate(o *Object, goal diff.Goal, report *diag.Report) (*Step, *diff.Result) {
 	st := s.newStep(o, &plan.UpdateTask{Goal: goal, Seen: o.Live.Values})
 	result := diff.Compare(goal, o.Live.Values, s.Bindings.Label)
 	for _, problem := range result.Problems {
 		report.Refuse(o, "", "it must give up its name first: %s", problem.Message)
 	}
 	st.show(result.Changes, s.Bindings.Label)
-	return st
+	return st, result
 }
 
 // CanRename reports whether objects of a kind can be given another name.

@@ -181,6 +181,14 @@ func PartKey(field *spec.Field, part any) string {
 	return values.Tuple(record, content)
 }
 
+// PartLike returns the first of some parts that a declared one names, or nil.
+func PartLike(field *spec.Field, parts []any, declared spec.Values) spec.Values {
+	for _, i := range newPartIndex(field, parts).find(declared) {
+		return parts[i].(spec.Values)
+	}
+	return nil
+}
+
 // partIndex finds the live parts that a declared one names.
 type partIndex struct {
 	field     *spec.Field

@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/engine/internal/change"
+	"github.com/invctl/invctl/engine/internal/claim"
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/spec"
 )
 
 // If the folders a and b swap names, each rename waits for the other. A temporary name breaks that circle:
-// a becomes invctl-tmp-ID, then b becomes a, and then the first becomes b. Any other circle is broken by giving up
-// a preferred edge. One that has neither is an error.
+// a becomes invctl-tmp-ID, then b becomes a, and then the first becomes b. Two VMs swap addresses in the same way:
+// one loses its NIC first. Any other circle is broken by giving up a preferred edge. One that has none of these is an error.
 
 // graph is one site's steps, with all their edges.
 type graph struct {
@@ -56,10 +57,10 @@ func (g *graph) connect(n *node, dependency change.Dependency) {
 	n.after = append(n.after, arc{g.nodes[dependency.On.Index], dependency.Strength})
 }
 
-// breakCircles settles temporary names first, so that a mere preference never costs a rename.
+// breakCircles settles names and claims first, so that a mere preference never costs a further step.
 func (g *graph) breakCircles(report *diag.Report) {
-	renames := map[*node]*node{} // by the step that would have freed the name
-	if g.searchCircles(false, func(circle []visit) int { return g.breakByName(circle, renames, report) }) {
+	sooner := map[arc]*node{} // the steps that free a name or claims, by the arc that would have
+	if g.searchCircles(false, func(circle []visit) int { return g.breakByYielding(circle, sooner, report) }) {
 		g.searchCircles(true, dropPreference)
 	}
 }
@@ -114,14 +115,22 @@ func (g *graph) searchCircles(withPreferred bool, mend func(circle []visit) int)
 	return true
 }
 
-func (g *graph) breakByName(circle []visit, renames map[*node]*node, report *diag.Report) int {
-	for i, v := range circle {
-		if frees := v.arc().on; v.arc().strength == change.ForName && change.CanRename(frees.Object.Kind) {
-			if renames[frees] == nil {
-				renames[frees] = g.addTemporaryName(frees, report)
+func (g *graph) breakByYielding(circle []visit, sooner map[arc]*node, report *diag.Report) int {
+	for _, strength := range []change.Strength{change.ForName, change.ForClaim} { // a name is the cheaper to give up
+		for i, v := range circle {
+			waits := *v.arc()
+			if waits.strength != strength {
+				continue
 			}
-			*v.arc() = arc{renames[frees], change.Needed}
-			return i
+			if _, tried := sooner[waits]; !tried && strength == change.ForClaim {
+				sooner[waits] = g.addYield(waits.on)
+			} else if !tried && change.CanRename(waits.on.Object.Kind) {
+				sooner[waits] = g.addTemporaryName(waits.on, report)
+			}
+			if sooner[waits] != nil {
+				*v.arc() = arc{sooner[waits], change.Needed}
+				return i
+			}
 		}
 	}
 	names := make([]string, len(circle)+1)
@@ -133,16 +142,37 @@ func (g *graph) breakByName(circle []visit, renames map[*node]*node, report *dia
 	return -1
 }
 
+// addAhead adds a step that does part of another's work sooner.
+func (g *graph) addAhead(frees *node, st *change.Step) *node {
+	n := &node{Step: st}
+	g.nodes = append(g.nodes, n)
+	if ready := frees.Object.Ready(); ready != nil && ready != frees.Step {
+		g.connect(n, change.Dependency{On: ready})
+	}
+	frees.after = append(frees.after, arc{n, change.Needed})
+	return n
+}
+
+// addYield has an object give up the claims that others wait for, ahead of the step that would have freed them. It returns nil if it cannot.
+func (g *graph) addYield(frees *node) *node {
+	var holdings []claim.Holding
+	for _, handover := range g.set.Handovers {
+		if handover.Removable && g.set.Freeing(handover) == frees.Step {
+			holdings = append(holdings, handover.Holding)
+		}
+	}
+	if st := g.set.NewYield(frees.Step, holdings); st != nil {
+		return g.addAhead(frees, st)
+	}
+	return nil
+}
+
 // addTemporaryName renames an object out of the way, ahead of the step that would have freed its name.
 func (g *graph) addTemporaryName(frees *node, report *diag.Report) *node {
 	o := frees.Object
 	temporary := "invctl-tmp-" + o.Ref.ID
-	rename := &node{Step: g.set.NewRename(o, temporary, report)}
-	rename.Reason, g.nodes = "frees its name for another object", append(g.nodes, rename)
-	if ready := o.Ready(); ready != nil && ready != frees.Step {
-		g.connect(rename, change.Dependency{On: ready})
-	}
-	frees.after = append(frees.after, arc{rename, change.Needed})
+	rename := g.addAhead(frees, g.set.NewRename(o, temporary, report))
+	rename.Reason = "frees its name for another object"
 
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates { // it now starts from the temporary name
 		task.Seen = maps.Clone(task.Seen)

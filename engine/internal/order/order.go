@@ -23,6 +23,9 @@ func Sort(sets []*change.Set, wanted func(*change.Step) bool) ([]plan.Operation,
 		if len(refusals.Errors) == 0 {
 			g.breakCircles(refusals)
 		}
+		if len(refusals.Errors) == 0 {
+			g.keepReplacedLongest()
+		}
 		report.Add(refusals)
 		for _, n := range g.nodes {
 			n.Work.Locks = locks(set, n.Step)
@@ -64,6 +67,9 @@ func locks(set *change.Set, st *change.Step) (refs []spec.Ref) {
 		if top := lockHolder(set, o); top != o {
 			refs = append(refs, top.Ref)
 		}
+	}
+	if old := st.Object.Predecessor; old != nil && st.Action == plan.Create { // a failure writes to it
+		refs = append(refs, old.Ref)
 	}
 	return refs
 }

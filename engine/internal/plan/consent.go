@@ -23,10 +23,16 @@ type Consent struct {
 func (p *Plan) Missing(given Consent) Consent {
 	var missing Consent
 	restarts, losses := newAllowance(p, given.Restart), newAllowance(p, given.DataLoss)
+	erased := map[[3]string]bool{} // consent to an object's loss covers stopping it first
+	for i := range p.Operations {
+		if op := &p.Operations[i]; op.Action == Delete && op.Effect == spec.DataLoss {
+			erased[[3]string{op.Site, op.Kind, op.LiveID}] = true
+		}
+	}
 	pruned := 0
 	for i := range p.Operations {
 		op := &p.Operations[i]
-		if Costs(op, spec.Restart) && restarts.lacks(op) {
+		if Costs(op, spec.Restart) && !erased[[3]string{op.Site, op.Kind, op.LiveID}] && restarts.lacks(op) {
 			missing.Restart = append(missing.Restart, QuoteGlob(op.Subject()))
 		}
 		if Costs(op, spec.DataLoss) && losses.lacks(op) {

@@ -96,11 +96,11 @@ func TestOrderOfWhatIsHeld(t *testing.T) {
 			documents: []string{taker, "kind: Machine, metadata: {name: z}, spec: {slots: []}, ownership: {slots: exclusive}"},
 			want:      []string{"update z", "create a"},
 		},
-		"a part that stays is refused": {documents: []string{taker}, refusal: "Machine/z has that plug in its slots"},
+		"a part that stays is refused": {documents: []string{taker}, refusal: "Machine/z (id z) already has the plug p, and keeps it"},
 		"so are two takers": {
 			documents: []string{taker, strings.Replace(taker, "name: a", "name: b", 1),
 				"kind: Machine, metadata: {name: z}, spec: {slots: []}, ownership: {slots: exclusive}"},
-			refusal: "has that plug in its slots",
+			refusal: "it would have the same plug p as Machine/a",
 		},
 		"a replacement waits for the part": {
 			options: replace, documents: []string{disk, "kind: Machine, metadata: {name: z}, spec: {slots: [{plug: p}], disks: [d]}"},

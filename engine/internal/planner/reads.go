@@ -7,6 +7,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/change"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -15,7 +16,7 @@ import (
 // Survey says what to read first from a site: every object of each kind that can matter, with the
 // fields that identify it. Details then asks for more of the few that do matter.
 func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Options) []backends.Selection {
-	required := live.KindSet{}
+	required, rivals := live.KindSet{}, live.KindSet{}
 	mayDelete := jobFor(options).deletes
 	for kind, fields := range fieldsInUse(files, siteName) {
 		required.Add(schema, kind.Name)
@@ -26,13 +27,18 @@ func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Opt
 		for _, need := range kind.Needs {
 			required.Add(schema, need.Kind)
 		}
+		for _, other := range schema.Kinds {
+			if mayHoldClaimsOf(other, kind, fields, schema) {
+				rivals.Add(schema, other.Name)
+			}
+		}
 	}
 	for _, pattern := range options.Only {
 		if pattern.Backend == "" || pattern.Backend == schema.Name {
 			required.Add(schema, pattern.Kind)
 		}
 	}
-	optional := live.KindSet{}
+	optional := rivals
 	for _, kind := range schema.Kinds {
 		mayBeOrphaned := files.Inventory != "" && kind.MarkerLimit > 0
 		if (mayBeOrphaned || mayDelete) && (!kind.OnDemand || options.Prune || options.Unowned) {
@@ -46,6 +52,17 @@ func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Opt
 		}
 	}
 	return selections
+}
+
+// mayHoldClaimsOf reports whether objects of one kind can hold what documents of another take, or provide, in those fields.
+func mayHoldClaimsOf(holder, declared *spec.Kind, fields map[string]bool, schema *spec.Schema) bool {
+	supports := slices.ContainsFunc(change.SupportFields(schema, declared), func(name string) bool { return fields[name] })
+	return slices.ContainsFunc(holder.Claims, func(held spec.Claim) bool {
+		return supports && held.RestsOn != nil || slices.ContainsFunc(declared.Claims, func(taken spec.Claim) bool {
+			top, _, _ := strings.Cut(taken.Field, ".")
+			return taken.Name == held.Name && fields[top]
+		})
+	})
 }
 
 func fieldsInUse(files *spec.Files, siteName string) map[*spec.Kind]map[string]bool {
@@ -73,7 +90,8 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	if !inventory.HasPartial() {
 		return nil
 	}
-	job, b := jobFor(options), bind.Preview(files, inventory, options.Replace)
+	job, draft := jobFor(options), bind.Preview(files, inventory, options.Replace)
+	b := draft.Bindings
 	deletions, _ := job.deletions(b) // its faults will be found again, by planning
 	deletedKinds := map[string]bool{}
 	for o := range deletions {
@@ -117,7 +135,43 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 			rounds = append(rounds, round)
 		}
 	}
+	if len(rounds) == 0 && job.compares && !done[holdersRead] {
+		done[holdersRead] = true
+		return holderRounds(draft)
+	}
 	return rounds
+}
+
+// holdersRead stands, among the objects that are done, for the holders of claims.
+var holdersRead = spec.Ref{Name: "holders"}
+
+// holderRounds asks who holds the claims that the documents take. It needs the declared objects to have been read.
+func holderRounds(draft *bind.Draft) [][]backends.Selection {
+	b := draft.Bindings
+	if !slices.ContainsFunc(b.Schema.Kinds, func(kind *spec.Kind) bool { return len(kind.Claims) > 0 }) {
+		return nil
+	}
+	draft.Resolve(change.ClaimFields(b.Schema))
+	wanted := change.HoldersToRead(b)
+	var round []backends.Selection
+	for _, kind := range b.Schema.Kinds {
+		selection := backends.Selection{Kind: kind.Name, Fields: detailFields(b.Schema, kind, nil, wanted[kind])}
+		if len(selection.Fields) == len(live.SurveyFields(b.Schema, kind)) {
+			continue
+		}
+		for _, o := range b.Existing {
+			if o.Kind == kind && o.Live.Partial && !o.Live.External {
+				selection.IDs = append(selection.IDs, o.Ref.ID)
+			}
+		}
+		if selection.IDs != nil {
+			round = append(round, selection)
+		}
+	}
+	if round == nil {
+		return nil
+	}
+	return [][]backends.Selection{round}
 }
 
 // templatesOf returns the objects that new ones inherit parts from, which is all that a preview resolves.
