@@ -82,6 +82,8 @@ type Kind struct {
 	Check func(Proposal) []FieldError
 	// Warn says, at plan time, what a document's author should know. It is asked about every document.
 	Warn func(Proposal) []FieldError
+	// WarnOfDelete is Warn for an object that the plan deletes. Want is the object just before that.
+	WarnOfDelete func(Proposal) []FieldError
 	// Implied returns the top-level values that a write must end with, whether or not a document states them.
 	// For an update they are those that it disturbs on its way and must bring back, such as the power state in a restart.
 	// For a create, live is nil, and they are those that the platform gives a finished object.

@@ -3,6 +3,8 @@ package spec
 // Proposal is what a plan has in mind for one object, as Kind.Check and Kind.Warn see it. References are resolved:
 // each has Kind and ID or, for an object that is yet to be created, its key as Name.
 type Proposal struct {
+	// Self is the object, as others refer to it.
+	Self Ref
 	// Stated is what the document says and counts in this run. It is nil for an object that has no document.
 	Stated Values
 	// Live is the object now, or nil if it is to be created. A backend returns, with each field, the facts that its checks need.
@@ -22,6 +24,11 @@ type Proposal struct {
 	// Strays returns, by ID, the other objects of the kind that agree with this one in some of its Scope or Distinct
 	// fields, that no document matches, and that stay.
 	Strays func(fields ...string) map[string]Values
+	// Referrers returns the objects of a kind whose field, which may be a path such as "nics.network", refers to one object.
+	// It has new ones and no deleted ones, each as Read gives it. It knows only the kinds and fields that the survey has.
+	Referrers func(kind, field string, to Ref) map[Ref]Values
+	// Deletes reports whether the plan deletes another object.
+	Deletes func(Ref) bool
 	// Text writes a value of a top-level field, or one of its parts, as a plan shows it.
 	Text func(field string, value any) string
 }

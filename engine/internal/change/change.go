@@ -37,6 +37,7 @@ func Delete(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 	links := newLinkPlanner(s, report)
 	links.planForDeletes()
 	planDeletes(s, report, links)
+	warnOfDeletes(s, report)
 	checkWritten(s, report)
 	warnOfUnread(b, report)
 	return s, report

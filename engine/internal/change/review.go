@@ -22,7 +22,18 @@ func review(s *Set, report *diag.Report) {
 			}
 		}
 	}
+	warnOfDeletes(s, report)
 	checkWritten(s, report)
+}
+
+func warnOfDeletes(s *Set, report *diag.Report) {
+	for _, o := range s.Existing {
+		if o.Delete != nil && o.Kind.WarnOfDelete != nil {
+			for _, warning := range o.Kind.WarnOfDelete(s.proposal(o)) {
+				report.Warn(o, warning.Field, "%s", wordsOf(warning))
+			}
+		}
+	}
 }
 
 // checkWritten asks Kind.Check about each object that gets a write other than its delete.
@@ -59,10 +70,13 @@ func (s *Set) written(st *Step) *Object {
 func (s *Set) proposal(o *Object) spec.Proposal {
 	linked := linksAfter(o)
 	p := spec.Proposal{
-		Want:    o.Values(),
-		Restart: o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
-		Changes: func(field string) bool { return o.IsNew() || o.Changes(field) || linked.Has(field) },
-		Read:    s.ValuesAt,
+		Self:      o.Ref,
+		Want:      o.Values(),
+		Restart:   o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
+		Changes:   func(field string) bool { return o.IsNew() || o.Changes(field) || linked.Has(field) },
+		Read:      s.ValuesAt,
+		Referrers: s.referrers,
+		Deletes:   func(ref spec.Ref) bool { return s.At(ref).IsDeleted() },
 		Undeclared: func(field string) []any {
 			if o.Diff == nil {
 				return nil
@@ -93,6 +107,38 @@ func (s *Set) ValuesAt(ref spec.Ref) spec.Values {
 		return nil
 	}
 	return s.At(ref).Values()
+}
+
+// referrerIndex holds, for one field of one kind, the objects that refer to each target.
+type referrerIndex map[spec.Ref]map[spec.Ref]spec.Values
+
+func (s *Set) referrers(kind, field string, to spec.Ref) map[spec.Ref]spec.Values {
+	key := [2]string{kind, field}
+	if s.referrerIndexes[key] == nil {
+		if s.referrerIndexes == nil {
+			s.referrerIndexes = map[[2]string]referrerIndex{}
+		}
+		s.referrerIndexes[key] = s.indexReferrers(kind, field)
+	}
+	return s.referrerIndexes[key][to]
+}
+
+func (s *Set) indexReferrers(kind, field string) referrerIndex {
+	index := referrerIndex{}
+	for _, o := range slices.Concat(s.Existing, s.Declared) {
+		if o.Ref.Kind != kind || o.IsDeleted() {
+			continue
+		}
+		after := maps.Clone(o.Values())
+		maps.Copy(after, linksAfter(o))
+		for _, target := range values.RefsAt(after, field) {
+			if index[target] == nil {
+				index[target] = map[spec.Ref]spec.Values{}
+			}
+			index[target][o.Ref] = after
+		}
+	}
+	return index
 }
 
 // linksAfter returns the link fields that the plan writes on an object, as it leaves them.

@@ -20,8 +20,9 @@ type Set struct {
 	Existing, Declared []*Object // as in Bindings
 	Handovers          []Handover
 
-	objects []*Object // by their Index
-	rules   map[*spec.Kind]claim.Rules
+	objects         []*Object // by their Index
+	rules           map[*spec.Kind]claim.Rules
+	referrerIndexes map[[2]string]referrerIndex // by kind and field, built on demand for the review
 }
 
 // Object is a bound object with what happens to it.

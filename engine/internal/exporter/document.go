@@ -87,7 +87,7 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 		switch {
 		case field.Type == spec.Children:
 			ownership = spec.Ownership(when(whole, string(ownership)))
-		case !values.Empty(value), identifies, ownership == spec.Exclusive:
+		case !values.Empty(value), identifies, ownership == spec.Exclusive, neededThoughEmpty(e, field):
 			doc.Spec[field.Name] = value
 		default:
 			continue
@@ -103,6 +103,16 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 		doc.Spec[spec.NameField] = e.name()
 	}
 	return doc
+}
+
+// neededThoughEmpty tells the parts that a create wants stated even if there are none, as OpenStack does a server's NICs.
+func neededThoughEmpty(e *entry, field *spec.Field) bool {
+	if field.Type != spec.Parts || e.kind.CheckCreate == nil || !values.Empty(e.Values[field.Name]) {
+		return false
+	}
+	without := maps.Clone(e.Values)
+	delete(without, field.Name)
+	return e.kind.CheckCreate(without) != nil && e.kind.CheckCreate(e.Values) == nil
 }
 
 // ownershipFor never lets a list that lacks something be exclusive, or warn of what it lacks.
