@@ -186,6 +186,8 @@ type Call struct {
 	// Restart, for Update, Link and Unlink, says that the plan announced a restart. Without it the object must not be stopped.
 	// Delete may always stop it.
 	Restart bool
+	// Retiring, for Update, says that the object makes way for its successor and is then deleted, so it may be stopped as Delete would.
+	Retiring bool
 
 	// Field and Other, for Link and Unlink, are Live's field and the other end. Where a member has
 	// one group, Link moves it, and Unlink sends it to the default.
@@ -203,7 +205,9 @@ type Call struct {
 // PartChange adds, changes or removes one part.
 type PartChange struct {
 	Before any // the live part, with its ReadOnly fields; nil adds
-	After  any // the live part with the changes made, or the new one with its defaults; nil removes
+	// After is the live part with the changes made, or the new one with its defaults; nil removes.
+	// A part that comes back, after it gave up a claim, has the ReadOnly fields that it had.
+	After any
 }
 
 // MarkerPrefix starts every marker, so that a backend can tell one from a user's tags or text.

@@ -92,6 +92,9 @@ func (c *checker) kind(kind *Kind) {
 	for _, names := range kind.Distinct {
 		c.distinct(kind, names)
 	}
+	for _, claim := range kind.Claims {
+		c.claim(kind, claim)
+	}
 	for _, path := range kind.Lock {
 		c.reference(where, "Lock", kind.Fields, path)
 	}

@@ -11,6 +11,7 @@ func (c *checker) relation(where string, kind *Kind, field *Field) {
 		c.assert(c.schema.Kind(name) != nil, where, "To names %q, which is not a kind", name)
 	}
 	c.exist(where, "Within", kind.Fields, field.Within...)
+	c.exist(where, "Facts", c.targetFields(field), field.Facts...)
 	c.conditions(where, "Where", field, field.Where)
 	if field.While != "" {
 		c.typed(where, "While", kind.Fields, field.While, Bool, "a Bool")

@@ -13,9 +13,10 @@ type Claim struct {
 	Name string
 	// Field holds it: a top-level field, or one of each part, as "nics.address". Each element of a List is held.
 	// A new value is claimed only where the document states it. Where the platform does not report a CreateOnly
-	// field, an object is taken to hold what its document states.
+	// field, an object is taken to hold what its document states. Links are ordered without a claim: one on them
+	// says only that an object which has any is given Idle before it is replaced.
 	Field string
-	// Within are the fields beside Field that narrow the value, as a network does an address. Each must be set.
+	// Within are the fields of the part, or else of the object, that narrow the value, as a network does an address. Each must be set.
 	Within []string
 	// Held, if set, returns what the object or part holds, in place of Field's value: nothing for an image that VMs
 	// may share. read gives the fields of an object that it refers to, as far as Field.Facts lists them.

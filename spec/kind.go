@@ -75,7 +75,7 @@ type Kind struct {
 	CheckCreate func(want Values) error
 	// Inherit returns, by field, the Parts that a new object gets from what it is made of, as a VM does from its template.
 	// Each has its Key. read gives the fields of an object that a CreateOnly reference names. The plan shows these parts,
-	// and the create is told which of them to leave out.
+	// and the create is told which of them to leave out. It may also return Maps: a key that is to be left out is nil in the create.
 	Inherit func(want Values, read func(Ref) Values) Values
 	// Check refuses, at plan time, what the platform would refuse or alter. It is asked about each object that
 	// the plan creates, updates, marks, or writes a link on, and never about one that is left as it is.

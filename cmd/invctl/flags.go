@@ -11,27 +11,28 @@ import (
 
 // The names of flags that several commands have.
 const (
-	flagFilename      = "filename"
-	flagVar           = "var"
-	flagVarFile       = "var-file"
-	flagOutput        = "output"
-	flagVerbose       = "verbose"
-	flagPrune         = "prune"
-	flagAdopt         = "adopt"
-	flagReplace       = "replace"
-	flagTarget        = "target"
-	flagSelector      = "selector"
-	flagUnowned       = "unowned"
-	flagAllowRestart  = "allow-restart"
-	flagAllowDataLoss = "allow-data-loss"
-	flagMaxDelete     = "max-delete"
-	flagYes           = "yes"
-	flagDryRun        = "dry-run"
-	flagParallelism   = "parallelism"
-	flagTimeout       = "timeout"
-	flagBackend       = "backend"
-	flagInventory     = "inventory"
-	flagUnder         = "under"
+	flagFilename       = "filename"
+	flagVar            = "var"
+	flagVarFile        = "var-file"
+	flagOutput         = "output"
+	flagVerbose        = "verbose"
+	flagPrune          = "prune"
+	flagAdopt          = "adopt"
+	flagReplace        = "replace"
+	flagTarget         = "target"
+	flagSelector       = "selector"
+	flagUnowned        = "unowned"
+	flagAllowRestart   = "allow-restart"
+	flagAllowDataLoss  = "allow-data-loss"
+	flagMaxDelete      = "max-delete"
+	flagYes            = "yes"
+	flagDryRun         = "dry-run"
+	flagParallelism    = "parallelism"
+	flagTimeout        = "timeout"
+	flagRequestTimeout = "request-timeout"
+	flagBackend        = "backend"
+	flagInventory      = "inventory"
+	flagUnder          = "under"
 )
 
 func switchFlag(name, usage string, aliases ...string) cli.Flag {
@@ -105,6 +106,11 @@ func verboseFlag() cli.Flag {
 	return switchFlag(flagVerbose, "log each request, with its time, to standard error", "v")
 }
 
+func requestTimeoutFlag() cli.Flag {
+	return &cli.DurationFlag{Name: flagRequestTimeout, Usage: "give the platform `DURATION` to answer each request", DefaultText: "5m",
+		Action: positive[time.Duration](flagRequestTimeout)}
+}
+
 func selectorFlag() cli.Flag {
 	return textFlag(flagSelector, "keep only documents whose labels match `SELECTOR`, and what they depend on", "l")
 }
@@ -137,6 +143,7 @@ func runFlags() []cli.Flag {
 		switchFlag(flagDryRun, "show the plan and stop"),
 		&cli.IntFlag{Name: flagParallelism, Usage: "run up to `N` operations at once", DefaultText: "10", Action: positive[int](flagParallelism)},
 		&cli.DurationFlag{Name: flagTimeout, Usage: "give each operation up to `DURATION`", DefaultText: "30m", Action: positive[time.Duration](flagTimeout)},
+		requestTimeoutFlag(),
 		outputFlag("text", "json"),
 		verboseFlag(),
 	)

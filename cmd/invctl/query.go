@@ -26,6 +26,7 @@ func lookupFlags() []cli.Flag {
 		newChoiceFlag(flagBackend, "read the platform `NAME`, through its environment variables or its sites in -f", platformNames()),
 	}, fileFlags(), []cli.Flag{
 		textFlag(flagUnder, "take only the folder or other container at `PATH`, and what lies beneath it"),
+		requestTimeoutFlag(),
 		verboseFlag(),
 	})
 }

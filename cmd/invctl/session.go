@@ -27,7 +27,8 @@ var errInterrupted = errors.New("interrupted: nothing was changed")
 // withSession logs in, runs the work and logs out, whatever happens. The first interrupt cancels the work's context.
 func withSession(c *cli.Context, sites []spec.Site, work func(context.Context, *engine.Session) error) error {
 	ctx := watchInterrupts(c.Context)
-	env := engine.Environment{Getenv: os.Getenv, Backends: eachPlatform(func(p platform) backends.Backend { return p.Backend })}
+	env := engine.Environment{Getenv: os.Getenv, Backends: eachPlatform(func(p platform) backends.Backend { return p.Backend }),
+		RequestTimeout: c.Duration(flagRequestTimeout)}
 	if c.Bool(flagVerbose) {
 		env.Log = logRequest
 	}

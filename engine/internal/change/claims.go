@@ -74,7 +74,7 @@ func (s *Set) held(o *Object, record spec.Values) []claim.Holding {
 			record[name] = o.Doc.Spec[name]
 		}
 	}
-	return rules.Held(record, s.ValuesAt)
+	return rules.Held(record, func(ref spec.Ref) spec.Values { return s.read(ref, (*Object).Values) })
 }
 
 // newlyHeld lists what a declared object comes to hold.
@@ -215,7 +215,7 @@ func (s *Set) describeClaim(o *Object, h claim.Holding) string {
 	text := h.Name + " " + name.Text(&spec.Field{}, h.Value)
 	var scope []string
 	for _, within := range h.Within {
-		scope = append(scope, within+" "+name.Text(h.Sibling(o.Kind, within), h.Holder[within]))
+		scope = append(scope, within+" "+name.Text(h.Sibling(o.Kind, within), h.Scope[within]))
 	}
 	if len(scope) > 0 {
 		text += " (" + values.Enumerate(scope) + ")"

@@ -74,9 +74,14 @@ func (p *objectPlanner) planCreate(o *Object) {
 
 	o.Create = p.set.add(o, task)
 	o.Create.show(diff.Describe(o.Kind, task.Values, p.b.Label), p.b.Label)
-	var inherited []diff.Change
-	inherited, task.Dropped = diff.Inherited(task.Goal, p.inherit(o, task.Goal), p.b.Label)
-	o.Create.show(inherited, p.b.Label)
+	inherited := diff.Inherited(task.Goal, p.inherit(o, task.Goal), p.b.Label)
+	o.Create.show(inherited.Changes, p.b.Label)
+	task.Dropped = inherited.Parts
+	for name := range inherited.Values {
+		keys := inherited.Values.Record(name)
+		maps.Copy(keys, task.Values.Record(name))
+		task.Values[name] = keys
+	}
 	if o.isOurs() {
 		task.Marker = newMarker(p.b.Inventory, o.Doc, p.report)
 	}
@@ -94,11 +99,13 @@ func (p *objectPlanner) inherit(o *Object, goal diff.Goal) spec.Values {
 		return nil
 	}
 	parts := o.Kind.Inherit(o.final, p.expected)
-	if len(parts) > 0 && len(p.set.rulesOf(o.Kind)) > 0 {
-		o.withInherited = maps.Clone(o.final)
-		merged := diff.Compare(goal, parts, p.b.Label).Want
+	if len(parts) > 0 {
+		o.withInherited, o.undeclared = maps.Clone(o.final), spec.Values{}
+		result := diff.Compare(goal, parts, p.b.Label)
 		for name := range parts {
-			o.withInherited[name] = merged[name]
+			if o.withInherited[name], o.undeclared[name] = result.Want[name], result.Undeclared[name]; !goal.Values.Has(name) && len(goal.Absent[name]) == 0 {
+				o.undeclared[name] = parts[name]
+			}
 		}
 	}
 	return parts

@@ -68,22 +68,17 @@ func (s *Set) written(st *Step) *Object {
 }
 
 func (s *Set) proposal(o *Object) spec.Proposal {
-	linked := linksAfter(o)
+	want := o.withLinks()
 	p := spec.Proposal{
-		Self:      o.Ref,
-		Want:      o.Values(),
-		Restart:   o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
-		Changes:   func(field string) bool { return o.IsNew() || o.Changes(field) || linked.Has(field) },
-		Read:      s.ValuesAt,
-		Referrers: s.referrers,
-		Deletes:   func(ref spec.Ref) bool { return s.At(ref).IsDeleted() },
-		Undeclared: func(field string) []any {
-			if o.Diff == nil {
-				return nil
-			}
-			return o.Diff.Undeclared.List(field)
-		},
-		Strays: func(fields ...string) map[string]spec.Values { return s.strays(o, fields) },
+		Self:       o.Ref,
+		Want:       want,
+		Restart:    o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
+		Changes:    func(field string) bool { return o.IsNew() || o.Changes(field) || o.linked.Has(field) },
+		Read:       func(ref spec.Ref) spec.Values { return s.read(ref, (*Object).withLinks) },
+		Referrers:  s.referrers,
+		Deletes:    func(ref spec.Ref) bool { return s.At(ref).IsDeleted() },
+		Undeclared: o.undeclared.List,
+		Strays:     func(fields ...string) map[string]spec.Values { return s.strays(o, fields) },
 		Text: func(field string, value any) string {
 			return values.Namer(s.Bindings.Label).Text(o.Kind.Field(field), value)
 		},
@@ -94,19 +89,28 @@ func (s *Set) proposal(o *Object) spec.Proposal {
 	if !o.IsNew() {
 		p.Live = o.Live.Values
 	}
-	if len(linked) > 0 {
-		p.Want = maps.Clone(p.Want)
-		maps.Copy(p.Want, linked)
-	}
 	return p
 }
 
-// ValuesAt returns the fields of an object as the plan leaves them, or nil.
-func (s *Set) ValuesAt(ref spec.Ref) spec.Values {
+// read returns the fields of the object that a reference names, or nil if it is not set.
+func (s *Set) read(ref spec.Ref, fields func(*Object) spec.Values) spec.Values {
 	if ref == (spec.Ref{}) {
 		return nil
 	}
-	return s.At(ref).Values()
+	return fields(s.At(ref))
+}
+
+// withLinks is Values with the links that the plan writes on the object. It must not be asked before those are planned.
+func (o *Object) withLinks() spec.Values {
+	if len(o.linkSteps) == 0 {
+		return o.Values()
+	}
+	if o.linked == nil {
+		o.linked, o.reviewed = linksAfter(o), spec.Values{}
+		maps.Copy(o.reviewed, o.Values())
+		maps.Copy(o.reviewed, o.linked)
+	}
+	return o.reviewed
 }
 
 // referrerIndex holds, for one field of one kind, the objects that refer to each target.
@@ -129,8 +133,7 @@ func (s *Set) indexReferrers(kind, field string) referrerIndex {
 		if o.Ref.Kind != kind || o.IsDeleted() {
 			continue
 		}
-		after := maps.Clone(o.Values())
-		maps.Copy(after, linksAfter(o))
+		after := o.withLinks()
 		for _, target := range values.RefsAt(after, field) {
 			if index[target] == nil {
 				index[target] = map[spec.Ref]spec.Values{}
@@ -143,9 +146,6 @@ func (s *Set) indexReferrers(kind, field string) referrerIndex {
 
 // linksAfter returns the link fields that the plan writes on an object, as it leaves them.
 func linksAfter(o *Object) spec.Values {
-	if len(o.linkSteps) == 0 {
-		return nil
-	}
 	others := map[*spec.Field]map[spec.Ref]bool{}
 	for st := range o.LinkStepsBesides(nil) {
 		link, _ := st.Link()

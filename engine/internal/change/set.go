@@ -38,7 +38,10 @@ type Object struct {
 	final spec.Values // its values once the plan has run, where they differ from the live ones
 	// withInherited are a new object's values together with the parts of its template.
 	withInherited spec.Values
-	yielded       []claim.Holding // what Retire gives up
+	undeclared    spec.Values // by field, the parts that it has or inherits, that its document does not state, and that stay
+	// linked are the link fields that the plan writes on it, and reviewed all its values with those. Both are made on demand.
+	linked, reviewed spec.Values
+	yielded          []claim.Holding // what Retire gives up
 	// updateCompletes says that Update finishes an interrupted create, so that nothing may refer to the object sooner.
 	updateCompletes bool
 	finisher        *Step // adds the ID to the marker, if that is not left to Ready

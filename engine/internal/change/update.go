@@ -45,6 +45,7 @@ func (p *objectPlanner) planUpdate(o *Object) {
 	}
 	goal := goalOf(o.Object)
 	o.Diff = diff.Compare(goal, o.Live.Values, p.b.Label)
+	o.undeclared = o.Diff.Undeclared
 	p.refuseImpossible(o)
 	p.warnOfIgnored(o)
 	p.planAdoption(o)
@@ -61,7 +62,8 @@ func (p *objectPlanner) planUpdate(o *Object) {
 	if o.OwnerInDoubt {
 		p.report.Warn(o, "", "%s", ownerDoubt(o.Object))
 	}
-	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Owed: stillOwed(o), Completes: o.IsInterrupted(), Marking: plan.Marking{Marker: mark}}
+	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Owed: stillOwed(o), Completes: o.IsInterrupted(),
+		Disturbed: p.refersToDeleted(o), Marking: plan.Marking{Marker: mark}}
 	o.Update = p.set.add(o, task)
 	o.Update.waitFor(o.Adopt, Needed)
 	o.Update.Changes = append(o.Update.Changes, markChanges...)
@@ -80,6 +82,14 @@ func (p *objectPlanner) planUpdate(o *Object) {
 			}
 		}
 	}
+}
+
+// refersToDeleted reports whether an object has a weak reference that the platform may clear before the update can move it.
+func (p *objectPlanner) refersToDeleted(o *Object) (refers bool) {
+	values.EachReference(o.Kind, o.Live.Values, func(_, field *spec.Field, ref spec.Ref) {
+		refers = refers || field.Has(spec.Weak) && p.set.At(ref).IsDeleted()
+	})
+	return refers
 }
 
 // updateFollowsLinks reports whether a change needs a link made or removed first, so that those cannot wait for it.

@@ -45,17 +45,15 @@ func (y yielding) remove(o *Object, h claim.Holding) {
 		y.set(o, name, nil)
 	} else if !slices.ContainsFunc(y.goal.Absent[name], func(part any) bool { return diff.PartKey(h.Top, part) == diff.PartKey(h.Top, h.Holder) }) {
 		y.goal.Absent[name] = append(slices.Clone(y.goal.Absent[name]), h.Holder)
-		y.before.Values[name] = append(slices.Clone(y.before.Values.List(name)), declarable(h.Top, h.Holder))
+		y.before.Values[name] = append(slices.Clone(y.before.Values.List(name)), known(h.Holder))
 	}
 }
 
-// declarable returns what a document could state of a live part.
-func declarable(field *spec.Field, part spec.Values) spec.Values {
-	stated := maps.Clone(part)
-	maps.DeleteFunc(stated, func(name string, value any) bool {
-		return field.Field(name) == nil || field.Field(name).Has(spec.ReadOnly) || values.Empty(value) || values.IsUnknown(value)
-	})
-	return stated
+// known returns a live part without what is unset or cannot be read. Its ReadOnly fields stay, to help a backend add it again.
+func known(part spec.Values) spec.Values {
+	kept := maps.Clone(part)
+	maps.DeleteFunc(kept, func(_ string, value any) bool { return values.Empty(value) || values.IsUnknown(value) })
+	return kept
 }
 
 // canMeet reports whether an object can be brought to a goal, and loses no data by it.
@@ -109,6 +107,11 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 			old.yielded, given = append(old.yielded, handover.Holding), append(given, what)
 		} else {
 			kept = append(kept, what)
+		}
+	}
+	for _, rule := range p.set.rulesOf(old.Kind) {
+		if rule.Top.IsLink() && !values.Empty(old.Live.Values[rule.Top.Name]) {
+			y, _ = p.set.giveUp(old, y, claim.Holding{Rule: rule}) // the links move in steps of their own
 		}
 	}
 	retired = retired.Owing(old.Kind, y.idled)
@@ -178,7 +181,7 @@ func (s *Set) resume(st *Step, task *plan.UpdateTask, y yielding, yielded *diff.
 	if len(result.Problems) > 0 {
 		return false
 	}
-	task.Goal, task.Seen = goal, seen
+	task.Goal, task.Seen, task.Disturbed = goal, seen, true
 	st.Changes, st.Effect = slices.DeleteFunc(st.Changes, func(c plan.Change) bool { return !strings.HasPrefix(c.Field, "metadata.") }), spec.Live
 	st.show(result.Changes, s.Bindings.Label)
 	return true

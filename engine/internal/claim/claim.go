@@ -50,11 +50,13 @@ func newRule(kind *spec.Kind, claim spec.Claim, space string) *Rule {
 // InParts reports whether each part holds a claim of its own.
 func (r *Rule) InParts() bool { return r.Leaf != r.Top }
 
+func (r *Rule) inPart(name string) bool { return r.InParts() && r.Top.Field(name) != nil }
+
 // paths lists the fields that make up the claim, sorted, as Distinct writes them.
 func (r *Rule) paths() []string {
 	paths := []string{r.Field}
 	for _, name := range r.Within {
-		if r.InParts() {
+		if r.inPart(name) {
 			name = r.Top.Name + "." + name
 		}
 		paths = append(paths, name)
@@ -65,15 +67,12 @@ func (r *Rule) paths() []string {
 
 // Fields lists the top-level fields that the claim is read from.
 func (r *Rule) Fields() []string {
-	if r.InParts() {
-		return []string{r.Top.Name}
-	}
-	return append([]string{r.Top.Name}, r.Within...)
+	return append([]string{r.Top.Name}, slices.DeleteFunc(slices.Clone(r.Within), r.inPart)...)
 }
 
 // Sibling returns one of the fields in Within.
 func (r *Rule) Sibling(kind *spec.Kind, name string) *spec.Field {
-	if r.InParts() {
+	if r.inPart(name) {
 		return r.Top.Field(name)
 	}
 	return kind.Field(name)
@@ -88,6 +87,7 @@ type Holding struct {
 	Key    string      // equal for two holdings of the same thing
 	Value  any         // the address, the disk
 	Holder spec.Values // the part that holds it, or the whole object
+	Scope  spec.Values // the fields in Within
 }
 
 // Provider returns the object that the holding rests on, or the zero Ref.
@@ -95,20 +95,26 @@ func (h Holding) Provider() spec.Ref {
 	if h.RestsOn == nil {
 		return spec.Ref{}
 	}
-	return h.Holder.Ref(h.Within[0])
+	return h.Scope.Ref(h.Within[0])
 }
 
 // Held lists what an object with these fields holds. What is known only after apply is left out.
 func (rules Rules) Held(record spec.Values, read func(spec.Ref) spec.Values) (held []Holding) {
 	for _, r := range rules {
 		holders := []spec.Values{record}
-		if r.InParts() {
+		if r.Top.IsLink() || record[r.Top.Name] == nil && r.Held == nil {
+			continue
+		} else if r.InParts() {
 			holders = record.Records(r.Top.Name)
 		}
 		for _, holder := range holders {
+			scope := r.scope(record, holder)
+			if !values.AllKnown(scope, r.Within) {
+				continue
+			}
 			for _, value := range r.values(holder, read) {
 				if !values.Empty(value) && !values.IsUnknown(value) {
-					held = append(held, Holding{r, r.space + " " + values.Tuple(holder, r.Within) + values.Fingerprint(value), value, holder})
+					held = append(held, Holding{r, r.space + " " + values.Tuple(scope, r.Within) + values.Fingerprint(value), value, holder, scope})
 				}
 			}
 		}
@@ -116,10 +122,18 @@ func (rules Rules) Held(record spec.Values, read func(spec.Ref) spec.Values) (he
 	return held
 }
 
+func (r *Rule) scope(record, holder spec.Values) spec.Values {
+	scope := make(spec.Values, len(r.Within))
+	for _, name := range r.Within {
+		if scope[name] = record[name]; r.inPart(name) {
+			scope[name] = holder[name]
+		}
+	}
+	return scope
+}
+
 func (r *Rule) values(holder spec.Values, read func(spec.Ref) spec.Values) []any {
 	switch {
-	case !values.AllKnown(holder, r.Within):
-		return nil
 	case r.Held != nil:
 		return r.Held(holder, read)
 	case r.Leaf.Type == spec.List:

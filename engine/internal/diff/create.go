@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
@@ -53,11 +52,14 @@ func Missing(fields []spec.Field, want spec.Values) []string {
 }
 
 // Inherited shows the parts that a new object would get from its template and that its goal does not state.
-// It also returns those of them that the goal's ownership or absent removes.
-func Inherited(goal Goal, parts spec.Values, name values.Namer) (changes []Change, dropped map[string][]backends.PartChange) {
+// The result's Parts and Values are the parts and map keys that the goal's ownership or absent removes.
+func Inherited(goal Goal, parts spec.Values, name values.Namer) *Result {
 	c := &comparison{goal: goal, name: name}
 	for i := range goal.Kind.Fields {
 		c.top = &goal.Kind.Fields[i]
+		if c.top.Type == spec.Map && parts.Has(c.top.Name) {
+			c.dropInheritedKeys(parts)
+		}
 		inherited := parts.List(c.top.Name)
 		if len(inherited) == 0 {
 			continue
@@ -80,5 +82,21 @@ func Inherited(goal Goal, parts spec.Values, name values.Namer) (changes []Chang
 			}
 		}
 	}
-	return c.Changes, c.Parts
+	return &c.Result
+}
+
+func (c *comparison) dropInheritedKeys(inherited spec.Values) {
+	keys := &comparison{goal: c.goal, live: inherited, name: c.name, top: c.top}
+	keys.compareMap()
+	for _, change := range keys.Changes {
+		if change.Reason != "" {
+			change.Reason = FromTemplate + ", and left out: " + change.Reason
+			c.Changes = append(c.Changes, change)
+		}
+	}
+	for key, value := range keys.Values.Record(c.top.Name) {
+		if value == nil {
+			c.Values = with(c.Values, c.top.Name, with(c.Values.Record(c.top.Name), key, nil))
+		}
+	}
 }

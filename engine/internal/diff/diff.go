@@ -126,7 +126,7 @@ func (c *comparison) compareWhole() {
 func (c *comparison) compare(field *spec.Field, path string, live, want any) (patch, after any, changed bool) {
 	declared, isRecord := want.(spec.Values)
 	switch {
-	case field.Has(spec.CreateOnly):
+	case field.Has(spec.CreateOnly | spec.ReadOnly):
 		return nil, live, false
 	case values.IsUnknown(live):
 		c.Unreadable = append(c.Unreadable, path)

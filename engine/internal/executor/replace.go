@@ -17,7 +17,7 @@ func (j *job) retire(ctx context.Context, task *plan.UpdateTask, goal diff.Goal,
 	goal.Values = merged(implied(goal, current), goal.Values)
 	current, err := j.noteOwed(ctx, current, task.Retires.Idled)
 	if err == nil {
-		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)})
+		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task)})
 	}
 	if err == nil {
 		err = j.finish(ctx, current, j.marker(task.Marking))

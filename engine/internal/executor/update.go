@@ -35,7 +35,7 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 		return err
 	}
 	if j.unmet(goal)(current) != "" { // a refusal must come before the first write, which may be to the marker
-		if _, err := j.approvedCall(goal, task.Seen)(current, false); err != nil {
+		if _, err := j.approvedCall(goal, task)(current, false); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 			return err
 		}
 	}
-	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task.Seen)}); err != nil {
+	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task)}); err != nil {
 		return j.bringBack(withCause(ctx, err), owed)
 	}
 	if task.Completes && current.Failure != "" {
@@ -151,12 +151,12 @@ func (j *job) unmet(goal diff.Goal) func(*backends.Object) string {
 }
 
 // approvedCall sends the difference that a fresh read shows, provided that the plan showed it too.
-func (j *job) approvedCall(goal diff.Goal, seen spec.Values) func(*backends.Object, bool) (backends.Call, error) {
-	if seen == nil {
+func (j *job) approvedCall(goal diff.Goal, task *plan.UpdateTask) func(*backends.Object, bool) (backends.Call, error) {
+	if task.Seen == nil {
 		return j.finishingCall(goal)
 	}
 	planned := map[string]bool{}
-	for _, change := range diff.Compare(goal, seen, refName).Changes {
+	for _, change := range diff.Compare(goal, task.Seen, refName).Changes {
 		planned[identify(change)] = true
 	}
 	restart := plan.Costs(j.op, spec.Restart)
@@ -170,7 +170,7 @@ func (j *job) approvedCall(goal diff.Goal, seen spec.Values) func(*backends.Obje
 		}
 		for _, change := range result.Changes {
 			// Our own first attempt may have got half way, as by stopping a VM. It cannot have added anything to remove.
-			ours := again && change.After != nil
+			ours := (again || task.Disturbed) && change.After != nil
 			if !planned[identify(change)] && !ours {
 				return backends.Call{}, changedSincePlan("%s has changed", change.Path)
 			}
@@ -178,7 +178,9 @@ func (j *job) approvedCall(goal diff.Goal, seen spec.Values) func(*backends.Obje
 				return backends.Call{}, changedSincePlan("changing %s has come to mean %s", change.Path, change.Effect)
 			}
 		}
-		return updateCall(current, result, restart), nil
+		call := updateCall(current, result, restart)
+		call.Retiring = task.Retires != nil
+		return call, nil
 	}
 }
 

@@ -53,6 +53,8 @@ type UpdateTask struct {
 	Givers spec.Values
 	// Owed is the part of the goal that an interrupted run had yet to bring back. It is written even if the rest fails.
 	Owed spec.Values
+	// Disturbed says that an earlier operation may have had side effects on the object, so it need not be as it was seen.
+	Disturbed bool
 	// Completes says that the object's create was interrupted, so that it must not be left in a failed state.
 	Completes bool
 	// Retires is set if the object makes way for its successor.
