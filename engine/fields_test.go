@@ -96,7 +96,7 @@ func TestEffectsNeedConsentBeforeAnyWrite(t *testing.T) {
 	h.applyOptions.Consent.Restart = []string{"VM/w*"}
 	h.expectSteps(text, plainly, "create Folder/first", "update VM/hot", "update VM/web")
 	for _, call := range h.TakeCalls() {
-		if call.Restart != (call.Name == "web") {
+		if call.Restart != (call.Name == "web" && call.Action == backends.Update) {
 			t.Errorf("%s: Restart is %t", call, call.Restart)
 		}
 	}

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -25,6 +26,9 @@ var areas = [][]string{
 	{"Network", "Subnet", "Router"},
 }
 
+// addresses overlap with the lists that a network may reserve.
+var addresses = []string{"w", "x", "y", "z", "v"}
+
 // editor changes a platform at random, as an administrator might. The platform turns down what makes no sense,
 // so every state that it arrives at is one that a plan ought to be able to reach.
 type editor struct {
@@ -32,6 +36,8 @@ type editor struct {
 	*memory.Platform
 	kinds []string
 	slots int64
+	// addressed cases are about VMs with fixed addresses, which the others have too seldom to trade.
+	addressed bool
 }
 
 func (e *editor) do(call backends.Call) bool {
@@ -66,6 +72,10 @@ func (e *editor) edit() {
 		e.create(pick(e.dice, e.kinds...))
 		return
 	}
+	if e.addressed && e.oneIn(3) {
+		e.tradeAddresses(ref)
+		return
+	}
 	pick(e.dice, e.change, e.change, e.rename, e.swapNames, e.move, e.sinkUnderChild, e.resize, e.join, e.join, e.leave, e.leave,
 		func(spec.Ref) { e.create(pick(e.dice, e.kinds...)) },
 		func(ref spec.Ref) { e.create(ref.Kind) },
@@ -97,6 +107,10 @@ func (e *editor) create(kind string) {
 		if server := e.anyOf("VM"); server.ID != "" {
 			values["server"], values["address"] = server, e.get(server).Values["address"]
 		}
+	}
+	if kind == "VM" && e.addressed && e.anyOf("Network").ID != "" {
+		e.slots++
+		values["nics"] = []any{spec.Values{"slot": e.slots, "network": memory.RefTo(e.Objects("Network")[0]), "ip": pick(e.dice, addresses...), "model": "virtio"}}
 	}
 	if kind == "Port" {
 		delete(values, "subnet")
@@ -139,6 +153,9 @@ func (e *editor) value(field *spec.Field) any {
 		return pick(e.dice, []any{"x"}, []any{"x", "y"}, []any{"y", "z", "x"})
 	case spec.Parts:
 		return []any{e.part(field)}
+	}
+	if field.Name == "ip" {
+		return pick(e.dice, addresses...)
 	}
 	if field.Name == "powerState" && e.flip() {
 		return "running"
@@ -240,6 +257,30 @@ func (e *editor) swapNames(ref spec.Ref) {
 		return e.set(ref, spec.NameField, "aside") &&
 			e.do(backends.Call{Action: backends.Update, Live: e.get(other), Values: mine}) &&
 			e.do(backends.Call{Action: backends.Update, Live: e.get(ref), Values: theirs})
+	})
+}
+
+// tradeAddresses has one VM take another's address, and that one the first's or any other.
+func (e *editor) tradeAddresses(ref spec.Ref) {
+	var vms []spec.Ref
+	var nics []spec.Values
+	for _, vm := range shuffled(e.dice, e.Objects("VM")) {
+		if all := vm.Values.Records("nics"); len(all) > 0 && all[0]["ip"] != nil {
+			vms, nics = append(vms, memory.RefTo(vm)), append(nics, all[0])
+		}
+	}
+	if len(vms) < 2 {
+		e.swapNames(ref)
+		return
+	}
+	give := func(i int, ip any) bool {
+		before := e.get(vms[i]).Values.Records("nics")[0]
+		after := maps.Clone(before)
+		after["ip"] = ip
+		return e.do(backends.Call{Action: backends.Update, Live: e.get(vms[i]), Parts: map[string][]backends.PartChange{"nics": {{Before: before, After: after}}}})
+	}
+	e.atomically(func() bool {
+		return give(0, "aside") && give(1, nics[0]["ip"]) && give(0, pick(e.dice, nics[1]["ip"], nics[1]["ip"], any(pick(e.dice, addresses...))))
 	})
 }
 

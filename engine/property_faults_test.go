@@ -11,6 +11,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/engine/internal/memory"
 )
 
 // mishap is what happens to one write.
@@ -24,9 +25,13 @@ func (m mishap) befall(h *harness, writes int) {
 	ctx, kill := context.WithCancel(h.ctx)
 	h.ctx = ctx
 	var count atomic.Int32
-	h.OnCall = func(_ context.Context, _ backends.Call, proceed func() (string, error)) (string, error) {
+	h.OnCall = func(_ context.Context, call backends.Call, proceed func() (string, error)) (string, error) {
 		if int(count.Add(1))-1 != m.Write%writes {
 			return proceed()
+		}
+		// Only a marker can tell the next run of a VM that a crash left stopped.
+		if halfWay := call.Restart && !m.Effective && call.Live.Values["powerState"] == "running"; halfWay && (m.Sort != "crash" || stampOf(&call.Live).inventory == "prod" && stampOf(&call.Live).id == call.Live.ID) {
+			h.Set(memory.RefTo(call.Live), "powerState", "stopped")
 		}
 		err := errors.New(m.Sort)
 		if m.Sort == "busy" {

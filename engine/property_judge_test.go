@@ -99,6 +99,9 @@ func (v verdict) checkKept(ref spec.Ref) {
 		if field := worldSchema.Kind(ref.Kind).Field(name); deleted || field.Has(spec.Weak) && after.Values[name] == nil {
 			continue
 		}
+		if name == "powerState" && v.after.owes(ref) {
+			continue // the next run starts it
+		}
 		v.require(!foreign, "%s of %v changed, and it is foreign", name, ref)
 		v.require(slices.ContainsFunc(v.planned(ref, engine.Update), func(op engine.Operation) bool {
 			return slices.ContainsFunc(op.Changes, func(c engine.Change) bool { return strings.HasPrefix(c.Field, name) })

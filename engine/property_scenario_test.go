@@ -46,6 +46,9 @@ func newEditor(d *dice) *editor {
 			}
 		}
 	}
+	if e.addressed = d.below(6) == 3; e.addressed {
+		e.kinds = []string{"Network", "VM", "VM"}
+	}
 	e.Partial = d.flip()
 	return e
 }
@@ -130,7 +133,7 @@ func (s *scenario) aim(e *editor) {
 	step()
 	e.repeat(12, step)
 	e.repeat(12, step)
-	if !s.ownOnly && e.oneIn(4) {
+	if !s.ownOnly && (e.oneIn(4) || e.addressed && e.flip()) {
 		s.replaceOne(e)
 	}
 	s.goal = worldOf(e.Platform)

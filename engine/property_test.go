@@ -51,6 +51,7 @@ func (c tally) notePlan(s *scenario, p *engine.Plan) {
 	seen["planned"], seen["exact"], seen["early delete"] = true, s.exact, verdict{plan: p}.deletesEarly()
 	for _, op := range p.Operations {
 		seen[string(op.Action)], seen[string(op.Effect)] = true, true
+		seen["claim yielded"] = seen["claim yielded"] || strings.Contains(op.Reason, "the address")
 		seen["temporary name"] = seen["temporary name"] || slices.ContainsFunc(op.Changes, func(c engine.Change) bool {
 			return strings.HasPrefix(fmt.Sprint(c.After), "invctl-tmp")
 		})
@@ -144,7 +145,8 @@ func (v verdict) checkArrived(h *harness, err error) {
 func TestPropertyAnyOrderThatTheGraphAllowsArrives(t *testing.T) {
 	floors := map[string]int{"planned": 90, "exact": 65, "create": 30, "update": 30, "link": 25, "unlink": 20, "delete": 15, "adopt": 3,
 		"rename": 20, "move": 3, "temporary name": 5, "parent under its child": 1, "restart": 1, "early delete": 2, "replace": 5, "mistake": 5,
-		"new key": 5, "renamedFrom": 10, "pin": 20, "path": 5, "copy": 5, "foreign object": 10, "absent": 10, "taken value": 1, "data-loss": 5}
+		"new key": 5, "renamedFrom": 10, "pin": 20, "path": 5, "copy": 5, "foreign object": 10, "absent": 10, "taken value": 1, "data-loss": 5,
+		"claim yielded": 2}
 	checkProperty(t, floors, func(t *rapid.T, counts tally) {
 		s, priorities := drawWith(t, "scenario", drawScenario), drawPriorities(t)
 		h, v, err := s.run(t, func(_ *harness, p *engine.Plan) { inAnyOrder(p, priorities) })
@@ -301,7 +303,7 @@ func TestPropertyTwoInventoriesSettle(t *testing.T) {
 		for _, inventory := range []string{"prod", "other"} {
 			s := drawWith(t, inventory, func(d *dice) *scenario {
 				s := &scenario{inventory: inventory, ownOnly: true, options: engine.Options{Prune: d.flip()}}
-				s.aim(&editor{d, e.Fork(), e.kinds, int64(100 * (len(turns) + 1))})
+				s.aim(&editor{d, e.Fork(), e.kinds, int64(100 * (len(turns) + 1)), e.addressed})
 				// A document that takes another's object for its own rightly follows what happens to that object.
 				s.exact, unmistakable = false, unmistakable && s.exact
 				return s

@@ -173,6 +173,12 @@ func (s stamp) marker(kind string) string {
 	return fmt.Sprintf("invctl:1:%s:%s:%s:%s::%s", s.inventory, kind, s.key, flags, s.id)
 }
 
+// owes reports whether an object's marker has a note of something to bring back.
+func (w *world) owes(ref spec.Ref) bool {
+	parts := strings.Split(w.byRef[ref].Marker, ":")
+	return len(parts) == 8 && strings.Contains("."+parts[6], ".0")
+}
+
 // owner returns the inventory that an object belongs to. A copy belongs to none.
 func (w *world) owner(ref spec.Ref) string {
 	if !w.has(ref) {

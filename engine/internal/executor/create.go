@@ -22,20 +22,10 @@ var errMayExist = errors.New("When the platform is idle, run invctl apply again:
 // create makes an object. If that fails, the one that it was to replace gets its place back.
 func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 	err := withCause(ctx, j.makeObject(ctx, task))
-	switch {
-	case err == nil || task.Replaces == nil:
-		return err
-	case j.subject.ID != "":
-		return j.reinstate(err, task.Replaces, &j.subject)
-	case errors.Is(err, errMayExist) || ctx.Err() != nil: // two objects must not have one key, or one address
-		return fmt.Errorf("%w. Meanwhile the old %s is left %s", err, j.describe(task.Replaces.Object), describeRetired(task.Replaces))
+	if err != nil && task.Replaces != nil {
+		return j.undoReplacement(err, task, errors.Is(err, errMayExist) || ctx.Err() != nil)
 	}
-	return j.reinstate(err, task.Replaces, nil)
-}
-
-// abandon is for a create that is not tried.
-func (j *job) abandon(why error) error {
-	return j.reinstate(fmt.Errorf("not tried (%w)", why), j.work.Task.(*plan.CreateTask).Replaces, nil)
+	return err
 }
 
 // makeObject makes the object, finishes what the platform's create left undone, and only then adds the ID to
@@ -149,6 +139,7 @@ func (j *job) searchForLost(ctx context.Context, call backends.Call, namesakes [
 		if found = marked; len(found) == 0 && (kind.Unique || call.Marker == "") {
 			found = named
 		}
+		j.foundByName = len(marked) == 0 && len(found) > 0
 		return len(found) > 0, err
 	})
 	if err != nil || len(found) == 0 {

@@ -37,7 +37,9 @@ type job struct {
 	options Options
 	subject spec.Ref
 	deletes bool // so its reads need Contents
-	secrets []string
+	// foundByName says that nothing but its name shows the subject to be the result of this create.
+	foundByName bool
+	secrets     []string
 }
 
 func newJob(op *plan.Operation, conn backends.Conn, run *run, options Options) *job {

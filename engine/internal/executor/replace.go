@@ -9,6 +9,7 @@ import (
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -26,6 +27,30 @@ func (j *job) retire(ctx context.Context, task *plan.UpdateTask, goal diff.Goal,
 		return j.reinstate(withCause(ctx, err), task.Retires, nil)
 	}
 	return nil
+}
+
+// undoReplacement follows a create that failed. Two objects must never have one key or one address, so the old one
+// stays retired unless the new one is known not to exist, or can be deleted as surely this run's own.
+func (j *job) undoReplacement(cause error, task *plan.CreateTask, mayYetAppear bool) error {
+	var err error
+	if j.subject.ID == "" { // even a create that was refused may have left something
+		err = j.mend(func(ctx context.Context) (err error) {
+			j.subject.ID, err = j.searchForLost(ctx, backends.Call{Values: values.TransformAll(task.Values, j.concrete), Marker: task.Marker.String()}, task.Namesakes, 0)
+			return err
+		})
+	}
+	switch {
+	case err != nil, j.foundByName, j.subject.ID == "" && mayYetAppear:
+		return fmt.Errorf("%w; the new one may exist, so the old %s is left %s", cause, j.describe(task.Replaces.Object), describeRetired(task.Replaces))
+	case j.subject.ID == "":
+		return j.reinstate(cause, task.Replaces, nil)
+	}
+	return j.reinstate(cause, task.Replaces, &spec.Ref{Kind: j.subject.Kind, ID: j.subject.ID})
+}
+
+// abandon is for a create that is not tried.
+func (j *job) abandon(why error) error {
+	return j.reinstate(fmt.Errorf("not tried (%w)", why), j.work.Task.(*plan.CreateTask).Replaces, nil)
 }
 
 // reinstate gives a retired object back all that it gave up, since its successor was not made.

@@ -46,8 +46,11 @@ func virtualMachine() *spec.Kind {
 	slot := spec.Field{Name: "slot", Type: spec.Int, Flags: spec.Required}
 	groups := links("securityGroups", "SecurityGroup", spec.AtCreate)
 	groups.SharedWith = "nics.port"
+	network := reference("network", "Network", 0)
+	network.Facts = []string{"reserved"}
 	return &spec.Kind{Name: "VM", ShortNames: []string{"machine"}, Scope: []string{"folder"}, Parent: "folder", Unique: true,
 		HoldsData: true, MarkerLimit: markerLimit, Needs: []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
+		Claims: []spec.Claim{addressClaim()}, Check: checkNotReserved, Implied: keepsRunning,
 		Fields: named(
 			reference("folder", "Folder", spec.Nullable),
 			reference("cluster", "Cluster", spec.Nullable),
@@ -70,7 +73,7 @@ func virtualMachine() *spec.Kind {
 			spec.Field{Name: disksField, Type: spec.Parts, Key: []string{"slot"}, Effect: diskEffect, Fields: fields{
 				slot, {Name: "size", Type: spec.Size, Flags: spec.NeededToCreate}, reference("datastore", "Datastore", 0)}},
 			spec.Field{Name: "nics", Type: spec.Parts, Key: []string{"slot"}, Fields: fields{
-				slot, reference("network", "Network", 0), reference("port", "Port", 0), {Name: "model", Default: "virtio"}}},
+				slot, network, {Name: "ip"}, reference("port", "Port", 0), {Name: "model", Default: "virtio"}}},
 			mirror("tags", "Tag", "vms", 0),
 			groups)}
 }
@@ -92,7 +95,9 @@ func networkKinds() []*spec.Kind {
 	subnet := reference("subnet", "Subnet", 0)
 	subnet.Within = []string{"network"}
 	return []*spec.Kind{
-		{Name: "Network", MarkerLimit: markerLimit, Fields: named(spec.Field{Name: "mtu", Type: spec.Int, Default: int64(1500)})},
+		{Name: "Network", MarkerLimit: markerLimit, Fields: named(
+			spec.Field{Name: "mtu", Type: spec.Int, Default: int64(1500)},
+			spec.Field{Name: "reserved", Type: spec.List, Of: spec.Text})},
 		{Name: "Subnet", MarkerLimit: markerLimit, Scope: []string{"network"}, Distinct: [][]string{{"network", "cidr"}},
 			Fields: named(network, spec.Field{Name: "cidr", Flags: spec.NeededToCreate | spec.Immutable})},
 		{Name: "Port", MarkerLimit: markerLimit, Scope: []string{"network"},
@@ -188,6 +193,13 @@ func cpuEffect(edit spec.Edit) (spec.Effect, error) {
 		return spec.Restart, nil
 	}
 	return spec.Live, nil
+}
+
+func keepsRunning(_, want spec.Values, restart bool) spec.Values {
+	if restart && want.Text("powerState") == running {
+		return spec.Values{"powerState": running}
+	}
+	return nil
 }
 
 func powerEffect(edit spec.Edit) (spec.Effect, error) {

@@ -237,7 +237,7 @@ func (p *Platform) checkPlace(kind *spec.Kind, object *backends.Object) error {
 			return refuse("%s %s would lie under itself", kind.Name, object.ID)
 		}
 	}
-	return nil
+	return p.checkAddresses(object)
 }
 
 func (p *Platform) delete(object *backends.Object) error {
