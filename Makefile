@@ -7,12 +7,15 @@ TESTFLAGS ?=
 # For example: make bench BENCH=vsphere BENCHFLAGS='-delay 50ms -runs 5'
 BENCH ?= vsphere opennebula xenorchestra offline
 BENCHFLAGS ?=
+# For example: make test-sequences SEQUENCES=500 SEED=4000
+SEQUENCES ?= 3334
+SEED ?= 1
 TAGS := openstacklab
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 
-.PHONY: build demo install test test-openstack test-sweep lint bench dist clean
+.PHONY: build demo install test test-openstack test-sweep test-sequences lint bench dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/invctl ./cmd/invctl
@@ -35,6 +38,11 @@ test-openstack:
 # The other targets give each write one fault. This gives it every fault, on the simulators and on the lab.
 test-sweep: export INVCTL_TEST_SWEEP = full
 test-sweep: test test-openstack
+
+# That many random sequences on each of the three simulators, in place of the few that make test runs.
+test-sequences: build
+	INVCTL_TEST_BINARY="$(CURDIR)/bin/invctl" INVCTL_TEST_SEQUENCES=$(SEQUENCES) INVCTL_TEST_SEED=$(SEED) GOGC=400 CGO_ENABLED=0 \
+		$(GO) test -count=1 -vet=off -p 3 -timeout 0 -v -run '^TestSequences$$' ./backends/opennebula ./backends/vsphere ./backends/xenorchestra
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l cmd spec backends engine); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -1,0 +1,91 @@
+package opennebula
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/invctl/invctl/backends/internal/sequence"
+	"github.com/invctl/invctl/backends/opennebula/internal/simulator"
+)
+
+func TestSequences(t *testing.T) {
+	t.Parallel()
+	auth := authFile(t, simulator.Auth)
+	sequence.Run(t, sequence.Platform{
+		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 40, SideEffect: isSideEffect,
+		Start: func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
+	})
+}
+
+// sequenceRecipes keep what VMs run on in cluster 0 and enabled, since no plan can foresee the scheduler's choice.
+func sequenceRecipes() []sequence.Recipe {
+	type (
+		values = sequence.Values
+		parts  = []sequence.Part
+	)
+	const linked = sequence.Present
+	common := values{"description": "one|two words|null", "attributes[NOTE|COLOUR|PAIR/A]": "a|b|null"}
+	owned := common.With(values{"owner": "@user", "group": "@group", "permissions": "600|640|664"})
+	limited := common.With(values{"quotas.vms": "50|60", "quotas.memory": "65536MiB|131072MiB"})
+	quotas := parts{
+		{Field: "networkQuotas", Keys: "@net", Always: values{"leases": "50|60"}, Edits: values{"leases": "50|60"}},
+		{Field: "datastoreQuotas", Keys: "@store", Always: values{"images": "50|60"}},
+	}
+	size := values{"cpu": "0.1|0.2", "vcpus": "1|2", "memory": "64MiB|128MiB|256MiB"}
+	vmEdits := owned.With(size).With(values{"powerState": "running|running|running|poweroff|poweroff|suspended|undeployed|stopped", "context[A|B]": "a|b"})
+	vmPlace := values{"host": "@host"}
+	vmParts := parts{
+		{Field: "nics", Keys: "fixed#", Always: values{"network": "@net", "ip": "192.0.2.1#"}, Held: true},
+		{Field: "nics", Keys: "leased#", Always: values{"network": "@net"}, Edits: values{"securityGroups": "@firewall"}},
+		{Field: "disks", Keys: "data#", Always: values{"image": "@+volume"}, Held: true},
+		{Field: "disks", Keys: "root#", Always: values{"image": "@image"}, Edits: values{"size": "1#MiB"}},
+		{Field: "disks", Keys: "scratch#", Always: values{"size": "#MiB"}, Edits: values{"size": "#MiB"}},
+	}
+	return []sequence.Recipe{
+		{Name: "vm", Kind: "VirtualMachine", Weight: 9, Always: values{"cpu": "0.1", "memory": "64MiB", "context[NETWORK]": "YES"},
+			AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts},
+		{Name: "instance", Kind: "VirtualMachine", Weight: 4, Always: values{"template": "@template"}, AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts},
+		{Name: "template", Kind: "Template", Existing: []string{"base"}, Always: values{"cpu": "0.1", "memory": "64MiB", "context[NETWORK]": "YES"},
+			Edits: owned.With(size), Parts: parts{
+				{Field: "disks", Keys: "0", Always: values{"image": "@image"}},
+				{Field: "nics", Keys: "0", Always: values{"network": "@net"}, Edits: values{"model": "virtio|e1000"}},
+			}},
+		{Name: "image", Kind: "Image", Existing: []string{"linux"}, Always: values{"datastore": "@store", "size": "64MiB"},
+			Edits: owned.With(values{"devicePrefix": "vd|sd"})},
+		{Name: "volume", Kind: "Image", Always: values{"datastore": "@store", "size": "32MiB", "persistent": "true"}, Edits: owned},
+		{Name: "store", Kind: "Datastore", Existing: []string{"images"}, Always: values{"driver": "dummy", "transferDriver": "dummy"}, Edits: owned},
+		{Name: "shelf", Kind: "Datastore", Always: values{"type": "system", "transferDriver": "dummy", "enabled": "false"},
+			Edits: owned.With(values{"clusters[@cluster]": linked})},
+		{Name: "net", Kind: "VirtualNetwork", Existing: []string{"lan"}, Always: values{"driver": "dummy", "bridge": "br0"},
+			Edits: owned.With(values{"gateway": "192.0.2.254|null", "securityGroups[@firewall]": linked}), Parts: parts{
+				{Field: "addressRanges", Keys: "192.0.2.1", Always: values{"size": "200"}, Edits: values{"size": "200|250"}, Needed: true},
+				{Field: "addressRanges", Keys: "198.51.#.1", Always: values{"size": "5"}, Edits: values{"size": "4|8"}},
+			}},
+		{Name: "vlan", Kind: "VirtualNetwork", Always: values{"driver": "802.1Q", "physicalDevice": "eth1", "vlanId": "#"},
+			Edits: owned.With(values{"vlanId": "#", "clusters[@cluster]": linked})},
+		{Name: "firewall", Kind: "SecurityGroup", Edits: owned.With(values{"networks[@vlan]": linked}), Parts: parts{
+			{Field: "rules", Keys: "22|80|443", KeyField: "ports", Always: values{"direction": "inbound", "protocol": "tcp"}},
+			{Field: "rules", Keys: "53|123", KeyField: "ports", Always: values{"direction": "outbound", "protocol": "udp", "network": "@net"}},
+		}},
+		{Name: "host", Kind: "Host", Existing: []string{"kvm-a", "kvm-b"}},
+		{Name: "spare", Kind: "Host", Always: values{"driver": "dummy", "status": "disabled"},
+			Edits: common.With(values{"status": "disabled|offline", "reservedCpu": "100|5%|null", "cluster[@cluster]": linked})},
+		{Name: "cluster", Kind: "Cluster", Existing: []string{"theirs"},
+			Edits: common.With(values{"reservedCpu": "100|5%|null", "hosts[@spare]": linked, "datastores[@shelf]": linked, "networks[@vlan]": linked})},
+		{Name: "group", Kind: "Group", Existing: []string{"staff"}, Edits: limited.With(values{"users[@user]": linked, "vdcs[@vdc]": linked}), Parts: quotas},
+		{Name: "user", Kind: "User", Always: values{"password": "{env: PASSWORD}"},
+			Edits: limited.With(values{"group": "@group", "groups[@group]": linked}), Parts: quotas},
+		{Name: "vdc", Kind: "VDC",
+			Edits: common.With(values{"groups[@group]": linked, "clusters[@cluster]": linked, "hosts[@spare|@host]": linked, "datastores[@store]": linked, "networks[@net]": linked})},
+	}
+}
+
+func isSideEffect(c sequence.Change) bool {
+	if c.Field != "users" {
+		return false
+	}
+	// A user is in its primary group, and leaves the former one.
+	group := sequence.Ref("Group", cmp.Or(c.Is, c.Was).ID)
+	was, is := c.Find(c.Key)
+	return is != nil && is.Get("group") == group || c.After == "" && was != nil && was.Get("group") == group
+}
