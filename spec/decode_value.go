@@ -72,9 +72,14 @@ func (d *decoder) value(n *tree.Node, field *Field) any {
 	}
 }
 
+// bareKey is the message for what is usually the end of a text, cut off at a comma. It would clear that field or key.
+const bareKey = "this key has no colon: inside {…} a comma ends a value, so put text that has one in quotes. To clear a key, write KEY: null"
+
 // null refuses an empty field that cannot be cleared, so that a stray `disks:` never removes a disk.
 func (d *decoder) null(n *tree.Node, field *Field) {
 	switch {
+	case n.Bare:
+		d.fail(n, bareKey)
 	case field.nullable():
 	case field.Has(AlwaysShared):
 		d.fail(n, "has no value; leave the field out, or remove keys by naming them in absent")
@@ -190,7 +195,9 @@ func (d *decoder) entries(n *tree.Node, field *Field) any {
 			d.fail(key, "key %.80q is repeated: the platform reads it as %.80q", key.Text, name)
 		}
 		values[name] = nil
-		if value.Kind != tree.Null {
+		if value.Bare {
+			d.fail(value, bareKey) // without the key, which may be the end of a password
+		} else if value.Kind != tree.Null {
 			d.secret = secret || field.SecretKey != nil && (field.SecretKey(name) || field.SecretKey(key.Text))
 			d.inField(key.Text, func() { values[name] = d.element(value, &element) })
 			d.secret = secret

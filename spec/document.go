@@ -9,6 +9,8 @@ type Files struct {
 	// one that is named after the platform and has no Options. They are sorted by name.
 	Sites     []Site
 	Documents []*Document // all but the Inventory
+	// BlankFiles and BlankVarFiles are the files that held nothing at all, as one does when the command that wrote it failed.
+	BlankFiles, BlankVarFiles []string
 }
 
 // Site is one endpoint of one platform.

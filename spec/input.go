@@ -45,7 +45,8 @@ type reader struct {
 	seen                  map[string]bool
 	varFiles              map[string]bool
 	bytes, values, chunks int
-	inventoryUnknown      bool // something that could not be read may have held the Inventory
+	blank                 []string // the files with no text
+	inventoryUnknown      bool     // something that could not be read may have held the Inventory
 }
 
 func (r *reader) fail(path string, err error) {
@@ -165,6 +166,9 @@ func (r *reader) split(name, dir string, from io.Reader) []source {
 	if err != nil {
 		r.fail(name, err)
 		return nil
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		r.blank = append(r.blank, name)
 	}
 	var sources []source
 	for chunk := range tree.Split(name, data) {

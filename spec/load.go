@@ -32,6 +32,8 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	}
 	l.decoder.errorList = l.errorList
 	sources := l.documents(in)
+	blankFiles := l.blank
+	l.blank = nil
 	l.readInventory(sources, in)
 	if l.inventoryAt == nil && len(sources) > expand.MaxObjects { // the reader left room for an Inventory
 		l.stop(Position(sources[expand.MaxObjects].Start), "%v", expand.ErrTooMany)
@@ -41,7 +43,7 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	if err := l.err(); err != nil {
 		return nil, err
 	}
-	files := &Files{Inventory: l.inventory, Documents: l.declared}
+	files := &Files{Inventory: l.inventory, Documents: l.declared, BlankFiles: blankFiles, BlankVarFiles: l.blank}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		// The site of an empty forEach matters only to an Inventory, which may have orphans there.
 		if l.inventory != "" || files.uses(name) {

@@ -254,3 +254,9 @@ func TestSuggest(t *testing.T) {
 		equal(t, want, spec.Suggest(word, known))
 	}
 }
+
+// Case 79.
+func TestAKeyWithAColonAndNoValueStillClears(t *testing.T) {
+	files := mustLoad(t, machine("attributes: {é: , 'a:b': , c:\n }, note: "))
+	equal(t, spec.Values{"É": nil, "A:B": nil, "C": nil}, files.Documents[0].Spec["attributes"])
+}

@@ -213,6 +213,9 @@ func (p *claimPlanner) warnOfStatedTwice() {
 func (s *Set) describeClaim(o *Object, h claim.Holding) string {
 	name := values.Namer(s.Bindings.Label)
 	text := h.Name + " " + name.Text(&spec.Field{}, h.Value)
+	if _, secret := h.Holder[h.Leaf.Name].(spec.Secret); secret {
+		text = h.Name + " in " + h.Field
+	}
 	var scope []string
 	for _, within := range h.Within {
 		scope = append(scope, within+" "+name.Text(h.Sibling(o.Kind, within), h.Scope[within]))

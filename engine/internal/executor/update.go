@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -184,8 +185,18 @@ func (j *job) approvedCall(goal diff.Goal, task *plan.UpdateTask) func(*backends
 	}
 }
 
+// identify is equal for a change that is still the planned one. A part's facts do not count: stopping a VM alters some.
 func identify(change diff.Change) string {
-	return values.Fingerprint([]any{change.Path, change.Before, change.After})
+	before := change.Before
+	if part, isRecord := before.(spec.Values); isRecord {
+		part = maps.Clone(part)
+		maps.DeleteFunc(part, func(name string, _ any) bool {
+			field := change.Field.Field(name)
+			return field != nil && field.Has(spec.ReadOnly)
+		})
+		before = part
+	}
+	return values.Fingerprint([]any{change.Path, before, change.After})
 }
 
 func updateCall(current *backends.Object, result *diff.Result, restart bool) backends.Call {

@@ -88,6 +88,9 @@ func CheckOptions(files *spec.Files, options Options) error {
 		return errors.New("--prune needs an Inventory document, which says whose objects to prune: add one to the files")
 	case options.Prune && len(files.Documents) == 0:
 		return errors.New("--prune refuses files with no document but the Inventory, as it would delete everything: check -f, or use invctl delete Kind/name")
+	case options.Prune && len(files.BlankVarFiles) > 0:
+		return &spec.Error{Position: spec.Position{File: files.BlankVarFiles[0], Line: 1, Column: 1},
+			Message: "--prune refuses a variable file with nothing in it, as it would prune by the defaults: check the command that wrote it, or write {} in it"}
 	case options.Prune && (len(options.Targets) > 0 || options.Selector != ""):
 		return errors.New("--prune cannot be combined with --target or -l: run them one after the other")
 	case options.Adopt && files.Inventory == "":

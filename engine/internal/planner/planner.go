@@ -15,6 +15,7 @@ import (
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/order"
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -42,6 +43,7 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 		return nil, err
 	}
 
+	warnOfBlankFiles(files, sets, report)
 	focus := newFocus(bindings, options)
 	operations, found := order.Sort(sets, focus.steps())
 	if err := found.Err(); err != nil {
@@ -55,6 +57,16 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 		return cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
 	})
 	return p, nil
+}
+
+// warnOfBlankFiles points to the likely cause of a prune that nobody meant.
+func warnOfBlankFiles(files *spec.Files, sets []*change.Set, report *diag.Report) {
+	for _, set := range sets {
+		if len(files.BlankFiles) > 0 && slices.ContainsFunc(set.Existing, func(o *change.Object) bool { return o.IsPruned() }) {
+			report.WarnOfSite(set.Bindings.Site.Name, "there is nothing in %s, so whatever it declared is pruned", values.Enumerate(files.BlankFiles))
+			return
+		}
+	}
 }
 
 func newPlan(inventory string, sets []*change.Set, operations []plan.Operation, warnings []plan.Warning) *plan.Plan {

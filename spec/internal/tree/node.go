@@ -62,6 +62,8 @@ type Node struct {
 	HasVariable bool // "${" occurs at or below this node
 	HasAlias    bool // an alias occurs at or below this node
 	Anchored    bool // aliases may refer to this node
+	// Bare marks the Null of a key with no colon, such as backup in {labels: web,backup}.
+	Bare bool
 
 	depth int32
 	index map[string]*Node // of a large Map, made at the first Get

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 )
@@ -42,7 +43,7 @@ func (c Chunk) Parse(report Report) *Node {
 	if len(document.Content) == 0 {
 		return NewEmpty(c.Start, Null)
 	}
-	b := builder{chunk: c, report: report}
+	b := builder{chunk: c, report: report, cursor: cursor{line: 1, column: 1}}
 	if root := b.build(document.Content[0], 0); !b.refused {
 		return root
 	}
@@ -67,6 +68,7 @@ type builder struct {
 	anchors map[*yaml.Node]*Node
 	merged  int
 	refused bool // a limit was passed
+	cursor  cursor
 }
 
 func (b *builder) fail(at Position, message string) *Node {
@@ -150,7 +152,11 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 		if rawKey.Tag == "!!null" && rawKey.Value != "" {
 			rawKey.Tag = "!!str" // a key called null is text
 		}
-		key, value := b.build(rawKey, depth+1), b.build(source.Content[i+1], depth+1)
+		key, rawValue := b.build(rawKey, depth+1), source.Content[i+1]
+		value := b.build(rawValue, depth+1)
+		if source.Style&yaml.FlowStyle != 0 && rawValue.Tag == "!!null" && rawValue.Value == "" {
+			value.Bare = !b.hasColon(rawKey, rawValue)
+		}
 		switch {
 		case rawKey.Tag != "!!merge":
 			entries.Add(key, value, b.report)
@@ -178,4 +184,24 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 	n := entries.Map(at)
 	n.HasAlias = n.HasAlias || slices.ContainsFunc(merges, func(merge *Node) bool { return merge.HasAlias })
 	return n
+}
+
+// hasColon tells {a: } from {a}, which the parser reads alike.
+func (b *builder) hasColon(key, value *yaml.Node) bool {
+	from := b.cursor.advance(b.chunk.Text, key.Line, key.Column)
+	between := b.chunk.Text[from:b.cursor.advance(b.chunk.Text, value.Line, value.Column)]
+	return bytes.Count(between, []byte(":")) > strings.Count(key.Value, ":")
+}
+
+// cursor finds the offsets of places in a text, which it is asked for in order.
+type cursor struct{ offset, line, column int }
+
+func (c *cursor) advance(text []byte, line, column int) int {
+	for c.offset < len(text) && (c.line < line || c.line == line && c.column < column) {
+		r, size := utf8.DecodeRune(text[c.offset:])
+		if c.offset, c.column = c.offset+size, c.column+1; strings.ContainsRune("\n\u0085\u2028\u2029", r) {
+			c.line, c.column = c.line+1, 1
+		}
+	}
+	return c.offset
 }
