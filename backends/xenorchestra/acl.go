@@ -2,6 +2,7 @@ package xenorchestra
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -16,6 +17,7 @@ type acl struct {
 	Action  string `json:"action"`
 }
 
+// aclActions go from the narrowest role to the widest.
 var aclActions = []string{"viewer", "operator", "admin"}
 
 // The ends of an ACL are Weak because the server grants some by itself, and drops them with their subject or VM.
@@ -31,6 +33,7 @@ var aclKind = kind{
 	Kind: spec.Kind{
 		Name: kindACL, Doc: "A role that a user or a group has on one object. It has no name, and is known by its three fields.",
 		Distinct:  [][]string{{"subject", "object", "action"}},
+		Warn:      warnOfOtherRoles,
 		Terraform: map[string]string{"xenorchestra_acl": "id"},
 	},
 	fields:  aclFields,
@@ -40,6 +43,23 @@ var aclKind = kind{
 	remove: func(ctx context.Context, c *conn, call backends.Call) error {
 		return c.api.Write(ctx, "acl.remove", call.Live.Native.(*acl).params(), nil)
 	},
+}
+
+// warnOfOtherRoles says where the role that a document gives is not the one that its subject will have.
+func warnOfOtherRoles(p spec.Proposal) []spec.FieldError {
+	var found findings
+	rank := func(a spec.Values) int { return slices.Index(aclActions, a.Text("action")) }
+	strays := p.Strays("subject", "object")
+	for _, id := range slices.Sorted(maps.Keys(strays)) {
+		if rank(strays[id]) > rank(p.Want) {
+			found.add("action", "%s also has the wider role %s on %s, which is not declared and stays. Declare that ACL to accept it, or remove it with invctl delete --unowned",
+				p.Text("subject", p.Want["subject"]), strays[id].Text("action"), p.Text("object", p.Want["object"]))
+		}
+	}
+	if vm := p.Read(p.Want.Ref("object")); vm.Text("currentSet") != "" && vm.Ref("resourceSet").ID != vm.Text("currentSet") {
+		found.add("object", "the VM leaves its resource set in this run, and Xen Orchestra then removes every ACL on it: apply once more to get this one back")
+	}
+	return found
 }
 
 func (a acl) params() api.Params {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/internal/transport"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -68,7 +70,9 @@ func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn
 	if err != nil {
 		return nil, err
 	}
-	client, self, err := api.SignIn(ctx, config, b.socket, site.Log)
+	times := b.socket
+	times.Request = transport.Timeout(site)
+	client, self, err := api.SignIn(ctx, config, times, site.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +91,9 @@ type conn struct {
 	self          string // the ID of the user that is signed in
 	patience      patience
 	kinds         map[string]*kind
+	// detached has the IDs of the shared disks that this run has taken from a VM. They still count as shared,
+	// so that the last VM to lose one does as the plan said, and does not erase it.
+	detached sync.Map
 }
 
 func (c *conn) Endpoint() backends.Endpoint {

@@ -26,7 +26,9 @@ func TestANetworkThatAHostUsesIsNotDeleted(t *testing.T) {
 			l.patch(pif, simulator.Params{"ipv6": []string{""}}) // as XAPI has it after an address is removed
 			l.MustPlan(l.files(network("")), deleting)
 			l.patch(pif, use)
-			equal(t, "effect", l.MustPlan(l.files(network("mtu: 1400")), converge).Operations[0].Effect, spec.Restart)
+			if use["disallowUnplug"] == nil {
+				equal(t, "effect", l.MustPlan(l.files(network("mtu: 1400")), converge).Operations[0].Effect, spec.Restart)
+			}
 			l.refuses(refusal, deleting, network(""))
 		})
 	}

@@ -14,12 +14,18 @@ type drive struct {
 	slot      int64
 	vbd       *record
 	vdi       *record // nil for a CD drive or an empty one
-	shared    bool
+	shared    bool    // another VM has it too, or had until this run took it away
+	busy      bool    // another VM has it plugged in
 	managedBy string
 }
 
 func (d drive) holdsData() bool {
 	return d.vdi != nil && (d.vdi.Name != cloudDriveName || spec.Bytes(d.vdi.Size) > cloudDriveMaxSize)
+}
+
+// isVHD goes by the parent where the storage is too old to name the format, as it then has no other.
+func (d drive) isVHD() bool {
+	return d.vdi != nil && (d.vdi.Format == "vhd" || d.vdi.Format == "" && d.vdi.Parent != "")
 }
 
 func (v *view) drivesOf(m *record) []drive {
@@ -28,7 +34,10 @@ func (v *view) drivesOf(m *record) []drive {
 		d := drive{slot: slotOf(vbd.Position), vbd: vbd}
 		if !vbd.IsCD {
 			for _, vdi := range v.parts(vbd.VDI) {
-				d.vdi, d.shared, d.managedBy = vdi, v.usedElsewhere(vdi, vbd), diskManager(d.slot, vdi)
+				others := v.otherUses(vdi, vbd)
+				_, wasShared := v.conn.detached.Load(vdi.ID)
+				d.vdi, d.shared, d.managedBy = vdi, len(others) > 0 || wasShared, diskManager(d.slot, vdi)
+				d.busy = slices.ContainsFunc(others, func(other *record) bool { return other.Attached })
 			}
 		}
 		drives = append(drives, d)
@@ -37,14 +46,14 @@ func (v *view) drivesOf(m *record) []drive {
 	return drives
 }
 
-// usedElsewhere reports whether another VM has the disk. A host's control domain, which has it during a backup, is none.
-func (v *view) usedElsewhere(vdi, own *record) bool {
-	return slices.ContainsFunc(v.parts(vdi.VBDs...), func(vbd *record) bool {
+// otherUses returns the drives of other VMs that have the disk. A host's control domain, which has it during a backup, is none.
+func (v *view) otherUses(vdi, own *record) []*record {
+	return slices.DeleteFunc(v.parts(vdi.VBDs...), func(vbd *record) bool {
 		if vbd.DiskOwner == own.DiskOwner {
-			return false
+			return true
 		}
 		other := v.find(vbd.DiskOwner)
-		return other == nil || other.Type != typeController // nil is a VM that the server cannot show
+		return other != nil && other.Type == typeController // nil is a VM that the server cannot show
 	})
 }
 
@@ -84,9 +93,13 @@ func (m *machine) diskValues() []any {
 }
 
 func (m *machine) reservedSlots() []any {
+	return m.slotsWhere(func(d drive) bool { return !d.holdsData() })
+}
+
+func (m *machine) slotsWhere(test func(drive) bool) []any {
 	slots := []any{}
 	for _, d := range m.drives {
-		if !d.holdsData() {
+		if test(d) {
 			slots = append(slots, d.slot)
 		}
 	}

@@ -27,15 +27,35 @@ type step struct {
 	shows  func(backends.Object) bool
 }
 
+// mostSends bounds the tries of a write that gets no answer.
+const mostSends = 3
+
+// do makes a write and waits until it shows. It sends the write again only after it has looked in vain, and none can
+// take twice: each sets a value or fills a slot. The engine's own retry would miss the steps that no field shows.
 func (e *editor) do(ctx context.Context, s step) error {
-	// The engine's own retry would start the whole update again, and restart a VM twice.
-	sent := pollFor(e.patience.cache/10).Retry(ctx, func() error { return e.api.Write(ctx, s.method, s.args, nil) })
-	if sent != nil && !kit.IsUnknown(sent) {
-		return sent
+	for sends := 1; ; sends++ {
+		sent := pollFor(e.patience.cache/10).Retry(ctx, func() error { return e.api.Write(ctx, s.method, s.args, nil) })
+		if sent != nil && !kit.IsUnknown(sent) && sends == 1 {
+			return sent // a later refusal may be because the first try has taken after all
+		}
+		err := e.awaitChange(ctx, "the change of "+s.field, s.shows)
+		if err == nil || sent == nil {
+			return err
+		}
+		if !isNotShown(err) || !kit.IsUnknown(sent) || sends == mostSends {
+			return sent
+		}
 	}
-	err := e.awaitChange(ctx, "the change of "+s.field, s.shows)
-	if err != nil && sent != nil {
-		return sent
+}
+
+// awaitPlugged waits for a running guest to take a new device, which stays even if it does not.
+func (e *editor) awaitPlugged(ctx context.Context, device string, plugged func(backends.Object) bool) error {
+	if powerOf(e.live.Values) != running || plugged(e.live) {
+		return nil
+	}
+	err := e.awaitChange(ctx, device, plugged)
+	if isNotShown(err) {
+		return fmt.Errorf("%s was made, but the guest did not take it: it appears at the next start", device)
 	}
 	return err
 }
@@ -55,6 +75,11 @@ type notShownError struct{ what string }
 
 func (e *notShownError) Error() string {
 	return fmt.Sprintf("Xen Orchestra accepted %s, but it does not show", e.what)
+}
+
+func isNotShown(err error) bool {
+	_, is := errors.AsType[*notShownError](err)
+	return is
 }
 
 // await reads an object, which is nil while absent, until a write shows.

@@ -146,8 +146,8 @@ func (fs fields) agree(a, b spec.Values) bool {
 
 func nameField(key, doc string) field { return bind(key, spec.Field{Name: spec.NameField, Doc: doc}) }
 
-func poolField(flags spec.Flags) field {
-	return custom(spec.Field{Name: "pool", Type: spec.Reference, To: []string{kindPool}, Flags: flags, Doc: "The pool that it is in."})
+func poolField(flags spec.Flags, poolFacts ...string) field {
+	return custom(spec.Field{Name: "pool", Type: spec.Reference, To: []string{kindPool}, Flags: flags, Facts: poolFacts, Doc: "The pool that it is in."})
 }
 
 var (
@@ -156,3 +156,15 @@ var (
 )
 
 func isSet(value any) bool { return value != nil && value != "" }
+
+// fact declares what a kind's decoder reports for the checks of a plan.
+func fact(name string, shape spec.Type, doc string) field {
+	return custom(spec.Field{Name: name, Type: shape, Flags: spec.ReadOnly, Doc: doc})
+}
+
+// facts declares a list of them.
+func facts(name string, of spec.Type, doc string) field {
+	f := fact(name, spec.List, doc)
+	f.Of = of
+	return f
+}

@@ -21,7 +21,7 @@ var groupFields = fields{
 
 var groupKind = kind{
 	Kind: spec.Kind{
-		Name: kindGroup, Unique: true,
+		Name: kindGroup, Unique: true, Check: checkNameInAnyCase,
 		Doc: "A group of users. One that is synchronised from a directory can only be referred to.",
 	},
 	fields: groupFields,

@@ -101,6 +101,26 @@ func (l *lab) refuses(text string, options engine.Options, documents ...string) 
 	equal(l.t, "writes", l.methods(), nil)
 }
 
+// plansWithWarning checks that the plan has a warning with the text, and returns the plan.
+func (l *lab) plansWithWarning(text string, documents ...string) *engine.Plan {
+	l.t.Helper()
+	p := l.MustPlan(l.files(documents...), converge)
+	if !slices.ContainsFunc(p.Warnings, func(w engine.Warning) bool { return strings.Contains(w.Message, text) }) {
+		l.t.Errorf("no warning has %q:\n%s", text, conformance.Describe(p))
+	}
+	return p
+}
+
+// isQuiet checks that the plan has no warning.
+func (l *lab) isQuiet(documents ...string) {
+	l.t.Helper()
+	equal(l.t, "warnings", l.MustPlan(l.files(documents...), converge).Warnings, nil)
+}
+
+func replacing(kind, key string) engine.Options {
+	return engine.Options{Replace: []engine.Pattern{{Kind: kind, Name: key}}}
+}
+
 // methods lists the writes since the last Reset or, with names, those of them.
 func (l *lab) methods(names ...string) []string {
 	var methods []string

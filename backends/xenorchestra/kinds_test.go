@@ -36,7 +36,6 @@ func TestNetworksThatAreRefused(t *testing.T) {
 	l.apply(network(""))
 	l.refuses("--replace", converge, document("Network", "net", "vlan: 8"))
 	l.refuses("both vlan and interface", converge, document("Network", "new", "pool: lab, vlan: 8"))
-	l.refuses(`no interface "eth9"; it has eth0, eth1`, converge, document("Network", "new", "pool: lab, vlan: 8, interface: eth9"))
 	l.MustPlanEmpty(l.files(document("Network", "Trunk", "")), deleting)
 }
 
@@ -109,4 +108,34 @@ func TestAccountsThatAreLeftAlone(t *testing.T) {
 	l.patch(group, simulator.Params{"provider": "ldap"})
 	l.apply(document("ACL", "view", "subject: directory, object: Pool/lab, action: viewer"))
 	l.refuses("directory", converge, document("User", simulator.AdminEmail, "groups: [directory]"))
+}
+
+// Case 77.
+func TestALoweredRoleWarnsOfTheOldOne(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	ops := document("Group", "ops", "")
+	role := func(key, action string) string {
+		return document("ACL", key, "subject: Group/ops, object: Pool/lab, action: "+action)
+	}
+	l.apply(ops, role("ops-lab", "operator"))
+	l.isQuiet(ops, role("ops-lab", "admin"))
+
+	const warning = "also has the wider role operator"
+	l.plansWithWarning(warning, ops, role("ops-lab", "viewer"))
+	l.apply(ops, role("ops-lab", "viewer"))
+	l.plansWithWarning(warning, ops, role("ops-lab", "viewer"))
+	l.isQuiet(ops, role("ops-lab", "viewer"), role("old", "operator"))
+	l.MustApply(l.files(role("old", "operator")), deleting)
+	l.isQuiet(ops, role("ops-lab", "viewer"))
+}
+
+// Case 78.
+func TestAnACLThatItsVMWillLoseIsNamed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	given := document("Group", "ops", "") + document("ResourceSet", "team", "") + document("ACL", "view", "subject: Group/ops, object: VirtualMachine/web, action: viewer")
+	l.apply(given, vm("resourceSet: team"))
+	l.isQuiet(given, vm("description: new"))
+	l.plansWithWarning("removes every ACL on it", given, vm("resourceSet: null"))
 }

@@ -16,15 +16,18 @@ import (
 
 var networkFields = fields{
 	nameField("name_label", "The network's name."),
-	poolField(spec.NeededToCreate | spec.Immutable),
+	poolField(spec.NeededToCreate|spec.Immutable, "interfaces", "bondMembers"),
 	custom(descriptionField),
 	custom(spec.Field{Name: "interface", Flags: spec.Immutable, Doc: "The hosts' interface that carries the VLAN, such as eth0 or bond0."}),
 	custom(spec.Field{Name: "vlan", Type: spec.Int, Flags: spec.Immutable, Normalize: kit.Between(0, 4094), Doc: "The VLAN's number. It needs interface."}),
 	bind("MTU", spec.Field{Name: "mtu", Type: spec.Int, Normalize: kit.Between(68, 65535), Effect: mtuEffect,
 		Doc: "The largest packet, in bytes. A change replugs every interface on the network, so it counts as a restart while the network is in use."}).sentAs("mtu"),
 	tagsField("Plain tags."),
-	custom(spec.Field{Name: "inUse", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether a running VM is on it, or a host has an address on it."}),
-	custom(spec.Field{Name: "carriesXenOrchestra", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the VM that Xen Orchestra runs in is on it."}),
+	fact("inUse", spec.Bool, "Whether a running VM is on it, or a host has an address on it."),
+	fact("carriesXenOrchestra", spec.Bool, "Whether the VM that Xen Orchestra runs in is on it."),
+	fact("staysPlugged", spec.Text, "What cannot be unplugged from it, as a change of mtu needs."),
+	fact("sriov", spec.Bool, "Whether it is an SR-IOV network, whose NICs cannot be hot-plugged."),
+	fact("inBond", spec.Bool, "Whether its interface is part of a bond, so that no VM can run on it."),
 }
 
 var networkKind = kind{
@@ -37,6 +40,9 @@ var networkKind = kind{
 			}
 			return nil
 		},
+		// Xen Orchestra cannot take a VLAN off a network and put it back, so a network that is replaced goes first.
+		Claims:    []spec.Claim{{Name: "VLAN", Field: "vlan", Within: []string{"pool", "interface"}}},
+		Check:     checkNetwork,
 		Terraform: map[string]string{"xenorchestra_network": "id", "xenorchestra_bonded_network": "id"},
 	},
 	fields:     networkFields,
@@ -54,11 +60,56 @@ func mtuEffect(edit spec.Edit) (spec.Effect, error) {
 	switch {
 	case edit.Live.Bool("carriesXenOrchestra"):
 		return "", errors.New("the VM that Xen Orchestra runs in is on this network, and would unplug itself for good: make the change on the host, with xe")
+	case edit.Live.Text("staysPlugged") != "":
+		return "", fmt.Errorf("Xen Orchestra would store it and then fail, as it cannot replug %s: make the change on the host, with xe", edit.Live.Text("staysPlugged"))
 	case edit.Live.Bool("inUse"):
 		return spec.Restart, nil
 	default:
 		return spec.Live, nil
 	}
+}
+
+func checkNetwork(p spec.Proposal) []spec.FieldError {
+	var found findings
+	pool, device := p.Read(p.Want.Ref("pool")), p.Want.Text("interface")
+	switch trunks := pool.Texts("interfaces"); {
+	case p.Live != nil || device == "" || slices.Contains(trunks, device):
+	case slices.Contains(pool.Texts("bondMembers"), device):
+		found.add("interface", "%s is part of a bond, and only the bond can carry a VLAN: choose among %s", device, strings.Join(trunks, ", "))
+	default:
+		found.add("interface", noSuchInterface, pool.Text("name"), device, strings.Join(trunks, ", "))
+	}
+	return found
+}
+
+const noSuchInterface = "the master of pool %q has no interface %q; it has %s"
+
+// isTrunk tells the PIFs that VLANs are made on. That of an SR-IOV network has the name of the physical one.
+func (r *record) isTrunk() bool { return r.VLAN < 0 && (r.Physical || r.IsBond) }
+
+func (r *record) isSRIOV() bool {
+	return r.VLAN < 0 && !r.isTrunk() && !strings.HasPrefix(r.Device, "tunnel")
+}
+
+// staysPlugged names the first interface on a network that the pool would refuse to unplug.
+func (v *view) staysPlugged(pifs, pluggedVIFs []*record) string {
+	for _, pif := range pifs {
+		if pif.Attached && pif.Management {
+			return "the hosts' management interface"
+		} else if pif.Attached && pif.DisallowUnplug {
+			return "a host's interface that has disallow-unplug set"
+		}
+	}
+	var names []string
+	for _, vif := range pluggedVIFs {
+		if owner := v.find(vif.NICOwner); owner != nil && (&machine{record: owner}).ignoresRequests(v.conn.patience.boot) {
+			names = append(names, owner.Name)
+		}
+	}
+	if len(names) > 0 {
+		return fmt.Sprintf("the VM %q, whose guest has no drivers", slices.Min(names))
+	}
+	return ""
 }
 
 func decodeNetwork(v *view, r *record) backends.Object {
@@ -74,7 +125,8 @@ func decodeNetwork(v *view, r *record) backends.Object {
 		object.Builtin, object.OnRequest = true, "of the SDN controller"
 	}
 	var hostUse string
-	for _, pif := range v.parts(sortedSet(r.PIFs)...) {
+	pifs := v.parts(sortedSet(r.PIFs)...)
+	for _, pif := range pifs {
 		object.Values["interface"] = pif.Device
 		if pif.VLAN >= 0 {
 			object.Values["vlan"] = pif.VLAN
@@ -87,6 +139,9 @@ func decodeNetwork(v *view, r *record) backends.Object {
 	plugged := slices.DeleteFunc(slices.Clone(vifs), func(vif *record) bool { return !vif.Attached })
 	object.Values["inUse"] = hostUse != "" || len(plugged) > 0
 	object.Values["carriesXenOrchestra"] = slices.ContainsFunc(plugged, func(vif *record) bool { return v.runsXenOrchestra(vif.NICOwner) })
+	object.Values["staysPlugged"] = v.staysPlugged(pifs, plugged)
+	object.Values["sriov"] = slices.ContainsFunc(pifs, (*record).isSRIOV)
+	object.Values["inBond"] = len(pifs) > 0 && !slices.ContainsFunc(pifs, func(pif *record) bool { return !pif.InBond })
 	object.Undeletable = cmp.Or(hostUse, v.useByPool(r))
 	object.Contents = v.ownersOf(vifs)
 	return object
@@ -171,16 +226,30 @@ func createNetwork(ctx context.Context, c *conn, call backends.Call) (string, er
 	if device != "" {
 		pif, err := c.untaggedInterface(ctx, values.Ref("pool").ID, device)
 		if err != nil {
-			return "", err
+			return "", api.Unsent(err)
 		}
 		args["pif"] = pif
 	}
 	var id string
 	if err := c.api.Write(ctx, "network.create", args, &id); err != nil {
+		if kit.IsUnknown(err) && device != "" {
+			c.awaitVLAN(ctx, values)
+		}
 		return "", err
 	}
 	return id, c.await(ctx, kindNetwork, id, "the new network", func(network *backends.Object) bool {
 		return network != nil && network.Values.Text("interface") == device
+	})
+}
+
+// awaitVLAN gives a create whose reply was lost the time to finish. The engine would find the network before it has its VLAN.
+func (c *conn) awaitVLAN(ctx context.Context, network spec.Values) {
+	filter := api.Params{"type": typePIF, "$pool": network.Ref("pool").ID, "device": network.Text("interface"), "vlan": network.Int("vlan")}
+	_ = pollFor(c.patience.cache).Until(ctx, func() (string, error) { // the engine looks for itself in any case
+		if pifs, err := newView(c).query(ctx, filter); err != nil || len(pifs) > 0 {
+			return "", err
+		}
+		return "the VLAN", nil
 	})
 }
 
@@ -196,15 +265,15 @@ func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (st
 	}
 	var devices []string
 	for id, pif := range pifs {
-		if !pif.Physical && !pif.IsBond {
-			continue // that of an SR-IOV network has the name of the physical one
+		if !pif.isTrunk() {
+			continue
 		}
 		if pif.Device == device {
 			return id, nil
 		}
 		devices = append(devices, pif.Device)
 	}
-	return "", fmt.Errorf("the master of pool %q has no interface %q; it has %s", recordOf(*pool).Name, device, strings.Join(sortedSet(devices), ", "))
+	return "", fmt.Errorf(noSuchInterface, recordOf(*pool).Name, device, strings.Join(sortedSet(devices), ", "))
 }
 
 func updateNetwork(ctx context.Context, c *conn, call backends.Call) error {

@@ -1,5 +1,7 @@
 package xenorchestra
 
+import "encoding/json"
+
 // The types of records in the server's cache.
 const (
 	typePool         = "pool"
@@ -40,8 +42,11 @@ type record struct {
 	storageKeys
 	networkKeys
 
-	Master     string            `json:"master"`     // of a pool
-	DefaultSR  string            `json:"default_SR"` // of a pool
+	Master     string `json:"master"`     // of a pool
+	DefaultSR  string `json:"default_SR"` // of a pool
+	Processors struct {
+		Cores int64 `json:"cores"`
+	} `json:"cpus"` // of a host
 	PoolConfig map[string]string `json:"otherConfig"`
 
 	OtherConfig struct {
@@ -66,6 +71,10 @@ type machineKeys struct {
 	BlockedOperations map[string]string      `json:"blockedOperations"`
 	Operations        map[string]string      `json:"current_operations"`
 	GuestDrivers      bool                   `json:"pvDriversDetected"`
+	Agent             json.RawMessage        `json:"xenTools"` // its version, or false
+	Virtualization    string                 `json:"virtualizationMode"`
+	Nested            bool                   `json:"isNestedVirtEnabled"`
+	PCIDevices        []string               `json:"attachedPcis"`
 	StartTime         float64                `json:"startTime"`
 	Snapshots         []string               `json:"snapshots"`
 	SnapshotOf        string                 `json:"$snapshot_of"`
@@ -79,18 +88,25 @@ type machineKeys struct {
 type memoryLimits struct {
 	Static  [2]int64 `json:"static"`
 	Dynamic [2]int64 `json:"dynamic"`
+	Size    float64  `json:"size"` // of a host
 }
 
 // storageKeys belong to storage repositories, disks (VDI) and their attachments (VBD).
 type storageKeys struct {
-	Container string `json:"$container"`
-	Size      int64  `json:"size"`
-	Storage   string `json:"$SR"`
-	DiskOwner string `json:"VM"`
-	VDI       string `json:"VDI"`
-	Position  string `json:"position"`
-	IsCD      bool   `json:"is_cd_drive"`
-	Attached  bool   `json:"attached"` // of a VIF and a PIF too
+	Container     string `json:"$container"`
+	Size          int64  `json:"size"`
+	Used          int64  `json:"physical_usage"`
+	Content       string `json:"content_type"`
+	Allocation    string `json:"allocationStrategy"`
+	InMaintenance bool   `json:"inMaintenanceMode"`
+	Format        string `json:"image_format"`
+	Parent        string `json:"parent"` // a VHD's
+	Storage       string `json:"$SR"`
+	DiskOwner     string `json:"VM"`
+	VDI           string `json:"VDI"`
+	Position      string `json:"position"`
+	IsCD          bool   `json:"is_cd_drive"`
+	Attached      bool   `json:"attached"` // of a VIF and a PIF too
 }
 
 // networkKeys belong to networks and the interfaces of hosts (PIF) and VMs (VIF).
@@ -101,6 +117,7 @@ type networkKeys struct {
 	Management     bool     `json:"management"`
 	Physical       bool     `json:"physical"`
 	IsBond         bool     `json:"isBondMaster"`
+	InBond         bool     `json:"isBondSlave"`
 	DisallowUnplug bool     `json:"disallowUnplug"`
 	IP             string   `json:"ip"`
 	IPv6           []string `json:"ipv6"`

@@ -3,6 +3,7 @@ package xenorchestra
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,15 +36,17 @@ var userFields = fields{
 	bind("email", spec.Field{Name: spec.NameField, Effect: renameUserEffect, Doc: "The name to sign in with, which Xen Orchestra calls email."}),
 	bind("password", spec.Field{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Sensitive,
 		Doc: "The first password. It cannot be read back, so a later change is not applied."}),
-	bind("permission", spec.Field{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Doc: "An admin may do everything; others only what ACLs and resource sets allow."}).
+	bind("permission", spec.Field{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Effect: permissionEffect,
+		Doc:                                    "An admin may do everything; others only what ACLs and resource sets allow."}).
 		orElse(permissionNone, permissionNone), // older values, such as read and write, grant nothing
 	custom(spec.Field{Name: "groups", Type: spec.Links, To: []string{kindGroup}, Mirror: "users", Doc: "The groups that it is in."}),
 	custom(spec.Field{Name: "providers", Type: spec.List, Of: spec.Text, Flags: spec.ReadOnly, Doc: "The directories that it signs in through, such as ldap."}),
+	fact("signedIn", spec.Bool, "Whether invctl is signed in as this user."),
 }
 
 var userKind = kind{
 	Kind: spec.Kind{
-		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true,
+		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true, Check: checkNameInAnyCase,
 	},
 	fields: userFields,
 	api:    "user",
@@ -61,6 +64,13 @@ func renameUserEffect(edit spec.Edit) (spec.Effect, error) {
 	return spec.Live, nil
 }
 
+func permissionEffect(edit spec.Edit) (spec.Effect, error) {
+	if edit.Live.Bool("signedIn") {
+		return "", errors.New("invctl is signed in as this user, who cannot change its own permission: use another administrator")
+	}
+	return spec.Live, nil
+}
+
 func listUsers(v *view, ids []string) (objects []backends.Object) {
 	for _, u := range selected(v.allUsers(), ids) {
 		object := userFields.object(u.source)
@@ -70,6 +80,7 @@ func listUsers(v *view, ids []string) (objects []backends.Object) {
 			object.OnRequest = "from a directory"
 		}
 		if u.ID == v.conn.self {
+			object.Values["signedIn"] = true
 			object.Undeletable = "invctl is signed in as this user; use another administrator"
 		}
 		if !v.noContents {

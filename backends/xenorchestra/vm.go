@@ -12,22 +12,23 @@ import (
 const (
 	destroyDriveField = "destroyCloudConfigVdiAfterBoot"
 	noRestartPriority = "disabled"
+	restartPriority   = "restart"
 	cloudInitText     = spec.CreateOnly | spec.Sensitive | spec.MayBeSecret
 )
 
 var vmFields = fields{
 	nameField("name_label", "The VM's name."),
-	poolField(spec.NeededToCreate | spec.Immutable),
+	poolField(spec.NeededToCreate|spec.Immutable, "hosts", "defaultStorage", "highAvailability"),
 	custom(spec.Field{Name: "template", Type: spec.Reference, To: []string{kindTemplate}, Within: inPool, Flags: spec.NeededToCreate | spec.CreateOnly,
 		Doc: "What to clone. The VM gets the template's disks, and none of its NICs."}),
 	custom(spec.Field{Name: "fullCopy", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Copy the template's disks in full, in place of a fast clone."}),
 	bind("name_description", descriptionField),
 	custom(cpusField), custom(maxCPUsField), custom(memoryField),
 	bind("auto_poweron", spec.Field{Name: "autoPowerOn", Type: spec.Bool, Doc: "Start it when its host boots. True also switches that feature on for the pool."}),
-	bind("high_availability", spec.Field{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", "restart"}, Doc: "What the pool does for it when its host fails."}).
+	bind("high_availability", spec.Field{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", restartPriority}, Doc: "What the pool does for it when its host fails."}).
 		orElse(noRestartPriority, ""),
 	bind("affinityHost", spec.Field{Name: "affinityHost", Type: spec.Reference, To: []string{kindHost}, Within: inPool, Flags: spec.Nullable, Doc: "The host to prefer at the next start."}),
-	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable,
+	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable, Facts: []string{"objects"},
 		Doc: "The set that it counts against. Joining makes the set's subjects admins of the VM; leaving removes every ACL on it."}),
 	custom(spec.Field{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."}),
 	vmTagsField(),
@@ -38,11 +39,27 @@ var vmFields = fields{
 
 	bind("mainIpAddress", spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The main IP address that the guest reports."}),
 	bind("pvDriversDetected", spec.Field{Name: "guestDrivers", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest runs the drivers that hot-plugging needs."}),
-	custom(spec.Field{Name: "liveMemoryMin", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The least memory that it can be given while it runs."}),
-	custom(spec.Field{Name: "liveMemoryMax", Type: spec.Size, Flags: spec.ReadOnly, Doc: "The most memory that it can be given while it runs."}),
-	custom(spec.Field{Name: "reservedSlots", Type: spec.List, Of: spec.Int, Flags: spec.ReadOnly, Doc: "The disk slots that a CD drive or the cloud-init drive takes."}),
-	custom(spec.Field{Name: "runsXenOrchestra", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."}),
+	fact("guestAgent", spec.Bool, "Whether the guest runs the agent, without which a change of its CPUs cannot be seen."),
+	fact("ignoresRequests", spec.Bool, "Whether the guest has had time to load its drivers, and has none to shut down or suspend with."),
+	fact("unsuspendable", spec.Text, "What keeps it from being suspended."),
+	fact("host", spec.Text, "The ID of the host that it runs on."),
+	fact("liveMemoryMin", spec.Size, "The least memory that it can be given while it runs."),
+	fact("liveMemoryMax", spec.Size, "The most memory that it can be given while it runs."),
+	fact("staticMemoryMin", spec.Size, "The least memory that it can be given without a change of its static limits."),
+	fixedMemoryFact, reservedSlotsFact,
+	facts("busySlots", spec.Int, "The slots of the disks that another running VM has too."),
+	facts("vhdSlots", spec.Int, "The slots of the disks that are known to be VHD files."),
+	facts("unpluggedNics", spec.Int, "The slots of the NICs that the running guest does not have."),
+	fact("currentSet", spec.Text, "The ID of the resource set that it is in before any change."),
+	facts("setObjects", spec.Text, "The IDs of that set's objects."),
+	fact("runsXenOrchestra", spec.Bool, "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."),
 }
+
+// Templates have these too.
+var (
+	fixedMemoryFact   = fact("fixedMemory", spec.Bool, "Whether it needs all of its memory to start.")
+	reservedSlotsFact = facts("reservedSlots", spec.Int, "The disk slots that a CD drive or the cloud-init drive takes.")
+)
 
 func vmTagsField() field {
 	tags := tagsField("Plain tags. A new VM without this field gets the template's. A change is live, but tags that mark another system's VM are refused.")
@@ -57,6 +74,10 @@ var vmKind = kind{
 		Expand:      checkCPUs,
 		CheckCreate: checkNewVM,
 		Inherit:     inheritedDisks,
+		Claims:      vmClaims,
+		Check:       checkVM,
+		Warn:        warnOfUnplugged,
+		Implied:     disturbedByUpdate,
 		Unexported: func(live spec.Values) []string {
 			if live["maxCpus"] == live["cpus"] {
 				return []string{"maxCpus"} // it then follows cpus
@@ -100,10 +121,17 @@ func decodeVM(v *view, r *record) backends.Object {
 		"disks": m.diskValues(), "nics": m.nicValues(),
 		"reservedSlots": m.reservedSlots(), "runsXenOrchestra": m.runsXenOrchestra,
 		"liveMemoryMin": spec.Bytes(least), "liveMemoryMax": spec.Bytes(most),
+		"staticMemoryMin": spec.Bytes(r.Memory.Static[0]), "fixedMemory": r.Memory.isFixed(),
+		"guestAgent": !isZero(r.Agent), "ignoresRequests": m.ignoresRequests(v.conn.patience.boot), "unsuspendable": m.unsuspendable(),
+		"busySlots": m.slotsWhere(func(d drive) bool { return d.busy }), "vhdSlots": m.slotsWhere(drive.isVHD), "unpluggedNics": m.unpluggedNICs(),
+	}
+	if r.Container != r.Pool && !strings.EqualFold(r.PowerState, halted) {
+		values["host"] = r.Container
 	}
 	// A VM that was imported can name a set of another Xen Orchestra.
 	if r.ResourceSet != "" && v.allResourceSets()[r.ResourceSet] != nil {
 		values["resourceSet"] = spec.Ref{Kind: kindResourceSet, ID: r.ResourceSet}
+		values["currentSet"], values["setObjects"] = r.ResourceSet, spec.ListOf(v.allResourceSets()[r.ResourceSet].Objects)
 	}
 	object := backends.Object{Marker: markerIn(r.Tags), Values: values, Native: m, Losses: m.losses(v), Undeletable: m.undeletable()}
 	object.Copied = r.Creation == nil || m.isDormantReplica()

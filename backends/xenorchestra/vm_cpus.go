@@ -15,9 +15,10 @@ const mostCPUs = 4096
 
 var cpusField = spec.Field{
 	Name: "cpus", Type: spec.Int, Normalize: kit.Between(1, mostCPUs),
-	Doc: "Virtual CPUs. A running guest with drivers takes any number up to maxCpus; more needs a restart.",
+	Doc: "Virtual CPUs. A running guest with drivers and the agent takes any number up to maxCpus; more needs a restart.",
 	Effect: func(edit spec.Edit) (spec.Effect, error) {
-		if edit.Want.Int("cpus") > edit.Live.Int("maxCpus") {
+		// Without the agent, the server shows the count for the next start, and so hides a hot-plug that has failed.
+		if edit.Want.Int("cpus") > edit.Live.Int("maxCpus") || !edit.Live.Bool("guestAgent") {
 			return hardwareEffect(edit, false)
 		}
 		return hotPlugEffect(edit)
@@ -80,6 +81,9 @@ func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
 	m := machineOf(e.live)
 	cpus := cmp.Or(changed.Int("cpus"), m.CPUs.Number)
 	most := cmp.Or(changed.Int("maxCpus"), max(cpus, m.CPUs.Max))
+	if most == m.CPUs.Max && powerOf(e.live.Values) == running {
+		return e.hotPlugCPUs(ctx, cpus)
+	}
 	if most == m.CPUs.Max {
 		return e.setCPUs(ctx, cpus)
 	}
@@ -88,6 +92,26 @@ func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
 		func(ctx context.Context) error { return e.setCount(ctx, "maxCpus", "cpusMax", most) },
 		func(ctx context.Context) error { return e.setCores(ctx, m.coresFor(most), cpus) },
 	)
+}
+
+// hotPlugCPUs changes the CPUs of a running VM.
+//
+// The server stores the count for the next start even if the guest does not take it, and from then on skips
+// a request for that count as done. So the old count is stored again after a failure, and after such a skip.
+func (e *editor) hotPlugCPUs(ctx context.Context, cpus int64) error {
+	old := api.Params{"id": e.live.ID, "CPUs": machineOf(e.live).CPUs.Number}
+	letCacheFollow := func() { _ = kit.Sleep(ctx, e.patience.cache/10) } // the stored count is in no read
+	err := e.setCPUs(ctx, cpus)
+	if isNotShown(err) {
+		_ = e.api.Write(ctx, "vm.set", old, nil) // it is stored even if the guest refuses this one too
+		letCacheFollow()
+		err = e.setCPUs(ctx, cpus)
+	}
+	if err != nil && !kit.IsTransient(err) {
+		letCacheFollow()
+		_ = e.api.Write(ctx, "vm.set", old, nil)
+	}
+	return err
 }
 
 // setCores gives a halted VM its cores per socket, and then its CPUs.

@@ -3,16 +3,18 @@ package xenorchestra
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
+
+const templateElsewhere = "the template %q is in another pool, where the VM would be made too"
 
 // removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
 func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
@@ -34,7 +36,7 @@ func checkNewVM(want spec.Values) error {
 	case removesDrive(want) && cmp.Or(powerOf(want), running) != running:
 		return &spec.FieldError{Field: destroyDriveField, Message: "needs powerState running, as Xen Orchestra removes the drive only after a boot of its own"}
 	case removesDrive(want) && len(laterNICs) > 0:
-		return &spec.FieldError{Field: destroyDriveField, Message: "needs the NICs in slots 0, 1, 2 and so on, as others cannot be added before the first boot"}
+		return &spec.FieldError{Field: destroyDriveField, Message: "needs the NICs in slots 0, 1, 2 and so on up to 6, as others cannot be added before the first boot"}
 	default:
 		return nil
 	}
@@ -58,7 +60,7 @@ func inheritedDisks(want spec.Values, read func(spec.Ref) spec.Values) spec.Valu
 func splitNICs(vm spec.Values) (first, later []spec.Values) {
 	nics := bySlot(vm.Records("nics"))
 	n := 0
-	for n < len(nics) && nics[n].Int("slot") == int64(n) {
+	for n < min(len(nics), offeredNICSlots) && nics[n].Int("slot") == int64(n) {
 		n++
 	}
 	return nics[:n], nics[n:]
@@ -67,19 +69,23 @@ func splitNICs(vm spec.Values) (first, later []spec.Values) {
 func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) {
 	source, err := c.require(ctx, kindTemplate, call.Values.Ref("template").ID)
 	if err != nil {
-		return "", err
+		return "", api.Unsent(err)
 	}
 	template := machineOf(*source)
-	if pool := call.Values.Ref("pool").ID; pool != template.Pool {
-		return "", fmt.Errorf("the template %q is in another pool, where the VM would be made too", template.Name)
+	if call.Values.Ref("pool").ID != template.Pool {
+		return "", fmt.Errorf(templateElsewhere, template.Name)
 	}
 	args := newVMParams(call, template)
 	if err := c.addDiskParams(ctx, args, call, template); err != nil {
-		return "", err
+		return "", api.Unsent(err)
 	}
 	var id string
-	if err := c.api.Write(ctx, "vm.create", args, &id); err != nil {
-		return "", err
+	err = c.api.Write(ctx, "vm.create", args, &id)
+	if kit.IsUnknown(err) && call.Marker != "" {
+		id, err = c.followLostCreate(ctx, call, err)
+	}
+	if err != nil {
+		return id, err
 	}
 	e := &editor{c, backends.Object{Kind: kindVM, ID: id}}
 	return id, e.finishVM(ctx, call.Values, template)
@@ -150,13 +156,18 @@ func (c *conn) addDiskParams(ctx context.Context, args api.Params, call backends
 
 func inheritedDiskParams(disk spec.Values, own drive) (api.Params, error) {
 	edit := api.Params{}.WithText("name_label", disk.Text("name")).WithText("$SR", disk.Ref("storage").ID)
-	switch size, has := disk.Size("size"), spec.Bytes(own.vdi.Size); {
-	case size > has:
+	has := spec.Bytes(own.vdi.Size)
+	if size := disk.Size("size"); size > has {
 		edit["size"] = size
-	case disk.Has("size") && !sameDiskSize(has, size):
-		return nil, fmt.Errorf("the template's disk in slot %d has %s, and cannot shrink to %s", own.slot, has, size)
 	}
-	return edit, nil
+	return edit, checkInheritedSize(disk, has)
+}
+
+func checkInheritedSize(disk spec.Values, has spec.Bytes) error {
+	if size := disk.Size("size"); disk.Has("size") && size < has && !sameDiskSize(has, size) {
+		return fmt.Errorf("the template's disk in slot %d has %s, and cannot shrink to %s", disk.Int("slot"), has, size)
+	}
+	return nil
 }
 
 // finishVM does before the first boot what vm.create cannot. The resource set is among that, because vm.create
@@ -183,7 +194,7 @@ func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *ma
 	if removesDrive(want) {
 		// The server only logs the failure of its own boot. Starting the VM again brings out the reason.
 		err := e.awaitChange(ctx, "the boot", inState(running))
-		if _, failed := errors.AsType[*notShownError](err); failed {
+		if isNotShown(err) {
 			return nil
 		}
 		return err

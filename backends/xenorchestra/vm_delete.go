@@ -69,8 +69,7 @@ func deleteVM(ctx context.Context, c *conn, call backends.Call) error {
 func (e *editor) detachOthersDisks(ctx context.Context) error {
 	isOthers := func(d drive) bool { return d.managedBy != "" }
 	if slices.ContainsFunc(machineOf(e.live).drives, isOthers) && powerOf(e.live.Values) != halted {
-		args := api.Params{"id": e.live.ID, "force": true, "bypassBlockedOperation": false}
-		if err := e.do(ctx, step{"powerState", "vm.stop", args, inState(halted)}); err != nil {
+		if err := e.powerOff(ctx); err != nil {
 			return err
 		}
 	}
@@ -109,7 +108,7 @@ func (m *machine) leftovers(v *view) (left []string) {
 		if d.vdi == nil {
 			continue
 		}
-		if disk := v.find(d.vdi.ID); disk != nil && !v.usedElsewhere(disk, d.vbd) {
+		if disk := v.find(d.vdi.ID); disk != nil && len(v.otherUses(disk, d.vbd)) == 0 {
 			left = append(left, fmt.Sprintf("the disk %q (%s)", disk.Name, disk.ID))
 		}
 	}
@@ -117,4 +116,13 @@ func (m *machine) leftovers(v *view) (left []string) {
 		left = append(left, fmt.Sprintf("the snapshot %q (%s)", snapshot.Name, snapshot.ID))
 	}
 	return left
+}
+
+// powerOff cuts the power of a VM that is to be deleted.
+func (e *editor) powerOff(ctx context.Context) error {
+	if machineOf(e.live).runsXenOrchestra {
+		return errRunsXenOrchestra
+	}
+	args := api.Params{"id": e.live.ID, "force": true, "bypassBlockedOperation": false}
+	return e.do(ctx, step{"powerState", "vm.stop", args, inState(halted)})
 }

@@ -3,7 +3,6 @@ package xenorchestra
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,6 +18,7 @@ const (
 	cloudDriveMaxSize = 16 * spec.MiB // it is about 10 MiB; a large disk of that name is somebody's data
 	diskBlock         = 2 * spec.MiB  // storage rounds sizes up to this
 	noSlot            = -1
+	noDefaultStorage  = "the new disk in slot %d needs a storage, as its pool has no default"
 )
 
 var disksField = spec.Field{
@@ -27,7 +27,7 @@ var disksField = spec.Field{
 	Fields: []spec.Field{
 		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: kit.Between(0, 255), Doc: "Its position: 0 is xvda. The CD drive usually has 3."},
 		{Name: "size", Type: spec.Size, Equal: sameDiskSize, Doc: "It can only grow, which needs a restart. A new disk needs it."},
-		{Name: "storage", Type: spec.Reference, To: []string{kindStorage}, Within: inPool,
+		{Name: "storage", Type: spec.Reference, To: []string{kindStorage}, Within: inPool, Facts: []string{"unusable", "room"},
 			Doc: "Where it is kept; by default where the template's is, or in the pool's default. invctl does not move a disk that exists."},
 		{Name: "name", Doc: "The disk's name."},
 		{Name: "attached", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest has it now."},
@@ -60,6 +60,8 @@ func diskEffect(edit spec.Edit) (spec.Effect, error) {
 		return diskRemovalEffect(edit, before)
 	case after["storage"] != before["storage"]:
 		return "", fmt.Errorf("the disk in slot %d is on other storage: migrate it in Xen Orchestra, or state the storage that it is on", before.Int("slot"))
+	case after.Text("name") == "" && before.Text("name") != "":
+		return "", fmt.Errorf("the disk in slot %d cannot be without a name: omit name to keep it", before.Int("slot"))
 	case grows(before, after):
 		return hardwareEffect(edit, powerOf(edit.Live) == running && !before.Bool("attached"))
 	case !sameDiskSize(before["size"], after["size"]):
@@ -70,8 +72,13 @@ func diskEffect(edit spec.Edit) (spec.Effect, error) {
 }
 
 // checkDiskName keeps an export that has a Kubernetes volume from putting another disk in its place once it has moved.
+// It also keeps a disk from passing for the cloud-init drive, which no plan sees.
 func checkDiskName(disk spec.Values) error {
-	if name := disk.Text("name"); isVolumeName(disk.Int("slot"), name) {
+	name, size := disk.Text("name"), disk.Size("size")
+	if name == cloudDriveName && size > 0 && size <= cloudDriveMaxSize {
+		return fmt.Errorf("%q is the name of the cloud-init drive: name the disk in slot %d otherwise", name, disk.Int("slot"))
+	}
+	if isVolumeName(disk.Int("slot"), name) {
 		return fmt.Errorf("%q is the name of a Kubernetes volume, which Kubernetes attaches itself: remove the disk in slot %d from the document, or name it otherwise", name, disk.Int("slot"))
 	}
 	return nil
@@ -149,20 +156,13 @@ func (e *editor) addDisk(ctx context.Context, disk spec.Values) error {
 	if err := e.do(ctx, step{"disks", "disk.create", args, diskShows(slot, func(drive) bool { return true })}); err != nil {
 		return err
 	}
-	if powerOf(e.live.Values) != running {
-		return nil
-	}
-	// The server only logs a failed hot-plug.
-	err = e.awaitChange(ctx, "the new disk", diskShows(slot, func(d drive) bool { return d.vbd.Attached }))
-	if _, unplugged := errors.AsType[*notShownError](err); unplugged {
-		return fmt.Errorf("the disk in slot %d was made, but the guest did not take it: it appears at the next start", slot)
-	}
-	return err
+	return e.awaitPlugged(ctx, fmt.Sprintf("the disk in slot %d", slot), diskShows(slot, func(d drive) bool { return d.vbd.Attached }))
 }
 
 // removeDisk erases a disk while the VM still lists it, so that an interruption cannot leave it behind unseen.
 func (e *editor) removeDisk(ctx context.Context, d drive) error {
 	if d.shared {
+		e.detached.Store(d.vdi.ID, true)
 		return e.detach(ctx, d)
 	}
 	if d.vbd.Attached {
@@ -195,5 +195,5 @@ func (c *conn) storageFor(ctx context.Context, disk spec.Values, poolID string) 
 	if id := recordOf(*pool).DefaultSR; id != "" {
 		return id, nil
 	}
-	return "", fmt.Errorf("the new disk in slot %d needs a storage, as its pool has no default", disk.Int("slot"))
+	return "", fmt.Errorf(noDefaultStorage, disk.Int("slot"))
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -14,12 +15,15 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+// offeredNICSlots is the number of slots that every pool offers when a NIC names none. It accepts higher ones that are named.
+const offeredNICSlots = 7
+
 var nicsField = spec.Field{
 	Name: "nics", Type: spec.Parts, Key: []string{"slot"}, Effect: nicEffect,
 	Doc: "Network interfaces by slot.",
 	Fields: []spec.Field{
 		{Name: "slot", Type: spec.Int, Flags: spec.Required, Normalize: kit.Between(0, 255), Doc: "Its device number: 0 is the first."},
-		{Name: "network", Type: spec.Reference, To: []string{kindNetwork}, Within: inPool, Flags: spec.NeededToCreate,
+		{Name: "network", Type: spec.Reference, To: []string{kindNetwork}, Within: inPool, Flags: spec.NeededToCreate, Facts: []string{"interface", "sriov", "inBond"},
 			Doc: "The network that it is on. A change moves the NIC, which keeps its MAC address."},
 		{Name: "mac", Normalize: kit.Typed(kit.MAC), Doc: "Its MAC address; generated if omitted. A change makes the NIC anew, and needs a restart."},
 		{Name: "trafficRules", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the SDN controller filters its traffic."},
@@ -66,6 +70,17 @@ func (m *machine) nicValues() []any {
 	return spec.ListOf(bySlot(nics))
 }
 
+func (m *machine) unpluggedNICs() []any {
+	var slots []int64
+	for _, vif := range m.vifs {
+		if !vif.Attached && strings.EqualFold(m.PowerState, running) {
+			slots = append(slots, slotOf(vif.Device))
+		}
+	}
+	slices.Sort(slots)
+	return spec.ListOf(slots)
+}
+
 func bySlot(parts []spec.Values) []spec.Values {
 	return slices.SortedFunc(slices.Values(parts), func(a, b spec.Values) int { return cmp.Compare(a.Int("slot"), b.Int("slot")) })
 }
@@ -90,33 +105,34 @@ func (e *editor) changeNIC(ctx context.Context, before, after spec.Values) error
 		return fmt.Errorf("the NIC in slot %d has gone: plan again", slot)
 	case after == nil:
 		return e.removeNIC(ctx, vif)
-	case m.needsRemake(before, after):
+	case needsRemake(e.live.Values.Records("nics"), before, after):
 		return e.remakeNIC(ctx, vif, after)
 	default:
 		return e.setNIC(ctx, vif, before, after)
 	}
 }
 
-// needsRemake reports whether vif.set would put the NIC in another slot.
-func (m *machine) needsRemake(before, after spec.Values) bool {
-	return after.Text("mac") != before.Text("mac") && m.hasFreeSlotBelow(before.Int("slot"))
-}
-
-func (m *machine) hasFreeSlotBelow(slot int64) bool {
-	for lower := range slot {
-		if m.nic(lower) == nil {
-			return true
-		}
-	}
-	return false
+// needsRemake reports whether vif.set would put the NIC in another slot, or find none.
+func needsRemake(nics []spec.Values, before, after spec.Values) bool {
+	slot := before.Int("slot")
+	lower := slices.DeleteFunc(slices.Clone(nics), func(nic spec.Values) bool { return nic.Int("slot") >= slot })
+	return after.Text("mac") != before.Text("mac") && (int64(len(lower)) < slot || slot >= offeredNICSlots)
 }
 
 func (e *editor) addNIC(ctx context.Context, nic spec.Values) error {
-	args := nicParams(nic).With("vm", e.live.ID).With("position", strconv.FormatInt(nic.Int("slot"), 10))
-	return e.do(ctx, step{"nics", "vm.createInterface", args, func(vm backends.Object) bool {
-		vif := machineOf(vm).nic(nic.Int("slot"))
+	slot := nic.Int("slot")
+	args := nicParams(nic).With("vm", e.live.ID).With("position", strconv.FormatInt(slot, 10))
+	err := e.do(ctx, step{"nics", "vm.createInterface", args, func(vm backends.Object) bool {
+		vif := machineOf(vm).nic(slot)
 		return vif != nil && vif.matches(nic)
 	}})
+	if err != nil {
+		return err
+	}
+	return e.awaitPlugged(ctx, fmt.Sprintf("the NIC in slot %d", slot), func(vm backends.Object) bool {
+		vif := machineOf(vm).nic(slot)
+		return vif != nil && vif.Attached
+	})
 }
 
 func (e *editor) removeNIC(ctx context.Context, vif *record) error {
@@ -153,8 +169,8 @@ func (e *editor) setNIC(ctx context.Context, vif *record, before, after spec.Val
 
 // remakeNIC replaces a VIF with one in the NIC's slot.
 func (e *editor) remakeNIC(ctx context.Context, old *record, nic spec.Values) error {
-	if err := e.checkNetworkInSet(ctx, nic); err != nil {
-		return err
+	if vm := e.live.Values; vm["resourceSet"] != nil && !slices.Contains(vm.Texts("setObjects"), nic.Ref("network").ID) {
+		return fmt.Errorf("the NIC in slot %d has to be made anew, which needs its network among the objects of the VM's resource set", nic.Int("slot"))
 	}
 	if err := e.removeNIC(ctx, old); err != nil {
 		return err
@@ -170,36 +186,6 @@ func (e *editor) remakeNIC(ctx context.Context, old *record, nic spec.Values) er
 		vif := machineOf(vm).nic(slot)
 		return vif != nil && reflect.DeepEqual(keptSettings(vif), keptSettings(old))
 	}})
-}
-
-// checkRemakes finds out before the VM is stopped for a new MAC address that the NIC could not get it.
-func (e *editor) checkRemakes(ctx context.Context, changes []backends.PartChange) error {
-	for _, change := range changes {
-		before, _ := change.Before.(spec.Values)
-		after, _ := change.After.(spec.Values)
-		if before == nil {
-			return nil // a new NIC may fill the gap, and spare those after it the remake
-		}
-		if after != nil && machineOf(e.live).needsRemake(before, after) {
-			if err := e.checkNetworkInSet(ctx, after); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// checkNetworkInSet finds out before a NIC is removed that the server would refuse to add it again.
-func (e *editor) checkNetworkInSet(ctx context.Context, nic spec.Values) error {
-	id := e.live.Values.Ref("resourceSet").ID
-	if id == "" {
-		return nil
-	}
-	set, err := e.require(ctx, kindResourceSet, id)
-	if err == nil && !slices.Contains(idsOf(set.Values.Refs("objects")), nic.Ref("network").ID) {
-		err = fmt.Errorf("the NIC in slot %d has to be made anew, which needs its network among the objects of the resource set %q", nic.Int("slot"), set.Values.Text("name"))
-	}
-	return err
 }
 
 // keptSettings are those of a VIF that no document states, and that a move or a new MAC address would reset.

@@ -1,11 +1,11 @@
 package xenorchestra
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/invctl/invctl/backends"
@@ -29,9 +29,6 @@ var powerField = spec.Field{
 	Doc: "Halting is a clean shutdown, and never turns into a power-off.",
 	Effect: func(edit spec.Edit) (spec.Effect, error) {
 		from, to := powerOf(edit.Live), powerOf(edit.Want)
-		if err := refuseBlocked(edit, from == halted, to == halted); err != nil {
-			return "", err
-		}
 		if from == halted || to == running {
 			return spec.Live, nil
 		}
@@ -52,7 +49,7 @@ func hardwareEffect(edit spec.Edit, whileRunning bool) (spec.Effect, error) {
 	case whileRunning:
 		return spec.Live, nil
 	default:
-		return spec.Restart, cmp.Or(refuseForXenOrchestra(edit), refuseBlocked(edit, to != halted, true))
+		return spec.Restart, refuseForXenOrchestra(edit)
 	}
 }
 
@@ -69,16 +66,22 @@ func refuseForXenOrchestra(edit spec.Edit) error {
 	return nil
 }
 
-// refuseBlocked finds a block at plan time, so that no VM is halted and then cannot start. An update
-// lifts blocks first and adds them last, so only one that stays is in the way.
-func refuseBlocked(edit spec.Edit, starts, stops bool) error {
-	for _, operation := range edit.Live.Texts("blockedOperations") {
-		inTheWay := starts && operation == "start" || stops && operation == "clean_shutdown"
-		if inTheWay && slices.Contains(edit.Want.Texts("blockedOperations"), operation) {
-			return fmt.Errorf("needs the VM's %s operation, which is blocked: remove that from blockedOperations", operation)
-		}
+// ignoresRequests reports whether a guest has had its time to boot, and has no drivers. A paravirtual one needs none.
+func (m *machine) ignoresRequests(boot time.Duration) bool {
+	return strings.EqualFold(m.PowerState, running) && m.Virtualization == "hvm" && !m.GuestDrivers && isZero(m.Agent) && m.uptime() >= boot
+}
+
+func (m *machine) uptime() time.Duration { return time.Since(time.Unix(int64(m.StartTime), 0)) }
+
+func (m *machine) unsuspendable() string {
+	switch {
+	case slices.ContainsFunc(m.PCIDevices, func(address string) bool { return address != "" }):
+		return "has a PCI device passed through"
+	case m.Nested:
+		return "uses nested virtualisation"
+	default:
+		return ""
 	}
-	return nil
 }
 
 // power takes the VM to a state. Every way leads through running.
@@ -118,7 +121,7 @@ func inState(state string) func(backends.Object) bool {
 // awaitBoot gives a guest that has just started the time to load its drivers, without which it cannot be shut down.
 func (e *editor) awaitBoot(ctx context.Context) error {
 	m := machineOf(e.live)
-	left := min(e.patience.boot, e.patience.boot-time.Since(time.Unix(int64(m.StartTime), 0)))
+	left := min(e.patience.boot, e.patience.boot-m.uptime())
 	if m.GuestDrivers || left <= 0 {
 		return nil
 	}

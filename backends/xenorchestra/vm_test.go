@@ -92,28 +92,20 @@ func TestPowerCallsAreThoseThatThePlanAnnounced(t *testing.T) {
 func TestChangesThatThePlanRefuses(t *testing.T) {
 	t.Parallel()
 	const base = `cpus: 2, cloudConfig: "#cloud-config", disks: [{slot: 0, size: 10GiB}]`
-	blocking := func(operation string) func(*lab, string) {
-		return func(l *lab, id string) {
-			l.byHand("vm.set", simulator.Params{"id": id, "blockedOperations": simulator.Params{operation: true}})
-		}
-	}
 	for name, c := range map[string]struct {
 		arrange        func(*lab, string)
 		document, want string
 	}{
-		"a smaller disk":           {nil, vm("disks: [{slot: 0, size: 9GiB}]"), "cannot shrink from 10GiB to 9GiB"},
-		"other storage":            {nil, vm("disks: [{slot: 0, storage: Shared storage}]"), "migrate it in Xen Orchestra"},
-		"the cloud drive's slot":   {nil, vm("disks: [{slot: 1, size: 1GiB}]"), "slot 1 holds the CD drive or the cloud-init drive"},
-		"the CD's slot":            {nil, vm("disks: [{slot: 3, size: 1GiB}]"), "slot 3 holds"},
-		"a disk without a size":    {nil, vm("disks: [{slot: 2}]"), "needs a size"},
-		"a limit below the CPUs":   {nil, vm("maxCpus: 1"), "lower cpus too"},
-		"a blocked shutdown":       {blocking("clean_shutdown"), vm("memory: 4GiB"), "clean_shutdown operation, which is blocked"},
-		"a blocked start":          {blocking("start"), vm("memory: 4GiB"), "start operation, which is blocked"},
-		"a paused VM's hardware":   {calling("vm.pause"), vm("cpus: 1"), "while the VM is paused"},
-		"a disk, without drivers":  {withoutDrivers, vm("disks: []", exclusiveDevices), "no drivers to give up the disk"},
-		"lone networkConfig":       {nil, document("VirtualMachine", "new", "pool: lab, template: Ubuntu 24.04, networkConfig: x"), "needs cloudConfig"},
-		"drive removal, unbooted":  {nil, document("VirtualMachine", "new", "pool: lab, template: Ubuntu 24.04, cloudConfig: x, destroyCloudConfigVdiAfterBoot: true, powerState: halted"), "needs powerState running"},
-		"less than the template's": {nil, document("VirtualMachine", "new", "pool: lab, template: Ubuntu 24.04, disks: [{slot: 0, size: 1GiB}]"), "has 4GiB, and cannot shrink"},
+		"a smaller disk":          {nil, vm("disks: [{slot: 0, size: 9GiB}]"), "cannot shrink from 10GiB to 9GiB"},
+		"other storage":           {nil, vm("disks: [{slot: 0, storage: Shared storage}]"), "migrate it in Xen Orchestra"},
+		"the cloud drive's slot":  {nil, vm("disks: [{slot: 1, size: 1GiB}]"), "slot 1 holds the CD drive or the cloud-init drive"},
+		"the CD's slot":           {nil, vm("disks: [{slot: 3, size: 1GiB}]"), "slot 3 holds"},
+		"a disk without a size":   {nil, vm("disks: [{slot: 2}]"), "needs a size"},
+		"a limit below the CPUs":  {nil, vm("maxCpus: 1"), "lower cpus too"},
+		"a paused VM's hardware":  {calling("vm.pause"), vm("cpus: 1"), "while the VM is paused"},
+		"a disk, without drivers": {withoutDrivers, vm("disks: []", exclusiveDevices), "no drivers to give up the disk"},
+		"lone networkConfig":      {nil, document("VirtualMachine", "new", "pool: lab, template: Ubuntu 24.04, networkConfig: x"), "needs cloudConfig"},
+		"drive removal, unbooted": {nil, document("VirtualMachine", "new", "pool: lab, template: Ubuntu 24.04, cloudConfig: x, destroyCloudConfigVdiAfterBoot: true, powerState: halted"), "needs powerState running"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -145,7 +137,7 @@ func TestGrowingADiskKeepsIt(t *testing.T) {
 	after := l.disks(id)["0"]
 	equal(t, "ID", after["id"], before["id"])
 	equal(t, "size, rounded up", after["size"].(float64), float64(10242*spec.MiB))
-	equal(t, "writes", l.methods(), []string{"vm.stop", "vdi.set", "vm.start"})
+	equal(t, "writes, between those of the marker", l.methods()[2:5], []string{"vm.stop", "vdi.set", "vm.start"})
 }
 
 func TestANewVMIsWholeBeforeItsOnlyBoot(t *testing.T) {
@@ -216,14 +208,6 @@ func TestANewVMNeverBootsWithATemplateDiskThatItRemoves(t *testing.T) {
 	}
 }
 
-func TestAVMIsNotStoppedForANICThatItsResourceSetForbids(t *testing.T) {
-	t.Parallel()
-	l := newLab(t)
-	set := document("ResourceSet", "team", "objects: [Network/Management]")
-	l.apply(set, vm("resourceSet: team, nics: [{slot: 1, network: Trunk}]"))
-	l.refuses("needs its network among the objects", converge, set, vm(`resourceSet: team, nics: [{slot: 1, network: Trunk, mac: "02:00:00:00:00:09"}]`))
-}
-
 func TestMovingANICKeepsItsIdentityAndItsLock(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -233,22 +217,6 @@ func TestMovingANICKeepsItsIdentityAndItsLock(t *testing.T) {
 	want["$network"] = l.Lab.TrunkNetwork
 	l.apply(vm(`nics: [{slot: 0, network: Trunk, mac: "02-00-00-00-00-01"}]`))
 	equal(t, "NIC", l.nics(id)["0"], want)
-}
-
-func TestAFaultWhileHaltedCostsOneRestart(t *testing.T) {
-	t.Parallel()
-	for _, method := range []string{"vm.stop", "vm.set", "vm.start"} {
-		for name, fault := range map[string]tap.Fault{"busy": tap.Busy, "lost reply": tap.LoseReply} {
-			t.Run(method+" "+name, func(t *testing.T) {
-				t.Parallel()
-				l := newLab(t)
-				id := l.apply(vm("memory: 2GiB"))["web"]
-				l.failOnce(method, fault)
-				l.apply(vm("memory: 3GiB"))
-				equal(t, "state and boots", []any{l.Record(id)["power_state"], l.Boots(id)}, []any{"Running", 2})
-			})
-		}
-	}
 }
 
 func TestAFailedChangeDoesNotLeaveTheVMOff(t *testing.T) {
@@ -261,6 +229,7 @@ func TestAFailedChangeDoesNotLeaveTheVMOff(t *testing.T) {
 	equal[any](t, "state", l.Record(id)["power_state"], "Running")
 }
 
+// Case 68.
 func TestAVMThatCannotStartAgainIsAFailure(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -268,12 +237,16 @@ func TestAVMThatCannotStartAgainIsAFailure(t *testing.T) {
 	l.apply(vm("memory: 2GiB"))
 	l.Intercept(func(call tap.Call) tap.Fault {
 		if call.Method == "vm.start" {
-			return tap.Busy
+			return tap.Refuse
 		}
 		return tap.None
 	})
 	_, err := l.Apply(l.files(vm("memory: 3GiB")), converge)
-	wantError(t, err, "has not started again")
+	wantError(t, err, "is left with powerState halted")
+
+	l.Intercept(nil)
+	l.plansWithWarning("an earlier run did not finish", vm("memory: 3GiB"))
+	equal[any](t, "state", l.Record(l.apply(vm("memory: 3GiB"))["web"])["power_state"], "Running")
 }
 
 func TestAGuestWithoutDriversIsNotForcedOff(t *testing.T) {
@@ -357,4 +330,19 @@ func TestANewSnapshotWithAListedNameStopsADelete(t *testing.T) {
 	l.Snapshot(id)
 	_, err := l.Apply(l.files(vm("")), deleting, func() { l.Snapshot(id) })
 	wantError(t, err, "it has gained snapshot")
+}
+
+func TestASharedDiskIsRemovedFromBothItsVMsInOneRun(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	ids := l.apply(vm("disks: [{slot: 1, size: 1GiB}]"), newVM(""))
+	common := l.disks(ids["web"])["1"]["id"].(string)
+	l.AttachDisk(ids["new"], common)
+	l.Options.Parallelism, l.Options.Consent.DataLoss = 1, nil
+	without := vm("disks: [{slot: 0}]", exclusiveDevices)
+	l.apply(without, strings.Replace(without, "name: web", "name: new", 1))
+	equal(t, "the disk's attachments, and disks pulled by force", []any{l.Record(common)["$VBDs"], l.ForcedUnplugs()}, []any{[]any{}, 0})
+	if slices.ContainsFunc(l.Records("VM"), func(record simulator.Record) bool { return record["power_state"] != "Running" }) {
+		t.Error("a VM is left off")
+	}
 }

@@ -2,6 +2,7 @@ package xenorchestra
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -25,12 +26,67 @@ func updateVM(ctx context.Context, c *conn, call backends.Call) error {
 		hardwareAndPower = e.whileHalted
 	}
 	blocked, unblocked := textChanges(call.Parts["blockedOperations"])
+	early, late := splitSettings(call)
 	return inOrder(ctx,
 		func(ctx context.Context) error { return e.block(ctx, unblocked, false) },
-		func(ctx context.Context) error { return e.changeSettings(ctx, call) },
+		func(ctx context.Context) error { return e.changeSettings(ctx, early) },
+		func(ctx context.Context) error { return e.changeTags(ctx, call) },
 		func(ctx context.Context) error { return hardwareAndPower(ctx, call) },
+		func(ctx context.Context) error { return e.changeSettings(ctx, late) },
 		func(ctx context.Context) error { return e.block(ctx, blocked, true) },
 	)
+}
+
+// splitSettings holds back those that limit the disks and NICs that a VM can have, as its first resource set
+// and the pool's protection do, until it has its new ones.
+func splitSettings(call backends.Call) (early, late spec.Values) {
+	early, late = spec.Values{}, spec.Values{}
+	for name, value := range call.Values {
+		if name == "resourceSet" && call.Live.Values[name] == nil || name == "highAvailability" && value == restartPriority {
+			late[name] = value
+		} else {
+			early[name] = value
+		}
+	}
+	return early, late
+}
+
+// disturbedByUpdate returns the power state of a VM that is halted on the way, and the CPU count that setCores borrows.
+func disturbedByUpdate(live, want spec.Values, restart bool) spec.Values {
+	if live == nil {
+		return nil
+	}
+	disturbed := spec.Values{}
+	if live["maxCpus"] != want["maxCpus"] {
+		disturbed = kit.Unchanged(live, want, "cpus")
+	}
+	if restart && powerOf(want) != halted && changeNeedsHalt(live, want) {
+		disturbed["powerState"] = want["powerState"]
+	}
+	return disturbed
+}
+
+// changeNeedsHalt reports whether a VM has to be halted for its hardware. Pausing and suspending count as restarts
+// in a plan too, but halt nothing.
+func changeNeedsHalt(live, want spec.Values) bool {
+	restarts := func(f *spec.Field, before, after any) bool {
+		effect, _ := f.Effect(spec.Edit{Before: before, After: after, Live: live, Want: want}) // the plan reports a refusal
+		return effect == spec.Restart
+	}
+	for _, f := range []*spec.Field{&cpusField, &maxCPUsField, &memoryField} {
+		if live[f.Name] != want[f.Name] && restarts(f, live[f.Name], want[f.Name]) {
+			return true
+		}
+	}
+	for _, f := range []*spec.Field{&disksField, &nicsField} {
+		for _, part := range slices.Concat(live.Records(f.Name), want.Records(f.Name)) {
+			before, after := inSlot(live.Records(f.Name), part.Int("slot")), inSlot(want.Records(f.Name), part.Int("slot"))
+			if !maps.Equal(before, after) && restarts(f, before, after) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (e *editor) withoutHalting(ctx context.Context, call backends.Call) error {
@@ -46,35 +102,26 @@ func (e *editor) withoutHalting(ctx context.Context, call backends.Call) error {
 }
 
 func (e *editor) whileHalted(ctx context.Context, call backends.Call) error {
-	if err := e.checkRemakes(ctx, call.Parts["nics"]); err != nil {
+	stop := func(ctx context.Context) error {
+		err := e.power(ctx, halted)
+		if err != nil && call.Retiring && !kit.IsTransient(err) && ctx.Err() == nil {
+			return e.powerOff(ctx) // as its delete would
+		}
 		return err
 	}
-	restart := kit.Restart{
-		Stop:   func(ctx context.Context) error { return e.power(ctx, halted) },
-		Change: func(ctx context.Context) error { return e.changeHardware(ctx, call) },
-		Poll:   pollFor(e.patience.cache),
-	}
-	if state := powerOf(call.Want); state != halted {
-		restart.Start = func(ctx context.Context) error {
-			return inOrder(ctx, e.refresh, func(ctx context.Context) error { return e.power(ctx, state) })
-		}
-	}
-	return restart.Run(ctx, call)
+	change := func(ctx context.Context) error { return e.changeHardware(ctx, call) }
+	return kit.WhileStopped(ctx, call, stop, change, func(ctx context.Context) error { return e.power(ctx, powerOf(call.Want)) })
 }
 
 // isHardware tells the fields whose change can need a halted VM.
 func isHardware(f field) bool { return f.Effect != nil }
 
-func (e *editor) changeSettings(ctx context.Context, call backends.Call) error {
-	if err := e.set(ctx, vmFields.where(func(f field) bool { return !isHardware(f) }), call.Values); err != nil {
+func (e *editor) changeSettings(ctx context.Context, changed spec.Values) error {
+	err := e.set(ctx, vmFields.where(func(f field) bool { return !isHardware(f) }), changed)
+	if err != nil || !changed.Has("resourceSet") {
 		return err
 	}
-	if call.Values.Has("resourceSet") {
-		if err := e.moveToSet(ctx, call.Values.Ref("resourceSet").ID); err != nil {
-			return err
-		}
-	}
-	return e.changeTags(ctx, call)
+	return e.moveToSet(ctx, changed.Ref("resourceSet").ID)
 }
 
 // moveToSet takes the VM into a resource set or, with no ID, out of its set.

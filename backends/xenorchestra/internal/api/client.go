@@ -15,10 +15,13 @@ import (
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-const (
-	signInTimeout = time.Minute
-	trustHint     = "give the site a caFile, or set insecure: true or XOA_INSECURE=true"
-)
+const trustHint = "give the site a caFile, or set insecure: true or XOA_INSECURE=true"
+
+// longMethods answer only when a guest, a host or a storage has done its work, which can take longer than a request may.
+var longMethods = []string{
+	"vm.create", "vm.delete", "vm.start", "vm.stop", "vm.suspend", "vm.createInterface", "vif.set", "vif.delete",
+	"disk.create", "vdi.set", "vdi.delete", "vbd.disconnect", "vbd.delete", "network.create", "network.set", "network.delete",
+}
 
 // Params are the named parameters of a call.
 type Params map[string]any
@@ -41,6 +44,7 @@ func (p Params) WithText(name, text string) Params {
 type Times struct {
 	Handshake time.Duration // how long the server may take to accept it
 	Ping      time.Duration // between pings: proxies close a quiet socket, often after a minute, and a call can take longer
+	Request   time.Duration // how long the server may take to answer or, during a long call, to show any life
 }
 
 // account is the user that a socket is signed in as.
@@ -52,10 +56,10 @@ type account struct {
 
 // Client keeps one signed-in socket, and opens another when that is lost. It is safe for concurrent use.
 type Client struct {
-	config    Config
-	pingEvery time.Duration
-	http      *http.Client
-	log       func(backends.Request)
+	config Config
+	times  Times
+	http   *http.Client
+	log    func(backends.Request)
 
 	mu     sync.Mutex
 	socket *socket
@@ -68,8 +72,8 @@ func SignIn(ctx context.Context, config Config, times Times, log func(backends.R
 	if err != nil {
 		return nil, "", err
 	}
-	roundTripper.DisableKeepAlives, roundTripper.ResponseHeaderTimeout = true, times.Handshake
-	c := &Client{config: config, pingEvery: times.Ping, log: log, http: &http.Client{
+	roundTripper.DisableKeepAlives, roundTripper.ResponseHeaderTimeout = true, min(times.Handshake, times.Request)
+	c := &Client{config: config, times: times, log: log, http: &http.Client{
 		Transport: roundTripper,
 		// The credentials are for this address alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -85,10 +89,8 @@ func SignIn(ctx context.Context, config Config, times Times, log func(backends.R
 }
 
 func (c *Client) open(ctx context.Context) (account, error) {
-	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
-	defer cancel()
 	start := time.Now()
-	s, err := dial(ctx, c.http, c.config.Address(), c.pingEvery)
+	s, err := dial(ctx, c.http, c.config.Address(), c.times)
 	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
 		return account{}, err
@@ -124,16 +126,16 @@ func (c *Client) current(ctx context.Context) (*socket, error) {
 	if c.closed {
 		return nil, errors.New("the connection to Xen Orchestra has been closed")
 	}
-	if !c.socket.isOpen() {
+	if !c.socket.isUsable() {
 		if _, err := c.open(ctx); err != nil {
-			return nil, unsent(err)
+			return nil, Unsent(err)
 		}
 	}
 	return c.socket, nil
 }
 
-// unsent reclassifies the failure of a login: whatever became of it, the call that needed it was not sent.
-func unsent(err error) error {
+// Unsent reclassifies the failure of a login or a read: whatever became of it, the write that needed it was not sent.
+func Unsent(err error) error {
 	if unknown, ok := errors.AsType[*backends.UnknownOutcomeError](err); ok {
 		return &backends.TemporaryError{Err: unknown.Err}
 	}
@@ -143,7 +145,7 @@ func unsent(err error) error {
 // Read sends a call that changes nothing. It asks again if the socket is lost: that is how the server says that a login has lapsed.
 func (c *Client) Read(ctx context.Context, method string, args Params, result any) error {
 	err := c.call(ctx, backends.Request{Method: method}, args, result)
-	if kit.IsUnknown(err) && ctx.Err() == nil {
+	if kit.IsUnknown(err) && !errors.Is(err, backends.ErrNoAnswer) && ctx.Err() == nil {
 		err = c.call(ctx, backends.Request{Method: method}, args, result)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,23 +15,25 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-const (
-	maxMessage  = 1 << 30 // a whole inventory is one message
-	sendTimeout = time.Minute
-)
+const maxMessage = 1 << 30 // a whole inventory is one message
 
 // socket is one WebSocket, on which JSON-RPC calls run side by side.
 type socket struct {
-	ws     *websocket.Conn
-	closed chan struct{}
-	cause  error // why it closed; set before closed is
+	ws      *websocket.Conn
+	timeout time.Duration
+	cut     context.CancelFunc // closes it without a word to the server
+	closed  chan struct{}
+	cause   error                     // why it closed; set before closed is
+	heard   atomic.Pointer[time.Time] // when the server last sent a message or a pong
 
 	mu      sync.Mutex
 	lastID  int64
 	waiting map[int64]chan message
+	suspect bool // a call went unanswered, so it takes no more, and is cut when the others have ended
 }
 
 // message is a reply or, with no ID, a notification.
@@ -43,7 +46,9 @@ type message struct {
 // errNoHandshake is what a wrong path leads to: xo-server neither accepts nor refuses a handshake there.
 var errNoHandshake = errors.New("does not answer: check that the address is Xen Orchestra's root, without the path of a page")
 
-func dial(ctx context.Context, client *http.Client, address string, pingEvery time.Duration) (*socket, error) {
+func dial(ctx context.Context, client *http.Client, address string, times Times) (*socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, times.Request)
+	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	//nolint:bodyclose // Dial owns the body
@@ -59,36 +64,39 @@ func dial(ctx context.Context, client *http.Client, address string, pingEvery ti
 		return nil, transport.Classify(err)
 	}
 	ws.SetReadLimit(maxMessage)
-	s := &socket{ws: ws, closed: make(chan struct{}), waiting: map[int64]chan message{}}
+	life, cut := context.WithCancel(context.Background())
+	s := &socket{ws: ws, timeout: times.Request, cut: cut, closed: make(chan struct{}), waiting: map[int64]chan message{}}
+	s.noteLife()
 	go func() {
-		s.cause = s.receive()
+		defer cut()
+		s.cause = s.receive(life)
 		_ = ws.CloseNow() // the cause is already known
 		close(s.closed)
 	}()
-	go s.keepAlive(pingEvery)
+	go s.keepAlive(life, min(times.Ping, times.Request/4))
 	return s, nil
 }
 
-func (s *socket) keepAlive(every time.Duration) {
-	for {
-		select {
-		case <-s.closed:
-			return
-		case <-time.After(every):
+func (s *socket) keepAlive(life context.Context, every time.Duration) {
+	for kit.Sleep(life, every) == nil {
+		ctx, cancel := context.WithTimeout(life, s.timeout)
+		if s.ws.Ping(ctx) == nil { // a busy server is late with its pong, and receive notices a broken socket
+			s.noteLife()
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
-		_ = s.ws.Ping(ctx) // a busy server is late with its pong, and receive notices a broken socket
 		cancel()
 	}
 }
 
+func (s *socket) noteLife() { s.heard.Store(new(time.Now())) }
+
 // receive hands out replies until the socket fails. It drops the notifications, which the server sends unasked.
-func (s *socket) receive() error {
+func (s *socket) receive(life context.Context) error {
 	for {
-		_, data, err := s.ws.Read(context.Background())
+		_, data, err := s.ws.Read(life)
 		if err != nil {
 			return err
 		}
+		s.noteLife()
 		var reply message
 		if err := json.Unmarshal(data, &reply); err != nil {
 			return fmt.Errorf("the server does not speak JSON-RPC: %w", err)
@@ -115,12 +123,22 @@ func (s *socket) forget(id int64) chan message {
 	return waiter
 }
 
+// leave ends a call's wait, and a suspect socket with the last of them.
+func (s *socket) leave(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, id)
+	if s.suspect && len(s.waiting) == 0 {
+		s.cut()
+	}
+}
+
 func (s *socket) call(ctx context.Context, method string, args Params) (json.RawMessage, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	id, waiter := s.expect()
-	defer s.forget(id)
+	defer s.leave(id)
 	if args == nil {
 		args = Params{}
 	}
@@ -129,23 +147,39 @@ func (s *socket) call(ctx context.Context, method string, args Params) (json.Raw
 		return nil, err
 	}
 	// A cancelled write closes the socket, and other calls are waiting on it.
-	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 	if err := s.ws.Write(sending, websocket.MessageText, request); err != nil {
-		s.close()
+		s.cut()
+		<-s.closed
 		return nil, lost(err)
 	}
-	select {
-	case reply := <-waiter:
-		return reply.outcome()
-	case <-ctx.Done():
-		return nil, transport.Classify(ctx.Err())
-	case <-s.closed:
-		if len(waiter) > 0 {
-			return (<-waiter).outcome()
+	return s.await(ctx, waiter, slices.Contains(longMethods, method))
+}
+
+// await returns a call's reply. That of a long call is awaited for as long as the server shows life.
+func (s *socket) await(ctx context.Context, waiter chan message, long bool) (json.RawMessage, error) {
+	for left := s.timeout; left > 0; left = s.timeout - time.Since(*s.heard.Load()) {
+		select {
+		case reply := <-waiter:
+			return reply.outcome()
+		case <-ctx.Done():
+			return nil, transport.Classify(ctx.Err())
+		case <-s.closed:
+			if len(waiter) > 0 {
+				return (<-waiter).outcome()
+			}
+			return nil, lost(s.cause)
+		case <-time.After(left):
 		}
-		return nil, lost(s.cause)
+		if !long {
+			break
+		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.suspect = true
+	return nil, transport.NoAnswer(s.timeout)
 }
 
 func lost(cause error) error {
@@ -164,17 +198,20 @@ func (m message) outcome() (json.RawMessage, error) {
 	}
 }
 
-func (s *socket) isOpen() bool {
+func (s *socket) isUsable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	select {
 	case <-s.closed:
 		return false
 	default:
-		return true
+		return !s.suspect
 	}
 }
 
 // close ends the login too, which lives only as long as its socket.
 func (s *socket) close() {
+	defer time.AfterFunc(s.timeout, s.cut).Stop()
 	_ = s.ws.Close(websocket.StatusNormalClosure, "") // the socket is closed even if the server does not answer
 	<-s.closed
 }

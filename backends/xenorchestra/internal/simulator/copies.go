@@ -65,9 +65,7 @@ func (w *world) cloneVM(source *vm, name string) *vm {
 	machine := w.copyVM(source, typeVM, "")
 	machine.Name = name
 	for _, nic := range each[*vif](w, machine.VIFs) {
-		w.vifsByMAC[nic.MAC] = without(w.vifsByMAC[nic.MAC], nic.ID)
 		nic.MAC = w.newMAC()
-		w.vifsByMAC[nic.MAC] = []string{nic.ID}
 	}
 	return machine
 }

@@ -70,7 +70,7 @@ func (w *world) addVDI(srID string, label labels, size int64) *vdi {
 
 func (w *world) createVDI(srID string, label labels, wanted int64) (*vdi, error) {
 	size, err := vhdSize(wanted)
-	if err != nil {
+	if err = cmp.Or(err, find[*sr](w.live, srID).checkRoom(size)); err != nil {
 		return nil, err
 	}
 	return w.addVDI(srID, label, size), nil
@@ -128,9 +128,11 @@ func choosePosition(wanted string, taken []string, count int, avoid string) (str
 	if slices.Contains(taken, wanted) {
 		return "", xapiError("DEVICE_ALREADY_EXISTS", wanted)
 	}
+	if _, err := strconv.ParseUint(wanted, 10, 8); err == nil {
+		return wanted, nil // the count bounds only the numbers that the pool offers
+	}
 	for i := range count {
-		position := strconv.Itoa(i)
-		if position == wanted || (wanted == "" && position != avoid && !slices.Contains(taken, position)) {
+		if position := strconv.Itoa(i); wanted == "" && position != avoid && !slices.Contains(taken, position) {
 			return position, nil
 		}
 	}
@@ -144,12 +146,17 @@ func (w *world) attach(machine *vm, disk *vdi, model vbd) error {
 		taken = append(taken, drive.Position)
 	}
 	position, err := choosePosition(model.Position, taken, maxDrives, cdPosition)
+	if machine.PowerState == running && w.isProtected(machine) && !find[*sr](w.live, disk.SR).Shared {
+		err = xapiError("HA_CONSTRAINT_VIOLATION_SR_NOT_SHARED", disk.SR)
+	}
 	if err = cmp.Or(samePool(machine, disk), err); err != nil {
 		w.destroyVDI(disk)
 		return err
 	}
 	model.Position, model.VDI = position, disk.ID
-	_ = w.hotPlug(machine.ID, w.addVBD(machine, model).plug) // xo-server only logs a disk that would not plug
+	if drive := w.addVBD(machine, model); w.seesStorage(machine.host, disk) {
+		_ = w.hotPlug(machine.ID, drive.plug) // xo-server only logs a disk that would not plug
+	}
 	return nil
 }
 
@@ -214,7 +221,7 @@ func (w *world) resize(disk *vdi, wanted int64) error {
 		return vdiInUse(disk, "resize")
 	}
 	size, err := vhdSize(wanted)
-	if err != nil {
+	if err = cmp.Or(err, find[*sr](w.live, disk.SR).checkRoom(size-disk.Size)); err != nil {
 		return err
 	}
 	if size < disk.Size {

@@ -98,3 +98,8 @@ func alreadyExists(id, objectType string) error {
 func vdiInUse(disk *vdi, operation string) error {
 	return &Error{codeVDIInUse, "VDI in use", dict{"objectId": disk.ID, "operation": operation}}
 }
+
+var (
+	errHotPlug   = xapiError("INTERNAL_ERROR", "the domain did not take the change")
+	errSRIOVPlug = xapiError("OPERATION_NOT_ALLOWED", "Network SR-IOV VIF plug/unplug not allowed")
+)

@@ -25,3 +25,16 @@ func (s *Server) ForcedUnplugs() (count int) {
 	s.transact(func() { count = s.world.forcedUnplugs })
 	return count
 }
+
+// RefuseHotPlugs has a running guest fail to take another CPU count, disk or NIC, or ends that.
+func (s *Server) RefuseHotPlugs(vmID string, refuse bool) {
+	s.arrange(func(w *world) { mustFind[*vm](w, vmID).refusesPlugs = refuse })
+}
+
+// RemoveAgent leaves a guest with the drivers of its kernel, and no agent.
+func (s *Server) RemoveAgent(vmID string) {
+	s.arrange(func(w *world) {
+		mustFind[*vm](w, vmID).noAgent = true
+		w.touch(w.live[vmID])
+	})
+}

@@ -39,9 +39,18 @@ func (s *Server) AddSRIOV(poolID, device string) (id string) {
 	s.arrange(func(w *world) {
 		net := w.addNetwork(poolID, "SR-IOV "+device, defaultMTU)
 		for _, server := range each[*host](w, mustFind[*pool](w, poolID).hosts) {
-			w.addPIF(net, server, device, untagged).Physical = false
+			port := w.addPIF(net, server, device, untagged)
+			port.Physical, port.sriov = false, true
 		}
 		id = net.ID
+	})
+	return id
+}
+
+// AddLocalStorage adds a storage repository that only one host has, and returns its ID.
+func (s *Server) AddLocalStorage(hostID, name string) (id string) {
+	s.arrange(func(w *world) {
+		id = w.addSR(mustFind[*pool](w, mustFind[*host](w, hostID).Pool), name, "ext", hostID).ID
 	})
 	return id
 }

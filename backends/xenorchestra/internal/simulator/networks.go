@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -47,6 +48,9 @@ var networkMethods = map[string]method{
 	"vif.delete": {
 		params: idOnly, resolve: byID(typeVIF),
 		run: onLive(func(w *world, nic *vif, _ request) error {
+			if nic.Attached && w.isSRIOV(nic.Network) {
+				return errSRIOVPlug
+			}
 			w.destroyVIF(nic)
 			return nil
 		}),
@@ -112,6 +116,9 @@ func (w *world) checkVLAN(trunk *pif, vlan int64) error {
 	if trunk.VLAN != untagged {
 		return xapiError("PIF_IS_VLAN", trunk.ID)
 	}
+	if trunk.IsBondSlave {
+		return xapiError("CANNOT_ADD_VLAN_TO_BOND_SLAVE", trunk.ID)
+	}
 	for _, port := range each[*pif](w, find[*host](w.live, trunk.Host).PIFs) {
 		if port.Device == trunk.Device && port.VLAN == vlan {
 			return alreadyExists(port.ID, typePIF)
@@ -123,27 +130,39 @@ func (w *world) checkVLAN(trunk *pif, vlan int64) error {
 func (w *world) setNetwork(net *network, r request) error {
 	if mtu, sent := r.args["mtu"].(float64); sent {
 		net.MTU = int64(mtu)
-		w.replug(net)
+		if !w.replug(net) {
+			return errors.New("Some network interfaces could not be updated.") //nolint:staticcheck,revive // the server's own words
+		}
 	}
 	err := setFields(net, r.args, "name_label", "name_description", "automatic", "defaultIsLocked", "nbd")
 	net.Other["automatic"] = strconv.FormatBool(net.Automatic)
 	return err
 }
 
-// replug interrupts every link of a network, whether or not its MTU has changed.
-func (w *world) replug(net *network) {
+// replug interrupts every link of a network, whether or not its MTU has changed, and reports whether all let it.
+func (w *world) replug(net *network) bool {
+	all := true
 	for _, port := range each[*pif](w, net.PIFs) {
-		if port.Attached {
+		switch {
+		case !port.Attached:
+		case port.Management || port.DisallowUnplug:
+			all = false
+		default:
 			edit[*pif](w, port.ID).MTU = net.MTU
 			w.replugs[port.ID]++
 		}
 	}
 	for _, nic := range each[*vif](w, net.VIFs) {
-		if nic.Attached && find[*vm](w.live, nic.VM).PowerState == running {
+		switch owner := find[*vm](w.live, nic.VM); {
+		case !nic.Attached || owner.PowerState != running:
+		case owner.noDrivers:
+			all = false
+		default:
 			edit[*vif](w, nic.ID).MTU = net.MTU
 			w.replugs[nic.ID]++
 		}
 	}
+	return all
 }
 
 // deleteNetwork destroys the VLANs before it finds out whether it may go on.
@@ -182,7 +201,6 @@ func (w *world) addVIF(machine *vm, model vif) *vif {
 		nic.MAC = w.newMAC()
 	}
 	machine.VIFs, net.VIFs = append(machine.VIFs, nic.ID), append(net.VIFs, nic.ID)
-	w.vifsByMAC[nic.MAC] = append(w.vifsByMAC[nic.MAC], nic.ID)
 	w.touch(machine)
 	w.add(nic)
 	return nic
@@ -207,6 +225,9 @@ func (w *world) createVIF(machine *vm, model vif) (*vif, error) {
 	if err = cmp.Or(samePool(machine, w.live[model.Network]), err); err != nil {
 		return nil, err
 	}
+	if machine.PowerState == running && w.isProtected(machine) && len(w.portsOf(model.Network)) == 0 {
+		return nil, xapiError("HA_CONSTRAINT_VIOLATION_NETWORK_NOT_SHARED", model.Network)
+	}
 	model.Device = device
 	return w.addVIF(machine, model), nil
 }
@@ -214,7 +235,6 @@ func (w *world) createVIF(machine *vm, model vif) (*vif, error) {
 func (w *world) destroyVIF(nic *vif) {
 	machine, net := edit[*vm](w, nic.VM), edit[*network](w, nic.Network)
 	machine.VIFs, net.VIFs = without(machine.VIFs, nic.ID), without(net.VIFs, nic.ID)
-	w.vifsByMAC[nic.MAC] = without(w.vifsByMAC[nic.MAC], nic.ID)
 	w.remove(nic)
 }
 
@@ -245,7 +265,13 @@ func (w *world) createAndPlug(machine *vm, model vif, plug bool) (string, error)
 		return "", err
 	}
 	w.barrier()
-	if plug && machine.hasDomain() {
+	switch {
+	case !plug || !machine.hasDomain():
+	case w.isSRIOV(nic.Network):
+		err = errSRIOVPlug
+	case w.isEnslaved(nic.Network):
+		err = xapiError("CANNOT_PLUG_BOND_SLAVE", nic.Network)
+	default:
 		err = w.hotPlug(machine.ID, edit[*vif](w, nic.ID).plug)
 	}
 	return nic.ID, err

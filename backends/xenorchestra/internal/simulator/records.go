@@ -86,6 +86,8 @@ type vm struct {
 	Addresses          map[string]string `json:"addresses"`
 	MainIPAddress      string            `json:"mainIpAddress,omitempty"`
 	DriversDetected    *bool             `json:"pvDriversDetected,omitempty"`
+	XenTools           any               `json:"xenTools,omitempty"` // false, or the agent's version
+	AttachedPCIs       []string          `json:"attachedPcis,omitempty"`
 	StartTime          *int64            `json:"startTime"`
 	CurrentOperations  map[string]string `json:"current_operations"`
 	Viridian           bool              `json:"viridian"`
@@ -104,12 +106,15 @@ type vm struct {
 	IsDefaultTemplate  *bool             `json:"isDefaultTemplate,omitempty"`
 	TemplateInfo       *templateInfo     `json:"template_info,omitempty"`
 
-	host      string // where it runs
-	noDrivers bool   // the guest has none installed
-	driversUp bool   // they have reported since the last boot
-	garbled   bool   // xo-server cannot convert its record
-	boots     int
-	cloudInit *CloudInit
+	host         string // where it runs
+	noDrivers    bool   // the guest has none installed
+	noAgent      bool   // it has drivers, and no agent that reports their version
+	refusesPlugs bool   // its domain fails to take another CPU count, disk or NIC
+	startupCPUs  int64  // for the next start, after a failed hot-plug; otherwise 0
+	driversUp    bool   // they have reported since the last boot
+	garbled      bool   // xo-server cannot convert its record
+	boots        int
+	cloudInit    *CloudInit
 }
 
 type cpuCount struct {
@@ -161,6 +166,7 @@ type vdi struct {
 	VDIType string            `json:"VDI_type"`
 	Other   map[string]string `json:"other_config"`
 	Parent  string            `json:"parent,omitempty"`
+	Format  string            `json:"image_format,omitempty"`
 	Missing bool              `json:"missing"`
 
 	jammed bool // its storage refuses to destroy it
@@ -216,6 +222,8 @@ type pif struct {
 	IsBondSlave    bool     `json:"isBondSlave"`
 	MTU            int64    `json:"mtu"`
 	Attached       bool     `json:"attached"`
+
+	sriov bool
 }
 
 type processors struct {

@@ -29,9 +29,16 @@ func (w *world) createVM(r request) (any, error) {
 	if err := w.checkCreate(r); err != nil {
 		return nil, err
 	}
+	operation := "copy"
+	if valueOr(r.args, "clone", true) {
+		operation = "clone"
+	}
+	if err := template.checkBlocked(operation); err != nil {
+		return nil, err
+	}
 	machine := w.cloneVM(template, r.text("name_label"))
 	machine.Creation = newCreation(template, r.user.ID)
-	if valueOr(r.args, "clone", true) {
+	if operation == "clone" {
 		for _, disk := range w.disksOf(machine) {
 			disk.Parent = uuid.NewString() // the base that it shares with the template
 		}

@@ -16,6 +16,8 @@ func (machine *vm) hasDomain() bool {
 
 func (machine *vm) hasDrivers() bool { return machine.driversUp && !machine.noDrivers }
 
+func (machine *vm) hasAgent() bool { return machine.hasDrivers() && !machine.noAgent }
+
 func (machine *vm) checkBlocked(operation string) error {
 	if reason, blocked := machine.Blocked[operation]; blocked {
 		return &Error{codeBlocked, "operation blocked", dict{"objectId": machine.ID, "code": reason}}
@@ -35,12 +37,17 @@ func (machine *vm) creationKey() string { return "xo:" + machine.UUID[:8] }
 
 // derive fills the fields that follow from others.
 func (w *world) derive(machine *vm) {
-	machine.Memory.Size, machine.DriversDetected = machine.Memory.Dynamic[1], nil
+	machine.Memory.Size, machine.DriversDetected, machine.XenTools = machine.Memory.Dynamic[1], nil, nil
 	machine.Container = cmp.Or(machine.host, w.pinnedHost(machine), machine.Pool)
 	machine.Addresses = map[string]string{}
 	if machine.hasDomain() {
 		machine.Memory.Size -= guestOverhead
-		machine.DriversDetected = new(machine.hasDrivers())
+		machine.DriversDetected, machine.XenTools = new(machine.hasDrivers()), false
+	}
+	if machine.hasAgent() {
+		machine.XenTools = dict{"major": 7, "minor": 30, "version": 7.3}
+	} else if machine.startupCPUs != 0 { // only with an agent does xo-server show the domain's own count
+		machine.CPUs.Number, machine.startupCPUs = machine.startupCPUs, 0
 	}
 	if !machine.hasDrivers() || len(machine.VIFs) == 0 {
 		machine.MainIPAddress = ""
@@ -92,6 +99,7 @@ func (w *world) setPower(machine *vm, state, hostID string) {
 			edit[*vif](w, id).plug(state != halted)
 		}
 		machine.driversUp = false
+		machine.CPUs.Number, machine.startupCPUs = cmp.Or(machine.startupCPUs, machine.CPUs.Number), 0
 	}
 	machine.PowerState, machine.host = state, hostID
 	w.touch(machine)
@@ -117,6 +125,9 @@ func (w *world) hotPlug(vmID string, plug func(bool)) error {
 	}
 	if !machine.hasDrivers() {
 		return missingDrivers(machine)
+	}
+	if machine.refusesPlugs {
+		return errHotPlug
 	}
 	plug(true)
 	return nil
@@ -156,6 +167,9 @@ func (w *world) startVM(machine *vm, r request) error {
 	if machine.CPUs.Max%max(machine.CoresPerSocket, 1) != 0 {
 		return xapiError("VCPU_MAX_NOT_CORES_PER_SOCKET_MULTIPLE", fmt.Sprint(machine.CPUs.Max), fmt.Sprint(machine.CoresPerSocket))
 	}
+	if err := w.checkProtection(machine); err != nil {
+		return err
+	}
 	hostID, err := w.place(machine, r.text("host"))
 	if err == nil {
 		w.boot(machine, hostID)
@@ -163,31 +177,27 @@ func (w *world) startVM(machine *vm, r request) error {
 	return err
 }
 
-// sharesMAC reports whether one of the VM's MACs is also on another of its VIFs, or on a running VM of its pool.
+// sharesMAC reports whether two of the VM's own VIFs have one MAC. xo-server means to look at the other running VMs too,
+// but in releases up to 6.7.1 that test finds none.
 func (w *world) sharesMAC(machine *vm) bool {
+	macs := map[string]bool{}
 	for _, nic := range each[*vif](w, machine.VIFs) {
-		for _, other := range each[*vif](w, w.vifsByMAC[nic.MAC]) {
-			owner := find[*vm](w.live, other.VM)
-			if other != nic && (owner == machine || (owner.PowerState == running && owner.Pool == machine.Pool)) {
-				return true
-			}
-		}
+		macs[nic.MAC] = true
 	}
-	return false
+	return len(macs) < len(machine.VIFs)
 }
 
-// place chooses a host that is up, sees the VM's disks and is large enough. Other VMs take no room.
+// place chooses a host that is up, sees the VM's disks and networks, and is large enough. Other VMs take no room.
 func (w *world) place(machine *vm, wanted string) (string, error) {
 	if wanted != "" && find[*host](w.live, wanted).PowerState != running {
 		return "", &Error{codeHostOffline, "host offline", dict{"objectId": wanted}}
 	}
-	pinned := w.pinnedHost(machine)
 	for _, id := range append([]string{machine.AffinityHost}, find[*pool](w.live, machine.Pool).hosts...) {
 		server := find[*host](w.live, id)
-		if server == nil || server.Pool != machine.Pool || cmp.Or(wanted, id) != id || cmp.Or(pinned, id) != id {
+		if server == nil || server.Pool != machine.Pool || cmp.Or(wanted, id) != id || !w.canReach(machine, id) {
 			continue
 		}
-		if server.Enabled && server.PowerState == running && machine.Memory.Dynamic[0] <= server.Memory.Size {
+		if server.Enabled && server.PowerState == running && machine.Memory.Dynamic[0] <= server.Memory.Size && machine.CPUs.Max <= server.CPUs.Cores {
 			return id, nil
 		}
 	}
@@ -248,6 +258,12 @@ func (w *world) pauseVM(machine *vm, _ request) error {
 func (w *world) suspendVM(machine *vm, _ request) error {
 	if machine.PowerState == running && !machine.hasDrivers() {
 		return &Error{codeLacksFeature, "VM lacks feature ", dict{"objectId": machine.ID}}
+	}
+	if len(machine.AttachedPCIs) > 0 {
+		return xapiError("VM_HAS_PCI_ATTACHED", machine.ID)
+	}
+	if machine.NestedVirt {
+		return xapiError("VM_IS_IMMOBILE", machine.ID)
 	}
 	return w.transition(machine, "suspend", running, suspended, "")
 }

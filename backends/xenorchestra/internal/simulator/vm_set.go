@@ -73,7 +73,7 @@ var vmOperations = strings.Fields(`assert_operation_valid awaiting_memory_live c
 	create_template create_vtpm csvm data_source_op destroy export get_boot_record hard_reboot hard_shutdown import
 	make_into_template metadata_export migrate_send pause pool_migrate power_state_reset provision query_services
 	resume resume_on revert reverting send_sysrq send_trigger shutdown snapshot snapshot_with_quiesce start start_on
-	suspend unpause update_allowed_operations`)
+	suspend sysprep unpause update_allowed_operations`)
 
 func (w *world) setVM(machine *vm, r request) error {
 	var err error
@@ -160,7 +160,12 @@ func (e editor) setHighAvailability(value any) error {
 	if highAvailability.check("", value) != nil {
 		return xapiError("INVALID_VALUE", "ha_restart_priority", fmt.Sprint(value))
 	}
-	e.machine.HighAvailability = as[string](value)
+	wanted := *e.machine
+	wanted.HighAvailability = as[string](value)
+	if err := e.checkProtection(&wanted); err != nil && e.machine.PowerState != halted && !e.isProtected(e.machine) {
+		return err
+	}
+	e.machine.HighAvailability = wanted.HighAvailability
 	return nil
 }
 
@@ -218,8 +223,9 @@ func (e editor) setCoresPerSocket(any) error {
 	return nil
 }
 
+// setCPUs stores the count for the next start whether or not the domain takes it, and compares only with that one.
 func (e editor) setCPUs(count int64) error {
-	if count == e.view.CPUs.Number {
+	if count == cmp.Or(e.machine.startupCPUs, e.view.CPUs.Number) {
 		return nil
 	}
 	if count > e.view.CPUs.Max {
@@ -230,8 +236,27 @@ func (e editor) setCPUs(count int64) error {
 	if count > e.machine.CPUs.Max {
 		return xapiError("INVALID_VALUE", "VCPUs_at_startup", fmt.Sprint(count))
 	}
-	e.machine.CPUs.Number = count
+	if err := e.machine.checkLiveCPUs(); err != nil {
+		e.machine.startupCPUs = count
+		return err
+	}
+	e.machine.CPUs.Number, e.machine.startupCPUs = count, 0
 	return nil
+}
+
+func (machine *vm) checkLiveCPUs() error {
+	switch blocked := machine.checkBlocked("changing_VCPUs_live"); {
+	case !machine.hasDomain():
+		return nil
+	case blocked != nil:
+		return blocked
+	case machine.noAgent:
+		return &Error{codeLacksFeature, "VM lacks feature ", dict{"objectId": machine.ID}}
+	case machine.refusesPlugs:
+		return errHotPlug
+	default:
+		return nil
+	}
 }
 
 func (e editor) setCPUsMax(count int64) error {
@@ -243,8 +268,8 @@ func (e editor) setCPUsMax(count int64) error {
 			return err
 		}
 	}
-	if e.machine.PowerState != halted {
-		return badPowerState(e.machine, halted)
+	if err := cmp.Or(e.machine.checkBlocked("changing_VCPUs"), e.machine.checkState(halted)); err != nil {
+		return err
 	}
 	if count < e.machine.CPUs.Number {
 		return xapiError("INVALID_VALUE", "VCPUs_max", fmt.Sprint(count))
@@ -254,7 +279,10 @@ func (e editor) setCPUsMax(count int64) error {
 }
 
 // setLimits is XAPI's side of every memory change: the static range moves only on a halted VM.
-func (e editor) setLimits(static, dynamic [2]int64) error {
+func (e editor) setLimits(operation string, static, dynamic [2]int64) error {
+	if err := e.machine.checkBlocked(operation); err != nil {
+		return err
+	}
 	if static != e.machine.Memory.Static && e.machine.PowerState != halted {
 		return badPowerState(e.machine, halted)
 	}
@@ -278,7 +306,7 @@ func (e editor) setFixedMemory(size int64) error {
 	if size == seen.Dynamic[1] {
 		return nil
 	}
-	return e.setLimits([2]int64{seen.Static[0], size}, [2]int64{size, size})
+	return e.setLimits("changing_memory_limits", [2]int64{seen.Static[0], size}, [2]int64{size, size})
 }
 
 func (e editor) setMemoryMax(size int64) error {
@@ -288,9 +316,9 @@ func (e editor) setMemoryMax(size int64) error {
 	}
 	dynamic := [2]int64{min(seen.Dynamic[0], size), size}
 	if !e.view.hasDomain() {
-		return e.setLimits([2]int64{min(seen.Static[0], size), max(seen.Static[1], size)}, dynamic)
+		return e.setLimits("changing_memory_limits", [2]int64{min(seen.Static[0], size), max(seen.Static[1], size)}, dynamic)
 	}
-	if e.setLimits(e.machine.Memory.Static, dynamic) != nil {
+	if e.setLimits("changing_dynamic_range", e.machine.Memory.Static, dynamic) != nil {
 		return errors.New("Cannot change memory on running VM") //nolint:staticcheck // the server's own words
 	}
 	return nil
@@ -305,7 +333,7 @@ func (e editor) setMemoryMin(size int64) error {
 			return err
 		}
 	}
-	return e.setLimits(e.machine.Memory.Static, [2]int64{size, e.machine.Memory.Dynamic[1]})
+	return e.setLimits("changing_dynamic_range", e.machine.Memory.Static, [2]int64{size, e.machine.Memory.Dynamic[1]})
 }
 
 func (e editor) setMemoryStaticMax(size int64) error {
@@ -317,5 +345,5 @@ func (e editor) setMemoryStaticMax(size int64) error {
 			return err
 		}
 	}
-	return e.setLimits([2]int64{e.machine.Memory.Static[0], size}, e.machine.Memory.Dynamic)
+	return e.setLimits("changing_static_range", [2]int64{e.machine.Memory.Static[0], size}, e.machine.Memory.Dynamic)
 }

@@ -214,7 +214,7 @@ func TestCopies(t *testing.T) {
 	f.has(replica, params{"name_label": "web", "tags": list{"owned", "Continuous Replication"}, "$pool": other.ID, "other.xo:backup:sr": other.LocalSR})
 	f.has(f.links(replica, "VIFs")[0], params{"$network": other.Network})
 	f.fails(5, "vm.start", params{"id": replica})
-	f.fails(21, "vm.start", params{"id": restored})
+	f.ok("vm.start", params{"id": restored}) // beside its source, whose MAC it has
 	f.ok("vm.start", params{"id": clone})
 
 	f.ok("customField.remove", params{"id": id, "name": "mark"})

@@ -49,7 +49,6 @@ type world struct {
 	tokens map[string]session
 	locked map[string]bool // by email
 
-	vifsByMAC     map[string][]string
 	replugs       map[string]int
 	forcedUnplugs int
 	serial        int // makes MACs, addresses and bridge names distinct
@@ -64,7 +63,7 @@ type world struct {
 func newWorld(timing Timing, transact func(func()), broadcast func(func() []byte)) *world {
 	return &world{
 		live: map[string]object{}, cache: map[string]*entry{}, dirty: map[string]object{}, stored: map[string]any{},
-		tokens: map[string]session{}, locked: map[string]bool{}, vifsByMAC: map[string][]string{}, replugs: map[string]int{},
+		tokens: map[string]session{}, locked: map[string]bool{}, replugs: map[string]int{},
 		timing: timing, transact: transact, broadcast: broadcast,
 	}
 }
