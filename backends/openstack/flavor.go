@@ -8,7 +8,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var flavors = &resource{service: api.Nova, path: "flavors", one: "flavor", many: "flavors"}
+var flavors = &resource{service: api.Nova, path: "flavors", listPath: "flavors/detail", one: "flavor", many: "flavors"}
 
 var flavor = kind{
 	Kind: spec.Kind{
@@ -16,8 +16,16 @@ var flavor = kind{
 	},
 	fields: []field{
 		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Nova."}),
+		custom(fact("memory", spec.Size, "Its memory.")),
+		bind("disk", fact("disk", spec.Size, "Its root disk; 0 for the size of the image.")),
+		bind("OS-FLV-EXT-DATA:ephemeral", fact("ephemeralDisk", spec.Size, "Its ephemeral disk.")),
+		bind("OS-FLV-DISABLED:disabled", fact("disabled", spec.Bool, "Whether Nova has stopped offering it.")),
 	},
 	collection: flavors,
+	read: func(_ *reader, found record, object *backends.Object) error {
+		object.Values["memory"] = found.size("ram", spec.MiB)
+		return nil
+	},
 }
 
 // retiredFlavor starts the ID that stands in for a flavor which servers still have and Nova no longer offers.

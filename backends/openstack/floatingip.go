@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
@@ -28,6 +29,12 @@ var floatingIP = kind{
 		Unexported: func(live spec.Values) []string {
 			return slices.DeleteFunc(slices.Clone(floatingTargets), func(field string) bool { return field == live.Text("target") })
 		},
+		Claims: []spec.Claim{
+			{Name: "floating IP's server", Field: "server", Within: []string{"network"}, Removable: true},
+			{Name: "floating IP's load balancer", Field: "loadBalancer", Within: []string{"network"}, Removable: true},
+			{Name: "floating IP's port", Field: "port", Within: []string{"network"}, Removable: true},
+		},
+		Check:     checkFloatingIP,
 		Terraform: map[string]string{"openstack_networking_floatingip_v2": "id"},
 	},
 	fields: []field{
@@ -39,6 +46,8 @@ var floatingIP = kind{
 		bind("port_id", reference("port", "Port", spec.Nullable, "The port that it leads to; null for nowhere.")),
 		bind("fixed_ip_address", addressField("fixedAddress", 0, "Which address of the server or port it leads to, if there are several.")),
 		custom(spec.Field{Name: "target", Flags: spec.ReadOnly, Doc: "Which of server, loadBalancer and port says best where it leads."}),
+		bind("router_id", fact("routerId", spec.Text, "The ID of the router that it goes through.")),
+		custom(fact("association", spec.Text, "The IDs of all that it leads to now.")),
 		tagsField,
 	},
 	collection: floatingIPs, markers: inDescriptionThenTags{},
@@ -68,7 +77,7 @@ func readFloatingIP(r *reader, found record, object *backends.Object) error {
 	}
 	setRef(object.Values, "server", "Server", serverOf(target))
 	setRef(object.Values, "loadBalancer", "LoadBalancer", balancer)
-	object.Values["target"] = "port"
+	object.Values["target"], object.Values["association"] = "port", associationOf(object.Values)
 	switch {
 	case balancer != "" && r.has(api.Octavia):
 		object.Values["target"] = "loadBalancer"
@@ -80,6 +89,11 @@ func readFloatingIP(r *reader, found record, object *backends.Object) error {
 		return err
 	}
 	return nil
+}
+
+// associationOf differs from the live association once a plan changes any of the targets.
+func associationOf(floating spec.Values) string {
+	return strings.Join([]string{floating.Ref("server").ID, floating.Ref("loadBalancer").ID, floating.Ref("port").ID}, " ")
 }
 
 // keepAssociation repeats where a floating IP leads, since older releases take an update without it for a disassociation.

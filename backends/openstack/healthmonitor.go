@@ -14,6 +14,7 @@ var healthMonitor = kind{
 	Kind: spec.Kind{
 		Name: "HealthMonitor", ShortNames: []string{"monitor"}, Doc: "The check that takes failing members out of a pool.", MarkerLimit: markerLimit,
 		Scope: []string{"pool"}, Lock: []string{"pool"}, Distinct: [][]string{{"pool"}},
+		Check:     checkMonitor,
 		Terraform: map[string]string{"openstack_lb_monitor_v2": "id"},
 	},
 	fields: []field{

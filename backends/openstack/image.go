@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -17,9 +18,27 @@ var image = kind{
 	},
 	fields: []field{
 		bind("name", spec.Field{Name: spec.NameField, Doc: "The name in Glance."}),
+		bind("status", fact("status", spec.Text, "Its state in Glance. Only an active image can be used.")),
+		custom(fact("size", spec.Size, "The size of its data.")),
+		bind("min_disk", fact("minDisk", spec.Size, "The smallest disk that it can go on.")),
+		custom(fact("minMemory", spec.Size, "The least memory that it can run in.")),
+		custom(fact("virtualSize", spec.Size, "The size of the disk that it holds, if Glance knows that.")),
 	},
 	collection: images,
 	list:       listImages,
+	read: func(_ *reader, found record, object *backends.Object) error {
+		object.Values["size"], object.Values["virtualSize"] = found.size("size", 1), found.size("virtual_size", 1)
+		object.Values["minMemory"] = found.size("min_ram", spec.MiB)
+		return nil
+	},
+}
+
+var imageFacts = []string{"status", "size", "virtualSize", "minDisk", "minMemory"}
+
+func checkImageActive(v *review, ref spec.Ref) {
+	if status := v.Read(ref).Text("status"); status != "" && status != "active" {
+		v.report("image", "the image %s is %s, and only an active one can be used", v.nameOf(ref), status)
+	}
 }
 
 // imageLists are the filters that together give every image. Glance's own page is 25.

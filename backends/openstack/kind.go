@@ -23,6 +23,7 @@ type kind struct {
 
 	// balancer returns the ID of the load balancer that a write keeps busy.
 	balancer func(*writer) (string, error)
+	unblock  func(*writer) error                // starts an update, by leaving a state in which the rest would be refused
 	prepare  func(w *writer, body record) error // amends the body of a create or an update
 	created  func(*writer) error                // finishes a create, once the object is ready
 	update   func(*writer) error                // writes what the body of a PUT cannot hold

@@ -13,12 +13,6 @@ import (
 	"github.com/invctl/invctl/engine"
 )
 
-var prune = engine.Options{Prune: true}
-
-func replace(kind, name string) engine.Options {
-	return engine.Options{Replace: []engine.Pattern{{Kind: kind, Name: name}}}
-}
-
 func TestAnAdministratorStaysInsideTheProject(t *testing.T) {
 	t.Parallel()
 	a, b := newProject(t, "admin"), newProject(t)
@@ -226,23 +220,27 @@ func TestABusyLoadBalancerGetsOnePool(t *testing.T) {
 	equal(t, "the number of pools", len(p.all(pools)), 2)
 }
 
+// hugeFlavor makes a flavor that fits on no host, and returns a reference to it.
+func (p *project) hugeFlavor() string {
+	p.t.Helper()
+	id := asAdmin(p.t).do(api.Nova, http.MethodPost, "flavors",
+		`{"flavor": {"name": %q, "vcpus": 100000, "ram": 512, "disk": 1, "os-flavor-access:is_public": false}}`, p.Project).record("flavor").id()
+	asAdmin(p.t).do(api.Nova, http.MethodPost, flavors.itemPath(id)+"/action", `{"addTenantAccess": {"tenant": %q}}`, p.Project)
+	return "id:" + id
+}
+
+// Cases 69, 70 and 71.
 func TestAFailedServerIsReported(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	flavorID := asAdmin(t).do(api.Nova, http.MethodPost, "flavors",
-		`{"flavor": {"name": %q, "vcpus": 100000, "ram": 1, "disk": 1, "os-flavor-access:is_public": false}}`, p.Project).record("flavor").id()
-	asAdmin(t).do(api.Nova, http.MethodPost, flavors.itemPath(flavorID)+"/action", `{"addTenantAccess": {"tenant": %q}}`, p.Project)
 	d := p.driver()
-	files := d.Load(documents("Inventory/test", "Server/huge spec: {image: blank, flavor: id:"+flavorID+", nics: [], availabilityZone: nova}"))
-	for range 2 {
-		_, err := d.Apply(files, engine.Options{})
-		wantError(t, err, "No valid host")
-	}
+	text := documents("Inventory/test", "Server/huge spec: {image: blank, flavor: "+p.hugeFlavor()+", nics: [], availabilityZone: nova}")
+	p.onceEach(t, map[string]tap.Fault{"POST servers": tap.BusyAfter})
+	_, err := d.Apply(d.Load(text), engine.Options{})
+	wantError(t, err, "No valid host")
+	p.refuses("No valid host", text, engine.Options{})
 	equal(t, "the number of servers", len(p.all(servers)), 1)
-	if !slices.ContainsFunc(d.MustPlan(files, engine.Options{}).Warnings, func(w engine.Warning) bool { return strings.Contains(w.Message, "state ERROR") }) {
-		t.Error("the plan does not warn of the failed server")
-	}
-	d.MustApply(files, engine.Options{Mode: engine.DeleteMode})
+	d.MustApply(d.Load(text), engine.Options{Mode: engine.DeleteMode})
 	equal(t, "the number of servers", len(p.all(servers)), 0)
 }
 

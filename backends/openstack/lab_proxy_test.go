@@ -123,17 +123,17 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		request.URL.Path, request.URL.RawPath = "/"+path, ""
 		p.forward(w, request, port, call)
 	}
-	switch p.Observe(call) {
-	case tap.Refuse:
+	switch fault := p.Observe(call); {
+	case fault == tap.Refuse:
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprint(w, `{"error": {"message": "refused by the test"}}`)
-	case tap.Busy:
-		w.WriteHeader(http.StatusServiceUnavailable)
-	case tap.LoseReply:
-		forward(httptest.NewRecorder())
-		panic(http.ErrAbortHandler)
-	case tap.Ignore:
+	case fault == tap.Ignore:
 		w.WriteHeader(http.StatusAccepted)
+	case fault.Unanswered():
+		if !fault.Unserved() {
+			forward(httptest.NewRecorder())
+		}
+		fault.Answer(w, r)
 	default:
 		forward(w)
 	}
@@ -179,6 +179,24 @@ func (p *proxy) once(method string, fault tap.Fault, before ...func()) {
 			})
 		}
 		return chosen
+	})
+}
+
+// onceEach gives the first call with each method its fault, and checks at the end of the test that all were made.
+func (p *proxy) onceEach(t *testing.T, faults map[string]tap.Fault) {
+	var left sync.Map
+	for method, fault := range faults {
+		left.Store(method, fault)
+	}
+	p.Intercept(func(call tap.Call) tap.Fault {
+		chosen, _ := left.LoadAndDelete(strings.TrimSpace(call.Method + " " + call.Detail))
+		fault, _ := chosen.(tap.Fault)
+		return fault
+	})
+	t.Cleanup(func() {
+		for method := range left.Range {
+			t.Errorf("there was no %s to disturb", method)
+		}
 	})
 }
 

@@ -23,7 +23,7 @@ func TestAnExportMakesItsServerAgain(t *testing.T) {
 	exported := p.cli().Must("export", "--backend", "openstack", "--inventory", "test", "--ownership", "exclusive")
 	p.converge(exported, engine.Options{Adopt: true})
 
-	exported = p.cli().Must("export", "--backend", "openstack", "--inventory", "test", "--ownership", "exclusive") // with no pins
+	exported = p.cli().Must("export", "--backend", "openstack", "--inventory", "test") // with no pins
 	p.converge(exported, engine.Options{Replace: []engine.Pattern{{Kind: "Server", Name: "s"}, {Kind: "Volume", Name: "root"}}})
 	made := p.named(servers, "s")
 	equal(t, "whether the server is new, its key pair and its drive", []any{made.id() != old, made["key_name"], made["config_drive"]}, []any{true, "deploy", "True"})

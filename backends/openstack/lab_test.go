@@ -185,28 +185,6 @@ func (p *project) cli() *clitest.CLI { return clitest.New(p.t, p.env) }
 
 func (p *project) driver() *conformance.Driver { return conformance.NewDriver(p.t, New(), p.env) }
 
-// documents writes lines of the form `Kind/name rest of a flow mapping` as YAML.
-func documents(lines ...string) string {
-	var text strings.Builder
-	for _, line := range lines {
-		subject, rest, _ := strings.Cut(line, " ")
-		kind, name, _ := strings.Cut(subject, "/")
-		version := map[bool]string{true: "invctl/v1", false: "openstack/v1"}[kind == "Inventory"]
-		fmt.Fprintf(&text, "---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, %s}\n", version, kind, name, rest)
-	}
-	return text.String()
-}
-
-// appNetwork is an inventory with a network and a subnet, both called app, and further documents.
-func appNetwork(lines ...string) string {
-	return documents(append([]string{"Inventory/test", "Network/app", "Subnet/app spec: {network: app, cidr: 10.0.0.0/24}"}, lines...)...)
-}
-
-// tinyServer declares a server on the network app, with more fields and, after them, more of the document.
-func tinyServer(name, fields string, rest ...string) string {
-	return fmt.Sprintf("Server/%s spec: {image: blank, flavor: m1.tiny, nics: [{network: app}], %s}, %s", name, fields, strings.Join(rest, ""))
-}
-
 // converge applies, and checks that the next plan is empty.
 func (p *project) converge(text string, options engine.Options) engine.Report {
 	p.t.Helper()

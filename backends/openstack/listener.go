@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/invctl/invctl/backends"
@@ -15,13 +16,15 @@ var listener = kind{
 	Kind: spec.Kind{
 		Name: "Listener", Doc: "A port on which a load balancer takes connections.", MarkerLimit: markerLimit,
 		Scope: []string{"loadBalancer"}, Lock: []string{"loadBalancer"}, Distinct: [][]string{{"loadBalancer", "protocol", "port"}},
+		Claims:    []spec.Claim{{Name: "listening port", Field: "port", Within: []string{"loadBalancer"}, Held: listeningPort}},
+		Check:     checkListener,
 		Terraform: map[string]string{"openstack_lb_listener_v2": "id"},
 	},
 	fields: []field{
 		nameField,
 		descriptionField,
 		enabledField,
-		bind("loadbalancer_id", reference("loadBalancer", "LoadBalancer", fixed, "The load balancer that it is part of.")),
+		bind("loadbalancer_id", knowing(reference("loadBalancer", "LoadBalancer", fixed, "The load balancer that it is part of."), balancerFacts...)),
 		bind("protocol", spec.Field{
 			Name: "protocol", Flags: fixed, Doc: "What it speaks.",
 			Enum: []string{"tcp", "udp", "sctp", "http", "https", "terminated_https", "prometheus"},
@@ -29,10 +32,10 @@ var listener = kind{
 		bind("protocol_port", numberField("port", fixed, 1, 65535, "The port that it listens on.")),
 		bind("default_pool_id", spec.Field{
 			Name: "defaultPool", Type: spec.Link, To: []string{"Pool"}, Within: []string{"loadBalancer"}, Flags: spec.Nullable | spec.Dissolves,
-			Doc: "The pool that serves its connections. A pool's listener says the same from the other end.",
+			Facts: []string{"protocol"}, Doc: "The pool that serves its connections. A pool's listener says the same from the other end.",
 		}),
 		bind("connection_limit", numberField("connectionLimit", 0, -1, math.MaxInt32, "The most connections at a time; -1 for no limit.")),
-		bind("allowed_cidrs", spec.Field{Name: "allowedCidrs", Type: spec.List, Flags: spec.Unordered, Normalize: kit.Text(kit.Network), Doc: "The networks that may connect. Empty, all may."}),
+		bind("allowed_cidrs", spec.Field{Name: "allowedCidrs", Type: spec.List, Flags: spec.Unordered, Normalize: kit.Typed(kit.Network), Doc: "The networks that may connect. Empty, all may."}),
 		bind("timeout_client_data", numberField("clientTimeout", 0, 0, math.MaxInt32, "How long a client may be silent, in milliseconds.")),
 		bind("timeout_member_data", numberField("memberTimeout", 0, 0, math.MaxInt32, "How long a member may be silent, in milliseconds.")),
 		bind("timeout_member_connect", numberField("connectTimeout", 0, 0, math.MaxInt32, "How long connecting to a member may take, in milliseconds.")),
@@ -42,10 +45,9 @@ var listener = kind{
 	},
 	collection: listeners, markers: inTags{}, life: provisioning, balancer: ownBalancer,
 	undeclarable: []string{"l7policies", "sni_container_refs", "client_ca_tls_container_ref"},
-	read: func(_ *reader, found record, object *backends.Object) error {
-		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))
+	read: func(r *reader, found record, object *backends.Object) error {
 		object.Contents = refs("L7Policy", found.ids("l7policies"))
-		return nil
+		return readOwnBalancer(r, found, object)
 	},
 	links: map[string]func(*writer, bool) error{
 		"defaultPool": func(w *writer, join bool) error {
@@ -55,4 +57,13 @@ var listener = kind{
 			return w.put(record{"default_pool_id": nil})
 		},
 	},
+}
+
+// listeningPort is the port with its transport: an http and a tcp listener cannot share one.
+func listeningPort(holder spec.Values, _ func(spec.Ref) spec.Values) []any {
+	transport := holder.Text("protocol")
+	if !isDatagram(transport) {
+		transport = "tcp"
+	}
+	return []any{fmt.Sprintf("%d/%s", holder.Int("port"), transport)}
 }

@@ -17,6 +17,7 @@ var provisioning = &lifecycle{
 	state:  "provisioning_status",
 	busy:   func(r record) bool { return strings.HasPrefix(r.text("provisioning_status"), "PENDING_") },
 	failed: func(r record) bool { return r.text("provisioning_status") == "ERROR" },
+	reason: func(*reader, record) string { return "Octavia gives the reason only in its own log" },
 }
 
 var loadBalancer = kind{
@@ -26,6 +27,7 @@ var loadBalancer = kind{
 		Distinct:    [][]string{{"subnet", "address"}},
 		CheckCreate: needsOneOf("subnet", "network"),
 		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
+		Check:       checkLoadBalancer,
 		Terraform:   map[string]string{"openstack_lb_loadbalancer_v2": "id"},
 	},
 	fields: []field{
@@ -38,6 +40,7 @@ var loadBalancer = kind{
 		bind("provider", spec.Field{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."}),
 		bind("flavor_id", spec.Field{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."}),
 		bind("tags", spec.Field{Name: tagsField.Name, Type: spec.Parts, Normalize: tagsField.Normalize, Effect: keepServiceTags, Doc: tagsField.Doc}),
+		bind("provisioning_status", fact("status", spec.Text, "Its provisioning status in Octavia.")),
 	},
 	collection: loadBalancers, markers: inTags{}, life: provisioning,
 	undeclarable: []string{"additional_vips", "vip_qos_policy_id", "availability_zone"},
@@ -69,4 +72,18 @@ func ownBalancer(w *writer) (string, error) { return w.ref("loadBalancer"), nil 
 func poolBalancer(w *writer) (string, error) {
 	found, err := w.fetch(pools, w.ref("pool"))
 	return found.firstID("loadbalancers"), err
+}
+
+// readOwnBalancer reads the load balancer of a listener or a pool.
+func readOwnBalancer(r *reader, found record, object *backends.Object) error {
+	id := found.firstID("loadbalancers")
+	setRef(object.Values, "loadBalancer", "LoadBalancer", id)
+	if r.noContents {
+		return nil
+	}
+	balancer, err := r.one(loadBalancers, id)
+	if provisioning.failed(balancer) {
+		object.Undeletable = failedBalancer + ", or run `openstack loadbalancer delete --cascade " + id + "`"
+	}
+	return err
 }

@@ -227,6 +227,9 @@ func (w *writer) mergeMetadata(changes spec.Values) error {
 func checkTags(tags []string) error {
 	seen := map[string]string{}
 	for _, tag := range tags {
+		if tag == "" {
+			return errors.New("a tag cannot be empty")
+		}
 		if other, found := seen[strings.ToLower(tag)]; found {
 			return fmt.Errorf("the tags %q and %q differ only in case, which OpenStack cannot store: keep one", other, tag)
 		}

@@ -15,11 +15,21 @@ var network = kind{
 		Name: "Network", ShortNames: []string{"net"}, MarkerLimit: markerLimit,
 		Doc: "A layer 2 network. Shared and external networks of other projects can be referred to.",
 		Unexported: func(live spec.Values) []string {
-			allotted := slices.Contains([]string{"vxlan", "geneve", "gre"}, live.Text("networkType"))
+			allotted := isTunnel(live.Text("networkType"))
 			return omitWhere(map[string]bool{
 				"networkType": allotted, "segmentationId": allotted, "shared": !live.Bool("shared"), "external": !live.Bool("external"),
 			})
 		},
+		Claims: []spec.Claim{
+			{Name: "VLAN", Field: "segmentationId", Within: []string{"networkType", "physicalNetwork"}},
+			{Name: "flat network", Field: "physicalNetwork", Held: func(holder spec.Values, _ func(spec.Ref) spec.Values) []any {
+				if holder.Text("networkType") != "flat" || holder.Text("physicalNetwork") == "" {
+					return nil
+				}
+				return []any{holder["physicalNetwork"]}
+			}},
+		},
+		Check:     reviewBy(checkNewTags, checkSegment),
 		Terraform: map[string]string{"openstack_networking_network_v2": "id"},
 	},
 	fields: []field{
@@ -34,6 +44,7 @@ var network = kind{
 		bind("provider:physical_network", spec.Field{Name: "physicalNetwork", Flags: spec.Immutable, Doc: "The provider's physical network. For administrators."}),
 		bind("provider:segmentation_id", spec.Field{Name: "segmentationId", Type: spec.Int, Flags: spec.Immutable, Doc: "The VLAN or tunnel number. For administrators."}),
 		tagsField,
+		bind("subnets", fact("subnetIds", spec.List, "The IDs of its subnets, including those that this project cannot see.")),
 	},
 	collection: networks, markers: inDescriptionThenTags{},
 	list:         func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
@@ -42,4 +53,28 @@ var network = kind{
 		object.Contents = refs("Subnet", found.texts("subnets"))
 		return containPorts(r, object, found.id(), func(port record) bool { return !port.has("fixed_ips") })
 	},
+}
+
+// networkFacts are what the checks of an address read of its network.
+var networkFacts = []string{"subnetIds", "portSecurity"}
+
+func isTunnel(networkType string) bool {
+	return slices.Contains([]string{"vxlan", "geneve", "gre"}, networkType)
+}
+
+func checkSegment(v *review) {
+	networkType, physical, numbered := v.Want.Text("networkType"), v.Want.Text("physicalNetwork"), v.Want["segmentationId"] != nil
+	switch number := v.Want.Int("segmentationId"); {
+	case !v.isNew():
+	case networkType == "" && (physical != "" || numbered):
+		v.report("networkType", "it is needed beside physicalNetwork and segmentationId")
+	case physical == "" && (networkType == "flat" || networkType == "vlan" && numbered):
+		v.report("physicalNetwork", "this %s network needs one", networkType)
+	case physical != "" && isTunnel(networkType):
+		v.report("physicalNetwork", "a %s network has none", networkType)
+	case numbered && networkType == "flat":
+		v.report("segmentationId", "a flat network has none")
+	case numbered && networkType == "vlan" && (number < 1 || number > 4094):
+		v.report("segmentationId", "a VLAN is from 1 to 4094")
+	}
 }

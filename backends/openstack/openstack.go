@@ -43,6 +43,14 @@ type conn struct {
 	unavailable sync.Map
 	// softDeleted holds, by ID, the *remains of each server that this run deleted and Nova only soft-deleted.
 	softDeleted sync.Map
+	// unsettled holds the ID of each object whose write got no clear answer or, for a create, its kind and name.
+	unsettled sync.Map
+	// handovers holds, by handoverKey, what the servers that this run retired have given up.
+	handovers sync.Map
+	// ungrouped holds, by name, the new servers whose ports have yet to get their groups.
+	ungrouped sync.Map
+	// sharedGroups holds, by server, the groups that its NICs shared before they were changed.
+	sharedGroups sync.Map
 	// lastStacks is what Heat said at the last read of a whole kind.
 	lastStacks atomic.Pointer[stackIndex]
 }

@@ -1,12 +1,18 @@
 package openstack
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/internal/tap"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -25,6 +31,29 @@ func wantWarning(t *testing.T, p *engine.Plan, part string) {
 	t.Helper()
 	if !strings.Contains(fmt.Sprint(p.Warnings), part) {
 		t.Errorf("no warning has %q:\n%s", part, conformance.Describe(p))
+	}
+}
+
+// Case 72.
+func TestEveryRequestHasADeadline(t *testing.T) {
+	t.Parallel()
+	silent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		tap.Hang.Answer(w, r)
+	}))
+	t.Cleanup(silent.Close)
+	for variable, timeout := range map[string]time.Duration{"OS_AUTH_URL": 10 * time.Millisecond, "OS_NETWORK_ENDPOINT_OVERRIDE": 2 * time.Second} {
+		env := newStage(t).env()
+		env[variable] = silent.URL + "/v3"
+		site := testSite(env, nil)
+		site.RequestTimeout = timeout
+		c, err := New().Connect(t.Context(), site)
+		if err == nil {
+			_, err = c.Read(t.Context(), []backends.Selection{{Kind: "Network"}})
+		}
+		if !errors.Is(err, backends.ErrNoAnswer) {
+			t.Errorf("with a silent %s, got the error %v", variable, err)
+		}
 	}
 }
 
@@ -51,7 +80,7 @@ func TestANovaThatIgnoresMicroversionsIsNoCauseForARestart(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	s.has(stagedNova+"servers/detail", "server", fixedText(`{"id": "s1", "name": "web", "status": "ACTIVE", "flavor": {"id": "1"}}`))
-	s.has(stagedNova+"flavors", "flavor", fixedText(`{"id": "1", "name": "small"}`))
+	s.has(stagedNova+"flavors/detail", "flavor", fixedText(`{"id": "1", "name": "small"}`))
 	d := s.driver()
 	_, err := d.Plan(d.Load(stagedFile("Server", "web", "spec: {flavor: small}")), engine.Options{})
 	wantError(t, err, "ignores microversions")

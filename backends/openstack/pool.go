@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,6 +21,7 @@ var pool = kind{
 		Scope: []string{"loadBalancer"}, Lock: []string{"loadBalancer", "listener"},
 		Expand:      expandPool,
 		CheckCreate: needsOneOf("listener", "loadBalancer"),
+		Check:       checkPool,
 		Terraform:   map[string]string{"openstack_lb_pool_v2": "id"},
 	},
 	fields: []field{
@@ -51,12 +53,11 @@ var pool = kind{
 	collection: pools, markers: inTags{}, life: provisioning, balancer: ownBalancer,
 	undeclarable: []string{"tls_container_ref", "ca_tls_container_ref"},
 	read: func(r *reader, found record, object *backends.Object) error {
-		setRef(object.Values, "loadBalancer", "LoadBalancer", found.firstID("loadbalancers"))
 		object.Contents = refs("PoolMember", found.ids("members"))
 		if id := found.text("healthmonitor_id"); id != "" {
 			object.Contents = append(object.Contents, spec.Ref{Kind: "HealthMonitor", ID: id})
 		}
-		return r.contain(object, "L7Policy", l7Policies, "redirect_pool_id", found.id())
+		return cmp.Or(readOwnBalancer(r, found, object), r.contain(object, "L7Policy", l7Policies, "redirect_pool_id", found.id()))
 	},
 	prepare: func(w *writer, body record) error {
 		// Octavia refuses a cookie's name beside any other type, so one that is left over goes.

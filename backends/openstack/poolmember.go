@@ -29,6 +29,7 @@ var poolMember = kind{
 			return declared, atMostOne(declared, "address", "server")
 		},
 		CheckCreate: needsOneOf("address", "server"),
+		Check:       checkMember,
 		Terraform:   map[string]string{"openstack_lb_member_v2": "id"},
 	},
 	fields: []field{

@@ -23,14 +23,16 @@ var port = kind{
 		Name: "Port", MarkerLimit: markerLimit,
 		Doc:   "A network interface that outlives the server it is plugged into. Those that OpenStack made for itself can only be referred to.",
 		Scope: []string{"network"}, Distinct: [][]string{{"network", "mac"}},
-		Needs:     []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
+		Needs:  []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
+		Claims: []spec.Claim{{Name: "address", Field: "addresses.address", Within: []string{"network"}, Removable: true}},
+		Check:  checkPort, Warn: reviewBy(warnOfWiderAllowed),
 		Terraform: map[string]string{"openstack_networking_port_v2": "id"},
 	},
 	fields: []field{
 		nameField,
 		descriptionField,
 		enabledField,
-		bind("network_id", reference("network", "Network", fixed, "The network that it is on.")),
+		bind("network_id", knowing(reference("network", "Network", fixed, "The network that it is on."), networkFacts...)),
 		bind("mac_address", spec.Field{Name: "mac", Flags: spec.Immutable, Normalize: kit.Text(kit.MAC), Doc: "Its MAC address. Without it, Neutron chooses."}),
 		bind("fixed_ips", spec.Field{
 			Name: "addresses", Type: spec.Parts, Key: []string{"address", "subnet"},
@@ -40,7 +42,7 @@ var port = kind{
 			bind("subnet_id", spec.Field{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Doc: "The subnet that it is from."}),
 		),
 		custom(spec.Field{
-			Name: "allowedAddresses", Type: spec.Parts, Normalize: kit.Text(allowedAddress),
+			Name: "allowedAddresses", Type: spec.Parts, Normalize: kit.Typed(allowedAddress),
 			Doc: "Further addresses or networks that it may send from, such as a virtual IP.",
 		}),
 		bind("port_security_enabled", spec.Field{Name: "portSecurity", Type: spec.Bool, Doc: "Whether security groups and protection from spoofing apply."}),
@@ -48,6 +50,8 @@ var port = kind{
 		bind("security_groups", securityGroupsField(spec.Field{While: "portSecurity", Doc: "The groups that filter its traffic."})),
 		tagsField,
 		custom(reference("loadBalancer", "LoadBalancer", spec.ReadOnly|spec.Weak, "The load balancer whose address it holds.")),
+		custom(fact("addressLater", spec.Bool, "Whether it can be plugged in without an address.")),
+		custom(fact("obstacle", spec.Text, "Why no other server can be given it.")),
 	},
 	collection: ports, markers: inDescriptionThenTags{},
 	undeclarable: []string{"qos_policy_id", "extra_dhcp_opts", "dns_name", "binding:profile", "trunk_details"},
@@ -61,6 +65,7 @@ var port = kind{
 // securityGroupsField fills in what a port's groups and a server's have in common.
 func securityGroupsField(field spec.Field) spec.Field {
 	field.Name, field.Type, field.To, field.Flags = "securityGroups", spec.Links, []string{"SecurityGroup"}, spec.AtCreate
+	field.Facts = []string{"stateful"}
 	field.Default = spec.Ref{Kind: "SecurityGroup", Name: defaultGroup}
 	field.Doc += " Created without any, it gets the project's default group."
 	return field
@@ -109,7 +114,7 @@ func firstAddress(port record) record {
 func readPort(r *reader, found record, object *backends.Object) error {
 	if isPlatformPort(found) {
 		object.External = true
-		object.Values = spec.Values{"name": found.text("name")}
+		object.Values = spec.Values{"name": found.text("name"), "obstacle": "OpenStack made the port " + found.id() + " for itself: declare a Port of your own"}
 		return nil
 	}
 	var allowed []string
@@ -118,6 +123,8 @@ func readPort(r *reader, found record, object *backends.Object) error {
 	}
 	slices.Sort(allowed)
 	object.Values["allowedAddresses"] = spec.ListOf(slices.Compact(allowed))
+	object.Values["addressLater"] = found.text("ip_allocation") == "deferred" || found.text("ip_allocation") == "none"
+	object.Values["obstacle"] = portObstacle(r, found)
 	balancer, err := balancerOf(r, found)
 	setRef(object.Values, "loadBalancer", "LoadBalancer", balancer)
 	return cmp.Or(err, readPortUsers(r, found, object))

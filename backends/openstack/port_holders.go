@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -196,4 +197,27 @@ func readPortUsers(r *reader, port record, object *backends.Object) error {
 		object.Contents = append(object.Contents, user.ref("FloatingIP"))
 	}
 	return err
+}
+
+// portObstacle says why a port cannot go to another server, if no plan can change that.
+func portObstacle(r *reader, port record) string {
+	id := serverOf(port)
+	switch {
+	case r.noContents || !port.has("device_id"):
+		return ""
+	case id == "":
+		return fmt.Sprintf("the port %s is in use by %s %s", port.id(), port.text("device_owner"), port.text("device_id"))
+	case serverRef(r, id).Name != "":
+		return heldByHiddenServer("port "+port.id(), id)
+	case isMarkedPort(port) || !r.has(api.Nova):
+		return ""
+	}
+	server, _ := r.one(servers, id) // a read of the server reports these errors
+	if server == nil {
+		return ""
+	}
+	if novas, _ := isMadeByNova(r, server, port); novas {
+		return fmt.Sprintf("Nova made the port %s, and deletes it when it leaves its server: adopt the Port in an earlier run", port.id())
+	}
+	return ""
 }

@@ -93,17 +93,22 @@ func (r *reader) selection(selection backends.Selection) ([]backends.Object, err
 	return objects, nil
 }
 
-func (r *reader) byID(k *kind, id string) (records []record, err error) {
-	var found record
-	if k.get != nil {
-		found, err = k.get(r, id)
-	} else {
-		found, err = r.one(k.collection, id)
+func (r *reader) byID(k *kind, id string) ([]record, error) {
+	found, err := r.recordOf(k, id)
+	if err == nil {
+		found, err = r.settled(k, found)
 	}
 	if found == nil {
 		return nil, err
 	}
 	return []record{found}, err
+}
+
+func (r *reader) recordOf(k *kind, id string) (record, error) {
+	if k.get != nil {
+		return k.get(r, id)
+	}
+	return r.one(k.collection, id)
 }
 
 func (r *reader) object(k *kind, found record) (backends.Object, error) {
@@ -115,7 +120,7 @@ func (r *reader) object(k *kind, found record) (backends.Object, error) {
 		object.Marker = k.markers.extract(object.Values)
 	}
 	if k.life != nil && k.life.failed(found) {
-		object.Failure = k.life.failure(found).Error()
+		object.Failure = k.life.failure(found, k.life.reason(r, found)).Error()
 	}
 	if k.read != nil {
 		if err := k.read(r, found, &object); err != nil {

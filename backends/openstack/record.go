@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"cmp"
+	"strconv"
 
 	"github.com/invctl/invctl/spec"
 )
@@ -34,6 +35,15 @@ func (r record) flag(key string) bool { return r[key] == true }
 func (r record) number(key string) (int64, bool) {
 	number, ok := r[key].(float64)
 	return int64(number), ok
+}
+
+// size reads a number of units, which Cinder may give as text.
+func (r record) size(key string, unit spec.Bytes) spec.Bytes {
+	count, isNumber := r.number(key)
+	if !isNumber {
+		count, _ = strconv.ParseInt(r.text(key), 10, 64)
+	}
+	return spec.Bytes(count) * unit
 }
 
 func (r record) record(key string) record {

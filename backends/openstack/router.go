@@ -17,7 +17,8 @@ var router = kind{
 		Name: "Router", Doc: "Joins subnets to each other and to an external network.", MarkerLimit: markerLimit,
 		Needs:      []spec.Need{{Via: "externalNetwork", Kind: "Subnet", Field: "network"}},
 		Unexported: func(live spec.Values) []string { return omitWhere(map[string]bool{"snat": live.Bool("snat")}) },
-		Terraform:  map[string]string{"openstack_networking_router_v2": "id"},
+		Check:      checkRouter, Warn: reviewBy(warnOfRivalRoutes),
+		Terraform: map[string]string{"openstack_networking_router_v2": "id"},
 	},
 	fields: []field{
 		nameField,
@@ -30,10 +31,11 @@ var router = kind{
 		custom(spec.Field{Name: "snat", Type: spec.Bool, Doc: "Whether traffic leaves under the gateway's address. For administrators."}),
 		custom(spec.Field{
 			Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
-			Doc: "The subnets whose gateway address it holds.",
+			Facts: subnetFacts, Doc: "The subnets whose gateway address it holds.",
 		}),
 		bind("routes", spec.Field{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Doc: "Static routes. Each next hop must be on one of its subnets."}, routeFields...),
 		tagsField,
+		custom(fact("otherInterfaces", spec.Bool, "Whether it has an interface on an address that is no subnet's gateway.")),
 	},
 	collection: routers, markers: inDescriptionThenTags{},
 	undeclarable: []string{"flavor_id", "availability_zone_hints"},
@@ -70,6 +72,7 @@ func readRouter(r *reader, found record, object *backends.Object) error {
 		}
 		if linked = append(linked, served...); len(served) == 0 {
 			object.Contents = append(object.Contents, port.ref("RouterInterface"))
+			object.Values["otherInterfaces"] = true
 		}
 	}
 	slices.Sort(linked)

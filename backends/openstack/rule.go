@@ -56,6 +56,9 @@ func normalizeRule(value any) (any, error) {
 	}
 	rule := maps.Clone(given)
 	maps.DeleteFunc(rule, func(_ string, value any) bool { return value == nil || value == "" })
+	if err := refuseWidening(given, rule); err != nil {
+		return nil, err
+	}
 	rule["direction"] = cmp.Or(rule.Text("direction"), "ingress")
 	if err := normalizeRemote(rule); err != nil {
 		return nil, err
@@ -69,6 +72,29 @@ func normalizeRule(value any) (any, error) {
 		return nil, err
 	}
 	return rule, normalizeRange(rule, "icmp", isICMP(protocol), icmpType)
+}
+
+// refuseWidening refuses a field that is there but empty, as after --var ports=, where leaving it out allows more.
+func refuseWidening(given, filled spec.Values) error {
+	protocol, _ := protocolName(filled.Text("protocol"), 4)
+	anyRemote := len(stated(filled, "remote", "remoteGroup", "remoteAddressGroup")) == 0
+	for _, row := range []struct {
+		field  string
+		widens bool
+		advice string
+	}{
+		{"direction", true, "write ingress or egress"},
+		{"protocol", true, "name one, or write any"},
+		{"ports", hasPorts(protocol), "give a port or a range, or write any"},
+		{"icmp", isICMP(protocol), "give a type, or write any"},
+		{"remote", anyRemote, "give a network, or 0.0.0.0/0 for everybody"},
+		{"remoteAddressGroup", anyRemote, "give an ID, or leave it out"},
+	} {
+		if given.Has(row.field) && !filled.Has(row.field) && row.widens {
+			return fmt.Errorf("%s is empty, which would allow more than may be meant: %s", row.field, row.advice)
+		}
+	}
+	return nil
 }
 
 func normalizeRemote(rule spec.Values) error {
@@ -215,6 +241,7 @@ func ruleFromAPI(native record) spec.Values {
 			rule[field] = fmt.Sprintf("%d%s%d", first, separator, second)
 		}
 	}
+	maps.DeleteFunc(rule, func(_ string, value any) bool { return value == "" })
 	if normal, err := normalizeRule(rule); err == nil {
 		return normal.(spec.Values)
 	}

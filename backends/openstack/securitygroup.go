@@ -20,7 +20,8 @@ const defaultGroup = "default"
 var securityGroup = kind{
 	Kind: spec.Kind{
 		Name: "SecurityGroup", ShortNames: []string{"sg"}, MarkerLimit: markerLimit,
-		Doc:       "Firewall rules for ports and servers. The project's default group can be changed, but is never deleted.",
+		Doc:   "Firewall rules for ports and servers. The project's default group can be changed, but is never deleted.",
+		Check: checkSecurityGroup, Warn: reviewBy(warnOfWiderRules, warnOfRuleDescriptions),
 		Terraform: map[string]string{"openstack_networking_secgroup_v2": "id", "openstack_compute_secgroup_v2": "id"},
 	},
 	fields: []field{

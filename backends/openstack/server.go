@@ -22,6 +22,7 @@ var serverLife = &lifecycle{
 	state:  "status",
 	busy:   func(r record) bool { return r.text("status") == "BUILD" || r.text("OS-EXT-STS:task_state") != "" },
 	failed: func(r record) bool { return r.text("status") == "ERROR" },
+	reason: serverFault,
 }
 
 const (
@@ -34,27 +35,31 @@ var server = kind{
 		Name: "Server", ShortNames: []string{"vm", "instance"}, Doc: "A virtual machine.", MarkerLimit: markerLimit, HoldsData: true,
 		Needs:    []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
 		Distinct: [][]string{{"bootVolume"}, {"nics.port"}, {"nics.network", "nics.address"}},
+		Claims:   serverClaims,
+		Implied:  impliedPower,
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
 		CheckCreate: checkNewServer,
-		Terraform:   map[string]string{"openstack_compute_instance_v2": "id"},
+		Check:       checkServer, Warn: reviewBy(warnOfLostFloatingIPs), WarnOfDelete: reviewBy(warnOfForcedDelete),
+		Terraform: map[string]string{"openstack_compute_instance_v2": "id"},
 	},
 	fields: []field{
 		trimmedNameField,
 		bind("description", spec.Field{Name: "description", Normalize: kit.Text(shortText), Doc: descriptionField.Doc}),
-		custom(reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt.")),
-		custom(reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server.")),
+		custom(knowing(reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt."), imageFacts...)),
+		custom(knowing(reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server."), volumeFacts...)),
 		custom(spec.Field{
 			Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
-			Doc: "Its size. A change resizes it, which restarts it.",
+			Facts: []string{"memory", "disk", "ephemeralDisk", "disabled"},
+			Doc:   "Its size. A change resizes it, which restarts it.",
 		}),
 		custom(zoneField),
 		custom(nicsField),
 		custom(securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."})),
 		custom(spec.Field{
 			Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, Where: spec.Values{"multiattach": false},
-			Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
+			Facts: volumeFacts, Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
 		}),
 		custom(reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given.")),
 		custom(spec.Field{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."}),
@@ -64,20 +69,25 @@ var server = kind{
 		bind("tags", spec.Field{Name: "tags", Type: spec.Parts, Normalize: kit.Text(serverTag), Doc: "Plain tags, of up to 60 characters, with no comma or slash."}),
 		custom(spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The address of its first NIC, an IPv4 one if there is any."}),
 		bind("status", spec.Field{Name: "status", Flags: spec.ReadOnly, Doc: "Its state in Nova."}),
+		custom(fact("fault", spec.Text, "Why it is in the state ERROR.")),
+		custom(fact("locked", spec.Bool, "Whether a lock keeps this user from changing it.")),
+		custom(fact("rootDisk", spec.Size, "The size of its root disk, unless that is a volume.")),
+		custom(fact("ephemeralDisk", spec.Size, "The size of its ephemeral disk.")),
 	},
 	collection: servers, markers: inMetadata{}, life: serverLife,
 	undeclarable: []string{"OS-EXT-SRV-ATTR:user_data", "trusted_image_certificates"},
 	read:         readServer,
 	prepare:      prepareServer,
 	created: func(w *writer) error {
-		if err := regroupNewPorts(w); err != nil || w.Values.Text("powerState") != stopped {
+		if err := w.regroupNewPorts(w.Values.Text(spec.NameField), w.Marker); err != nil || w.Values.Text("powerState") != stopped {
 			return err
 		}
-		return w.act("os-stop", nil)
+		return w.setPower("os-stop", stopped)
 	},
-	update: updateServer,
-	remove: deleteServer,
-	links:  map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
+	unblock: unblockServer,
+	update:  updateServer,
+	remove:  deleteServer,
+	links:   map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
 }
 
 func checkNewServer(want spec.Values) error {
@@ -121,6 +131,11 @@ func readServer(r *reader, found record, object *backends.Object) error {
 	}
 	if found.flag("locked") { // Nova itself would let an administrator pass
 		object.Undeletable, object.NoRights = "it is locked: run `openstack server unlock` first", object.Marker == ""
+		_, isAdministrator := found["OS-EXT-SRV-ATTR:host"]
+		values["locked"] = !isAdministrator
+	}
+	if serverLife.failed(found) {
+		values["fault"] = serverFault(r, found)
 	}
 	flavorID, err := flavorOf(r, found)
 	if !awaitsConfirmation(found.text("status")) { // until then it has no flavor, so that the next apply finishes the resize
@@ -180,8 +195,8 @@ func prepareServer(w *writer, body record) error {
 			body[attr] = value
 		}
 	}
-	if len(body.text("user_data")) > userDataLimit { // Nova's own refusal would quote it
-		return fmt.Errorf("userData has %d bytes, and Nova takes %d", len(w.Values.Text("userData")), userDataLimit/4*3)
+	if err := checkUserData(w.Values.Text("userData")); err != nil {
+		return err
 	}
 	if w.Values.Bool("configDrive") {
 		body["config_drive"] = true
@@ -198,6 +213,25 @@ func prepareServer(w *writer, body record) error {
 	return prepareNICs(w, body)
 }
 
+// checkUserData is there since Nova's own refusal would quote the text.
+func checkUserData(text string) error {
+	if base64.StdEncoding.EncodedLen(len(text)) > userDataLimit {
+		return fmt.Errorf("userData has %d bytes, and Nova takes %d", len(text), userDataLimit/4*3)
+	}
+	return nil
+}
+
+// unblockServer confirms a resize that waits, and wakes a dormant server that is to run. Nova takes few changes before that.
+func unblockServer(w *writer) error {
+	switch {
+	case w.changes("flavor") && awaitsConfirmation(w.native.text("status")):
+		return resize(w)
+	case w.Values.Text("powerState") == running && isDormant(powerState(w.native)):
+		return w.setPower(wakingActions[powerState(w.native)], running)
+	}
+	return nil
+}
+
 // updateServer stops a server before it resizes it, and starts it after, so that it never boots twice.
 func updateServer(w *writer) error {
 	steps := []struct {
@@ -207,11 +241,10 @@ func updateServer(w *writer) error {
 		{w.changes("tags"), func(w *writer) error {
 			return w.call(http.MethodPut, "/tags", record{"tags": w.Want.Texts("tags")})
 		}},
-		{w.changes("flavor") && awaitsConfirmation(w.native.text("status")), resize},
 		{w.Values.Text("powerState") == stopped, stop},
 		{w.changes("nics"), updateNICs},
 		{w.changes("flavor") && !awaitsConfirmation(w.native.text("status")), resize},
-		{w.Values.Text("powerState") == running, start},
+		{w.Values.Text("powerState") == running && !isDormant(powerState(w.native)), start},
 	}
 	for _, step := range steps {
 		if step.due {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
@@ -25,7 +26,7 @@ func deleteServer(w *writer) error {
 	}
 	kept, err := w.keepPorts(plugged)
 	if err == nil {
-		err = w.sendDelete()
+		err = w.sendServerDelete()
 	}
 	if err != nil {
 		return errors.Join(err, w.giveBack(kept, err))
@@ -33,9 +34,9 @@ func deleteServer(w *writer) error {
 	if err := w.awaitGone(); err != nil || len(attached)+len(plugged) == 0 {
 		return err
 	}
-	found, err := w.get(w.ctx, allServers, w.id)
+	found, err := w.poll(allServers, w.id, func(record) bool { return true })
 	if err != nil {
-		return err
+		return kit.Final(err)
 	}
 	if !isSoftDeleted(found) {
 		return w.awaitReleased(attached)
@@ -47,6 +48,19 @@ func deleteServer(w *writer) error {
 	}
 	w.softDeleted.Store(w.id, left)
 	return nil
+}
+
+// sendServerDelete looks after an unclear answer, since there is more to do once the server has gone.
+func (w *writer) sendServerDelete() error {
+	sendErr := w.sendDelete()
+	if !kit.IsTransient(sendErr) {
+		return sendErr
+	}
+	found, err := w.poll(servers, w.id, func(record) bool { return true })
+	if err != nil || found == nil || strings.HasSuffix(found.text("OS-EXT-STS:task_state"), "deleting") {
+		return err
+	}
+	return sendErr
 }
 
 // awaitReleased waits for the volumes that outlive a deleted server.
@@ -107,5 +121,5 @@ func (w *writer) giveBack(kept []record, cause error) (err error) {
 }
 
 func (w *writer) setDevice(port record, owner, id string) error {
-	return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"device_owner": owner, "device_id": id}})
+	return w.insistOnPut(ports, port.id(), record{"device_owner": owner, "device_id": id})
 }

@@ -10,8 +10,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -23,12 +25,13 @@ var nicsField = spec.Field{
 	Name: "nics", Type: spec.Parts, Key: []string{"port", "network", "address"}, Effect: unplugEffect,
 	Doc: "Its network interfaces, which are plugged in this order. Two on one network need an address or a port each.",
 	Fields: []spec.Field{
-		reference("network", "Network", 0, "A network, on which Nova makes a port that goes with the server."),
+		knowing(reference("network", "Network", 0, "A network, on which Nova makes a port that goes with the server."), networkFacts...),
 		addressField("address", 0, "Its address on that network. Without it, a free one."),
-		reference("port", "Port", 0, "In place of network: a port, which outlives the server."),
+		knowing(reference("port", "Port", 0, "In place of network: a port, which outlives the server."), "addresses", "addressLater", "portSecurity", "obstacle"),
 		reference("subnet", "Subnet", spec.ReadOnly, "The subnet of its address."),
 		{Name: "moreSubnets", Type: spec.List, Of: spec.Reference, To: []string{"Subnet"}, Flags: spec.ReadOnly, Doc: "The subnets of its other addresses."},
 		{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."},
+		fact("portSecurity", spec.Bool, "Whether security groups apply to it."),
 		{Name: "portGoesAlong", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether an inventory owns its port and Nova, which made that, would delete it with the NIC."},
 	},
 }
@@ -47,13 +50,7 @@ func isMadeByNova(r *reader, server, port record) (bool, error) {
 	if made <= server.text("created") {
 		return false, nil
 	}
-	actions, err := r.listed(&resource{
-		service: api.Nova, path: servers.itemPath(server.id()) + "/os-instance-actions", many: "instanceActions",
-		amend: func(r record, _ []byte) error {
-			r["id"] = r["request_id"]
-			return nil
-		},
-	}, nil)
+	actions, err := r.listed(actionsOf(server.id()), nil)
 	if api.IsRefusal(err) {
 		return false, nil
 	}
@@ -103,7 +100,7 @@ func readNICs(r *reader, server record, object *backends.Object) error {
 	values := object.Values
 	nics, groups := []any{}, []string{}
 	for _, port := range plugged {
-		nic, ip := spec.Values{"mac": port.text("mac_address")}, firstAddress(port)
+		nic, ip := spec.Values{"mac": port.text("mac_address"), "portSecurity": isFiltered(port)}, firstAddress(port)
 		setRef(nic, "network", "Network", port.text("network_id"))
 		setRef(nic, "subnet", "Subnet", ip.text("subnet_id"))
 		if isPlatformPort(port) {
@@ -135,8 +132,6 @@ func readNamedPort(r *reader, server, port record, nic spec.Values, object *back
 	return err
 }
 
-func isFiltered(port record) bool { return port["port_security_enabled"] != false }
-
 // prepareNICs adds the NICs and their groups to a create.
 func prepareNICs(w *writer, body record) error {
 	groups := groupIDs(w.Values)
@@ -163,12 +158,9 @@ func prepareNICs(w *writer, body record) error {
 	if len(groups) == 0 || !slices.ContainsFunc(nics, func(nic record) bool { return nic.has("uuid") }) {
 		return nil
 	}
-	// Nova fails a server that has groups and any network without port security.
-	for _, id := range networkIDs {
-		found, err := w.fetch(networks, id)
-		if w.regroup = !isFiltered(found); err != nil || w.regroup {
-			return err
-		}
+	if takes, err := w.novaTakesGroups(networkIDs, groups); !takes {
+		w.ungrouped.Store(w.Values.Text(spec.NameField), ungrouped{w.Marker, w.Values})
+		return err
 	}
 	named := make([]record, len(groups))
 	for i, id := range groups {
@@ -178,63 +170,7 @@ func prepareNICs(w *writer, body record) error {
 	return nil
 }
 
-func groupIDs(server spec.Values) []string {
-	var ids []string
-	for _, group := range server.Refs("securityGroups") {
-		ids = append(ids, group.ID)
-	}
-	return ids
-}
-
-// regroupNewPorts moves the ports that Nova made for a new server from the default group to the server's.
-func regroupNewPorts(w *writer) error {
-	if !w.regroup {
-		return nil
-	}
-	plugged, err := w.newReader(w.ctx).where(ports, "device_id", w.id)
-	for _, port := range plugged {
-		given := slices.ContainsFunc(w.Values.Records("nics"), func(nic spec.Values) bool { return nic.Ref("port").ID == port.id() })
-		if !given && isFiltered(port) {
-			err = errors.Join(err, w.replaceGroups(port, groupIDs(w.Values)))
-		}
-	}
-	return err
-}
-
-// replaceGroups takes a new port out of the default group. No later call would, so it does not give up at once.
-func (w *writer) replaceGroups(port record, groups []string) error {
-	return polling.Retry(w.ctx, func() error {
-		return w.callOn(ports, port.id(), http.MethodPut, "", record{"port": record{"security_groups": spec.ListOf(groups)}})
-	})
-}
-
 var errNICNeedsNetwork = errors.New("a new NIC needs a network or a port")
-
-// readyPort puts a port that is to be plugged in into the groups. Nova would leave it out of them, and say nothing.
-func (w *writer) readyPort(id string, groups []string) (record, error) {
-	port, err := w.freePort(id)
-	if err != nil || !isFiltered(port) {
-		return port, err
-	}
-	return port, w.setPortGroups(port, true, groups...)
-}
-
-func linkServerGroup(w *writer, join bool) error {
-	plugged, err := serverPorts(w.newReader(w.ctx), w.native)
-	if err != nil {
-		return err
-	}
-	plugged = slices.DeleteFunc(plugged, func(port record) bool { return !isFiltered(port) })
-	if join && len(plugged) == 0 {
-		return errors.New("the server has no NIC with port security, so no group can filter it: give it one first")
-	}
-	for _, port := range plugged {
-		if err := w.setPortGroups(port, join, w.Other.ID); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // updateNICs unplugs first, since a new NIC may want the address of an old one.
 func updateNICs(w *writer) error {
@@ -246,51 +182,53 @@ func updateNICs(w *writer) error {
 		return errors.New("a NIC cannot be changed in place: change its Port, or remove it and add another")
 	}
 	added, removed := splitParts(w.Parts["nics"])
-	for _, port := range plugged {
-		if slices.ContainsFunc(removed, func(nic spec.Values) bool {
+	groups, filtered := w.groupsForNewNICs(plugged)
+	for _, nic := range removed {
+		i := slices.IndexFunc(plugged, func(port record) bool {
 			return nic.Text("mac") == port.text("mac_address") && nic.Ref("network").ID == port.text("network_id")
-		}) {
-			if err := w.unplug(port.id()); err != nil {
-				return err
-			}
+		})
+		switch {
+		case i < 0:
+		case w.Retiring:
+			err = w.handOver(nic, plugged[i])
+		default:
+			err = w.unplug(plugged[i].id())
+		}
+		if err != nil {
+			return err
 		}
 	}
-	groups, filtered := commonGroups(plugged)
 	for _, nic := range added {
-		if err := w.plug(nic, groups, filtered); err != nil {
+		returned, err := w.takeBack(nic)
+		if !returned {
+			err = w.plug(nic, groups, filtered)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// commonGroups returns the groups that all filtered ports are in, and whether there is such a port.
-func commonGroups(plugged []record) (groups []string, filtered bool) {
-	for _, port := range plugged {
-		if own := port.texts("security_groups"); isFiltered(port) && !filtered {
-			groups, filtered = own, true
-		} else if isFiltered(port) {
-			groups = slices.DeleteFunc(groups, func(id string) bool { return !slices.Contains(own, id) })
-		}
-	}
-	return groups, filtered
-}
-
 func (w *writer) unplug(portID string) error {
 	if err := w.call(http.MethodDelete, "/os-interface/"+url.PathEscape(portID), nil); err != nil {
 		return err
 	}
-	_, err := w.poll(ports, portID, func(port record) bool { return serverOf(port) != w.id })
+	var reason string
+	_, err := w.poll(ports, portID, func(port record) bool {
+		if serverOf(port) != w.id {
+			return true
+		}
+		reason = w.actionFailure(w.id, "detach_interface")
+		return reason != ""
+	})
+	if reason != "" {
+		return errors.New("the NIC was not unplugged: " + reason)
+	}
 	return err
 }
 
-var interfaceAttachments = &resource{
-	service: api.Nova, one: "interfaceAttachment", many: "interfaceAttachments",
-	amend: func(r record, _ []byte) error {
-		r["id"] = r["port_id"]
-		return nil
-	},
-}
+const interfaceAttachment = "interfaceAttachment"
 
 // plug gives a new NIC the groups of the server's other ones, if it has any others, and not Neutron's default.
 func (w *writer) plug(nic spec.Values, groups []string, hasOthers bool) error {
@@ -298,28 +236,49 @@ func (w *writer) plug(nic spec.Values, groups []string, hasOthers bool) error {
 		if _, err := w.readyPort(id, groups); err != nil {
 			return err
 		}
-		return w.call(http.MethodPost, "/os-interface", record{interfaceAttachments.one: record{"port_id": id}})
+		return w.call(http.MethodPost, "/os-interface", record{interfaceAttachment: record{"port_id": id}})
 	}
-	if nic.Ref("network").ID == "" {
-		return errNICNeedsNetwork
+	before, err := w.newReader(w.ctx).where(ports, "device_id", w.id)
+	if err != nil {
+		return err
 	}
 	wanted := record{"net_id": nic.Ref("network").ID}
 	if nic.Text("address") != "" {
 		wanted["fixed_ips"] = []record{{"ip_address": nic.Text("address")}}
 	}
-	reply, err := w.Send(w.ctx, api.Request{
-		Service: api.Nova, Method: http.MethodPost, Path: servers.itemPath(w.id) + "/os-interface", Body: record{interfaceAttachments.one: wanted},
+	sendErr := w.call(http.MethodPost, "/os-interface", record{interfaceAttachment: wanted})
+	if !hasOthers || sendErr != nil && !kit.IsTransient(sendErr) {
+		return sendErr
+	}
+	switch port, err := w.newPort(before, nic.Ref("network").ID, sendErr); {
+	case err != nil:
+		return fmt.Errorf("the new NIC may be in the default security group: %w", err)
+	case port == nil:
+		return sendErr
+	case isFiltered(port):
+		return w.replaceGroups(port, groups)
+	}
+	return nil
+}
+
+// newPort returns the port that a request to plug in a NIC has made, or nil. After a lost reply, Nova may still be at work.
+func (w *writer) newPort(before []record, networkID string, sendErr error) (made record, err error) {
+	patience := polling
+	patience.Limit = 10 * time.Second
+	err = patience.Until(w.ctx, func() (string, error) {
+		plugged, err := w.newReader(w.ctx).where(ports, "device_id", w.id)
+		for _, port := range plugged {
+			if port.text("network_id") == networkID && !slices.ContainsFunc(before, func(old record) bool { return old.id() == port.id() }) {
+				made = port
+			}
+		}
+		if made != nil || !kit.IsUnknown(sendErr) {
+			return "", err
+		}
+		return "the new port", err
 	})
-	if err != nil || !hasOthers {
-		return err
+	if errors.Is(err, kit.ErrLimit) {
+		return nil, nil
 	}
-	attached, err := interfaceAttachments.unwrap(reply)
-	if err != nil {
-		return err
-	}
-	port, err := w.fetch(ports, attached.id())
-	if err != nil || !isFiltered(port) {
-		return err
-	}
-	return w.replaceGroups(port, groups)
+	return made, kit.Final(err)
 }

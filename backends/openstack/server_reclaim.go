@@ -136,7 +136,7 @@ func (w *writer) reclaim(left *remains) error {
 		found, err = w.poll(allServers, left.id, func(found record) bool { return isGone(found) || serverLife.failed(found) })
 	}
 	if err == nil && !isGone(found) {
-		err = serverLife.failure(found)
+		err = w.failure(serverLife, found)
 	}
 	if err != nil {
 		return fmt.Errorf("the soft-deleted server %s still holds its ports and volumes: %w", left.id, kit.Final(err))
@@ -186,4 +186,9 @@ func (w *writer) checkHolder(serverID, held string) error {
 		return fmt.Errorf("the soft-deleted server %[1]s still holds the %[2]s: run `openstack server delete --force %[1]s`, or restore it", serverID, held)
 	}
 	return err
+}
+
+func heldByHiddenServer(held, serverID string) string {
+	return fmt.Sprintf("the %[1]s is held by the server %[2]s, which is soft-deleted or in another project: "+
+		"restore that, or run `openstack server delete --force %[2]s`", held, serverID)
 }

@@ -3,6 +3,8 @@ package openstack
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/invctl/invctl/engine"
@@ -26,7 +28,7 @@ func newSoftCloud(t *testing.T, status, portName string) *softCloud {
 		return while(c.status != "", fmt.Sprintf(stagedServer, c.status, `{"id": "v1"}`))
 	})
 	c.has(stagedNeutron+"ports", "port", func() string { return while(c.status != "", fmt.Sprintf(stagedPort, portName)) })
-	c.has(stagedNova+"flavors", "flavor", fixedText(`{"id": "1", "name": "small"}`))
+	c.has(stagedNova+"flavors/detail", "flavor", fixedText(`{"id": "1", "name": "small"}`))
 	c.on("GET /east/image/v2/images", always(http.StatusOK, `{"images": [{"id": "i1", "name": "debian"}]}`))
 	c.deletable(stagedNeutron+"networks", stagedNeutron+"networks/n1", "network", fixedText(stagedNetwork))
 	c.deletable(stagedCinder+"volumes/detail", stagedCinder+"volumes/v1", "volume", func() string {
@@ -62,6 +64,10 @@ func TestADeleteIsForcedOnlyForALaterCallThatNeedsIt(t *testing.T) {
 			t.Parallel()
 			c := newSoftCloud(t, "ACTIVE", "")
 			d := c.driver()
+			warnings := fmt.Sprint(d.MustPlan(d.Load(row.file), deleteUnowned).Warnings)
+			if strings.Contains(warnings, "the delete is forced") != slices.Contains(row.writes, forceDelete) {
+				t.Errorf("the warnings are %s", warnings)
+			}
 			d.MustApply(d.Load(row.file), deleteUnowned)
 			c.wantWrites(row.writes...)
 		})

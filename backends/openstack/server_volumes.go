@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -72,9 +73,11 @@ func readDisks(r *reader, server record, object *backends.Object) error {
 	all, err := attachmentsOf(r, server)
 	if !slices.ContainsFunc(all, func(a attachment) bool { return a.root }) && object.Values.Has("image") {
 		object.Losses = append(object.Losses, localDisk("root", "disk", server))
+		object.Values["rootDisk"] = server.record("flavor").size("disk", spec.GiB)
 	}
 	if size, _ := server.record("flavor").number("ephemeral"); size > 0 {
 		object.Losses = append(object.Losses, localDisk("ephemeral", "ephemeral", server))
+		object.Values["ephemeralDisk"] = spec.Bytes(size) * spec.GiB
 	}
 	var linked []string
 	for _, a := range all {
@@ -130,17 +133,24 @@ func linkVolume(w *writer, join bool) error {
 			return err
 		}
 	}
-	if err := w.call(http.MethodPost, "/os-volume_attachments", record{"volumeAttachment": record{"volumeId": w.Other.ID}}); err != nil {
-		return err
+	// The server lists the volume from the first moment, so after an unclear answer only the volume can tell.
+	sendErr := w.call(http.MethodPost, "/os-volume_attachments", record{"volumeAttachment": record{"volumeId": w.Other.ID}})
+	if sendErr != nil && !kit.IsTransient(sendErr) {
+		return sendErr
 	}
 	shelved := powerState(w.native) == "shelved_offloaded" // its volumes stay reserved
 	found, err = w.poll(volumes, w.Other.ID, func(found record) bool {
 		return !volumeLife.busy(found) && (shelved || found.text("status") != "reserved")
 	})
-	if err == nil && !shelved && found.text("status") != "in-use" {
-		return fmt.Errorf("the volume was not attached, and is %s: `openstack server event list` has the reason", found.text("status"))
+	switch {
+	case err != nil:
+		return kit.Final(err)
+	case found.text("status") == "in-use":
+		return nil
+	case shelved, sendErr != nil:
+		return sendErr
 	}
-	return err
+	return w.notDone(w.id, "attach_volume", "the volume was not attached, and is "+found.text("status"))
 }
 
 func (w *writer) detach(serverID, volumeID string) error {
@@ -152,7 +162,7 @@ func (w *writer) detach(serverID, volumeID string) error {
 		return err
 	}
 	if found.text("status") == "in-use" {
-		return fmt.Errorf("the server %s did not let go of the volume: unmount it in the guest", serverID)
+		return w.notDone(serverID, "detach_volume", "the server "+serverID+" did not let go of the volume, which may still be mounted")
 	}
 	_, err = w.poll(servers, serverID, func(found record) bool { return !slices.Contains(found.ids(attachedVolumes), volumeID) })
 	return err

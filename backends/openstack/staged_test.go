@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/engine"
 )
 
 // stage serves prepared replies, for clouds that the lab cannot be. It is no simulator: it filters nothing and changes nothing.
@@ -75,6 +76,11 @@ func (s *stage) has(list, one string, text func() string) {
 		}
 		return http.StatusOK, fmt.Sprintf(`{%q: %s}`, one, text())
 	})
+}
+
+// lists serves some objects in their list alone, which is all that a plan reads.
+func (s *stage) lists(list string, texts ...string) {
+	s.on("GET "+list, always(http.StatusOK, fmt.Sprintf(`{%q: [%s]}`, listKey(list), strings.Join(texts, ","))))
 }
 
 func fixedText(text string) func() string { return func() string { return text } }
@@ -145,4 +151,32 @@ func (s *stage) serveToken(w http.ResponseWriter, r *http.Request, body []byte) 
 // stagedFile is an inventory with one document.
 func stagedFile(kind, name, rest string) string {
 	return fmt.Sprintf("{apiVersion: invctl/v1, kind: Inventory, metadata: {name: test}}\n---\n{apiVersion: openstack/v1, kind: %s, metadata: {name: %s}, %s}", kind, name, rest)
+}
+
+// documents writes lines of the form `Kind/name rest of a flow mapping` as YAML.
+func documents(lines ...string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		subject, rest, _ := strings.Cut(line, " ")
+		kind, name, _ := strings.Cut(subject, "/")
+		version := map[bool]string{true: "invctl/v1", false: "openstack/v1"}[kind == "Inventory"]
+		fmt.Fprintf(&text, "---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, %s}\n", version, kind, name, rest)
+	}
+	return text.String()
+}
+
+// appNetwork is an inventory with a network and a subnet, both called app, and further documents.
+func appNetwork(lines ...string) string {
+	return documents(append([]string{"Inventory/test", "Network/app", "Subnet/app spec: {network: app, cidr: 10.0.0.0/24}"}, lines...)...)
+}
+
+// tinyServer declares a server on the network app, with more fields and, after them, more of the document.
+func tinyServer(name, fields string, rest ...string) string {
+	return fmt.Sprintf("Server/%s spec: {image: blank, flavor: m1.tiny, nics: [{network: app}], %s}, %s", name, fields, strings.Join(rest, ""))
+}
+
+var prune = engine.Options{Prune: true}
+
+func replace(kind, name string) engine.Options {
+	return engine.Options{Replace: []engine.Pattern{{Kind: kind, Name: name}}}
 }

@@ -17,12 +17,13 @@ var subnet = kind{
 	Kind: spec.Kind{
 		Name: "Subnet", Doc: "A range of addresses on a network.", MarkerLimit: markerLimit,
 		Scope: []string{"network"}, Distinct: [][]string{{"network", "cidr"}},
+		Check:     checkSubnet,
 		Terraform: map[string]string{"openstack_networking_subnet_v2": "id"},
 	},
 	fields: []field{
 		nameField,
 		descriptionField,
-		bind("network_id", reference("network", "Network", fixed, "The network that it is on.")),
+		bind("network_id", knowing(reference("network", "Network", fixed, "The network that it is on."), networkFacts...)),
 		bind("cidr", spec.Field{Name: "cidr", Flags: fixed, Normalize: kit.Text(kit.Network), Doc: "Its addresses, IPv4 or IPv6, such as 10.0.0.0/24."}),
 		bind("gateway_ip", addressField("gateway", 0, "The gateway's address. Without it, the first; null for no gateway.")),
 		bind("enable_dhcp", spec.Field{Name: "dhcp", Type: spec.Bool, Doc: "Whether DHCP serves it."}),
@@ -30,19 +31,18 @@ var subnet = kind{
 			bind("start", addressField("start", spec.Required, "The first address.")),
 			bind("end", addressField("end", spec.Required, "The last address.")),
 		),
-		bind("dns_nameservers", spec.Field{Name: "dnsServers", Type: spec.List, Normalize: kit.Text(kit.IP), Doc: "Name servers, in the order that guests try them."}),
+		bind("dns_nameservers", spec.Field{Name: "dnsServers", Type: spec.List, Normalize: kit.Typed(kit.IP), Doc: "Name servers, in the order that guests try them."}),
 		bind("host_routes", spec.Field{Name: "hostRoutes", Type: spec.List, Flags: spec.Unordered, Doc: "Routes that DHCP hands to guests."}, routeFields...),
 		bind("ipv6_address_mode", spec.Field{Name: "ipv6AddressMode", Enum: ipv6Modes, Flags: spec.Immutable, Doc: "How guests get their IPv6 addresses."}),
 		bind("ipv6_ra_mode", spec.Field{Name: "ipv6RouterMode", Enum: ipv6Modes, Flags: spec.Immutable, Doc: "What the router's advertisements tell guests to use."}),
 		custom(spec.Field{Name: "router", Type: spec.Link, To: []string{"Router"}, Mirror: "subnets", Flags: spec.Nullable, Doc: "The router that holds its gateway address."}),
 		tagsField,
+		custom(fact("routerAddresses", spec.List, "The addresses that routers of any project hold in it.")),
 	},
 	collection: subnets, markers: inDescriptionThenTags{},
 	list:         listSubnets,
 	undeclarable: []string{"subnetpool_id", "segment_id", "service_types"},
-	read: func(r *reader, found record, object *backends.Object) error {
-		return containPorts(r, object, found.text("network_id"), func(port record) bool { return slices.Contains(subnetsOf(port), found.id()) })
-	},
+	read:         readSubnet,
 	prepare: func(w *writer, body record) error {
 		if w.Action == backends.Create {
 			body["ip_version"] = 4
@@ -55,3 +55,26 @@ var subnet = kind{
 }
 
 func listSubnets(r *reader) ([]record, error) { return r.ownAndOffered(subnets, "shared") }
+
+// subnetFacts are what other kinds' checks read of a subnet.
+var subnetFacts = []string{"cidr", "gateway", "ipv6AddressMode", "ipv6RouterMode", "routerAddresses"}
+
+func readSubnet(r *reader, found record, object *backends.Object) error {
+	if r.noContents || object.External {
+		return nil
+	}
+	all, err := portsOn(r, found.text("network_id"))
+	if err != nil {
+		return err
+	}
+	held := []any{}
+	for _, port := range all {
+		for _, ip := range port.records("fixed_ips") {
+			if isRouterInterface(port) && ip.text("subnet_id") == found.id() {
+				held = append(held, ip.text("ip_address"))
+			}
+		}
+	}
+	object.Values["routerAddresses"] = held
+	return containPorts(r, object, found.text("network_id"), func(port record) bool { return slices.Contains(subnetsOf(port), found.id()) })
+}

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -26,6 +27,7 @@ var volumeLife = &lifecycle{
 		return slices.Contains([]string{"creating", "downloading", "extending", "attaching", "detaching", "deleting"}, r.text("status"))
 	},
 	failed: func(r record) bool { return strings.HasPrefix(r.text("status"), "error") },
+	reason: volumeMessage,
 }
 
 var volume = kind{
@@ -39,6 +41,7 @@ var volume = kind{
 			return expanded, nil
 		},
 		Unexported: func(spec.Values) []string { return []string{"typeId"} },
+		Check:      reviewBy(checkVolumeImage, checkVolumeState, checkMetadataKeys("_:./-")),
 		Terraform:  map[string]string{"openstack_blockstorage_volume_v3": "id"},
 	},
 	fields: []field{
@@ -54,10 +57,15 @@ var volume = kind{
 		}),
 		custom(spec.Field{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."}),
 		bind("availability_zone", zoneField),
-		bind("imageRef", reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable.")),
+		bind("imageRef", knowing(reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable."), imageFacts...)),
 		custom(spec.Field{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."}),
 		metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 		bind("multiattach", spec.Field{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."}),
+		bind("status", fact("status", spec.Text, "Its state in Cinder.")),
+		custom(fact("bootable", spec.Bool, "Whether a server can boot from it.")),
+		custom(fact("minMemory", spec.Size, "The least memory that its image can run in.")),
+		custom(reference("attachedTo", "Server", spec.ReadOnly|spec.Weak, "The server that has it, as boot volume or otherwise.")),
+		custom(fact("obstacle", spec.Text, "Why no server can be given it.")),
 	},
 	collection: volumes, markers: inMetadata{}, life: volumeLife,
 	undeclarable: []string{"snapshot_id", "source_volid", "group_id"},
@@ -70,12 +78,23 @@ var volume = kind{
 		}
 		return nil
 	},
-	update: func(w *writer) error {
-		if !w.changes("size") {
-			return nil
-		}
-		return w.call(http.MethodPost, "/action", record{"os-extend": record{"new_size": w.Values.Size("size") / spec.GiB}})
-	},
+	update: extend,
+}
+
+// extend looks at the size afterwards, since a volume for which there is no room goes back to how it was.
+func extend(w *writer) error {
+	if !w.changes("size") {
+		return nil
+	}
+	wanted := int64(w.Values.Size("size") / spec.GiB)
+	if err := w.call(http.MethodPost, "/action", record{"os-extend": record{"new_size": wanted}}); err != nil {
+		return err
+	}
+	found, err := w.awaitIdle(volumes, w.id, volumeLife)
+	if size, _ := found.number("size"); err != nil || found == nil || size >= wanted || volumeLife.failed(found) {
+		return err
+	}
+	return fmt.Errorf("the volume was not extended: %s", cmp.Or(w.awaitReason(volumeLife, found), "Cinder gives no reason"))
 }
 
 func wholeGiB(size spec.Bytes) (spec.Bytes, error) {
@@ -124,6 +143,12 @@ func readVolume(r *reader, found record, object *backends.Object) (err error) {
 	}
 	if !r.noContents {
 		object.Contents = volumeHolders(r, found)
+		object.Values["obstacle"] = volumeObstacle(found, object.Contents)
+	}
+	object.Values["bootable"] = found.text("bootable") != "false"
+	object.Values["minMemory"] = found.record("volume_image_metadata").size("min_ram", spec.MiB)
+	if attached := found.records("attachments"); len(attached) > 0 && !found.flag("multiattach") {
+		setRef(object.Values, "attachedTo", "Server", attached[0].text("server_id"))
 	}
 	return r.contain(object, "Snapshot", snapshots, "volume_id", found.id())
 }

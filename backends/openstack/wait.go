@@ -1,13 +1,14 @@
 package openstack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/spec"
 )
 
 // polling spaces out the reads of a wait, and the repeats of a later step in a call.
@@ -18,15 +19,45 @@ type lifecycle struct {
 	state  string // the attribute that holds it
 	busy   func(record) bool
 	failed func(record) bool
+	reason func(*reader, record) string // why it failed, or ""
 }
 
 // failure explains a failed object.
-func (l *lifecycle) failure(r record) error {
-	message := "OpenStack has left it in the state " + r.text(l.state)
-	if fault := r.record("fault").text("message"); fault != "" {
-		message += " (" + strings.TrimRight(fault, ". \n") + ")"
+func (l *lifecycle) failure(found record, reason string) error {
+	message := "OpenStack has left it in the state " + found.text(l.state)
+	if reason != "" {
+		message += " (" + sentence(reason) + ")"
 	}
 	return errors.New(message)
+}
+
+func (w *writer) failure(life *lifecycle, found record) error {
+	return life.failure(found, w.awaitReason(life, found))
+}
+
+// noteUnsettled has the next reads of the call's object wait for it. The request may have been carried out, and an
+// object that is half way looks finished: a server has its new flavor before the resize is over.
+func (w *writer) noteUnsettled() {
+	w.unsettled.Store(cmp.Or(w.id, w.kind.Name+"/"+w.Values.Text(spec.NameField)), true)
+}
+
+// settled reads an object again until it is idle, if a write to it got no clear answer.
+func (r *reader) settled(k *kind, found record) (_ record, err error) {
+	if k.life == nil || found == nil || !k.life.busy(found) {
+		return found, nil
+	}
+	id := found.id()
+	_, byID := r.unsettled.Load(id)
+	if _, byName := r.unsettled.Load(k.Name + "/" + found.text("name")); !byID && !byName {
+		return found, nil
+	}
+	err = polling.Until(r.ctx, func() (string, error) {
+		if found, err = r.newReader(r.ctx).recordOf(k, id); err != nil || found == nil || !k.life.busy(found) {
+			return "", err
+		}
+		return "the " + k.Name + " " + id, nil
+	})
+	return found, err
 }
 
 // poll reads an object until done says so. done gets nil for one that is gone.
@@ -53,7 +84,7 @@ func (w *writer) awaitTurn() (err error) {
 			return err
 		}
 	}
-	if err := w.awaitBalancer(); err != nil {
+	if _, err := w.awaitBalancer(); err != nil {
 		return err
 	}
 	life := w.kind.life
@@ -63,25 +94,39 @@ func (w *writer) awaitTurn() (err error) {
 	if w.Action == backends.Delete && w.collection == servers {
 		return nil // Nova deletes a server in any state, which is the way out of one that is stuck
 	}
-	if _, err := w.awaitIdle(w.collection, w.id, life); err != nil || w.Action == backends.Mark || w.Action == backends.Delete {
+	switch found, err := w.awaitIdle(w.collection, w.id, life); {
+	case err != nil, w.Action == backends.Delete:
 		return err
+	case life.failed(found) && !life.failed(w.native):
+		return w.failure(life, found)
+	case w.Action == backends.Mark:
+		return nil
 	}
 	// The call was worked out from a half-made object: a server that is building has no NICs yet.
 	return &backends.TemporaryError{Err: fmt.Errorf("the %s was busy, and has changed since it was read", w.collection.one)}
 }
 
-func (w *writer) awaitBalancer() error {
+// awaitBalancer returns the load balancer of a child, once it is idle.
+func (w *writer) awaitBalancer() (record, error) {
 	if w.balancerID == "" {
-		return nil
+		return nil, nil
 	}
-	_, err := w.awaitIdle(loadBalancers, w.balancerID, provisioning)
+	return w.awaitIdle(loadBalancers, w.balancerID, provisioning)
+}
+
+// checkBalancer waits for the end of a change to a child. Octavia may show its failure on the load balancer alone.
+func (w *writer) checkBalancer() error {
+	found, err := w.awaitBalancer()
+	if err == nil && provisioning.failed(found) {
+		return fmt.Errorf("its load balancer %s has failed: %w", w.balancerID, w.failure(provisioning, found))
+	}
 	return err
 }
 
 // awaitReady waits for the call's own work. An object that had failed before it is not the call's failure.
 func (w *writer) awaitReady() error {
 	life := w.kind.life
-	if err := w.awaitBalancer(); err != nil || life == nil {
+	if err := w.checkBalancer(); err != nil || life == nil {
 		return err
 	}
 	found, err := w.awaitIdle(w.collection, w.id, life)
@@ -91,7 +136,7 @@ func (w *writer) awaitReady() error {
 	case found == nil:
 		return fmt.Errorf("the %s %s has been deleted", w.collection.one, w.id)
 	case life.failed(found) && !life.failed(w.native):
-		return life.failure(found)
+		return w.failure(life, found)
 	default:
 		return nil
 	}
@@ -107,7 +152,7 @@ func (w *writer) awaitGone() error {
 		return err
 	}
 	if found != nil {
-		return life.failure(found)
+		return w.failure(life, found)
 	}
-	return w.awaitBalancer()
+	return w.checkBalancer()
 }

@@ -23,8 +23,6 @@ type writer struct {
 	native     record // the object as it was read; nil in a create
 	// balancerID is the load balancer that the call keeps busy, if it is about one of its children.
 	balancerID string
-	// regroup says that a server is created without its groups, which its ports get afterwards.
-	regroup bool
 	// wrote says that a request of the call has had its effect.
 	wrote bool
 }
@@ -47,6 +45,9 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	}
 	if err = w.explainHeldAddress(w.run()); w.wrote && w.id != "" {
 		err = kit.AfterWrite(err)
+	}
+	if kit.IsTransient(err) && call.Action != backends.Delete {
+		w.noteUnsettled()
 	}
 	if kit.IsUnknown(err) || ctx.Err() != nil {
 		c.KeepToken() // Nova and Cinder may still be working under it
@@ -89,9 +90,6 @@ func (w *writer) create() error {
 	body := w.attributes(w.Values)
 	// An empty value asks for the default, but for a subnet's gateway, where null means none.
 	maps.DeleteFunc(body, func(attr string, value any) bool { return value == nil && attr != "gateway_ip" })
-	if err := checkTags(w.Values.Texts("tags")); err != nil {
-		return err
-	}
 	if w.kind.markers != nil {
 		w.kind.markers.embed(body, w.Marker)
 	}
@@ -114,8 +112,10 @@ func (w *writer) create() error {
 }
 
 func (w *writer) update() error {
-	if err := checkTags(w.Want.Texts("tags")); err != nil {
-		return err
+	if w.kind.unblock != nil {
+		if err := w.kind.unblock(w); err != nil {
+			return err
+		}
 	}
 	// Every API replaces a list or a record whole.
 	changed := spec.Values{}
@@ -219,6 +219,15 @@ func (w *writer) put(attrs record) error {
 		attrs["delay"] = w.native["delay"] // Octavia checks it in every update of such a monitor, and fails if it is missing
 	}
 	return w.call(http.MethodPut, "", record{w.collection.one: attrs})
+}
+
+// insist repeats a step that does no harm twice, and whose absence no read would show. If it still fails, so does the operation.
+func (w *writer) insist(step func() error) error {
+	return kit.Final(polling.Until(w.ctx, func() (string, error) { return "", step() }))
+}
+
+func (w *writer) insistOnPut(res *resource, id string, attrs record) error {
+	return w.insist(func() error { return w.callOn(res, id, http.MethodPut, "", record{res.one: attrs}) })
 }
 
 // fetch reads another object that the call needs.

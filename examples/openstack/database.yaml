@@ -29,7 +29,9 @@ spec:
   rules:
     - {protocol: tcp, ports: 5432, remoteGroup: db-client}
     - {protocol: tcp, ports: 5432, remoteGroup: db, description: replicas}
-ownership: {rules: shared}      # keeps the egress rules that Neutron adds
+    - {direction: egress}
+    - {direction: egress, ipVersion: 6}
+ownership: {rules: exclusive}   # a rule that is narrowed or removed here is removed from the group
 ---
 apiVersion: openstack/v1
 kind: Port

@@ -36,7 +36,7 @@ func Connect(ctx context.Context, site backends.Site) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := logIn(ctx, config, site.Log)
+	c, err := logIn(ctx, config, site)
 	if err != nil {
 		return nil, err
 	}

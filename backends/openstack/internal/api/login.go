@@ -18,10 +18,7 @@ import (
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-const (
-	responseTimeout = 5 * time.Minute
-	trustHint       = "name its authority with OS_CACERT, cacert in clouds.yaml or the site's caFile"
-)
+const trustHint = "name its authority with OS_CACERT, cacert in clouds.yaml or the site's caFile"
 
 // lastOnConnection is for requests that Keystone answers with 204. Behind some servers an empty chunk follows that,
 // which net/http would log as an unsolicited response.
@@ -34,12 +31,12 @@ type tokenResult interface {
 	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
 }
 
-func logIn(ctx context.Context, config settings, log func(backends.Request)) (*Client, error) {
+func logIn(ctx context.Context, config settings, site backends.Site) (*Client, error) {
 	auth, err := config.authOptions()
 	if err != nil {
 		return nil, err
 	}
-	c, err := newClient(config, log)
+	c, err := newClient(config, site)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +52,7 @@ func logIn(ctx context.Context, config settings, log func(backends.Request)) (*C
 	return c, nil
 }
 
-func newClient(config settings, log func(backends.Request)) (*Client, error) {
+func newClient(config settings, site backends.Site) (*Client, error) {
 	address, user, err := transport.ParseURL(config["auth_url"], "")
 	if err != nil || user != nil {
 		return nil, errors.New("the address of Keystone must look like https://cloud.example.com:5000/v3, with no user or password in it")
@@ -64,7 +61,6 @@ func newClient(config settings, log func(backends.Request)) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	base.ResponseHeaderTimeout = responseTimeout
 	if cert := config["cert"]; cert != "" {
 		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(config["key"], cert))
 		if err != nil {
@@ -78,7 +74,7 @@ func newClient(config settings, log func(backends.Request)) (*Client, error) {
 	}
 	provider.UserAgent.Prepend("invctl")
 	provider.HTTPClient = http.Client{
-		Transport: loggedTransport{next: base, log: log},
+		Transport: loggedTransport{next: transport.WithDeadline(base, transport.Timeout(site)), log: site.Log},
 		// A redirect would carry the password elsewhere, or turn a write into a read that looks like success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

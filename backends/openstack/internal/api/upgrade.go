@@ -36,7 +36,7 @@ func (c *Client) earlierDestination(ctx context.Context, config settings, site b
 		return backends.Endpoint{ID: c.Project + "@" + region, Address: "the region " + region}, nil
 	}
 	// Only Keystone knows a user's default project.
-	other, err := logIn(ctx, earlier.withoutServices(), site.Log)
+	other, err := logIn(ctx, earlier.withoutServices(), site)
 	switch {
 	case kit.IsTransient(err):
 		return none, err
