@@ -80,7 +80,7 @@ func (p *objectPlanner) planCreate(o *Object) {
 	for name := range inherited.Values {
 		keys := inherited.Values.Record(name)
 		maps.Copy(keys, task.Values.Record(name))
-		task.Values[name] = keys
+		task.Values[name], o.final[name] = keys, keys
 	}
 	if o.isOurs() {
 		task.Marker = newMarker(p.b.Inventory, o.Doc, p.report)

@@ -208,10 +208,13 @@ func (p *linkPlanner) checkRivals() {
 	}
 	for _, link := range slices.DeleteFunc(slices.Clone(p.documents.declared), func(link relation.Link) bool { return p.additions[link] == nil }) {
 		wanted, single := slotOf(link)
+		joins := p.additions[link]
+		if wanted.category != (spec.Ref{}) { // its update may be what allows the link
+			joins.waitFor(p.set.At(wanted.category).Update, Needed)
+		}
 		if !single {
 			continue
 		}
-		joins := p.additions[link]
 		for _, held := range holders[wanted] {
 			if leaves := p.removals[held]; leaves != nil {
 				joins.waitFor(leaves, Needed)
