@@ -196,6 +196,8 @@ type Call struct {
 	// From, for a Link that is a move, is the group that the plan has the member leave. A backend that must
 	// take the member out itself takes it out of no other.
 	From spec.Ref
+	// With, for a Link of a field that is spec.Together, is a second member that joins in the same request, if it is set.
+	With spec.Ref
 
 	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
 	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.

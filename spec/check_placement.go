@@ -53,6 +53,7 @@ var placements = []placement{
 	{"DefaultAnyway", flagged(DefaultAnyway), func(p placed) bool { return p.membersLinks() && p.Default != nil }, "a member's Links that has a Default"},
 	{"AfterLinks", flagged(AfterLinks), func(p placed) bool { return p.topLevel() && p.compared() && !p.IsLink() }, "a top-level field that is compared, and no link"},
 	{"KeysInAnyCase", flagged(KeysInAnyCase), func(p placed) bool { return p.topLevel() && p.Type == Map }, "a top-level Map"},
+	{"Together", flagged(Together), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
 
 	{"Enum", func(f *Field) bool { return len(f.Enum) > 0 }, func(p placed) bool { return p.holds(Text) }, "Text"},
 	{"Default", func(f *Field) bool { return f.Default != nil }, func(p placed) bool { return p.ofObject() && !p.Has(Required|Members) },

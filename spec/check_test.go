@@ -46,6 +46,7 @@ func TestCheckPlacesFlags(t *testing.T) {
 		{"DefaultAnyway", spec.DefaultAnyway, "", "Machine.on Machine.groups Group.machines"},
 		{"AfterLinks", spec.AfterLinks, "Machine.rules", "Machine.rules.port Machine.groups Site.url"},
 		{"KeysInAnyCase", spec.KeysInAnyCase, "Machine.attributes", "Machine.tags Machine.note Machine.boot"},
+		{"Together", spec.Together, "", "Machine.on Machine.groups Group.machines"},
 	} {
 		checkPlaces(t, test.name, func(f *spec.Field) { f.Flags |= test.flag }, test.right, test.wrong)
 	}

@@ -78,6 +78,9 @@ const (
 	// KeysInAnyCase maps have keys that the platform matches without regard to case. A key is written under its live
 	// spelling, or else as it is declared, which NormalizeKey would not allow.
 	KeysInAnyCase
+	// Together, on a group's Members without Mirror, says that the platform refuses to give a group one member alone,
+	// as it does an affinity rule. A group that has none gets its first two in one call.
+	Together
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two

@@ -2,6 +2,7 @@ package change
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diag"
@@ -70,6 +71,7 @@ func (p *linkPlanner) planDeclared(prune bool) {
 	for _, link := range p.documents.declared {
 		p.planIfMissing(link)
 	}
+	p.pairFirstMembers()
 	p.eachField(p.planImpliedRemovals)
 	p.planUndeclared()
 }
@@ -96,6 +98,30 @@ func (p *linkPlanner) planIfMissing(link relation.Link) {
 		p.report.Fail(at.position(), "%s cannot be put in %s: it belongs to inventory %s, which decides its memberships", member, group, member.Marker.Inventory)
 	default:
 		p.planAddition(link, at)
+	}
+}
+
+// pairFirstMembers has an empty group that cannot have one member alone get two at once, and the rest after them.
+func (p *linkPlanner) pairFirstMembers() {
+	joins := map[relation.End][]*Step{}
+	for _, link := range p.documents.declared {
+		end := relation.End{Object: link.Group, Field: link.Field}
+		if st := p.additions[link]; st != nil && link.Field.Has(spec.Together) && !st.GroupObject.IsNew() && len(p.live.at[end]) == 0 {
+			joins[end] = append(joins[end], st)
+		}
+	}
+	for _, steps := range joins {
+		if len(steps) < 2 {
+			continue
+		}
+		slices.SortFunc(steps, func(a, b *Step) int { return strings.Compare(a.Name, b.Name) })
+		first, second := steps[0], steps[1]
+		first.Work.Task.(*plan.LinkTask).With, second.NeededBy = second.Object.Ref, steps
+		first.waitFor(second.Object.Ready(), Needed)
+		first.waitFor(second.Object.Update, Needed) // which may be what makes it fit for the group
+		for _, st := range steps {
+			st.waitFor(first, Needed)
+		}
 	}
 }
 

@@ -18,6 +18,8 @@ type Step struct {
 	// GroupObject is the other end of a link or unlink.
 	GroupObject *Object
 	After       []Dependency
+	// NeededBy are steps that carry this one out on their way, so that no plan may have one of them without it.
+	NeededBy []*Step
 }
 
 // Dependency is a step that another waits for.

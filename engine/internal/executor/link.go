@@ -13,7 +13,7 @@ import (
 
 // link makes a link, unless that has happened already.
 func (j *job) link(ctx context.Context, task *plan.LinkTask) error {
-	link, call := j.resolveLink(task.Link), backends.Call{Action: backends.Link}
+	link, call := j.resolveLink(task.Link), backends.Call{Action: backends.Link, With: j.resolve(task.With)}
 	writer, err := j.read(ctx, link.Writer())
 	if err != nil {
 		return err

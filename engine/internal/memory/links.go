@@ -93,6 +93,13 @@ func (p *Platform) relink(kind *spec.Kind, writer *backends.Object, call backend
 		return refuse("%s of a %s does not write links to a %s", call.Field, kind.Name, l.other.Kind)
 	}
 	if call.Action == backends.Link {
+		if call.With.ID != "" {
+			if err := p.link(link{l.field, l.writer, call.With}, call.Restart); err != nil {
+				return err
+			}
+		} else if l.field.Has(spec.Together) && len(Refs(writer.Values[call.Field])) == 0 {
+			return refuse("%s: it would be the only member", l)
+		}
 		return p.link(l, call.Restart)
 	}
 	return p.unlink(l, call.Restart)

@@ -86,6 +86,8 @@ type LinkTask struct {
 	Link relation.Link
 	// MovesFrom is the link that this one takes the place of.
 	MovesFrom *relation.Link
+	// With is a second member that joins in the same call. Its own link, which follows, finds nothing to do.
+	With spec.Ref
 }
 
 // UnlinkTask takes a member out of a group.

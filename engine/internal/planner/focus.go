@@ -45,9 +45,10 @@ func (f *focus) steps() func(*change.Step) bool {
 	if f == nil {
 		return nil
 	}
-	return func(st *change.Step) bool {
+	chosen := func(st *change.Step) bool {
 		return f.has(st.Object.Object) || f.has(st.Object.DeletedBy) || st.GroupObject != nil && f.has(st.GroupObject.Object)
 	}
+	return func(st *change.Step) bool { return chosen(st) || slices.ContainsFunc(st.NeededBy, chosen) }
 }
 
 // narrow takes out what a plan reports about other objects.
