@@ -39,11 +39,19 @@ func clusterKind() *kind {
 		fields: entityFields(nameField("The cluster's name."),
 			datacenterField(), folderField(folderOfHosts),
 			drsField(), haField(),
+			fact("hostIDs", spec.List, "The IDs of the hosts that it has now.", func(r *record) any {
+				var ids []any
+				for _, host := range r.Refs("host") {
+					ids = append(ids, host.Value)
+				}
+				return ids
+			}, "host"),
+			// Every plan reads this of every cluster, and configurationEx is served only whole.
+			scalar[bool](spec.Field{Name: "hasDRS", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether DRS is on now."}, "configuration.drsConfig.enabled"),
 			mirror(links("hosts", kindHost, spec.Members, "Its hosts. One that leaves becomes standalone."), "cluster"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly in it."},
 				func(r *record) any { return int64(len(r.tree.children(r.tree.nodes[r.Ref.Value].rootPool, moPool))) }),
 		),
-		wholePaths: []string{"host"},
 		contents:   clusterContents,
 		create: func(ctx context.Context, op *operation) (string, error) {
 			request := &types.CreateClusterEx{This: op.folder("folder", folderOfHosts), Name: op.name()}

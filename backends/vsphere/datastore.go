@@ -1,9 +1,11 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/methods"
@@ -15,10 +17,18 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+const (
+	accessiblePath    = "summary.accessible"
+	datastoreModePath = "summary.maintenanceMode"
+
+	inaccessible = "inaccessible"
+)
+
 var (
 	nfsVersions = vocabulary[string]{{"3", "NFS"}, {"4.1", "NFS41"}}
 
-	errNotNFS = errors.New("only NFS datastores are mounted and unmounted by invctl: do it in vCenter, or release the datastore")
+	errNotNFS   = errors.New("only NFS datastores are mounted and unmounted by invctl: do it in vCenter, or release the datastore")
+	errLastHost = errors.New("the datastore would vanish with its last host: delete the datastore instead")
 )
 
 func datastoreKind() *kind {
@@ -35,6 +45,7 @@ func datastoreKind() *kind {
 			Doc:   "Storage for VMs. One on NFS can be made and deleted, which mounts and unmounts it; any other can be referred to, renamed and moved.",
 			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit, HoldsData: true,
 			CheckCreate: checkNewDatastore,
+			Claims:      []spec.Claim{{Name: "NFS export", Field: "nfs", Held: exportOf}},
 			Unexported: func(live spec.Values) []string {
 				if live["nfs"] == nil {
 					return []string{"hosts"}
@@ -54,7 +65,15 @@ func datastoreKind() *kind {
 			}}, readNFS, "info", "host"),
 			from(links("hosts", kindHost, spec.Members|spec.AtCreate|spec.Dissolves, "The hosts that mount it; there is always at least one."),
 				func(r *record) any { return r.tree.values(mountingHosts(r.entity)) }, "host"),
+			fact("outage", spec.Text, "Why it takes no new files now, if it does not.", readDatastoreOutage, accessiblePath, datastoreModePath, "host"),
 		),
+		inspect: func(_ *record, object *backends.Object) {
+			if object.Values.Text("outage") == inaccessible {
+				object.Failure = "no host can reach the datastore"
+			}
+		},
+		checks:     []check{checkMounts},
+		facts:      []string{"nfs", "outage"},
 		wholePaths: []string{"vm"},
 		contents:   datastoreContents,
 		create:     createDatastore,
@@ -91,6 +110,45 @@ func readNFS(r *record) any {
 	return spec.Values{
 		"server": volume.RemoteHost, "path": volume.RemotePath, "version": nfsVersions.word(volume.Type),
 		"readOnly": len(all) > 0 && all[0].MountInfo.AccessMode == string(types.HostMountModeReadOnly),
+	}
+}
+
+func readDatastoreOutage(r *record) any {
+	accessible, known := api.Lookup[bool](r.entity, accessiblePath)
+	mode, all := api.Prop[string](r.entity, datastoreModePath), mounts(r.entity)
+	isWritable := func(mount types.DatastoreHostMount) bool {
+		return mount.MountInfo.AccessMode != string(types.HostMountModeReadOnly)
+	}
+	switch {
+	case known && !accessible:
+		return inaccessible
+	case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
+		return "in maintenance mode"
+	case len(all) > 0 && !slices.ContainsFunc(all, isWritable):
+		return "mounted read-only"
+	}
+	return nil
+}
+
+// exportOf is what makes a datastore. Within a datacenter, hosts that mount one export share one datastore, whatever they call it.
+func exportOf(datastore spec.Values, read func(spec.Ref) spec.Values) []any {
+	nfs, datacenter := datastore.Record("nfs"), datastore.Ref("datacenter")
+	if nfs == nil {
+		return nil
+	}
+	for _, host := range datastore.Refs("hosts") {
+		datacenter = cmp.Or(datacenter, read(host).Ref("datacenter"), read(read(host).Ref("cluster")).Ref("datacenter"))
+	}
+	return []any{fmt.Sprintf("%s:%s in %s", nfs.Text("server"), nfs.Text("path"), read(datacenter).Text(spec.NameField))}
+}
+
+func checkMounts(r *review) {
+	switch {
+	case r.isNew() || !r.sets("hosts") || r.Deletes(r.Self):
+	case r.Live["nfs"] == nil:
+		r.report("hosts", "%v", errNotNFS)
+	case len(r.Want.List("hosts")) == 0:
+		r.report("hosts", "%v", errLastHost)
 	}
 }
 
@@ -132,7 +190,7 @@ func linkDatastore(ctx context.Context, op *operation, join bool) error {
 		_, err := op.mount(ctx, op.moRef(op.Other))
 		return err
 	case len(mounts(op.native())) == 1:
-		return errors.New("the datastore would vanish with its last host: delete the datastore instead")
+		return errLastHost
 	default:
 		return op.unmount(ctx, op.moRef(op.Other))
 	}

@@ -48,6 +48,7 @@ func folderKind() *kind {
 		inspect: func(r *record, object *backends.Object) {
 			object.External = r.Ref.Type != moFolder // a datastore cluster
 		},
+		checks:     []check{checkNotInsideItself},
 		wholePaths: []string{"childEntity"},
 		contents:   contentsAt("childEntity"),
 		create: func(ctx context.Context, op *operation) (string, error) {

@@ -28,10 +28,13 @@ func hostGroupKind() *kind {
 func groupKind(name, memberKind, members, terraform string) *kind {
 	groupName := nameField("The group's name. It is all that vCenter knows a group by, so it cannot change.")
 	groupName.Flags = spec.Immutable
+	schema := clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform)
+	schema.Claims = []spec.Claim{{Name: "group name", Field: spec.NameField, Within: []string{"cluster"}}} // across both kinds
 	return &kind{
-		Kind:       clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform),
-		fields:     clusterPartFields(groupName, links(memberFields[name], memberKind, spec.Members|spec.AtCreate|spec.Dissolves, "Its "+members+".")),
+		Kind:       schema,
+		fields:     clusterPartFields(groupName, clusterMembers(memberFields[name], memberKind, "Its "+members+".")),
 		privileges: []string{editsCluster},
+		checks:     []check{checkMembersInCluster(memberFields[name])},
 		list:       listClusterParts(groupsOf),
 		create: func(ctx context.Context, op *operation) (string, error) {
 			if err := op.writeGroup(ctx, types.ArrayUpdateOperationAdd, op.Values.Refs(memberFields[name])); err != nil {
@@ -65,6 +68,47 @@ func clusterPartFields(name spec.Field, own ...spec.Field) []field {
 	return unread(append([]spec.Field{
 		name, datacenterField().Field, reference("cluster", kindCluster, spec.Immutable|spec.NeededToCreate, "The cluster it belongs to."),
 	}, own...)...)
+}
+
+// clusterMembers is the field that lists the VMs or hosts of a group or rule.
+func clusterMembers(name, kind, doc string) spec.Field {
+	f := links(name, kind, spec.Members|spec.AtCreate|spec.Dissolves, doc)
+	if kind == kindVM {
+		f.Facts = []string{"isTemplate"}
+	}
+	return f
+}
+
+func checkMembersInCluster(field string) check {
+	return func(r *review) {
+		cluster := r.Want.Ref("cluster")
+		for _, member := range r.added(field) {
+			switch places := r.placesOf(member); {
+			case r.Read(member).Bool("isTemplate"):
+				r.report(field, "%s is a template, which is in no group or rule: remove it here", r.named(member))
+			case len(places) > 0 && !slices.Contains(places, cluster):
+				r.report(field, "%s is not in %s: move it there, or remove it here", r.named(member), r.named(cluster))
+			}
+		}
+	}
+}
+
+// placesOf lists the clusters or standalone hosts that a host or VM may end in: a VM that moves has fields for both.
+// It is empty where that is not known, as of a VM that has no document.
+func (r *review) placesOf(member spec.Ref) []spec.Ref {
+	refs := []spec.Ref{member}
+	if vm := r.Read(member); member.Kind == kindVM {
+		refs = []spec.Ref{vm.Ref("cluster"), vm.Ref("host"), vm.Ref("resourcePool")}
+	}
+	var places []spec.Ref
+	for _, ref := range refs {
+		if place := r.computeOf(ref); place != (spec.Ref{}) {
+			places = append(places, place)
+		} else if ref.Kind == kindPool { // hosts go unread only where no document moves a VM to one
+			return nil
+		}
+	}
+	return places
 }
 
 func partID(cluster, key string) string { return cluster + ":" + key }
@@ -162,11 +206,14 @@ func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string,
 	return clusters, err
 }
 
-// membersAfter is the whole list of members once the call's one has joined or left.
+// membersAfter is the whole list of members once the call's have joined or left.
 func (op *operation) membersAfter(join bool) []spec.Ref {
 	members := slices.DeleteFunc(op.Live.Values.Refs(op.Field), func(member spec.Ref) bool { return member.ID == op.Other.ID })
 	if join {
 		members = append(members, op.Other)
+	}
+	if op.With.ID != "" && !slices.Contains(members, op.With) {
+		members = append(members, op.With)
 	}
 	return members
 }

@@ -15,6 +15,20 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+const maintenancePath = "runtime.inMaintenanceMode"
+
+// The outages of a host.
+const (
+	hostDisconnected  = "not connected"
+	hostInMaintenance = "in maintenance mode"
+)
+
+var (
+	errHostHoldsPools    = errors.New("joining a cluster would remove the host's resource pools: delete them first")
+	errHostNeedsPlace    = errors.New("a new host needs a cluster, a datacenter or a folder")
+	errClusteredInFolder = errors.New("a host in a cluster is in no folder: move the cluster")
+)
+
 func hostKind() *kind {
 	name := nameField("The address by which vCenter reaches it: a host name or an IP address.")
 	name.Flags = spec.Immutable
@@ -36,7 +50,7 @@ func hostKind() *kind {
 		fields: entityFields(name, datacenterField(), folder,
 			from(cluster, parentValue).needing("maintenance", "vms", "resourcePools"),
 			scalar[bool](spec.Field{Name: "maintenance", Type: spec.Bool,
-				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, "runtime.inMaintenanceMode"),
+				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, maintenancePath),
 			field{Field: spec.Field{Name: "username", Flags: spec.CreateOnly | spec.MayBeSecret, Default: "root", Doc: "The host's administrator."}},
 			field{Field: spec.Field{Name: "password", Type: spec.Password, Flags: spec.CreateOnly | spec.NeededToCreate, Doc: "That user's password."}},
 			field{Field: spec.Field{Name: "thumbprint", Flags: spec.CreateOnly, Normalize: kit.Typed(api.NormalizeThumbprint),
@@ -46,7 +60,15 @@ func hostKind() *kind {
 				func(r *record) any { return int64(len(r.Refs("vm"))) }, "vm"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly on it, if it is standalone."},
 				readHostPools),
+			fact("outage", spec.Text, "Why it can run no VM now, if it cannot.", readHostOutage, connectionPath, maintenancePath),
 		),
+		inspect: func(_ *record, object *backends.Object) {
+			if object.Values.Text("outage") == hostDisconnected {
+				object.Failure = "vCenter has no connection to the host"
+			}
+		},
+		checks:   []check{checkHostPlace, checkHostConnected},
+		facts:    []string{"folder", "outage"},
 		contents: hostContents,
 		create:   createHost,
 		update: func(ctx context.Context, op *operation) error {
@@ -58,7 +80,7 @@ func hostKind() *kind {
 		link: moveHost,
 		move: func(ctx context.Context, op *operation) error {
 			if op.Live.Values["cluster"] != nil {
-				return errors.New("a host in a cluster is in no folder: move the cluster")
+				return errClusteredInFolder
 			}
 			return op.moveInto(ctx, op.folder("folder", folderOfHosts), api.Prop[moRef](op.native(), "parent"))
 		},
@@ -80,7 +102,35 @@ func readHostPools(r *record) any {
 	return nil
 }
 
-var errHostHoldsPools = errors.New("joining a cluster would remove the host's resource pools: delete them first")
+func readHostOutage(r *record) any {
+	switch state, known := api.Lookup[types.HostSystemConnectionState](r.entity, connectionPath); {
+	case known && state != types.HostSystemConnectionStateConnected:
+		return hostDisconnected
+	case api.Prop[bool](r.entity, maintenancePath):
+		return hostInMaintenance
+	}
+	return nil
+}
+
+func checkHostPlace(r *review) {
+	switch {
+	case r.Want["cluster"] != nil && r.Stated["folder"] != nil:
+		r.report("folder", "%v", errClusteredInFolder)
+	case !r.isNew():
+	case r.Want["cluster"] == nil && r.Want["datacenter"] == nil && r.Want["folder"] == nil:
+		r.report("cluster", "%v", errHostNeedsPlace)
+	default:
+		for id := range r.Strays(spec.NameField) {
+			r.report(spec.NameField, "vCenter has this host already, in another datacenter (id %s): remove it there first", id)
+		}
+	}
+}
+
+func checkHostConnected(r *review) {
+	if r.Live.Text("outage") == hostDisconnected && r.sets("maintenance") {
+		r.report("maintenance", "the host is not connected: connect it in vCenter first")
+	}
+}
 
 func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {
 	if edit.Live.Int("resourcePools") > 0 {
@@ -110,7 +160,7 @@ func createHost(ctx context.Context, op *operation) (id string, err error) {
 	case values["cluster"] != nil:
 		id, err = op.createdID(await(ctx, op, methods.AddHost_Task, &types.AddHost_Task{This: op.moRef(values.Ref("cluster")), Spec: connect, AsConnected: true}))
 	case op.datacenter().name == "":
-		err = errors.New("a new host needs a cluster, a datacenter or a folder")
+		err = errHostNeedsPlace
 	default:
 		id, err = addStandaloneHost(ctx, op, connect)
 	}
@@ -156,14 +206,8 @@ func (op *operation) leavingCluster(ctx context.Context, leave func() error) err
 	if _, err := hostMoveEffect(spec.Edit{Live: live}); err != nil {
 		return err
 	}
-	if err := op.setMaintenance(ctx, true); err != nil {
-		return err
-	}
-	err := leave()
-	if err == nil && op.Action == backends.Delete {
-		return nil
-	}
-	return errors.Join(err, op.setMaintenance(ctx, false))
+	maintenance := flag{path: maintenancePath, set: op.setMaintenance, stuck: "the host is still in maintenance mode, which maintenance: false ends"}
+	return op.detour(ctx, maintenance, true, leave)
 }
 
 func moveHost(ctx context.Context, op *operation, join bool) error {

@@ -40,6 +40,10 @@ type kind struct {
 	// contents fills in what a delete takes along. Names may be left out.
 	contents func(context.Context, *reading, *record, *backends.Object) error
 
+	// checks refuse a plan, and warnings only speak. facts are the fields that they need, which come with every read by ID.
+	checks, warnings []check
+	facts            []string
+
 	list func(context.Context, *reading, backends.Selection) ([]backends.Object, error)
 
 	create func(context.Context, *operation) (id string, err error)
@@ -65,7 +69,7 @@ type field struct {
 	read  func(*record) any
 	// write puts a value into the request that the kind sends. It is nil for a field that takes calls of its own.
 	write func(request, value any)
-	facts []string // the fields that Effect looks at
+	facts []string // the fields that its Effect and checks look at
 }
 
 // from says which properties a field is made of, and how.
@@ -78,7 +82,7 @@ func scalar[T any](f spec.Field, path string) field {
 	return from(f, func(r *record) any { return api.Prop[T](r.entity, path) }, path)
 }
 
-// needing names the fields that must be read for this one's Effect.
+// needing names the fields that must be read for this one's Effect and checks.
 func (f field) needing(facts ...string) field {
 	f.facts = facts
 	return f
@@ -101,6 +105,7 @@ type record struct {
 	stale bool
 	// forDelete says that the read may be followed by a delete, so that contents are worth further requests.
 	forDelete bool
+	cutsPower bool // the site says stop: powerOff
 	devices   *deviceSet
 }
 

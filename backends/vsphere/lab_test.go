@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ const placed = "datacenter: DC0, cluster: DC0_C0, datastore: LocalDS_0"
 type lab struct {
 	*simulator.Server
 	t       *testing.T
+	backend backends.Backend
 	env     map[string]string
 	consent engine.Consent
 
@@ -57,7 +59,7 @@ func newLabWith(t *testing.T, options simulator.Options) *lab {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	l := &lab{Server: server, t: t, env: server.Env(), consent: everything}
+	l := &lab{Server: server, t: t, backend: backend, env: server.Env(), consent: everything}
 	l.env["SECRET"] = "canary-secret"
 	return l
 }
@@ -87,7 +89,7 @@ func story(name string) string { return string(must(os.ReadFile("testdata/" + na
 func (l *lab) getenv(name string) string { return l.env[name] }
 
 func (l *lab) open(ctx context.Context, sites []spec.Site) (*engine.Session, error) {
-	return engine.Open(ctx, sites, engine.Environment{Backends: []backends.Backend{backend}, Getenv: l.getenv,
+	return engine.Open(ctx, sites, engine.Environment{Backends: []backends.Backend{l.backend}, Getenv: l.getenv,
 		Log: func(_ string, request backends.Request) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
@@ -99,7 +101,7 @@ func (l *lab) open(ctx context.Context, sites []spec.Site) (*engine.Session, err
 func (l *lab) run(ctx context.Context, text string, options engine.Options, apply bool) (*engine.Plan, error) {
 	l.Reset()
 	l.logged = nil
-	files, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(text)}, schemas)
+	files, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(text)}, []*spec.Schema{l.backend.Schema()})
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +153,58 @@ func (l *lab) fails(text string, options engine.Options, words ...string) {
 	l.t.Helper()
 	_, err := l.run(l.t.Context(), text, options, true)
 	wantError(l.t, err, words...)
+}
+
+// refuses wants the plan itself to fail, with an error that has all the words.
+func (l *lab) refuses(text string, words ...string) {
+	l.t.Helper()
+	_, err := l.run(l.t.Context(), text, engine.Options{}, false)
+	wantError(l.t, err, words...)
+}
+
+// warnings plans, and lists the warnings that have a word.
+func (l *lab) warnings(text, word string) []string {
+	l.t.Helper()
+	var found []string
+	for _, warning := range l.plan(text).Warnings {
+		if strings.Contains(warning.Message, word) {
+			found = append(found, warning.Message)
+		}
+	}
+	return found
+}
+
+// disturb gives a fault to one write of the next run, counting from 1, and reports afterwards which call that was.
+func (l *lab) disturb(nth int, fault tap.Fault) (hit func() string) {
+	var writes atomic.Int64
+	var method atomic.Value
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if !call.Write || writes.Add(1) != int64(nth) {
+			return tap.None
+		}
+		method.Store(call.Method)
+		return fault
+	})
+	return func() string {
+		l.Intercept(nil)
+		name, _ := method.Load().(string)
+		return name
+	}
+}
+
+// refuseAll has the server refuse every call of a method.
+func (l *lab) refuseAll(method string) {
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if call.Method == method {
+			return tap.Refuse
+		}
+		return tap.None
+	})
+}
+
+func (l *lab) runs(name string) bool {
+	l.t.Helper()
+	return l.vm(name).Runtime.PowerState == types.VirtualMachinePowerStatePoweredOn
 }
 
 func wantError(t *testing.T, err error, words ...string) {
@@ -270,6 +324,19 @@ func disksOf(vm mo.VirtualMachine) []*types.VirtualDisk {
 		disks = append(disks, device.(*types.VirtualDisk))
 	}
 	return disks
+}
+
+func nicsOf(vm mo.VirtualMachine) []*types.VirtualEthernetCard {
+	var nics []*types.VirtualEthernetCard
+	for _, device := range object.VirtualDeviceList(vm.Config.Hardware.Device).SelectByType(&types.VirtualEthernetCard{}) {
+		nics = append(nics, device.(types.BaseVirtualEthernetCard).GetVirtualEthernetCard())
+	}
+	return nics
+}
+
+func (l *lab) destroy(ref types.ManagedObjectReference) {
+	l.t.Helper()
+	l.await(object.NewCommon(l.Client.Client, ref).Destroy(l.t.Context()))
 }
 
 func fileOf(disk *types.VirtualDisk) string {

@@ -3,6 +3,7 @@ package vsphere
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,7 +25,7 @@ func permissionsField() field {
 		Fields: []spec.Field{
 			{Name: "principal", Flags: spec.Required, Normalize: kit.Typed(normalizePrincipal), Equal: samePrincipal,
 				Doc: `A user as DOMAIN\name, or a group as group:DOMAIN\name.`},
-			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Doc: "The role it has here."},
+			{Name: "role", Type: spec.Reference, To: []string{kindRole}, Flags: spec.NeededToCreate, Facts: []string{"privileges"}, Doc: "The role it has here."},
 			{Name: "propagate", Type: spec.Bool, Default: true, Doc: "Whether what is below inherits it."},
 			managedByField(),
 		},
@@ -64,6 +65,36 @@ func readPermissions(r *record) any {
 		parts = append(parts, withManager(part, permissionManager(permission)))
 	}
 	return parts
+}
+
+func checkPermissions(r *review) {
+	for _, permission := range r.Want.Records("permissions") {
+		if role := permission.Ref("role"); r.sets("permissions") && (role.ID == viewRole || role.ID == anonymousRole) {
+			r.report("permissions", "vCenter lets nobody be granted %s: use ReadOnly", r.named(role))
+		}
+	}
+}
+
+// warnOfWiderPermissions tells of a permission that stays beside a declared one which may have been meant to narrow it.
+// Who is in a group cannot be seen, so any group may hold a declared principal, and a declared group any user.
+func warnOfWiderPermissions(r *review) {
+	isGroup := func(permission spec.Values) bool { return strings.HasPrefix(permission.Text("principal"), groupPrefix) }
+	privileges := func(permission spec.Values) []string { return r.Read(permission.Ref("role")).Texts("privileges") }
+	for _, other := range r.undeclared("permissions") {
+		if other[spec.ManagedByField] != nil || other.Ref("role").ID == noAccessRole {
+			continue
+		}
+		theirs := privileges(other)
+		for _, own := range r.Stated.Records("permissions") {
+			ours := privileges(own)
+			covers := own["role"] != nil && !slices.ContainsFunc(ours, func(privilege string) bool { return !slices.Contains(theirs, privilege) })
+			if covers && (isGroup(other) || isGroup(own) && len(theirs) > len(ours)) {
+				r.report("permissions", "%s keeps %s here, which gives all that is declared for %s, and may reach further. Declare it, or list it under absent",
+					other.Text("principal"), r.named(other.Ref("role")), own.Text("principal"))
+				break
+			}
+		}
+	}
 }
 
 // setPermissions grants before it revokes, so that nobody is locked out in between.

@@ -32,13 +32,15 @@ func poolKind() *kind {
 		moType:     moPool,
 		privileges: []string{setsMarker, "Resource.EditPool", "Resource.RenamePool", "Resource.MovePool", "Resource.DeletePool"},
 		fields: entityFields(notForAgents(nameField("The pool's name.")), datacenterField(),
-			from(reference("cluster", kindCluster, spec.Immutable, "The cluster it is in."),
+			from(withFacts(reference("cluster", kindCluster, spec.Immutable, "The cluster it is in."), "hasDRS"),
 				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
 			from(reference("host", kindHost, spec.Immutable, "The standalone host it is on."), readPoolHost),
 			from(notForAgents(parent), parentValue),
 			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: kit.Between(0, math.MaxInt64)}),
 			allocationField("memory", "Memory.", spec.Field{Type: spec.Size}),
+			fact("isVApp", spec.Bool, "Whether it is a vApp.", func(r *record) any { return r.Ref.Type == moVApp }),
 		),
+		checks: []check{checkPoolPlace, checkNotInsideItself, checkAllocations},
 		inspect: func(r *record, object *backends.Object) {
 			object.External = r.Ref.Type != moPool // a vApp
 		},
@@ -62,6 +64,30 @@ func poolKind() *kind {
 
 func checkNewPool(want spec.Values) error {
 	return cmp.Or(needsOneOf("a new pool needs a cluster, a host or a parent", "cluster", "host", "parent")(want), checkNotForAgents(want))
+}
+
+func checkPoolPlace(r *review) {
+	own, parents := cmp.Or(r.Want.Ref("cluster"), r.Want.Ref("host")), r.computeOf(r.Want.Ref("parent"))
+	cluster := r.follow("cluster")
+	drs, stated := cluster.Record("drs")["enabled"].(bool)
+	switch {
+	case r.sets("parent") && own != spec.Ref{} && parents != spec.Ref{} && own != parents:
+		r.report("parent", "%s is in %s, and a pool cannot leave %s", r.named(r.Want.Ref("parent")), r.named(parents), r.named(own))
+	case !r.isNew():
+	case r.follow("host")["cluster"] != nil:
+		r.report("host", "%s is in a cluster, and only a standalone host has pools: state its cluster instead", r.named(r.Want.Ref("host")))
+	case cluster != nil && !drs && (stated || !cluster.Bool("hasDRS")):
+		r.report("cluster", "%s has pools only with DRS: give it drs: {enabled: true}", r.named(r.Want.Ref("cluster")))
+	}
+}
+
+func checkAllocations(r *review) {
+	for _, name := range []string{"cpu", "memory"} {
+		share := r.Want.Record(name)
+		if r.sets(name) && share["limit"] != nil && (share.Int("limit") < share.Int("reservation") || share.Size("limit") < share.Size("reservation")) {
+			r.report(name, "its limit, %v, is below its reservation, %v: raise the one or lower the other", share["limit"], share["reservation"])
+		}
+	}
 }
 
 func readPoolHost(r *record) any {

@@ -32,6 +32,9 @@ func newQuery(k *kind, selection backends.Selection) *query {
 	q := &query{kind: k, ids: selection.IDs, whole: selection.Fields == nil, paths: slices.Concat(k.paths, []string{rolesPath})}
 	q.forDelete = q.whole && q.ids != nil && !selection.NoContents
 	wanted := slices.Concat(selection.Fields, k.Scope, []string{spec.NameField})
+	if q.ids != nil {
+		wanted = append(wanted, k.facts...)
+	}
 	for _, f := range k.fields {
 		if slices.Contains(selection.Fields, f.Name) {
 			wanted = append(wanted, f.facts...)
@@ -56,8 +59,8 @@ func newQuery(k *kind, selection backends.Selection) *query {
 	return q
 }
 
-func (q *query) record(e entity, t *tree) *record {
-	return &record{entity: e, tree: t, forDelete: q.forDelete}
+func (r *reading) record(q *query, e entity) *record {
+	return &record{entity: e, tree: r.tree, forDelete: q.forDelete, cutsPower: r.cutsPower}
 }
 
 func propsOf(queries []*query) []types.PropertySpec {
@@ -215,7 +218,7 @@ func (r *reading) decode(ctx context.Context, queries []*query, page []entity) e
 
 // place decodes an entity. If it refers to something newer than the tree, the tree is read again.
 func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Object, error) {
-	rec := q.record(e, r.tree)
+	rec := r.record(q, e)
 	object, err := r.object(ctx, q, rec)
 	if !rec.stale || r.fresh {
 		return object, err
@@ -223,7 +226,7 @@ func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Objec
 	if err := r.refresh(ctx); err != nil {
 		return object, err
 	}
-	return r.object(ctx, q, q.record(e, r.tree))
+	return r.object(ctx, q, r.record(q, e))
 }
 
 func (r *reading) refresh(ctx context.Context) (err error) {

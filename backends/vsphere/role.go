@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
@@ -17,6 +18,14 @@ import (
 // basePrivileges are those that vCenter gives to every role.
 var basePrivileges = []string{"System.Anonymous", "System.Read", "System.View"}
 
+// The IDs of system roles, which are the same on every vCenter.
+const (
+	adminRole     = "-1"
+	viewRole      = "-3"
+	anonymousRole = "-4"
+	noAccessRole  = "-5"
+)
+
 func roleKind() *kind {
 	return &kind{
 		Kind: spec.Kind{
@@ -28,8 +37,10 @@ func roleKind() *kind {
 			spec.Field{Name: "privileges", Type: spec.Parts, Normalize: kit.Typed(refuseBasePrivilege),
 				Doc: "Privilege IDs, such as VirtualMachine.Interact.PowerOn, without the three System ones that every role has."},
 		),
-		list:   listRoles,
-		create: createRole,
+		checks:   []check{checkPrivileges},
+		warnings: []check{warnOfFurtherPrivileges},
+		list:     listRoles,
+		create:   createRole,
 		update: func(ctx context.Context, op *operation) error {
 			id, err := parseID(op.Live.ID)
 			if err == nil {
@@ -57,6 +68,23 @@ func refuseBasePrivilege(privilege string) (string, error) {
 		return "", fmt.Errorf("every role has %s: leave it out", privilege)
 	}
 	return privilege, nil
+}
+
+// checkPrivileges goes by the administrator's role, which has every privilege that this vCenter knows.
+func checkPrivileges(r *review) {
+	known := r.Read(spec.Ref{Kind: kindRole, ID: adminRole}).Texts("privileges")
+	for _, privilege := range r.Want.Texts("privileges") {
+		if len(known) > 0 && !slices.Contains(known, privilege) && !slices.Contains(r.Live.Texts("privileges"), privilege) {
+			r.report("privileges", "this vCenter has no privilege %s: check its spelling and its case", privilege)
+		}
+	}
+}
+
+// warnOfFurtherPrivileges speaks under shared too, since a role that was narrowed in its document is as wide as before.
+func warnOfFurtherPrivileges(r *review) {
+	if further := (spec.Values{"privileges": r.Undeclared("privileges")}).Texts("privileges"); len(further) > 0 && r.Stated.Has("privileges") {
+		r.report("privileges", "the role grants more than is declared: %s. Declare them, or list them under absent", strings.Join(further, ", "))
+	}
 }
 
 func (c *conn) roles(ctx context.Context) ([]types.AuthorizationRole, error) {

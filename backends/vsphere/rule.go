@@ -22,10 +22,17 @@ const (
 	ruleHostAntiAffinity = "hostAntiAffinity"
 )
 
+// fewestInRule is how many VMs vCenter wants in each write of an affinity rule. It lets a rule lose more when VMs are deleted.
+const fewestInRule = 2
+
+var errRuleHasGroup = errors.New("this rule takes its VMs from its vmGroup")
+
 func ruleKind() *kind {
 	schema := clusterPart(kindRule, "An affinity rule of a cluster. It has no room for a marker.",
 		"vsphere_compute_cluster_vm_affinity_rule", "vsphere_compute_cluster_vm_anti_affinity_rule", "vsphere_compute_cluster_vm_host_rule")
 	schema.Expand, schema.CheckCreate = expandRule, checkNewRule
+	vms := clusterMembers("vms", kindVM, "The VMs of an affinity or antiAffinity rule: at least two.")
+	vms.Flags |= spec.Together
 	group := func(name, to, doc string) spec.Field {
 		f := reference(name, to, 0, doc)
 		f.Within = []string{"datacenter", "cluster"}
@@ -37,11 +44,12 @@ func ruleKind() *kind {
 			spec.Field{Name: "type", Flags: spec.Required | spec.Immutable, Enum: []string{ruleAffinity, ruleAntiAffinity, ruleHostAffinity, ruleHostAntiAffinity},
 				Doc: "Keep vms together or apart, or keep vmGroup on or off hostGroup."},
 		), ruleSettings, unread(
-			links("vms", kindVM, spec.Members|spec.AtCreate|spec.Dissolves, "The VMs of an affinity or antiAffinity rule: at least two."),
+			vms,
 			group("vmGroup", kindVMGroup, "The VMs of a hostAffinity or hostAntiAffinity rule."),
 			group("hostGroup", kindHostGroup, "The hosts of such a rule."),
 		)),
 		privileges: []string{editsCluster},
+		checks:     []check{checkRuleMembers, checkMembersInCluster("vms")},
 		list:       listClusterParts(rulesOf),
 		create:     createRule,
 		update: func(ctx context.Context, op *operation) error {
@@ -49,7 +57,7 @@ func ruleKind() *kind {
 		},
 		link: func(ctx context.Context, op *operation, join bool) error {
 			if placesOnHosts(op.Live.Values) {
-				return errors.New("this rule takes its VMs from its vmGroup")
+				return errRuleHasGroup
 			}
 			return op.writeRule(ctx, types.ArrayUpdateOperationEdit, op.membersAfter(join))
 		},
@@ -91,6 +99,17 @@ func checkNewRule(want spec.Values) error {
 		return &spec.FieldError{Field: "type", Message: "a new rule of this type needs a vmGroup and a hostGroup"}
 	}
 	return nil
+}
+
+func checkRuleMembers(r *review) {
+	count := len(r.Want.List("vms"))
+	switch {
+	case placesOnHosts(r.Want) && count > 0:
+		r.report("vms", "%v: put them in that", errRuleHasGroup)
+	case placesOnHosts(r.Want):
+	case count < fewestInRule:
+		r.report("vms", "vCenter takes such a rule only with at least two VMs, and it would have %d: give it more, or delete the rule", count)
+	}
 }
 
 func rulesOf(cluster string, config *types.ClusterConfigInfoEx) []backends.Object {

@@ -1,6 +1,7 @@
 package vsphere_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -196,6 +197,16 @@ func TestExamples(t *testing.T) {
 		cli.Must(args(erase, clitest.AllowAll, []string{"--unowned", "-f", file})...)
 	}
 	l.equal(cli.Must("export", "--backend", "vsphere"), before)
+}
+
+// Case 75. vCenter keeps a rule whose VMs were deleted, and will not take it back with one VM.
+func TestTheFleetComesBackFromNothing(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	for _, count := range []int{3, 0, 3} {
+		cli.Apply(args(prune, []string{"-f", "../../examples/vsphere/fleet.yaml", "--var", fmt.Sprint("count=", count)})...)
+		l.equal(len(l.clusterConfig("DC0_C0").Rule[0].(*types.ClusterAntiAffinityRuleSpec).Vm), count)
+	}
 }
 
 func TestFaultAtEveryWrite(t *testing.T) {

@@ -27,7 +27,8 @@ func tagKind() *kind {
 			Scope: []string{"category"}, Parent: "category", Terraform: map[string]string{"vsphere_tag": "id"},
 		},
 		fields: unread(nameField("The tag's name."),
-			spec.Field{Name: "category", Type: spec.Reference, To: []string{kindCategory}, Flags: spec.Immutable | spec.NeededToCreate, Doc: "The category it is in."},
+			spec.Field{Name: "category", Type: spec.Reference, To: []string{kindCategory}, Flags: spec.Immutable | spec.NeededToCreate,
+				Facts: []string{"associableTypes"}, Doc: "The category it is in."},
 			descriptionField(),
 			spec.Field{
 				Name: "members", Type: spec.Links, Flags: spec.Members | spec.Dissolves,
@@ -36,7 +37,8 @@ func tagKind() *kind {
 				Doc:     "The objects it is attached to. Where kinds share a name, write it as in Folder/web.",
 			},
 		),
-		list: listTags,
+		checks: []check{checkAssociable},
+		list:   listTags,
 		create: func(ctx context.Context, op *operation) (string, error) {
 			return op.define(ctx, tagResource, jsonObject{"category_id": op.Values.Ref("category").ID})
 		},
@@ -53,6 +55,29 @@ func tagKind() *kind {
 			return op.REST.Do(ctx, call, nil)
 		},
 	}, tagResource)
+}
+
+// takesKind reports whether one of a category's types covers objects of a kind, or might.
+func takesKind(associable, kind string) bool {
+	switch associable {
+	case "ManagedEntity":
+		return true
+	case moNetwork, "HostNetwork":
+		return kind == kindNetwork || kind == kindPortGroup
+	case moCompute:
+		return kind == kindCluster
+	}
+	return kindOfType[associable] == kind
+}
+
+func checkAssociable(r *review) {
+	allowed := r.follow("category").Texts("associableTypes")
+	for _, member := range r.added("members") {
+		if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(name string) bool { return takesKind(name, member.Kind) }) {
+			r.report("members", "it cannot be attached to %s, since %s is only for %s: add to its associableTypes",
+				r.named(member), r.named(r.Want.Ref("category")), strings.Join(allowed, ", "))
+		}
+	}
 }
 
 func listTags(ctx context.Context, r *reading, selection backends.Selection) ([]backends.Object, error) {

@@ -30,22 +30,26 @@ const (
 )
 
 func vmKind() *kind {
-	k := &kind{
+	return &kind{
 		Kind: spec.Kind{
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
-			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: chosenByVCenter,
-			Warn: func(p spec.Proposal) []spec.FieldError {
-				return append(provisioningWarnings(p.Stated, p.Live), customizationWarnings(p.Stated, p.Live)...)
-			},
+			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: chosenByVCenter, Implied: impliedOfVM,
+			Claims:    vmClaims(),
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,
 		paths:      []string{"name", "parent", "parentVApp", templatePath, uuidPath, connectionPath, managerPath, libraryItemPath, ftRolePath, systemTagsPath},
 		privileges: []string{changesVMs},
+		checks: []check{
+			checkSockets, checkMemory, checkFirmware, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
+			checkPlaceAgrees, checkVApp, checkHostInService, checkReach, checkMethods,
+		},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword},
+		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
-			[]field{disksField(), nicsField(), cdromsField(), extraConfigField(), powerField()},
+			[]field{disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField(), disabledMethodsField()},
 			unread(reference("template", kindVM, spec.CreateOnly, "The template or VM to clone. Without it the VM starts blank."), customizationField(), cloudInitField()),
 			[]field{
 				mirror(links("groups", kindVMGroup, 0, "The VM groups it is in."), "vms"),
@@ -54,21 +58,15 @@ func vmKind() *kind {
 		)...),
 		inspect: func(r *record, object *backends.Object) {
 			object.Marker, object.UUID = vmMarker(r.entity), api.Prop[string](r.entity, uuidPath)
-			object.Undeclarable = undeclarableHardware(r)
+			object.Undeclarable, object.Failure = undeclarableHardware(r), customizationFailure(r.entity)
 		},
-		wholePaths: []string{"snapshot", versionPath, secureBootPath},
+		wholePaths: []string{"snapshot", versionPath},
 		contents:   vmContents,
 		create:     createVM,
 		update:     updateVM,
 		mark:       markVM,
 		remove:     removeVM,
 	}
-	for i, f := range k.fields {
-		if f.Effect != nil { // what a change costs always depends on whether the VM runs
-			k.fields[i].facts = append(f.facts, "powerState")
-		}
-	}
-	return k
 }
 
 // settingFields are written to a VirtualMachineConfigSpec.
@@ -78,16 +76,20 @@ func settingFields() []field {
 		bind("config.guestId", "guestId",
 			spec.Field{Name: "guestId", Effect: needsStop, Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}),
 		bind("config.firmware", "firmware",
-			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}),
+			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}).needing("secureBoot"),
+		scalar[bool](spec.Field{Name: "secureBoot", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether its firmware checks what it boots."}, secureBootPath),
 		bind("config.hardware.numCPU", "numCPUs",
-			spec.Field{Name: "cpus", Type: spec.Int, Normalize: count, Effect: growsWith("cpuHotAdd"),
-				Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."}).needing("cpuHotAdd"),
+			spec.Field{Name: "cpus", Type: spec.Int, Normalize: count, Effect: cpusEffect,
+				Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."}).needing("cpuHotAdd", "coresPerSocket", "autoCoresPerSocket"),
 		bind("config.hardware.numCoresPerSocket", "numCoresPerSocket",
-			spec.Field{Name: "coresPerSocket", Type: spec.Int, Normalize: count, Effect: needsStop, Doc: "How its CPUs are grouped."}, unsetIs(nil)),
+			spec.Field{Name: "coresPerSocket", Type: spec.Int, Normalize: count, Effect: needsStop, Doc: "How its CPUs are grouped."}, unsetIs(nil)).
+			needing("cpus"),
 		scalar[bool](spec.Field{Name: "autoCoresPerSocket", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether vCenter chooses coresPerSocket at each start."}, autoCoresPath),
 		bind("config.hardware.memoryMB", "memoryMB",
-			spec.Field{Name: "memory", Type: spec.Size, Effect: growsWith("memoryHotAdd"),
-				Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."}).needing("memoryHotAdd"),
+			spec.Field{Name: "memory", Type: spec.Size, Effect: memoryEffect,
+				Doc: "Its memory. A blank VM gets 1GiB. A running VM can gain more only with memoryHotAdd."}).needing("memoryHotAdd", "hotAddLimit", "hotAddStep"),
+		memoryFact("hotAddLimit", "config.hotPlugMemoryLimit", "The most memory that it can grow to while it runs."),
+		memoryFact("hotAddStep", "config.hotPlugMemoryIncrementSize", "What the memory that it gains while it runs is a multiple of."),
 		bind("config.cpuHotAddEnabled", "cpuHotAddEnabled",
 			spec.Field{Name: "cpuHotAdd", Type: spec.Bool, Effect: needsStop, Doc: "Whether CPUs can be added while it runs."}),
 		bind("config.memoryHotAddEnabled", "memoryHotAddEnabled",
@@ -98,6 +100,10 @@ func settingFields() []field {
 		bind("config.annotation", "annotation", spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}),
 		scalar[bool](spec.Field{Name: "isTemplate", Type: spec.Bool, Effect: needsStop, Doc: "Whether it is marked as a template, which cannot run."}, templatePath),
 	}
+}
+
+func memoryFact(name, path, doc string) field {
+	return fact(name, spec.Size, doc, func(r *record) any { return spec.Bytes(api.Prop[int64](r.entity, path)) * spec.MiB }, path)
 }
 
 // chosenByVCenter names the fields that an export would pin, though nobody chose them.
@@ -209,14 +215,22 @@ func needsStop(edit spec.Edit) (spec.Effect, error) {
 	return spec.Live, nil
 }
 
-// growsWith is the effect on a quantity that a running VM can gain if it has the flag.
-func growsWith(flag string) func(spec.Edit) (spec.Effect, error) {
-	return func(edit spec.Edit) (spec.Effect, error) {
-		sides := spec.Values{"before": edit.Before, "after": edit.After}
-		grows := sides.Int("after") > sides.Int("before") || sides.Size("after") > sides.Size("before")
-		if grows && edit.Live.Bool(flag) && edit.Live.Text("powerState") == running {
-			return spec.Live, nil
-		}
-		return needsStop(edit)
+// cpusEffect lets a running VM gain whole sockets, if it has the flag.
+func cpusEffect(edit spec.Edit) (spec.Effect, error) {
+	gain := edit.Want.Int("cpus") - edit.Live.Int("cpus")
+	return hotAdd(edit, edit.Live.Bool("cpuHotAdd") && gain > 0 && gain%max(edit.Live.Int("coresPerSocket"), 1) == 0)
+}
+
+// memoryEffect lets it gain memory within the bounds that it was started with.
+func memoryEffect(edit spec.Edit) (spec.Effect, error) {
+	memory, limit := edit.Want.Size("memory"), edit.Live.Size("hotAddLimit")
+	gain := memory - edit.Live.Size("memory")
+	return hotAdd(edit, edit.Live.Bool("memoryHotAdd") && gain > 0 && gain%max(edit.Live.Size("hotAddStep"), 1) == 0 && (limit == 0 || memory <= limit))
+}
+
+func hotAdd(edit spec.Edit, possible bool) (spec.Effect, error) {
+	if possible && edit.Live.Text("powerState") == running {
+		return spec.Live, nil
 	}
+	return needsStop(edit)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
@@ -20,6 +21,8 @@ const (
 	defaultGuest    = "otherGuest64"
 	defaultMemoryMB = 1024
 )
+
+var errVAppHasNoFolder = errors.New("a VM in a vApp is in no folder: leave folder out")
 
 func cloudInitField() spec.Field {
 	text := spec.MayBeSecret | spec.Sensitive
@@ -37,7 +40,7 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 		return "", err
 	}
 	if place.Pool.Type == moVApp && op.Values["folder"] != nil {
-		return "", errors.New("a VM in a vApp is in no folder: leave folder out")
+		return "", errVAppHasNoFolder
 	}
 	initial, err := op.initialOptions()
 	if err != nil {
@@ -96,6 +99,9 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	}))
 }
 
+// factsOfParts are true of a template's device, and not of its copy.
+var factsOfParts = []string{"file", "fixedBy", "assignedMAC", "plugged", spec.ManagedByField}
+
 // inheritedDevices are those that a clone gets from its template. Its disks are copies, which are nobody else's.
 func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
 	if want["template"] == nil {
@@ -106,7 +112,7 @@ func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Va
 		for _, original := range template.Records(field) {
 			part := maps.Clone(original)
 			maps.DeleteFunc(part, func(name string, value any) bool {
-				return name == "file" || name == spec.ManagedByField || value == nil || value == spec.Unknown{}
+				return slices.Contains(factsOfParts, name) || value == nil || value == spec.Unknown{}
 			})
 			if field == "disks" && want["datastore"] != nil {
 				part["datastore"] = want["datastore"]

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -84,12 +86,63 @@ func checkCustomization(custom spec.Values) error {
 	return &spec.FieldError{Field: "customization", Message: problem}
 }
 
-func customizationWarnings(want, live spec.Values) []spec.FieldError {
-	custom := want.Record("customization")
-	if live != nil || custom["windows"] == nil || custom.Record("windows")["adminPassword"] != nil {
-		return nil
+// customizationFailure is what the guest has reported of a customization that went wrong.
+func customizationFailure(vm entity) string {
+	info := api.Prop[types.GuestInfoCustomizationInfo](vm, customizingPath)
+	if info.CustomizationStatus != string(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_FAILED) {
+		return ""
 	}
-	return []spec.FieldError{{Field: "customization", Message: "without windows.adminPassword, the clone's Administrator gets a blank password"}}
+	return "the guest's customization has failed: " + cmp.Or(info.ErrorMsg, "VMware Tools gave no reason")
+}
+
+func warnOfBlankPassword(r *review) {
+	custom := r.Stated.Record("customization")
+	if r.isNew() && custom["windows"] != nil && custom.Record("windows")["adminPassword"] == nil {
+		r.report("customization", "without windows.adminPassword, the clone's Administrator gets a blank password")
+	}
+}
+
+var (
+	hostnamePattern = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+	longestHostname = map[string]int{"linux": 63, "windows": 15}
+)
+
+// checkHostname lets a VM's own name be too long, which vCenter cuts short.
+func checkHostname(r *review) {
+	for system, longest := range longestHostname {
+		guest := r.Want.Record("customization").Record(system)
+		if !r.isNew() || r.Want.Record("customization")[system] == nil {
+			continue
+		}
+		name := guest.Text("hostname")
+		if name == "" {
+			name = fmt.Sprintf("%.*s", longest, r.Want.Text(spec.NameField))
+		}
+		if !hostnamePattern.MatchString(name) || len(name) > longest || system == "windows" && strings.Trim(name, "0123456789") == "" {
+			r.report("customization", "the guest cannot be called %q: state a %s.hostname of at most %d letters, digits and hyphens", name, system, longest)
+		}
+	}
+}
+
+// checkAddresses refuses a second address of one family for a NIC, which would take the place of the first.
+func checkAddresses(r *review) {
+	type place struct {
+		slot int64
+		is4  bool
+	}
+	taken := map[place]string{}
+	for _, nic := range r.Want.Record("customization").Records("nics") {
+		prefix, _ := netip.ParsePrefix(nic.Text("address"))
+		at := place{nic.Int("slot"), prefix.Addr().Is4()}
+		if first := taken[at]; first != "" && r.isNew() {
+			r.report("customization", "NIC %d cannot get both %s and %s: give it one IPv4 and one IPv6 address at most", at.slot, first, prefix)
+		}
+		taken[at] = prefix.String()
+	}
+}
+
+func errNoSuchNIC(address spec.Values) error {
+	return fmt.Errorf("the customization has an address for NIC %d, which the clone would not have: add it to nics", address.Int("slot"))
 }
 
 // gatewayOf lists the gateway if the address can reach it.
@@ -123,7 +176,7 @@ func customizationSpec(vm spec.Values, slots []int64) (*types.CustomizationSpec,
 	for _, nic := range custom.Records("nics") {
 		at := slices.Index(slots, nic.Int("slot"))
 		if at < 0 {
-			return nil, fmt.Errorf("the customization has an address for NIC %d, which the clone would not have: add it to nics", nic.Int("slot"))
+			return nil, errNoSuchNIC(nic)
 		}
 		setAddress(&result.NicSettingMap[at].Adapter, nic.Text("address"), gatewayOf(custom, nic))
 	}

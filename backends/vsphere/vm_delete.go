@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ func vmContents(ctx context.Context, c *reading, r *record, object *backends.Obj
 			}
 		}
 	}
-	object.Losses = appendSnapshots(object.Losses, snapshots)
+	object.Losses, object.Undeletable = appendSnapshots(object.Losses, snapshots), cmp.Or(object.Undeletable, whyNotDeletable(object.Values))
 	return nil
 }
 
@@ -62,11 +63,19 @@ func removeVM(ctx context.Context, op *operation) error {
 			detach.DeviceChange = append(detach.DeviceChange, removal(disk))
 		}
 	}
-	if op.Live.Values.Text("powerState") != stopped {
-		if err := op.powerOff(ctx); err != nil {
-			return err
-		}
+	if op.Live.Values.Text("powerState") == stopped {
+		return op.destroyStopped(ctx, detach)
 	}
+	if err := op.powerOff(ctx); err != nil {
+		return err
+	}
+	if err := op.destroyStopped(ctx, detach); err != nil {
+		return fmt.Errorf("it was powered off, but not deleted: %w", err)
+	}
+	return nil
+}
+
+func (op *operation) destroyStopped(ctx context.Context, detach types.VirtualMachineConfigSpec) error {
 	if !isEmpty(detach) {
 		err := op.asMachine(ctx, false, func() error {
 			return run(ctx, op, methods.ReconfigVM_Task, &types.ReconfigVM_Task{This: op.self, Spec: detach})

@@ -27,10 +27,11 @@ func disksField() field {
 		Fields: []spec.Field{
 			{Name: "slot", Flags: spec.Required, Normalize: kit.Typed(normalizeSlot), Doc: "Where it is attached, such as scsi0:0, sata0:1 or nvme0:0. A missing controller is added."},
 			{Name: "size", Type: spec.Size, Doc: "Its capacity, which can only grow. A new disk needs it."},
-			reference("datastore", kindDatastore, 0, "Where it is stored. A new disk goes beside the VM's configuration."),
+			withFacts(reference("datastore", kindDatastore, 0, "Where it is stored. A new disk goes beside the VM's configuration."), "outage"),
 			{Name: "provisioning", Enum: []string{thin, thick, eagerZeroed}, Equal: func(_, _ any) bool { return true },
 				Doc: "When its space is taken. A new disk is thin. It changes by itself, as in a move to vSAN, so a difference is only a warning."},
 			{Name: "file", Flags: spec.ReadOnly, Doc: "The path of its descriptor."},
+			{Name: "fixedBy", Flags: spec.ReadOnly, Doc: "Why it cannot grow, if it cannot."},
 			managedByField(),
 		},
 	}, readDisks, devicesPath)
@@ -52,9 +53,22 @@ func readDisks(r *record) any {
 		if flat, ok := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo); ok {
 			part["provisioning"] = provisioningOf(flat)
 		}
+		if reason := whyFixed(disk); reason != "" {
+			part["fixedBy"] = reason
+		}
 		parts = append(parts, withManager(part, diskManager(disk)))
 	}
 	return parts
+}
+
+func whyFixed(disk *types.VirtualDisk) string {
+	if _, raw := disk.Backing.(*types.VirtualDiskRawDiskMappingVer1BackingInfo); raw {
+		return "it maps a raw device: grow that on the array"
+	}
+	if len(chainOf(disk.Backing)) > 1 {
+		return "it rests on a snapshot, its VM's own or that of a linked clone's source: remove the VM's snapshots, or make a full clone"
+	}
+	return ""
 }
 
 // provisioningOf looks below the deltas that snapshots add.
@@ -71,18 +85,33 @@ func provisioningOf(backing *types.VirtualDiskFlatVer2BackingInfo) string {
 	return thick
 }
 
-func provisioningWarnings(want, live spec.Values) []spec.FieldError {
-	var warnings []spec.FieldError
-	for _, declared := range want.Records("disks") {
-		for _, disk := range live.Records("disks") {
-			is, should := disk.Text("provisioning"), declared.Text("provisioning")
-			if disk["slot"] == declared["slot"] && is != "" && should != "" && is != should && disk[spec.ManagedByField] == nil {
-				warnings = append(warnings, spec.FieldError{Field: "disks", Message: fmt.Sprintf(
-					"disk %s is %s, not %s, and stays so: state that, leave provisioning out, or convert the disk in vCenter", disk.Text("slot"), is, should)})
-			}
+func warnOfProvisioning(r *review) {
+	for _, declared := range r.Stated.Records("disks") {
+		disk := partWith(r.Live.Records("disks"), "slot", declared["slot"])
+		is, should := disk.Text("provisioning"), declared.Text("provisioning")
+		if is != "" && should != "" && is != should && disk[spec.ManagedByField] == nil {
+			r.report("disks", "disk %s is %s, not %s, and stays so: state that, leave provisioning out, or convert the disk in vCenter", disk.Text("slot"), is, should)
 		}
 	}
-	return warnings
+}
+
+// warnOfDisksLeftBehind names the disks that are not on the VM's datastore, and whose own is not stated.
+// Where no document states disks they are not read, so only the move itself gets the warning.
+func warnOfDisksLeftBehind(r *review) {
+	home := r.Stated.Ref("datastore")
+	if r.isNew() || home == (spec.Ref{}) {
+		return
+	}
+	const advice = "To move a disk, or to keep it where it is, state its own datastore under disks"
+	if !r.Live.Has("disks") && r.sets("datastore") {
+		r.report("datastore", "only its configuration moves, and its disks stay where they are. %s", advice)
+	}
+	for _, disk := range r.Want.Records("disks") {
+		is, stated := disk.Ref("datastore"), partWith(r.Stated.Records("disks"), "slot", disk["slot"])
+		if is != (spec.Ref{}) && is != home && stated["datastore"] == nil && disk[spec.ManagedByField] == nil {
+			r.report("datastore", "disk %s stays on %s. %s", disk.Text("slot"), r.named(is), advice)
+		}
+	}
 }
 
 func diskSize(disk *types.VirtualDisk) spec.Bytes {
@@ -101,6 +130,8 @@ func checkNewDisk(disk spec.Values) error {
 	switch size := disk.Size("size"); {
 	case size == 0:
 		return fmt.Errorf("the new disk %s needs a size", at)
+	case size < spec.MiB:
+		return fmt.Errorf("disk %s needs at least 1MiB", at)
 	case size%spec.KiB != 0:
 		return fmt.Errorf("the size of disk %s is not a multiple of 1KiB", at)
 	case strings.HasPrefix(at, busSCSI) && strings.HasSuffix(at, ":"+formatID(scsiOwnUnit)):
@@ -120,6 +151,8 @@ func diskEffect(edit spec.Edit) (spec.Effect, error) {
 		return "", fmt.Errorf("a disk cannot shrink, and %s has %s", before.Text("slot"), before.Size("size"))
 	case after.Size("size") == before.Size("size") && before != nil:
 		return spec.Live, nil
+	case before["fixedBy"] != nil:
+		return "", fmt.Errorf("disk %s cannot grow, since %s", before.Text("slot"), before.Text("fixedBy"))
 	}
 	if err := checkNewDisk(after); err != nil {
 		return "", err

@@ -33,8 +33,10 @@ func nicsField() field {
 			{Name: "adapter", Enum: []string{"vmxnet3", "e1000e", "e1000"}, Flags: spec.Immutable, Doc: "The kind of card. A new NIC is a vmxnet3."},
 			{Name: "mac", Normalize: kit.Text(kit.MAC), Doc: "A MAC address set by hand; null has vCenter choose. Changing it needs a stopped VM."},
 			{Name: "connected", Type: spec.Bool, Doc: "Whether it is connected when the VM starts, as a new NIC is. A change also applies at once."},
+			{Name: "assignedMAC", Flags: spec.ReadOnly, Doc: "The MAC address that vCenter chose, if it did."},
+			{Name: "plugged", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether it is connected now, in a VM that runs."},
 		},
-	}, readNICs, devicesPath, pendingCustomizationPath, customizingPath)
+	}, readNICs, devicesPath, powerPath, pendingCustomizationPath, customizingPath)
 }
 
 func nicSlot(nic types.BaseVirtualEthernetCard) int64 {
@@ -82,9 +84,13 @@ func readNICs(r *record) any {
 		part := spec.Values{"slot": at, "network": r.networkOf(card), "adapter": adapterOf(nic), "connected": orZero(card.Connectable).StartConnected}
 		if isCustomizing(r.entity) {
 			part["connected"] = spec.Unknown{}
+		} else if powerOf(r.entity) == running {
+			part["plugged"] = orZero(card.Connectable).Connected
 		}
 		if card.AddressType == manualMAC {
 			part["mac"] = card.MacAddress
+		} else {
+			part["assignedMAC"] = card.MacAddress
 		}
 		parts = append(parts, part)
 	}
@@ -108,6 +114,22 @@ func (r *record) networkOf(card *types.VirtualEthernetCard) any {
 	id, known := r.tree.networks[key]
 	r.stale = r.stale || !known
 	return r.tree.value(r.tree.nodes[id].ref)
+}
+
+// warnOfUnpluggedNICs tells of a NIC that starts as declared, and has been plugged or unplugged since.
+// Somebody may have done that to isolate the VM, so it is left as it is.
+func warnOfUnpluggedNICs(r *review) {
+	for _, declared := range r.Stated.Records("nics") {
+		nic, want := partWith(r.Live.Records("nics"), "slot", declared["slot"]), declared["connected"]
+		if want == nil || nic["connected"] != want || nic["plugged"] == nil || nic["plugged"] == want {
+			continue
+		}
+		state := "unplugged"
+		if nic.Bool("plugged") {
+			state = "plugged in"
+		}
+		r.report("nics", "NIC %d is %s now, though it has connected: %t. It stays so until the VM next starts, or you change it in vCenter", nic.Int("slot"), state, want)
+	}
 }
 
 func checkNewNIC(nic spec.Values) error {

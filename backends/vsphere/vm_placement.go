@@ -17,14 +17,14 @@ import (
 
 func placementFields() []field {
 	pool := reference("resourcePool", kindPool, spec.Nullable, "Its resource pool; null is the cluster or host itself.")
-	pool.Within = []string{"datacenter", "cluster"}
+	pool.Within, pool.Facts = []string{"datacenter", "cluster"}, []string{"isVApp"}
 	return []field{
 		datacenterField(), folderField(folderOfVMs),
-		from(reference("cluster", kindCluster, 0, "The cluster it runs in."), readVMCluster, "resourcePool", hostPath),
-		from(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."),
-			func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, hostPath)) }, hostPath),
+		from(withFacts(reference("cluster", kindCluster, 0, "The cluster it runs in."), "hostIDs"), readVMCluster, "resourcePool", hostPath).needing("datastore"),
+		from(withFacts(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."), "maintenance", "outage"),
+			func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, hostPath)) }, hostPath).needing("datastore"),
 		from(pool, readVMPool, "resourcePool"),
-		from(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."),
+		from(withFacts(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."), "outage"),
 			func(r *record) any { return r.datastoreOf(api.Prop[string](r.entity, homePath)) }, homePath),
 	}
 }
@@ -78,7 +78,7 @@ func (op *operation) candidatesIn(ctx context.Context, cluster moRef) (*candidat
 	return op.clusters.get(cluster.Value, func() (*candidates, error) {
 		filter := api.FilterVia(cluster, "host",
 			types.PropertySpec{Type: moCluster, PathSet: []string{clusterConfigPath}},
-			types.PropertySpec{Type: moHost, PathSet: []string{connectionPath, "runtime.inMaintenanceMode", "datastore"}})
+			types.PropertySpec{Type: moHost, PathSet: []string{connectionPath, maintenancePath, "datastore"}})
 		filter.ObjectSet[0].Skip = new(false)
 		entities, err := op.RetrieveAll(ctx, filter)
 		found := &candidates{}
@@ -86,7 +86,7 @@ func (op *operation) candidatesIn(ctx context.Context, cluster moRef) (*candidat
 			connected := api.Prop[types.HostSystemConnectionState](e, connectionPath) == types.HostSystemConnectionStateConnected
 			if e.Ref.Type == moCluster {
 				found.drs = orZero(clusterConfig(e).DrsConfig.Enabled)
-			} else if connected && !api.Prop[bool](e, "runtime.inMaintenanceMode") {
+			} else if connected && !api.Prop[bool](e, maintenancePath) {
 				found.hosts = append(found.hosts, e)
 			}
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -30,7 +32,7 @@ func powerField() field {
 	return from(spec.Field{
 		Name: "powerState", Enum: powerStates.words(), Effect: powerEffect,
 		Doc: "Whether it runs. A new VM is stopped unless this says otherwise. Stopping asks the guest to shut down.",
-	}, func(r *record) any { return powerOf(r.entity) }, powerPath).needing("isTemplate")
+	}, func(r *record) any { return powerOf(r.entity) }, powerPath)
 }
 
 func powerOf(e entity) any {
@@ -55,7 +57,7 @@ func (op *operation) setPower(ctx context.Context, current, want string) error {
 		return nil
 	}
 	if current != running {
-		if err := run(ctx, op, methods.PowerOnVM_Task, &types.PowerOnVM_Task{This: op.self}); err != nil {
+		if err := run(ctx, op, methods.PowerOnVM_Task, &types.PowerOnVM_Task{This: op.self}); err != nil && !isAlready(err, running) {
 			return err
 		}
 	}
@@ -65,41 +67,46 @@ func (op *operation) setPower(ctx context.Context, current, want string) error {
 	return nil
 }
 
+// isAlready tells the refusal that comes when an earlier request, whose answer was lost, has done the work.
+func isAlready(err error, state string) bool {
+	var refusal *types.InvalidPowerState
+	_, found := fault.As(err, &refusal)
+	return found && powerStates.word(refusal.ExistingState) == state
+}
+
 func (op *operation) powerOff(ctx context.Context) error {
-	return run(ctx, op, methods.PowerOffVM_Task, &types.PowerOffVM_Task{This: op.self})
+	if err := run(ctx, op, methods.PowerOffVM_Task, &types.PowerOffVM_Task{This: op.self}); !isAlready(err, stopped) {
+		return err
+	}
+	return nil
 }
 
 // stop returns when the VM is off. A guest that does not shut down is left running.
+// One that cannot even be asked loses its power if it is being replaced, which is often why it is.
 func (op *operation) stop(ctx context.Context) error {
-	var err error
-	if op.cutsPower {
-		err = op.powerOff(ctx)
-	} else {
-		_, err = send(ctx, op, methods.ShutdownGuest, &types.ShutdownGuest{This: op.self})
+	if op.cutsPower || op.Retiring && isDisabled(op.Live.Values, methodShutDown) {
+		return op.powerOff(ctx)
 	}
-	// Without an answer the request may well have arrived, and whoever stops the VM must start it again.
-	if err != nil && !kit.IsUnknown(err) {
-		return err
-	}
-	op.begun = true
-	err = kit.Poll{}.Until(ctx, func() (string, error) {
-		if vm, err := op.FetchOne(ctx, op.self, powerPath); err != nil || powerOf(vm) == stopped {
-			return "", err
+	// No property shows that a guest is on its way down, so the engine's read could not tell whether to ask again.
+	var asked, inDoubt bool
+	err := kit.Poll{Outage: time.Minute}.Until(ctx, func() (string, error) {
+		if asked || inDoubt {
+			if vm, err := op.FetchOne(ctx, op.self, powerPath); err != nil || powerOf(vm) == stopped {
+				return "", err
+			}
+		}
+		if !asked {
+			_, err := send(ctx, op, methods.ShutdownGuest, &types.ShutdownGuest{This: op.self})
+			// Tools ends before the rest of the guest does.
+			asked = err == nil || isAlready(err, stopped) || inDoubt && fault.Is(err, &types.ToolsUnavailable{})
+			if inDoubt = true; !asked {
+				return "", err
+			}
 		}
 		return "the guest to shut down", nil
 	})
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("the guest has not shut down in time, and was not powered off: %w", ctx.Err())
+		return fmt.Errorf("the guest has not shut down in time, and was not powered off. If it still does, start it again: %w", ctx.Err())
 	}
 	return err
-}
-
-// startAgain takes a VM that this call may have stopped to the state that it should end in.
-func (op *operation) startAgain(ctx context.Context, want string) error {
-	vm, err := op.FetchOne(ctx, op.self, powerPath)
-	if err != nil {
-		return err
-	}
-	current, _ := powerOf(vm).(string)
-	return op.setPower(ctx, current, want)
 }

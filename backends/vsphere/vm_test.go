@@ -100,7 +100,11 @@ func TestPowerOperationsAreThoseAnnounced(t *testing.T) {
 			plan, writes := l.apply(next)
 			l.equal(len(plan.Operations), 1)
 			l.equal(powerCalls(writes), test.power)
-			l.equal(len(methods(writes, "ReconfigVM_Task")) <= 1 && len(methods(writes, "RelocateVM_Task")) <= 1, true)
+			reconfigurations := 1
+			if slices.Equal(test.power, restart) {
+				reconfigurations += 2 // the marker says meanwhile that the VM should run
+			}
+			l.equal(len(methods(writes, "ReconfigVM_Task")) <= reconfigurations && len(methods(writes, "RelocateVM_Task")) <= 1, true)
 		})
 	}
 	for _, field := range backend.Schema().Kind("VirtualMachine").Fields {
@@ -117,53 +121,31 @@ func runningVM(fields string) string {
 
 func TestGuestShutdownNeverBecomesPowerOff(t *testing.T) {
 	t.Parallel()
-	for want, tools := range map[string]simulator.Tools{"start VMware Tools": simulator.ToolsMissing, "was not powered off": simulator.ToolsHung} {
+	for _, test := range []struct {
+		tools simulator.Tools
+		want  string
+		power []string
+	}{
+		{simulator.ToolsMissing, "start VMware Tools", nil}, // the plan refuses
+		{simulator.ToolsHung, "was not powered off", []string{"ShutdownGuest"}},
+	} {
 		l := newLab(t)
 		l.apply(runningVM("cpus: 1"))
-		l.SetTools(l.find("VirtualMachine", "web"), tools)
+		l.SetTools(l.find("VirtualMachine", "web"), test.tools)
 		ctx, timeIsUp := context.WithCancel(t.Context())
 		l.Intercept(func(call tap.Call) tap.Fault {
-			if !call.Write && call.Method != "Logout" && len(l.Writes()) > 0 {
+			if !call.Write && len(powerCalls(l.Writes())) > 0 {
 				timeIsUp()
 			}
 			return tap.None
 		})
 		_, err := l.run(ctx, runningVM("cpus: 2"), engine.Options{}, true)
 		timeIsUp()
-		wantError(t, err, want)
-		l.wantWrites("ShutdownGuest")
+		wantError(t, err, test.want)
+		l.equal(powerCalls(l.Writes()), test.power)
 
 		_, writes := l.apply(strings.Replace(runningVM("cpus: 2"), "---", "spec: {sites: {lab: {backend: vsphere, stop: powerOff}}}\n---", 1))
 		l.equal(powerCalls(writes), []string{"PowerOffVM_Task", "PowerOnVM_Task"})
-	}
-}
-
-// The document does not say that the VM runs, so only the backend can know to start it again.
-func TestRestartEndsRunningWhateverFails(t *testing.T) {
-	t.Parallel()
-	for _, method := range []string{"ShutdownGuest", "ReconfigVM_Task", "PowerOnVM_Task"} {
-		for _, fault := range []tap.Fault{tap.Refuse, tap.Busy, tap.LoseReply} {
-			t.Run(fmt.Sprint(method, fault), func(t *testing.T) {
-				t.Parallel()
-				l := newLab(t)
-				l.apply(runningVM("cpus: 1"))
-				var spent atomic.Bool
-				l.Intercept(func(call tap.Call) tap.Fault {
-					if call.Method == method && !spent.Swap(true) {
-						return fault
-					}
-					return tap.None
-				})
-				_, err := l.run(t.Context(), runningVM("cpus: 2"), engine.Options{}, true)
-				l.equal(err != nil, fault == tap.Refuse)
-				if method == "PowerOnVM_Task" && fault == tap.Refuse {
-					wantError(t, err, "has not started again")
-					return
-				}
-				l.equal(l.vm("web").Runtime.PowerState, types.VirtualMachinePowerStatePoweredOn)
-				l.equal(l.vm("web").Config.Hardware.NumCPU == 2, err == nil)
-			})
-		}
 	}
 }
 
@@ -330,7 +312,7 @@ func TestHostIsChosenWithoutDRS(t *testing.T) {
 	l.apply(inventory("lab", surroundings))
 	l.apply(inventory("vms", doc("VirtualMachine", "web", "cluster: other, datastore: filer")))
 	l.equal(*l.vm("web").Runtime.Host, l.find("HostSystem", "esx"))
-	l.fails(doc("VirtualMachine", "db", "cluster: other, datastore: LocalDS_0"), engine.Options{}, "mounts the datastore")
+	l.fails(doc("VirtualMachine", "db", "cluster: other, datastore: LocalDS_0"), engine.Options{}, "out of reach")
 	l.fails(doc("VirtualMachine", "db", "cluster: other, host: DC0_C0_H0, datastore: filer"), engine.Options{}, "is not in")
 }
 

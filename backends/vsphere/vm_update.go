@@ -2,10 +2,8 @@ package vsphere
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
@@ -14,6 +12,27 @@ import (
 	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
+
+// configFields are written by a reconfiguration, and placeFields by a relocation.
+var (
+	configFields = []string{
+		"guestId", "firmware", "cpus", "coresPerSocket", "memory", "cpuHotAdd", "memoryHotAdd", "nestedVirtualization", "note",
+		"disks", "nics", "cdroms", "extraConfig",
+	}
+	placeFields = []string{"cluster", "host", "resourcePool", "datastore"}
+)
+
+// impliedOfVM is the power state of a VM that is restarted, and the flag of a template that is made a VM for a change.
+func impliedOfVM(live, want spec.Values, restart bool) spec.Values {
+	differs := func(name string) bool { return !reflect.DeepEqual(live[name], want[name]) }
+	switch {
+	case live.Bool("isTemplate") && slices.ContainsFunc(slices.Concat(configFields, placeFields), differs):
+		return kit.Unchanged(live, want, "isTemplate")
+	case restart && !want.Bool("isTemplate"):
+		return kit.Unchanged(live, want, "powerState")
+	}
+	return nil
+}
 
 // updateVM makes all changes within at most one stop and one start.
 func updateVM(ctx context.Context, op *operation) error {
@@ -27,11 +46,8 @@ func updateVM(ctx context.Context, op *operation) error {
 		return err
 	}
 	if current == running && (cold || want == stopped) {
-		restart := kit.Restart{Stop: op.stop, Change: op.changeStoppedVM, Poll: kit.Poll{First: 100 * time.Millisecond, Outage: time.Minute}}
-		if want != stopped {
-			restart.Start = func(ctx context.Context) error { return op.startAgain(ctx, want) }
-		}
-		return restart.Run(ctx, op.Call)
+		start := func(ctx context.Context) error { return op.setPower(ctx, stopped, want) }
+		return kit.WhileStopped(ctx, op.Call, op.stop, op.changeStoppedVM, start)
 	}
 	if current == running && want == suspended && !op.Restart {
 		return kit.ErrUnplannedRestart
@@ -58,7 +74,7 @@ func (op *operation) reread(ctx context.Context) (err error) {
 func (op *operation) changeVM(ctx context.Context) error {
 	config := types.VirtualMachineConfigSpec{ExtraConfig: options(op.Values.Record("extraConfig"))}
 	op.fill(&config)
-	if !op.changes("isTemplate", "cluster", "host", "resourcePool", "datastore", "disks", "nics", "cdroms") && isEmpty(config) {
+	if !op.changes("isTemplate") && !op.changes(configFields...) && !op.changes(placeFields...) {
 		return nil
 	}
 	return op.asMachine(ctx, op.Want.Bool("isTemplate"), func() error {
@@ -76,25 +92,36 @@ func (op *operation) changeVM(ctx context.Context) error {
 
 // asMachine runs change on a plain VM, as a template takes next to none, and then marks it as a template or not.
 func (op *operation) asMachine(ctx context.Context, template bool, change func() error) error {
-	was := op.Live.Values.Bool("isTemplate")
-	if was {
-		host := op.moRef(op.Live.Values.Ref("host"))
-		request := &types.MarkAsVirtualMachine{This: op.self, Pool: op.tree.rootPool(host.Value), Host: &host}
-		if _, err := send(ctx, op, methods.MarkAsVirtualMachine, request); err != nil {
+	isTemplate := flag{path: templatePath, set: op.setTemplate, stuck: "the template is now a plain VM, until isTemplate: true is applied"}
+	changeFormerTemplate := func() error {
+		if err := op.reread(ctx); err != nil {
 			return err
 		}
+		return change()
 	}
-	var err error
-	if was {
-		err = op.reread(ctx)
+	switch was := op.Live.Values.Bool("isTemplate"); {
+	case was && template:
+		return op.detour(ctx, isTemplate, false, changeFormerTemplate)
+	case was:
+		if err := op.setTemplate(ctx, false); err != nil {
+			return err
+		}
+		return changeFormerTemplate()
 	}
-	if err == nil {
-		err = change()
+	if err := change(); err != nil || !template {
+		return err
 	}
-	if template && (was || err == nil) {
-		_, marking := send(ctx, op, methods.MarkAsTemplate, &types.MarkAsTemplate{This: op.self})
-		err = errors.Join(err, marking)
+	return op.setTemplate(ctx, true)
+}
+
+// setTemplate leaves a former template on the host where it is registered.
+func (op *operation) setTemplate(ctx context.Context, on bool) (err error) {
+	if on {
+		_, err = send(ctx, op, methods.MarkAsTemplate, &types.MarkAsTemplate{This: op.self})
+		return err
 	}
+	host := op.moRef(op.Live.Values.Ref("host"))
+	_, err = send(ctx, op, methods.MarkAsVirtualMachine, &types.MarkAsVirtualMachine{This: op.self, Pool: op.tree.rootPool(host.Value), Host: &host})
 	return err
 }
 

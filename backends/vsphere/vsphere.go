@@ -59,6 +59,13 @@ func New() backends.Backend {
 		for _, f := range k.fields {
 			k.Fields = append(k.Fields, f.Field)
 		}
+		if longest, limited := longestNames[k.Name]; limited {
+			k.checks = append(k.checks, checkName(longest))
+		}
+		if k.Field("permissions") != nil {
+			k.checks, k.warnings = append(k.checks, checkPermissions), append(k.warnings, warnOfWiderPermissions)
+		}
+		k.Check, k.Warn = combined(k.checks), combined(k.warnings)
 		b.kinds[k.Name] = k
 		b.schema.Kinds = append(b.schema.Kinds, &k.Kind)
 	}

@@ -6,19 +6,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
-
-// laterSteps says how a later step of a call is sent again when vCenter turns it away.
-var laterSteps = kit.Poll{First: 100 * time.Millisecond, Outage: 1500 * time.Millisecond}
 
 // operation is one call of Do.
 type operation struct {
@@ -27,8 +22,6 @@ type operation struct {
 	kind *kind
 	tree *tree
 	self moRef // the entity that is written
-	// begun says that a write has gone through, so the call can no longer claim to have had no effect.
-	begun bool
 }
 
 func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
@@ -49,11 +42,7 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if k.Name == kindHost || k.Name == kindCluster || k.Name == kindDatastore {
 		defer c.clusters.forget()
 	}
-	id, err := op.run(ctx)
-	if op.begun {
-		err = kit.AfterWrite(err)
-	}
-	return id, err
+	return op.run(ctx)
 }
 
 // prepare sees to it that the tree has all that the call refers to.
@@ -288,34 +277,19 @@ func records(before, after any) (spec.Values, spec.Values) {
 // method is one of govmomi's generated functions.
 type method[Request, Response any] func(context.Context, soap.RoundTripper, *Request) (*Response, error)
 
-// send writes once. The engine repeats a call that was turned away at its first step, and send repeats later
-// steps, since by then the engine could no longer tell, say, that a stopped VM had been running.
-func send[Request, Response any](ctx context.Context, op *operation, call method[Request, Response], request *Request) (response *Response, err error) {
-	try := func() error {
-		response, err = call(ctx, op.Client, request)
-		return err
-	}
-	if op.begun {
-		err = laterSteps.Retry(ctx, try)
-	} else {
-		op.begun = try() == nil
-	}
-	return response, err
+// send writes once. Even a request that was turned away may have been carried out, so the engine looks before it repeats one.
+func send[Request, Response any](ctx context.Context, op *operation, call method[Request, Response], request *Request) (*Response, error) {
+	return call(ctx, op.Client, request)
 }
 
 // await starts a task and returns its result.
 func await[Request, Response any](ctx context.Context, op *operation, call method[Request, Response], request *Request) (types.AnyType, error) {
-	begun := op.begun
 	response, err := send(ctx, op, call, request)
 	if err != nil {
 		return nil, err
 	}
 	task, _ := reflect.ValueOf(response).Elem().FieldByName("Returnval").Interface().(moRef)
-	result, err := op.Wait(ctx, reflect.TypeFor[Request]().Name(), task)
-	if kit.IsTemporary(err) {
-		op.begun = begun
-	}
-	return result, err
+	return op.Wait(ctx, reflect.TypeFor[Request]().Name(), task)
 }
 
 // run starts a task that has no result, and waits for it.

@@ -54,7 +54,8 @@ func Dial(ctx context.Context, site backends.Site, newer map[string][]int) (*Cli
 	c := &Client{settings: s, soap: soap.NewClient(s.url, false), log: site.Log, newer: newer}
 	c.REST = &RESTClient{settings: s, http: &c.soap.Client, log: site.Log}
 	c.tasks = &taskWatcher{client: c, pending: map[string]*pendingTask{}, typical: map[string]time.Duration{}}
-	c.soap.Transport, c.soap.UserAgent = s.transport, "invctl"
+	// Long work is a task, which is polled, so one deadline suits every request of both protocols.
+	c.soap.Transport, c.soap.UserAgent = transport.WithDeadline(s.transport, transport.Timeout(site)), "invctl"
 	// A redirect would take the password to an address that nobody named.
 	c.soap.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/vim25/soap"
@@ -47,8 +48,8 @@ func (e *faultError) Error() string {
 	}
 	name := reflect.TypeOf(e.fault).Elem().Name()
 	text := name
-	if message := strings.Join(strings.Fields(e.message), " "); message != "" && !strings.HasPrefix(message, "*types.") {
-		text = fmt.Sprintf("%s (%s)", strings.TrimSuffix(message, "."), name)
+	if reasons := appendReasons(nil, e.message, e.fault); len(reasons) > 0 {
+		text = fmt.Sprintf("%s (%s)", strings.Join(reasons, ". "), name)
 	}
 	switch f := e.fault.(type) {
 	case *types.NoPermission:
@@ -61,6 +62,44 @@ func (e *faultError) Error() string {
 		return text + ": start VMware Tools in the guest, stop the VM yourself, or give the site stop: powerOff"
 	}
 	return text
+}
+
+// appendReasons adds what a fault and its causes say, each once. The first sentence is often only
+// "Invalid virtual machine configuration", and the host's reason is among the messages.
+func appendReasons(reasons []string, message string, f types.BaseMethodFault) []string {
+	add := func(text string) {
+		text = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
+		if text != "" && !strings.HasPrefix(text, "*types.") && !slices.Contains(reasons, text) {
+			reasons = append(reasons, text)
+		}
+	}
+	add(message)
+	if f == nil {
+		return reasons
+	}
+	for _, detail := range f.GetMethodFault().FaultMessage {
+		add(cmp.Or(detail.Message, detail.Key))
+	}
+	for _, cause := range causesOf(f) {
+		reasons = appendReasons(reasons, cause.LocalizedMessage, cause.Fault)
+	}
+	return reasons
+}
+
+func causesOf(f types.BaseMethodFault) []types.LocalizedMethodFault {
+	var causes []types.LocalizedMethodFault
+	if cause := f.GetMethodFault().FaultCause; cause != nil {
+		causes = append(causes, *cause)
+	}
+	switch f := f.(type) {
+	case types.BaseNoCompatibleHost:
+		causes = append(causes, f.GetNoCompatibleHost().Error...)
+	case *types.DvsOperationBulkFault:
+		for _, host := range f.HostFault {
+			causes = append(causes, host.Fault)
+		}
+	}
+	return causes
 }
 
 // refusal gives a fault its class: a few say only that now is a bad time.

@@ -81,6 +81,8 @@ const (
 	ToolsMissing
 	// ToolsHung accept a guest shutdown, which then never happens.
 	ToolsHung
+	// ToolsFailing run, but fail at a customization.
+	ToolsFailing
 )
 
 // SetTools changes how a VM's guest tools behave.
@@ -89,6 +91,11 @@ func (s *Server) SetTools(vm types.ManagedObjectReference, tools Tools) {
 		v.guests[vm].tools = tools
 		v.reportGuest(get[mo.VirtualMachine](v, vm))
 	})
+}
+
+// DisableMethods has a VM refuse some methods, as a backup product has it do during its job. No methods ends that.
+func (s *Server) DisableMethods(vm types.ManagedObjectReference, methods ...string) {
+	s.control(func(v *vcenter) { v.guests[vm].locked = methods })
 }
 
 // Customization returns the last customization that a VM was given, or nil.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	vcsim "github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -60,6 +61,12 @@ func allProperties(kind string) []string {
 func (c *call) properties(object mo.Reference) reflect.Value {
 	if view, ok := object.(*mo.ContainerView); ok {
 		view.View = c.contained(view)
+	}
+	if vm, ok := object.(*vcsim.VirtualMachine); ok {
+		vm.DisabledMethod = c.disabledMethods(&vm.VirtualMachine)
+	}
+	if cluster, ok := object.(*vcsim.ClusterComputeResource); ok {
+		cluster.Configuration.DrsConfig = c.clusterConfig(cluster.Self).DrsConfig
 	}
 	value := reflect.ValueOf(object).Elem()
 	for value.Type().PkgPath() != reflect.TypeFor[mo.Folder]().PkgPath() {

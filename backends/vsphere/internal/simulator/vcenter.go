@@ -145,6 +145,9 @@ func (c *call) run(serve handler) (any, error) {
 	if object == nil {
 		return nil, objectNotFound(c.method.This)
 	}
+	if err := c.checkNotDisabled(); err != nil {
+		return nil, err
+	}
 	do, err := serve(c, object)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,6 @@ type draft struct {
 	datacenter *mo.Datacenter
 	home       datastoreFile
 	power      types.VirtualMachinePowerState
-	snapshots  bool
 	written    map[datastoreFile]int64 // disks that are new or have grown
 	erased     []datastoreFile
 }
@@ -31,7 +30,7 @@ type draft struct {
 func (v *vcenter) draftOf(vm *mo.VirtualMachine) *draft {
 	return &draft{
 		vcenter: v, config: deepCopy(vm.Config), datacenter: v.datacenterOf(vm.Self), home: v.homeOf(vm),
-		power: vm.Runtime.PowerState, snapshots: vm.Snapshot != nil, written: map[datastoreFile]int64{},
+		power: vm.Runtime.PowerState, written: map[datastoreFile]int64{},
 	}
 }
 
@@ -82,7 +81,9 @@ func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) 
 		config.Annotation = spec.Annotation
 	}
 	for _, option := range spec.ExtraConfig {
-		config.ExtraConfig = setOption(config.ExtraConfig, option.GetOptionValue())
+		if option := option.GetOptionValue(); !slices.Contains(keysOfFields, strings.ToLower(option.Key)) {
+			config.ExtraConfig = setOption(config.ExtraConfig, option)
+		}
 	}
 	if err := checkSettings(config); err != nil {
 		return err
@@ -92,6 +93,9 @@ func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) 
 	}
 	return d.changeDevices(spec.DeviceChange)
 }
+
+// keysOfFields are keys of a VM's configuration file that a spec has fields for. In extraConfig they are silently ignored.
+var keysOfFields = []string{"annotation", "displayname", "guestos", "memsize", "numvcpus"}
 
 // setOption stores a value as text, as a VM's configuration file does. An empty one removes the key.
 // That file takes keys in any case, and keeps the spelling that a key was first given.
@@ -152,8 +156,32 @@ func checkHotChanges(power types.VirtualMachinePowerState, before, after *types.
 		return refuse(&types.CpuHotPlugNotSupported{}, "CPU hot plug is not supported for this virtual machine.")
 	case memory > 0 && !isTrue(before.MemoryHotAddEnabled):
 		return refuse(&types.MemoryHotPlugNotSupported{}, "Memory hot plug is not supported for this virtual machine.")
+	case memory > 0 && int64(after.Hardware.MemoryMB) > before.HotPlugMemoryLimit:
+		return invalidConfig("The memory is above the limit of %d MB for hot add.", before.HotPlugMemoryLimit)
+	case memory > 0 && int64(memory)%before.HotPlugMemoryIncrementSize != 0:
+		return invalidConfig("Memory is added in steps of %d MB.", before.HotPlugMemoryIncrementSize)
 	}
 	return nil
+}
+
+// invalidConfig has its reason only among the fault's messages, as a host's refusals do.
+func invalidConfig(format string, args ...any) error {
+	kind := &types.InvalidVmConfig{}
+	kind.FaultMessage = []types.LocalizableMessage{{Key: "msg.invalid", Message: fmt.Sprintf(format, args...)}}
+	return refuse(kind, "Invalid virtual machine configuration.")
+}
+
+// setHotAddLimits fixes, as a VM starts, the memory that it can grow to: 16 times what it has, but not across 3 GiB.
+func setHotAddLimits(config *types.VirtualMachineConfigInfo) {
+	const lowMemoryMB = 3072
+	switch memory := int64(config.Hardware.MemoryMB); {
+	case !isTrue(config.MemoryHotAddEnabled):
+		config.HotPlugMemoryLimit, config.HotPlugMemoryIncrementSize = memory, 0
+	case memory <= lowMemoryMB:
+		config.HotPlugMemoryLimit, config.HotPlugMemoryIncrementSize = min(16*memory, lowMemoryMB), 128
+	default:
+		config.HotPlugMemoryLimit, config.HotPlugMemoryIncrementSize = 16*memory, 128
+	}
 }
 
 // commit makes the draft the configuration of a VM that is placed, but on no list of VMs yet.

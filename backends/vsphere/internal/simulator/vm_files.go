@@ -145,8 +145,10 @@ func (d *draft) editDisk(disk, old *types.VirtualDisk, operation types.VirtualDe
 		return refuse(&types.InvalidDeviceOperation{}, "The file operation %s would discard the disk's contents.", operation)
 	case size < old.CapacityInBytes:
 		return refuse(&types.InvalidDeviceOperation{}, "Invalid operation for device: a disk cannot shrink.")
-	case size > old.CapacityInBytes && d.snapshots:
-		return refuse(&types.InvalidDeviceOperation{}, "Invalid operation for device: a disk with snapshots cannot grow.")
+	case size > old.CapacityInBytes && backingOf(old).Parent != nil:
+		kind := &types.InvalidDeviceOperation{}
+		kind.FaultMessage = []types.LocalizableMessage{{Key: "msg.disk.hasParent", Message: "Disks with parents cannot be expanded."}}
+		return refuse(kind, "Invalid operation for device '0'.")
 	}
 	kept := backingOf(old)
 	if sent := backingOf(disk); sent != nil {

@@ -22,6 +22,7 @@ type guest struct {
 	customization *types.CustomizationSpec
 	unplugged     []int32         // the keys of the NICs that wait for the customization to end
 	frozen        []datastoreFile // the disks in the VM's snapshots
+	locked        []string        // the methods that an extension has disabled
 }
 
 func (v *vcenter) handlePower() {
@@ -103,6 +104,7 @@ func (v *vcenter) setPower(vm *mo.VirtualMachine, state types.VirtualMachinePowe
 	vm.Runtime.PowerState, vm.Runtime.BootTime, vm.Config.ChangeVersion = state, nil, v.nextVersion()
 	if state == poweredOn {
 		vm.Runtime.BootTime = new(time.Now())
+		setHotAddLimits(vm.Config)
 	}
 	for _, device := range vm.Config.Hardware.Device {
 		if link := device.GetVirtualDevice().Connectable; link != nil {
@@ -209,7 +211,7 @@ func checkCustomization(spec *types.CustomizationSpec, config *types.VirtualMach
 		return invalidArgument("spec.identity")
 	}
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
-	if name, limit := hostNameOf(spec, config.Name); limit > 0 && (name == "" || len(name) > limit || strings.Trim(name, allowed) != "") {
+	if name, limit := hostNameOf(spec, config.Name); limit > 0 && (name == "" || len(name) > limit || strings.Trim(name, allowed) != "" || limit == 15 && strings.Trim(name, "0123456789") == "") {
 		return invalidArgument("spec.identity.hostName")
 	}
 	_, cloudInit := spec.Identity.(*types.CustomizationCloudinitPrep)
@@ -257,6 +259,11 @@ func (v *vcenter) runCustomization(vm *mo.VirtualMachine) {
 	vm.Config.Tools.PendingCustomization = ""
 	if system.tools == ToolsHung {
 		vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING)
+		return
+	}
+	if system.tools == ToolsFailing {
+		vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_FAILED)
+		vm.Guest.CustomizationInfo.ErrorMsg = "perl was not found"
 		return
 	}
 	vm.Guest.CustomizationInfo = customizationStatus(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_SUCCEEDED)

@@ -129,12 +129,17 @@ func TestDisksGrowAndGo(t *testing.T) {
 	disk = f.disks(vm)[0]
 	f.equal(disk.CapacityInKB, int64(3<<20))
 
-	f.done(vm.CreateSnapshot(f.ctx, "before", "", false, false))
-	disk.CapacityInBytes = 4 << 30
-	f.fails(&types.InvalidDeviceOperation{}, f.changeDevice(vm, "edit", "", disk))
-	f.done(vm.RemoveAllSnapshot(f.ctx, nil))
 	f.ok(f.changeDevice(vm, "remove", "destroy", disk))
 	f.equal(f.DiskExists(file), false)
+}
+
+func TestADiskInASnapshotCannotGrow(t *testing.T) {
+	f := setUp(t)
+	vm := f.runningVM("web")
+	f.Snapshot(vm.Reference(), "before")
+	disk := f.disks(vm)[0]
+	disk.CapacityInBytes = 4 << 30
+	f.fails(&types.InvalidDeviceOperation{}, f.changeDevice(vm, "edit", "", disk))
 }
 
 func TestDestroyErasesASharedDiskUnlessItIsDetached(t *testing.T) {

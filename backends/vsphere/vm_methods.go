@@ -1,0 +1,109 @@
+package vsphere
+
+import (
+	"slices"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
+	"github.com/invctl/invctl/spec"
+)
+
+// vCenter lists the methods that a VM would refuse now. Most are there because of its state, as PowerOnVM_Task is while
+// it runs, and come back when that changes. Others were disabled by a backup product or the like.
+
+const disabledPath = "disabledMethod"
+
+// The methods that invctl may need of a VM.
+const (
+	methodClone          = "CloneVM_Task"
+	methodDestroy        = "Destroy_Task"
+	methodMarkAsTemplate = "MarkAsTemplate"
+	methodMarkAsVM       = "MarkAsVirtualMachine"
+	methodPowerOff       = "PowerOffVM_Task"
+	methodPowerOn        = "PowerOnVM_Task"
+	methodReconfigure    = "ReconfigVM_Task"
+	methodRelocate       = "RelocateVM_Task"
+	methodRename         = "Rename_Task"
+	methodShutDown       = "ShutdownGuest"
+	methodSuspend        = "SuspendVM_Task"
+)
+
+const disabledAdvice = "wait for the backup or other task that holds it, or for its host to come back"
+
+func disabledMethodsField() field {
+	return fact("disabledMethods", spec.List, "The methods of the API that vCenter would refuse now.", func(r *record) any {
+		disabled := api.Prop[types.ArrayOfString](r.entity, disabledPath).String
+		if r.cutsPower { // the guest is never asked
+			disabled = slices.DeleteFunc(slices.Clone(disabled), func(method string) bool { return method == methodShutDown })
+		}
+		return spec.ListOf(disabled)
+	}, disabledPath)
+}
+
+func isDisabled(vm spec.Values, method string) bool {
+	return slices.Contains(vm.List("disabledMethods"), any(method))
+}
+
+func checkMethods(r *review) {
+	if r.isNew() {
+		if isDisabled(r.template(), methodClone) {
+			r.report("template", "vCenter has disabled %s on %s: %s", methodClone, r.named(r.Want.Ref("template")), disabledAdvice)
+		}
+		return
+	}
+	for _, method := range r.neededMethods() {
+		switch {
+		case !isDisabled(r.Live, method):
+			continue
+		case method == methodShutDown:
+			r.report("", "its guest cannot be asked to shut down: start VMware Tools in the guest, stop the VM yourself, or give the site stop: powerOff")
+		default:
+			r.report("", "vCenter has disabled %s on it: %s", method, disabledAdvice)
+		}
+		return
+	}
+}
+
+// neededMethods lists those methods of an update that the VM's present state does not rule out by itself.
+func (r *review) neededMethods() []string {
+	var needed []string
+	need := func(method string, when bool) {
+		if when {
+			needed = append(needed, method)
+		}
+	}
+	before, after, moves := r.Live.Text("powerState"), r.Want.Text("powerState"), r.sets(placeFields...)
+	writesMarker := !moves && !r.sets(spec.NameField, "folder", "powerState", "isTemplate", "customAttributes", "permissions")
+	reconfigures := writesMarker || r.sets(configFields...)
+	need(methodRename, r.sets(spec.NameField))
+	if r.Live.Bool("isTemplate") {
+		need(methodMarkAsVM, reconfigures || moves || r.sets("isTemplate"))
+		return needed
+	}
+	need(methodReconfigure, reconfigures)
+	need(methodRelocate, moves)
+	if before == running {
+		stops := r.Restart && after != suspended
+		need(methodPowerOff, stops)
+		need(methodShutDown, stops && r.Stated != nil) // a VM that is being replaced is powered off
+		need(methodSuspend, after == suspended)
+		return needed
+	}
+	// A host that is out of service rules out a start too, and the plan may mend that.
+	need(methodPowerOn, r.sets("powerState") && !moves && r.follow("host").Text("outage") == "")
+	need(methodMarkAsTemplate, r.sets("isTemplate") && before == stopped)
+	return needed
+}
+
+// whyNotDeletable goes by the first method that a delete needs.
+func whyNotDeletable(vm spec.Values) string {
+	method := methodDestroy
+	if vm.Text("powerState") != stopped {
+		method = methodPowerOff
+	}
+	if isDisabled(vm, method) {
+		return "vCenter has disabled " + method + " on it: " + disabledAdvice
+	}
+	return ""
+}
