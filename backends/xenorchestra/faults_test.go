@@ -66,6 +66,23 @@ func TestAFailedChangeToAPausedVMDoesNotLeaveTheVMOff(t *testing.T) {
 	equal[any](t, "state", l.Record(id)["power_state"], "Running")
 }
 
+// Case 68. A removal is planned while the disk is plugged in, and sent again when it no longer is.
+func TestARestartThatLosesADiskOutlastsABusyPool(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.impatient()
+	id := l.apply(vm("disks: [{slot: 1, size: 1GiB}]"))["web"]
+	var turnedAway atomic.Int64
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if call.Method == "vdi.delete" && turnedAway.Add(1) <= 3 { // more often than the backend tries by itself
+			return tap.Busy
+		}
+		return tap.None
+	})
+	l.apply(vm("memory: 2GiB, disks: [{slot: 0}]", exclusiveDevices))
+	equal(t, "state, boots and disks", []any{l.Record(id)["power_state"], l.Boots(id), len(l.disks(id))}, []any{"Running", 2, 1})
+}
+
 // Case 69.
 func TestACreateWhoseBootFailedEndsRunning(t *testing.T) {
 	t.Parallel()

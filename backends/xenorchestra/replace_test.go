@@ -19,6 +19,7 @@ func withAddress(address string) string {
 
 var fixedAddresses = map[string]string{
 	"a static address": withAddress("192.0.2.10") + "nics: [{slot: 0, network: Management}]",
+	"a secret address": "cloudConfig: x, networkConfig: {env: NETWORK}",
 	"a MAC":            `nics: [{slot: 0, network: Management, mac: "02:00:00:00:00:01"}]`,
 }
 
@@ -201,9 +202,8 @@ func TestTwoDocumentsWithOneAddressGetAWarning(t *testing.T) {
 	t.Run("a secret", func(t *testing.T) {
 		t.Parallel()
 		l := newLab(t)
-		l.env["NETWORK"] = "{version: 2, ethernets: {eth0: {addresses: [192.0.2.10/24]}}}"
-		const fields = "cloudConfig: x, networkConfig: {env: NETWORK}"
-		if shown := conformance.Describe(l.MustPlan(l.files(vm(fields), newVM(fields)), converge)); strings.Contains(shown, "192.0.2.10") {
+		fields := fixedAddresses["a secret address"]
+		if shown := conformance.Describe(l.plansWithWarning("states the address", vm(fields), newVM(fields))); strings.Contains(shown, "192.0.2.10") {
 			t.Errorf("the plan shows the secret:\n%s", shown)
 		}
 	})

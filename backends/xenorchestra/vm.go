@@ -42,6 +42,7 @@ var vmFields = fields{
 	fact("guestAgent", spec.Bool, "Whether the guest runs the agent, without which a change of its CPUs cannot be seen."),
 	fact("ignoresRequests", spec.Bool, "Whether the guest has had time to load its drivers, and has none to shut down or suspend with."),
 	fact("unsuspendable", spec.Text, "What keeps it from being suspended."),
+	fact("partialSocket", spec.Bool, "Whether its CPUs fill no whole sockets, which is mended before a start."),
 	fact("host", spec.Text, "The ID of the host that it runs on."),
 	fact("liveMemoryMin", spec.Size, "The least memory that it can be given while it runs."),
 	fact("liveMemoryMax", spec.Size, "The most memory that it can be given while it runs."),
@@ -121,7 +122,7 @@ func decodeVM(v *view, r *record) backends.Object {
 		"disks": m.diskValues(), "nics": m.nicValues(),
 		"reservedSlots": m.reservedSlots(), "runsXenOrchestra": m.runsXenOrchestra,
 		"liveMemoryMin": spec.Bytes(least), "liveMemoryMax": spec.Bytes(most),
-		"staticMemoryMin": spec.Bytes(r.Memory.Static[0]), "fixedMemory": r.Memory.isFixed(),
+		"partialSocket": !m.fillsSockets(r.CPUs.Max), "staticMemoryMin": spec.Bytes(r.Memory.Static[0]), "fixedMemory": r.Memory.isFixed(),
 		"guestAgent": !isZero(r.Agent), "ignoresRequests": m.ignoresRequests(v.conn.patience.boot), "unsuspendable": m.unsuspendable(),
 		"busySlots": m.slotsWhere(func(d drive) bool { return d.busy }), "vhdSlots": m.slotsWhere(drive.isVHD), "unpluggedNics": m.unpluggedNICs(),
 	}

@@ -16,7 +16,7 @@ var vmClaims = []spec.Claim{
 	{Name: "MAC address", Field: "nics.mac", Unenforced: true, Idle: spec.Values{"powerState": halted}},
 	{Name: "address", Field: "networkConfig", Unenforced: true, Idle: spec.Values{"powerState": halted},
 		Held: func(vm spec.Values, _ func(spec.Ref) spec.Values) []any {
-			return spec.ListOf(staticAddresses(vm.Text("networkConfig")))
+			return spec.ListOf(staticAddresses(textOf(vm["networkConfig"])))
 		}},
 }
 

@@ -57,7 +57,7 @@ func disturbedByUpdate(live, want spec.Values, restart bool) spec.Values {
 		return nil
 	}
 	disturbed := spec.Values{}
-	if live["maxCpus"] != want["maxCpus"] {
+	if live["maxCpus"] != want["maxCpus"] || live.Bool("partialSocket") && (restart || powerOf(live) != powerOf(want)) {
 		disturbed = kit.Unchanged(live, want, "cpus")
 	}
 	if restart && powerOf(want) != halted && changeNeedsHalt(live, want) {
