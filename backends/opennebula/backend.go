@@ -54,7 +54,13 @@ func (backend) Connect(ctx context.Context, site backends.Site) (backends.Conn, 
 		return nil, err
 	}
 	c := &conn{client: client, caller: newCaller(account, site.Options), naming: new(sync.Mutex)}
-	if c.zone, err = c.askZone(ctx, site.Options); err != nil {
+	// Every user may read oned's configuration. It holds oned's key, so it is not kept.
+	configuration, err := c.fetch(ctx, "OPENNEBULA_CONFIGURATION", "one.system.config")
+	if err != nil {
+		return nil, err
+	}
+	c.policy = readPolicy(configuration, c.caller)
+	if c.zone, err = c.askZone(ctx, configuration, site.Options); err != nil {
 		return nil, err
 	}
 	return c, nil

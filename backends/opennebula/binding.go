@@ -85,14 +85,14 @@ func (b *binding) parse(text string) (any, bool) {
 	}
 	switch b.Type {
 	case spec.Int:
-		number, err := strconv.ParseInt(text, 10, 64)
-		return number, err == nil
+		whole, err := strconv.ParseInt(text, 10, 64)
+		return whole, err == nil
 	case spec.Size:
 		megabytes, err := strconv.ParseInt(text, 10, 64)
 		return spec.Bytes(megabytes) * spec.MiB, err == nil
 	case spec.Decimal:
-		number, err := strconv.ParseFloat(text, 64)
-		return number, err == nil
+		fraction, err := strconv.ParseFloat(text, 64)
+		return fraction, err == nil
 	case spec.Bool:
 		return strings.EqualFold(text, "YES"), true
 	case spec.Reference:
@@ -217,6 +217,12 @@ func splitIDs(text string) []string {
 func record(part any) spec.Values {
 	values, _ := part.(spec.Values)
 	return values
+}
+
+// number is 0 for text that is none.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }
 
 func positive(value any) (any, error) {

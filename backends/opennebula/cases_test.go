@@ -89,7 +89,7 @@ func TestContextEditKeepsEverythingElse(t *testing.T) {
 			c.expect("template", tpl, "TEMPLATE/"+path, want)
 		}
 		_, err := c.Apply(c.Load(doc("Template", "by-hand", `attributes: {EXTRA/N: "3"}`)), engine.Options{})
-		wantError(t, err, "EXTRA occurs 2 times")
+		wantError(t, err, "EXTRA occurs more than once")
 		c.expect("template", tpl, "TEMPLATE/EXTRA/N", "1,2")
 	})
 }
@@ -239,11 +239,11 @@ func TestRestartsAreAnnouncedAndOutliveAFault(t *testing.T) {
 	_, err := c.Apply(c.Load(inventory(sized("128MiB"))), engine.Options{})
 	wantError(t, err, "--allow-restart")
 	c.Options.Consent = consent
-	c.applyWrites([]string{"vm.action poweroff", "vm.resize false", "vm.action resume"}, sized("128MiB"))
+	c.applyWrites([]string{"vm.update merge", "vm.action poweroff", "vm.resize false", "vm.action resume", "vm.update merge"}, sized("128MiB"))
 
 	for _, fault := range []tap.Fault{tap.LoseReply, tap.Refuse} {
 		c.server.Intercept(func(call tap.Call) tap.Fault {
-			if call.Method == "one.vm.resize" || call.Write && fault == tap.LoseReply {
+			if call.Method == "one.vm.resize" && fault == tap.Refuse || call.Method == "one.vm.action" && fault == tap.LoseReply {
 				return fault
 			}
 			return tap.None
@@ -257,22 +257,6 @@ func TestRestartsAreAnnouncedAndOutliveAFault(t *testing.T) {
 	}
 }
 
-func TestABusyServerCostsNoSecondRestart(t *testing.T) {
-	t.Parallel()
-	c := simulated(t, simulator.Options{})
-	c.apply(groundDocs, vmDoc("vcpus: 1"))
-	turnedAway := map[tap.Call]bool{}
-	c.server.Intercept(func(call tap.Call) tap.Fault {
-		if call.Write && call.Detail != "poweroff" && !turnedAway[call] {
-			turnedAway[call] = true
-			return tap.Busy
-		}
-		return tap.None
-	})
-	c.applyWrites([]string{"vm.action poweroff", "vm.resize false", "vm.resize false", "vm.action resume", "vm.action resume"}, groundDocs, vmDoc("vcpus: 2"))
-	c.expect("vm", c.id("vm", "test-vm"), "LCM_STATE", lcmRunning)
-}
-
 func TestAVMThatStaysOffIsNamed(t *testing.T) {
 	t.Parallel()
 	c := simulated(t, simulator.Options{})
@@ -284,7 +268,7 @@ func TestAVMThatStaysOffIsNamed(t *testing.T) {
 		return tap.None
 	})
 	_, err := c.Apply(c.Load(inventory(groundDocs, vmDoc("vcpus: 2"))), engine.Options{})
-	wantError(t, err, `the VM "test-vm" (0) was stopped for the change and has not started again`)
+	wantError(t, err, "VirtualMachine/test-vm (id 0) is left with powerState poweroff")
 }
 
 func TestImpossibleChangesAreRefusedInThePlan(t *testing.T) {

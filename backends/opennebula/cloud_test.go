@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/clitest"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/backends/internal/tap"
 	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/backends/opennebula/internal/simulator"
 	"github.com/invctl/invctl/engine"
@@ -273,4 +275,53 @@ var (
 // vmDoc is a small VM that needs no scheduler.
 func vmDoc(fields string, more ...string) string {
 	return doc("VirtualMachine", "test-vm", "cpu: 0.1, memory: 64MiB, host: test-host, systemDatastore: test-system, "+fields, more...)
+}
+
+// warnings returns those of the documents' plan, one to a line.
+func (c *cloud) warnings(documents ...string) string {
+	c.t.Helper()
+	var lines []string
+	for _, warning := range c.MustPlan(c.Load(inventory(documents...)), engine.Options{}).Warnings {
+		lines = append(lines, warning.Message)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// warns checks that a plan has a warning with the message.
+func (c *cloud) warns(message string, documents ...string) {
+	c.t.Helper()
+	if got := c.warnings(documents...); !strings.Contains(got, message) {
+		c.t.Errorf("got the warnings %q, want one with %q", got, message)
+	}
+}
+
+func (c *cloud) warnsOfNothing(documents ...string) {
+	c.t.Helper()
+	if got := c.warnings(documents...); got != "" {
+		c.t.Errorf("got the warnings %q, want none", got)
+	}
+}
+
+// fails checks that an apply fails with a message.
+func (c *cloud) fails(message string, documents ...string) {
+	c.t.Helper()
+	_, err := c.Apply(c.Load(inventory(documents...)), engine.Options{})
+	wantError(c.t, err, message)
+}
+
+// faultAt gives a fault to one write, counted from 0, and returns a function that reports whether it came.
+func (c *cloud) faultAt(at int, fault tap.Fault) (struck func() bool) {
+	var writes atomic.Int64
+	c.server.Intercept(func(call tap.Call) tap.Fault {
+		if call.Write && writes.Add(1) == int64(at)+1 {
+			return fault
+		}
+		return tap.None
+	})
+	return func() bool { return writes.Load() > int64(at) }
+}
+
+// count returns the number of the server's writes with that method or action.
+func (c *cloud) count(name string) int {
+	return len(slices.DeleteFunc(c.server.Writes(), func(call tap.Call) bool { return call.Method != name && call.Detail != name }))
 }

@@ -8,13 +8,15 @@ import (
 )
 
 func cluster() *kind {
+	networks := members("networks", "VirtualNetwork", "The networks that its hosts can use.")
+	networks.Facts = []string{"lock"}
 	return &kind{
 		Kind: spec.Kind{
-			Name: "Cluster", Doc: "Hosts that share datastores and networks.", Unique: true, Terraform: terraform("cluster"),
+			Name: "Cluster", Doc: "Hosts that share datastores and networks.", Unique: true, Terraform: terraform("cluster"), Check: checkCluster,
 			Fields: []spec.Field{
 				members("hosts", "Host", "Its hosts. One that leaves returns to cluster 0."),
 				members("datastores", "Datastore", "The datastores that its hosts can use."),
-				members("networks", "VirtualNetwork", "The networks that its hosts can use."),
+				networks,
 			},
 		},
 		pool: clusterPool, builtin: []string{defaultID}, bare: true, privileged: true,
@@ -26,6 +28,17 @@ func cluster() *kind {
 		},
 		allocate: allocateByName,
 	}
+}
+
+// checkCluster counts a lock of any level, since it takes an administrator to move a network.
+func checkCluster(p spec.Proposal) []spec.FieldError {
+	var f findings
+	for _, network := range changedLinks(p, "networks") {
+		if p.Read(network).Text("lock") != "" {
+			f.add("networks", "the network %s is locked: unlock it in OpenNebula first", p.Read(network).Text(spec.NameField))
+		}
+	}
+	return f
 }
 
 func allocateByName(ctx context.Context, h handle, values spec.Values, _ *patch) (string, error) {

@@ -20,11 +20,10 @@ type conn struct {
 	client *api.Client
 	zone   zone
 	caller caller
+	policy policy
 	// naming is held from allocate to chown. Until then the name is taken among the caller's own,
 	// and for some kinds oned's check of a name is not safe against a second allocate.
 	naming *sync.Mutex
-	// written is set in the copy that serves one Do. It turns true once oned has accepted a write.
-	written *bool
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
@@ -34,19 +33,8 @@ func (c *conn) Endpoint() backends.Endpoint {
 // Close has nothing to do: every call carries the credentials, on a connection of its own.
 func (c *conn) Close(context.Context) error { return nil }
 
-// call makes one request. After the first write of a Do it repeats a request that is turned away,
-// since the engine could only repeat the Do as a whole.
-func (c *conn) call(ctx context.Context, method string, args ...any) (answer string, err error) {
-	request := func() error {
-		answer, err = c.client.Call(ctx, method, args...)
-		return err
-	}
-	if c.written != nil && *c.written {
-		err = poll.Retry(ctx, request)
-	} else if request() == nil && c.written != nil {
-		*c.written = api.IsWrite(method)
-	}
-	return answer, err
+func (c *conn) call(ctx context.Context, method string, args ...any) (string, error) {
+	return c.client.Call(ctx, method, args...)
 }
 
 // send makes a call whose answer says nothing.

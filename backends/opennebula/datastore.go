@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
@@ -17,8 +18,9 @@ func datastore() *kind {
 			ShortNames: []string{"ds"}, Unique: true, HoldsData: true, Terraform: terraform("datastore"),
 			Fields: []spec.Field{
 				clustersField("datastores"),
+				readOnly("hasImages", spec.Bool, "Whether it holds any image."),
 			},
-			Expand: checkDatastore, CheckCreate: checkNewDatastore,
+			Expand: checkDatastore, CheckCreate: checkNewDatastore, Check: checkDatastoreChange,
 			Unexported: func(live spec.Values) []string {
 				if live.Text("type") == "system" {
 					return nil
@@ -57,6 +59,9 @@ func datastore() *kind {
 			// oned takes any word that it does not know, such as "system", for IMAGE_DS.
 			return p.set("TYPE", strings.ToUpper(call.Values.Text("type"))+"_DS")
 		},
+		read: func(_ *conn, element *node, object *backends.Object) {
+			object.Values["hasImages"] = element.first("IMAGES/ID") != nil
+		},
 		allocate: allocateInCluster,
 	}
 	k.attributes.reserve("TYPE", "type")
@@ -84,4 +89,39 @@ func checkNewDatastore(want spec.Values) error {
 		return &spec.FieldError{Field: "transferDriver", Message: "is needed to create a datastore, unless its type is backup"}
 	}
 	return nil
+}
+
+var (
+	// diskTypes are those that each type of datastore can have.
+	diskTypes = map[string][]string{
+		"image":  {"FILE", "BLOCK", "ISCSI", "RBD", "GLUSTER", "SHEEPDOG", "FILESYSTEM"},
+		"system": {"FILE", "BLOCK", "RBD", "FILESYSTEM"},
+	}
+	// layoutKeys say where a datastore's images lie.
+	layoutKeys = keys("LVM_THIN_ENABLE NFS_AUTO_(ENABLE|HOST|PATH|OPTS)")
+)
+
+func checkDatastoreChange(p spec.Proposal) []spec.FieldError {
+	var f findings
+	holds := p.Want.Text("type")
+	if p.Changes("enabled") && p.Want["enabled"] == false && holds != "system" {
+		f.add("enabled", "only a system datastore can be disabled")
+	}
+	if p.Changes("driver") && p.Want.Text("driver") != "" && holds == "system" {
+		f.add("driver", "a system datastore has only a transferDriver")
+	}
+	if diskType := p.Want.Text("diskType"); p.Changes("diskType") && diskType != "" && !slices.Contains(diskTypes[holds], diskType) {
+		if diskTypes[holds] == nil {
+			f.add("diskType", "a %s datastore has none", holds)
+		} else {
+			f.add("diskType", "must be one of %s", strings.Join(diskTypes[holds], ", "))
+		}
+	}
+	f.refuseClearing(p, "driver", "transferDriver")
+	for _, key := range changedKeys(p, "attributes") {
+		if p.Live.Bool("hasImages") && layoutKeys.MatchString(key) {
+			f.add("attributes", "%s cannot change while the datastore holds images", key)
+		}
+	}
+	return f
 }

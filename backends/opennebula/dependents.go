@@ -22,6 +22,7 @@ type dependency struct {
 // dependencies are listed by the kind that is needed.
 var dependencies = map[string][]dependency{
 	"Cluster": {{networkTemplatePool, idsAt("TEMPLATE/CLUSTER_IDS")}},
+	"Host":    {{vmGroupPool, idsAt("ROLES/ROLE/HOST_AFFINED", "ROLES/ROLE/HOST_ANTI_AFFINED")}},
 	"Datastore": {
 		{vmPool, func(vm *node) []string { return []string{lastPlacement(vm).get("DS_ID")} }},
 		{imagePool, idsAt("DATASTORE_ID")},

@@ -33,7 +33,8 @@ func TestDeleteStopsAtWhatUsesTheObject(t *testing.T) {
 		firewall = doc("SecurityGroup", "test-web", "")
 		source   = doc("Template", "test-template", `cpu: 1, memory: 64MiB, attributes: {VROUTER: "YES"}`)
 		names    = map[string]string{
-			"datastore": "test-system", "secgroup": "test-web", "vn": "test-net", "image": "test-image", "template": "test-template", "user": "test-owner", "group": "test-team",
+			"datastore": "test-system", "secgroup": "test-web", "vn": "test-net", "image": "test-image", "template": "test-template", "user": "test-owner",
+			"host": "test-host", "group": "test-team",
 		}
 	)
 	for _, test := range []struct {
@@ -45,6 +46,8 @@ func TestDeleteStopsAtWhatUsesTheObject(t *testing.T) {
 			c.call("vm.deploy", c.make("vm", vm+`NAME="by-hand"`, true), hostID, false, id, "")
 		}},
 		{"a backup job's datastore", "datastore", systemDoc, using("backupjob", "DATASTORE_ID=%s")},
+		{"a VM group's host", "host", hostDoc, using("vmgroup", `ROLE=[NAME=a,HOST_AFFINED="%s"]`)},
+		{"a host that a VM group avoids", "host", hostDoc, using("vmgroup", `ROLE=[NAME=a,HOST_ANTI_AFFINED="%s"]`)},
 		{"a template's group", "secgroup", firewall, using("template", `NIC=[SECURITY_GROUPS="0,%s"]`)},
 		{"a network template's group", "secgroup", firewall, using("vntemplate", `VN_MAD=dummy SECURITY_GROUPS=%s`)},
 		{"a template's network", "vn", networkDoc, using("template", `NIC=[NETWORK_ID=%s]`)},

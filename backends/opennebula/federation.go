@@ -21,12 +21,7 @@ type zone struct {
 	federation string
 }
 
-// askZone reads oned's configuration, which every user may. It holds oned's key, so no more of it is kept.
-func (c *conn) askZone(ctx context.Context, options spec.Values) (zone, error) {
-	configuration, err := c.fetch(ctx, "OPENNEBULA_CONFIGURATION", "one.system.config")
-	if err != nil {
-		return zone{}, err
-	}
+func (c *conn) askZone(ctx context.Context, configuration *node, options spec.Values) (_ zone, err error) {
 	z, mode := zone{id: masterZoneID}, strings.ToUpper(configuration.get("FEDERATION/MODE"))
 	if mode != "" && mode != "STANDALONE" {
 		z.id, z.slave = configuration.get("FEDERATION/ZONE_ID"), mode == "SLAVE"

@@ -13,16 +13,18 @@ func group() *kind {
 	users.write = func(ctx context.Context, h handle, _ *node, user objectID, add bool) error {
 		return h.send(ctx, "one.user."+linkVerb(add, "group"), user, h.id)
 	}
+	listedUsers := members("users", "User", "Its users. Those whose primary group it is need not be listed.")
+	listedUsers.Facts = []string{"groupsFixed", "authDriver"}
 	admins := members("admins", "User", "Those of its users who manage it.")
 	admins.Flags |= spec.Dissolves
+	admins.Facts = []string{"group"}
 	return &kind{
 		Kind: spec.Kind{
 			Name: "Group", Doc: "Users who share resources and quotas. OpenNebula cannot rename one, and gives a new one no right to create anything.",
-			Unique: true, Terraform: terraform("group"), CheckCreate: checkNewAccount,
+			Unique: true, Terraform: terraform("group"), CheckCreate: checkNewAccount, Check: checkGroup,
 			Fields: append([]spec.Field{
 				// An administrator must be a user first, and links are made in this order.
-				members("users", "User", "Its users. Those whose primary group it is need not be listed."),
-				admins,
+				listedUsers, admins,
 				{
 					Name: "vdcs", Type: spec.Links, Flags: spec.AtCreate | spec.DefaultAnyway, To: []string{"VDC"}, Mirror: "groups",
 					Default: spec.Ref{Kind: "VDC", ID: defaultID},
@@ -35,6 +37,26 @@ func group() *kind {
 		read:     readGroup,
 		allocate: allocateByName, finish: leaveDefaultVDC, update: updateQuotas,
 	}
+}
+
+func checkGroup(p spec.Proposal) []spec.FieldError {
+	f := checkQuotas(p)
+	for _, ref := range changedLinks(p, "users") {
+		if user := p.Read(ref); user.Bool("groupsFixed") {
+			f.add("users", "the driver %s decides the groups of %s, and oned.conf allows no other change to them", user.Text("authDriver"), user.Text(spec.NameField))
+		}
+	}
+	for _, admin := range p.Want.Refs("admins") {
+		if slices.Contains(p.Live.Refs("admins"), admin) || slices.Contains(p.Want.Refs("users"), admin) {
+			continue
+		}
+		// A new user that names no primary group gets one that the plan does not show.
+		user := p.Read(admin)
+		if primary := p.Read(user.Ref("group")); primary != nil && primary.Text(spec.NameField) != p.Want.Text(spec.NameField) {
+			f.add("admins", "%s is not in the group: list that user under users too", user.Text(spec.NameField))
+		}
+	}
+	return f
 }
 
 func readGroup(c *conn, element *node, object *backends.Object) {

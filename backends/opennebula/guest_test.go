@@ -35,10 +35,11 @@ func TestGuestDataIsExportedOnlyOnRequest(t *testing.T) {
 func TestASecretInTheContextIsNotCopied(t *testing.T) {
 	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
-		vm := doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, powerState: hold, context: {SCRIPT: {env: SCRIPT}}")
+		vm := doc("VirtualMachine", "test-vm", "cpu: 1, memory: 64MiB, powerState: hold, context: {SCRIPT: {env: SCRIPT}}, "+
+			`attributes: {USER_INPUTS/NOTHING: "O|text|", USER_INPUTS/OPTIONAL: "O|text|"}`)
 		for _, test := range [][2]string{
-			{"join canary-one $NAME pa$canarytail", "join canary-one test-vm pa"},
-			{"join canary-one $UNAME pa$canarytail", "join canary-one oneadmin pa"},
+			{"join canary-one $NAME pa$optional", "join canary-one test-vm pa"},
+			{"join canary-one $UNAME pa$optional", "join canary-one oneadmin pa"},
 			{"$NOTHING canary-two $NAME", "canary-two test-vm"},
 			{"canary-two test-vm!", "canary-two test-vm!"},
 		} {
@@ -46,7 +47,7 @@ func TestASecretInTheContextIsNotCopied(t *testing.T) {
 			c.apply(vm)
 			id := c.id("vm", "test-vm")
 			c.expect("vm", id, "TEMPLATE/CONTEXT/SCRIPT", test[1])
-			if _, attributes, _ := strings.Cut(c.describe(t, "vm", string(id)), "<USER_TEMPLATE>"); strings.Contains(attributes, "canary") {
+			if _, attributes, _ := strings.Cut(c.describe(t, "vm", string(id)), "<USER_TEMPLATE>"); strings.Contains(attributes, "canary") || strings.Contains(attributes, "optional") {
 				t.Errorf("the user attributes hold some of %q: %s", test[0], attributes)
 			}
 		}

@@ -19,7 +19,7 @@ func host() *kind {
 	return &kind{
 		Kind: spec.Kind{
 			Name: "Host", Doc: "A hypervisor. Its name is the address at which OpenNebula reaches it.", Unique: true, Terraform: terraform("host"),
-			CheckCreate: checkNewHost,
+			CheckCreate: checkNewHost, Check: checkHost,
 			Fields: []spec.Field{
 				{
 					Name: "cluster", Type: spec.Link, Flags: spec.AtCreate, To: []string{"Cluster"}, Mirror: "hosts",
@@ -67,4 +67,10 @@ func hostStatus(state string) string {
 		return "offline"
 	}
 	return "enabled"
+}
+
+func checkHost(p spec.Proposal) []spec.FieldError {
+	var f findings
+	f.refuseClearing(p, "driver", "monitorDriver")
+	return f
 }

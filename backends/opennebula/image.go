@@ -3,6 +3,7 @@ package opennebula
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
@@ -13,6 +14,7 @@ const imageDisabled = "3"
 
 var (
 	imageTypes     = []string{"os", "cdrom", "datablock", "kernel", "ramdisk", "context", "backup", "filesystem"} // numbered as oned has them
+	imageInUse     = []string{"2", "6", "8", "9", "10"}
 	imageLifecycle = lifecycle{making: []string{"0", "4", "9", "10"}, deleting: []string{"7"}, failed: "5"}
 )
 
@@ -29,7 +31,11 @@ func image() *kind {
 		Kind: spec.Kind{
 			Name: "Image", Doc: "A disk image or a file in a datastore.", ShortNames: []string{"img"},
 			Scope: []string{"owner"}, Unique: true, HoldsData: true, Terraform: terraform("image"),
-			Fields: imageSource.fields(),
+			Fields: append(imageSource.fields(),
+				readOnly("inUse", spec.Bool, "Whether a VM has it, or it is being cloned."),
+				readOnly("hasSnapshots", spec.Bool, "Whether it has snapshots."),
+			),
+			Check: checkImage, Warn: warnOfImageFormat,
 			CheckCreate: func(want spec.Values) error {
 				if (want["path"] == nil) == (want["size"] == nil) {
 					return &spec.FieldError{Field: "path", Message: "to create an image give either path, to copy one, or size, for an empty one"}
@@ -43,15 +49,18 @@ func image() *kind {
 				return nil
 			},
 		},
-		pool: imagePool, owned: true,
+		pool: imagePool, owned: true, lockable: true, restrictedAs: "IMAGE",
 		bound: bindings{
 			bind("DEV_PREFIX", spec.Field{Name: "devicePrefix", Doc: "The bus on which a guest sees it, as the start of its device's name: vd, sd or hd."}).formerAttribute(),
 			bind("DRIVER", spec.Field{Name: "diskDriver", Doc: "The hypervisor's driver for it, such as raw or qcow2, if that is not its format."}).formerAttribute(),
 		},
 		properties: []property{
 			{
-				Field: spec.Field{Name: "datastore", Type: spec.Reference, Flags: spec.NeededToCreate | spec.Immutable, To: []string{"Datastore"}, Doc: "Where it is kept."},
-				read:  func(_ *conn, element *node) any { return spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")} },
+				Field: spec.Field{
+					Name: "datastore", Type: spec.Reference, Flags: spec.NeededToCreate | spec.Immutable, To: []string{"Datastore"},
+					Facts: []string{"type", "driver", "diskFormat"}, Doc: "Where it is kept.",
+				},
+				read: func(_ *conn, element *node) any { return spec.Ref{Kind: "Datastore", ID: element.get("DATASTORE_ID")} },
 			},
 			{
 				Field: spec.Field{Name: "type", Enum: imageTypes, Doc: "What it holds. A new image without one is os if it has a path, and otherwise datablock."},
@@ -88,6 +97,7 @@ func readImage(_ *conn, element *node, object *backends.Object) {
 		delete(values, "path") // such a URL may hold a password or a signature
 		object.Undeclarable = append(object.Undeclarable, "a path that may hold a secret")
 	}
+	values["inUse"], values["hasSnapshots"] = slices.Contains(imageInUse, element.get("STATE")), element.first("SNAPSHOTS/SNAPSHOT") != nil
 	object.External = values["type"] == "backup"
 	object.Losses = append(
 		[]string{fmt.Sprintf("its content (%s)", values.Size("size"))},
@@ -121,4 +131,60 @@ func allocateImage(ctx context.Context, h handle, values spec.Values, p *patch) 
 	// Until it is first monitored a datastore has no room at all, as far as oned knows.
 	skipCapacityCheck := store.get("TOTAL_MB") == "0"
 	return h.allocate(ctx, document, datastoreID, skipCapacityCheck)
+}
+
+// isFile reports whether images of a type belong in a datastore of files, and cannot be disks.
+func isFile(imageType string) bool {
+	return imageType == "kernel" || imageType == "ramdisk" || imageType == "context"
+}
+
+func checkImage(p spec.Proposal) []spec.FieldError {
+	var f findings
+	holds, had, store := p.Want.Text("type"), p.Live.Text("type"), p.Read(p.Want.Ref("datastore"))
+	if isFile(holds) && p.Changes("persistent") && p.Want.Bool("persistent") {
+		f.add("persistent", "an image of the type %s cannot be persistent", holds)
+	}
+	if p.Live == nil {
+		switch storeType := store.Text("type"); {
+		case holds == "backup":
+			f.add("type", "only a backup of a VM makes an image of this type")
+		case storeType == "system", storeType == "backup":
+			f.add("datastore", "a %s datastore takes no new images: name one of the type image or file", storeType)
+		case storeType != "" && isFile(holds) != (storeType == "file"):
+			f.add("datastore", "the types kernel, ramdisk and context belong in a datastore of the type file, and the others in one of the type image")
+		case (isFile(holds) || holds == "cdrom") && p.Want["path"] == nil:
+			f.add("path", "is needed to create an image of the type %s", holds)
+		case p.Want["size"] == spec.Bytes(0):
+			f.add("size", "must be more than 0")
+		}
+		return f
+	}
+	if p.Changes("type") {
+		if isFile(holds) != isFile(had) || had == "filesystem" || holds == "filesystem" || holds == "backup" {
+			f.add("type", "OpenNebula cannot turn the type %s into %s: use --replace", had, holds)
+		} else if holds == "cdrom" && p.Live.Bool("hasSnapshots") {
+			f.add("type", "an image with snapshots must be os or datablock: delete them in OpenNebula first")
+		}
+	}
+	for _, field := range []string{"persistent", "enabled"} {
+		if p.Changes(field) && p.Live.Bool("inUse") {
+			f.add(field, "cannot change while the image is in use: take it off its VMs and apply first")
+		}
+	}
+	if p.Changes("persistent") && store.Text("driver") == "lvm" {
+		f.add("persistent", "cannot change in a datastore with the driver lvm")
+	} else if p.Changes("persistent") && !p.Want.Bool("persistent") && p.Live.Bool("hasSnapshots") {
+		f.add("persistent", "an image with snapshots stays persistent: delete them in OpenNebula first")
+	}
+	return f
+}
+
+func warnOfImageFormat(p spec.Proposal) []spec.FieldError {
+	var f findings
+	if stated := p.Stated.Text("format"); p.Live == nil && stated != "" {
+		if forced := p.Read(p.Want.Ref("datastore")).Text("diskFormat"); forced != "" && forced != stated {
+			f.add("format", "the image will be %s, as all in its datastore are, and not %s", forced, stated)
+		}
+	}
+	return f
 }

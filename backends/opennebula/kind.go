@@ -34,8 +34,12 @@ type kind struct {
 	bare       bool // allocate takes no attributes
 	privileged bool // an ordinary user gets an empty pool, and no error
 	federated  bool // is the same in every zone of a federation
+	lockable   bool
+
+	restrictedAs string // as in VM_RESTRICTED_ATTR
 
 	lifecycle *lifecycle // of a kind that a driver makes
+	rollout   *rollout   // of a kind whose changes oned passes on to running VMs
 
 	// A plain field is one of these two. Properties are set in their order.
 	bound      bindings
@@ -121,12 +125,18 @@ func (k *kind) complete() {
 	if k.owned {
 		k.Fields = append(k.Fields, ownershipFields...)
 	}
-	k.Fields = append(k.Fields, k.attributes.field())
+	k.Fields = append(append(k.Fields, k.commonFacts()...), k.attributes.field())
 }
 
 // addChecks puts the checks of every kind before the kind's own.
 func (k *kind) addChecks() {
-	expand, checkCreate := k.Expand, k.CheckCreate
+	expand, checkCreate, check := k.Expand, k.CheckCreate, k.Check
+	k.Check = func(p spec.Proposal) []spec.FieldError {
+		if found := k.checkCommon(p); len(found) > 0 || check == nil {
+			return found
+		}
+		return check(p)
+	}
 	k.Expand = func(declared spec.Values) (spec.Values, error) {
 		if err := k.attributes.checkStatedOnce(declared); err != nil || expand == nil {
 			return declared, err
@@ -225,15 +235,17 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 	if k.owned {
 		c.caller.describeOwner(k, element, &object)
 	}
-	// A lock of level 3 bars only administration.
-	if level := element.get("LOCK/LOCKED"); level == "1" || level == "2" {
+	k.readCommonFacts(c, element, &object)
+	if isLocked(values) {
 		object.Undeletable = "it is locked: unlock it in OpenNebula first"
 		// It cannot take a marker. One that has a marker belongs in its inventory's export, or it would be an orphan.
 		object.NoRights = object.NoRights || object.Marker == ""
 	}
 	// The reason is not quoted, since a driver's message may hold the password in an image's URL.
-	if k.lifecycle != nil && element.get("STATE") == k.lifecycle.failed {
+	if values.Bool("failed") {
 		object.Failure = "it is in the state error, and its attribute ERROR says why"
+	} else if k.rollout != nil {
+		object.Failure = k.rollout.failure(element)
 	}
 	if k.read != nil {
 		k.read(c, element, &object)

@@ -35,7 +35,7 @@ func virtualNetwork() *kind {
 	k := &kind{
 		Kind: spec.Kind{
 			Name: "VirtualNetwork", Doc: "A network, and the addresses that it leases to VMs.", ShortNames: []string{"vnet", "vn"},
-			Scope: []string{"owner"}, Unique: true, Terraform: terraform("virtual_network"),
+			Scope: []string{"owner"}, Unique: true, Terraform: terraform("virtual_network"), Check: checkNetwork,
 			Fields: []spec.Field{
 				{Name: "automaticVlanId", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have OpenNebula choose the VLAN ID."},
 				{
@@ -48,9 +48,12 @@ func virtualNetwork() *kind {
 					Doc:     "The security groups that new NICs get. A new network that is given none gets group 0, which allows everything.",
 				},
 				clustersField("networks"),
+				readOnly("reservation", spec.Bool, "Whether it is reserved from another network."),
+				readOnly("sharedRanges", spec.Text, "The IDs of the ranges whose addresses several VMs can have, separated by spaces."),
+				{Name: "leases", Type: spec.Map, Of: spec.Text, Flags: spec.ReadOnly, Doc: "By the ID of each range, its leases as a listing gives them."},
 			},
 		},
-		pool: networkPool, owned: true,
+		pool: networkPool, owned: true, lockable: true, restrictedAs: "VNET",
 		bound: bindings{
 			bind("VN_MAD", spec.Field{Name: "driver", Flags: spec.NeededToCreate, Doc: "The network driver, such as bridge, fw, 802.1Q, vxlan or ovswitch."}),
 			bind("BRIDGE", spec.Field{Name: "bridge", Doc: "The bridge on the hosts."}),
@@ -63,7 +66,7 @@ func virtualNetwork() *kind {
 		attributes: attributeMap{platform: keys("BRIDGE_TYPE ERROR VNET_UPDATE")},
 		links:      map[string]link{"securityGroups": {read: networkSecurityGroups, write: linkSecurityGroup}},
 		read:       readNetwork, lookUp: markServiceNetwork, allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
-		lifecycle: &networkLifecycle,
+		lifecycle: &networkLifecycle, rollout: &networkRollout,
 	}
 	k.attributes.reserve("AR", "addressRanges")
 	k.attributes.reserve("SECURITY_GROUPS", "securityGroups")
@@ -77,11 +80,13 @@ func readNetwork(_ *conn, element *node, object *backends.Object) {
 		ranges = element.all("TEMPLATE/AR") // where they wait for the driver
 	}
 	object.Values["addressRanges"] = addressRange.readAll(ranges)
+	object.Values["leases"], object.Values["sharedRanges"] = readLeases(ranges)
 	if element.get("VLAN_ID_AUTOMATIC") == "1" {
 		object.Values["automaticVlanId"] = true
 		delete(object.Values, "vlanId")
 	}
 	if element.get("PARENT_NETWORK_ID") != "" {
+		object.Values["reservation"] = true
 		object.Copied = true // a reservation starts with its parent's attributes, the marker among them
 		object.Undeclarable = append(object.Undeclarable, "the network that it is reserved from")
 	}

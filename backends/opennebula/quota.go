@@ -54,7 +54,7 @@ var (
 )
 
 func quotaFields() []spec.Field {
-	fields := []spec.Field{vmQuota.describe(spec.Record)}
+	fields := []spec.Field{readOnly("superuser", spec.Bool, "Whether it is oneadmin, which has no quotas."), vmQuota.describe(spec.Record)}
 	for _, q := range objectQuotas {
 		field := q.describe(spec.Parts)
 		field.Key, field.Flags = []string{q.per}, spec.Deferrable
@@ -125,6 +125,7 @@ func hasOtherLimits(entry *node) bool {
 
 func readQuotas(account *node, object *backends.Object) {
 	values := object.Values
+	values["superuser"] = object.ID == "0"
 	if slices.ContainsFunc(account.all("VM_QUOTA/VM"), hasOtherLimits) {
 		object.Undeclarable = append(object.Undeclarable, "quotas by cluster or device")
 	}
@@ -144,6 +145,15 @@ func readQuotas(account *node, object *backends.Object) {
 		}
 		values[q.field] = parts
 	}
+}
+
+func checkQuotas(p spec.Proposal) (f findings) {
+	for _, q := range append([]quota{vmQuota}, objectQuotas...) {
+		if p.Live.Bool("superuser") && p.Changes(q.field) {
+			f.add(q.field, "OpenNebula sets no quotas for its own administrator, or that one's group")
+		}
+	}
+	return f
 }
 
 // write gives every limit, since oned resets those that it is not sent.

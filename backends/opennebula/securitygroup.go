@@ -24,7 +24,7 @@ var ruleFields = bindings{
 	bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IP), Doc: "The first address of the other side."}),
 	bind("SIZE", spec.Field{Name: "size", Type: spec.Int, Doc: "The number of addresses, counted from ip."}),
 	bind("NETWORK_ID", spec.Field{
-		Name: "network", Type: spec.Reference, Flags: spec.Deferrable, To: []string{"VirtualNetwork"},
+		Name: "network", Type: spec.Reference, Flags: spec.Deferrable, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges"},
 		Doc: "The network of the other side, in place of ip. With neither, any address.",
 	}),
 	bind("ICMP_TYPE", spec.Field{Name: "icmpType", Type: spec.Int, Doc: "For icmp: the one type to allow."}),
@@ -35,7 +35,7 @@ func securityGroup() *kind {
 	k := &kind{
 		Kind: spec.Kind{
 			Name: "SecurityGroup", Doc: "Firewall rules for the NICs of VMs.", ShortNames: []string{"sg", "secgroup"},
-			Scope: []string{"owner"}, Unique: true, Terraform: terraform("security_group"),
+			Scope: []string{"owner"}, Unique: true, Terraform: terraform("security_group"), Check: checkPorts, Warn: warnOfWiderRules,
 			Fields: []spec.Field{
 				{
 					Name: "rules", Type: spec.Parts, Flags: spec.Deferrable, Fields: ruleFields.fields(), Normalize: checkRule,
@@ -55,7 +55,7 @@ func securityGroup() *kind {
 			}
 			object.Values["rules"] = rules
 		},
-		patch: patchRules, allocate: allocateFromDocument,
+		patch: patchRules, allocate: allocateFromDocument, rollout: &rulesRollout,
 	}
 	k.attributes.reserve("RULE", "rules")
 	return k
@@ -113,6 +113,12 @@ func normalizePorts(text string) (string, error) {
 
 func checkRule(value any) (any, error) {
 	rule := record(value)
+	// An empty variable must not open every port, or to everybody.
+	for _, field := range []string{"ports", "ip", "network", "icmpType", "icmpv6Type"} {
+		if rule.Has(field) && (rule[field] == nil || rule[field] == "") {
+			return nil, fmt.Errorf("%s is empty: give it a value or, to allow all, leave it out", field)
+		}
+	}
 	protocol := rule.Text("protocol")
 	switch {
 	case protocol == "":

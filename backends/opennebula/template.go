@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -16,14 +17,20 @@ var (
 		bind("MEMORY", spec.Field{Name: "memory", Type: spec.Size, Doc: "The guest's memory."}),
 	}
 	diskFields = bindings{
-		bind("IMAGE_ID", spec.Field{Name: "image", Type: spec.Reference, To: []string{"Image"}, Doc: "The image that it starts from. Without one the disk is volatile."}),
+		bind("IMAGE_ID", spec.Field{
+			Name: "image", Type: spec.Reference, To: []string{"Image"}, Facts: []string{"type", "size", "persistent", "enabled", "failed", "lock", "attributes"},
+			Doc: "The image that it starts from. Without one the disk is volatile.",
+		}),
 		bind("SIZE", spec.Field{Name: "size", Type: spec.Size, Doc: "Its size, if that is not the image's."}),
 		bind("TYPE", spec.Field{Name: "type", Doc: "For a volatile disk: fs or swap."}),
 		bind("FORMAT", spec.Field{Name: "format", Doc: "For a volatile disk: raw or qcow2."}),
 		bind("TARGET", spec.Field{Name: "target", Doc: "The device in the guest, such as vdb."}),
 	}
 	nicFields = bindings{
-		bind("NETWORK_ID", spec.Field{Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Doc: "The network that it leases an address from."}),
+		bind("NETWORK_ID", spec.Field{
+			Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges", "leases", "sharedRanges", "failed", "lock"},
+			Doc: "The network that it leases an address from.",
+		}),
 		bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The address to lease, in place of the next free one."}),
 		bind("MODEL", spec.Field{Name: "model", Doc: "The emulated hardware, such as virtio."}),
 		securityGroupList("Its security groups. A template's are added to the network's; a VM's are the whole list."),
@@ -53,14 +60,14 @@ func template() *kind {
 	k := &kind{
 		Kind: spec.Kind{
 			Name: "Template", Doc: "A description from which VMs are made. Changing or deleting it leaves its VMs and images alone.",
-			ShortNames: []string{"tpl"}, Scope: []string{"owner"}, Unique: true, Terraform: terraform("template"),
+			ShortNames: []string{"tpl"}, Scope: []string{"owner"}, Unique: true, Terraform: terraform("template"), Warn: warnOfTemplateVariables,
 			Fields: []spec.Field{
 				{Name: "disks", Type: spec.List, Fields: templateDisk.fields(), Doc: "The disks, in order."},
 				{Name: "nics", Type: spec.List, Fields: templateNIC.fields(), Doc: "The NICs, in order."},
 				templateContext.field(),
 			},
 		},
-		pool: templatePool, owned: true,
+		pool: templatePool, owned: true, lockable: true, restrictedAs: "VM",
 		bound:      append(slices.Clone(capacityFields), randomConsolePassword(0)),
 		attributes: attributeMap{guest: guestKeysBut(harmlessAttributes)},
 		read: func(_ *conn, element *node, object *backends.Object) {
@@ -83,33 +90,63 @@ func template() *kind {
 }
 
 // rewriteDevices makes the declared list. A device that is already there keeps the keys that its entry does not state.
+// An entry is the live device of its name, or else one made from the same thing, or else the one in its place.
 func rewriteDevices(device vectorType, live []*node, declared []spec.Values) []*node {
+	entries := device.writeAll(declared)
 	vectors := make([]*node, len(declared))
-	for i, values := range declared {
-		vectors[i] = device.write(nil, values)
-		if at := slices.IndexFunc(live, func(old *node) bool { return sameDevice(old, vectors[i]) }); at >= 0 {
-			vectors[i] = layOver(device, live[at], values)
-			live = slices.Delete(live, at, at+1)
+	for _, matches := range []func(i, at int) bool{
+		func(i, at int) bool {
+			return entries[i].get("NAME") != "" && entries[i].get("NAME") == live[at].get("NAME")
+		},
+		func(i, at int) bool {
+			return i == at && len(live) == len(entries) && sourceOf(entries[i]) == "" && canBecome(live[at], entries[i])
+		},
+		func(i, at int) bool {
+			return sourceOf(entries[i]) == sourceOf(live[at]) && canBecome(live[at], entries[i])
+		},
+		func(i, at int) bool { return i == at && canBecome(live[at], entries[i]) },
+	} {
+		for i := range entries {
+			for at := range live {
+				if vectors[i] == nil && live[at] != nil && matches(i, at) {
+					vectors[i], live[at] = layOver(device, live[at], declared[i]), nil
+				}
+			}
 		}
+	}
+	for i := range vectors {
+		vectors[i] = cmp.Or(vectors[i], entries[i])
 	}
 	return vectors
 }
 
-// sameDevice goes by the name if both have one, and otherwise by what they are made from.
-func sameDevice(a, b *node) bool {
-	if a.get("NAME") != "" && b.get("NAME") != "" {
-		return a.get("NAME") == b.get("NAME")
+// sourceOf names the image or network of a device, if it has one.
+func sourceOf(device *node) string {
+	return cmp.Or(device.get("IMAGE_ID"), device.get("IMAGE"), device.get("NETWORK_ID"), device.get("NETWORK"))
+}
+
+// canBecome keeps apart devices of different names, and a volatile disk from one with an image.
+func canBecome(live, entry *node) bool {
+	switch {
+	case live.get("NAME") != "" && entry.get("NAME") != "":
+		return false
+	case live.name == "NIC":
+		return true
+	case sourceOf(live) == "":
+		return sourceOf(entry) == ""
 	}
-	return !slices.ContainsFunc([]string{"IMAGE_ID", "IMAGE", "NETWORK_ID", "NETWORK"}, func(key string) bool { return a.get(key) != b.get(key) })
+	return sourceOf(entry) != "" || entry.get("TYPE") == ""
 }
 
 // layOver writes a device on top of base, which may be nil.
 func layOver(device vectorType, base *node, values spec.Values) *node {
 	vector := device.write(base, values)
-	// oned prefers a name, which base may have, to an ID.
+	// A device names its image or network in one way only.
 	for field, key := range map[string]string{"image": "IMAGE", "network": "NETWORK"} {
 		if values[field] != nil {
 			vector.put(key)
+		} else if values.Record("attributes").Text(key) != "" {
+			vector.put(key + "_ID")
 		}
 	}
 	return vector

@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,12 +19,14 @@ const coreDriver = "core"
 func user() *kind {
 	k := &kind{
 		Kind: spec.Kind{
-			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"), CheckCreate: checkNewUser,
+			Name: "User", Doc: "An account. OpenNebula cannot rename one.", Unique: true, Terraform: terraform("user"),
+			CheckCreate: checkNewUser, Check: checkUser,
 			Fields: append([]spec.Field{
 				{
 					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users", Includes: "group",
 					Doc: "The groups that it is in. The primary group need not be listed.",
 				},
+				readOnly("groupsFixed", spec.Bool, "Whether its authentication driver alone decides its groups."),
 			}, quotaFields()...),
 		},
 		pool: userPool, federated: true, builtin: []string{"0", "1"}, bare: true, fixedName: true,
@@ -84,6 +85,7 @@ func checkNewUser(want spec.Values) error {
 // readUser never looks at LOGIN_TOKEN, which oned shows to administrators.
 func readUser(c *conn, element *node, object *backends.Object) {
 	readQuotas(element, object)
+	object.Values["groupsFixed"] = slices.Contains(c.policy.groupDrivers, element.get("AUTH_DRIVER"))
 	if object.ID == c.caller.id {
 		object.Undeletable = "it is the user that invctl has logged in as: delete it as another"
 		c.caller.describeOwnAccount(object)
@@ -104,19 +106,25 @@ func hashOf(hash, password any) bool {
 	return hash == hex.EncodeToString(current[:]) || hash == hex.EncodeToString(old[:])
 }
 
-// checkPassword comes before oned's check, whose message would give a character of the password away.
-func checkPassword(password string) error {
-	if stored, err := storable(password); err != nil || stored == "" || strings.ContainsAny(password, " \t\r\n") {
-		return errors.New("the password is empty, or holds a space or another character that OpenNebula does not allow")
+func checkUser(p spec.Proposal) []spec.FieldError {
+	f := checkQuotas(p)
+	if p.Live.Bool("superuser") && p.Changes("enabled") {
+		f.add("enabled", "OpenNebula's own administrator cannot be disabled")
 	}
-	return nil
+	if p.Live.Bool("superuser") && p.Changes("group") {
+		f.add("group", "OpenNebula's own administrator cannot leave its primary group")
+	}
+	// This comes before oned's check, whose message would give a character of the password away.
+	if password := revealed(p.Want["password"]); p.Changes("password") && p.Want["password"] != nil {
+		if stored, err := storable(password); err != nil || stored == "" || strings.ContainsAny(password, " \t\r\n") {
+			f.add("password", "is empty, or holds a space or another character that OpenNebula does not allow")
+		}
+	}
+	return f
 }
 
 func setPassword(ctx context.Context, h handle, value any) error {
 	password := format(value)
-	if err := checkPassword(password); err != nil {
-		return err
-	}
 	if err := h.do(ctx, "passwd", password); err != nil {
 		return err
 	}
@@ -130,9 +138,6 @@ func allocateUser(ctx context.Context, h handle, values spec.Values, _ *patch) (
 	password := values.Text("password")
 	if values["password"] == nil {
 		password = "-" // oned 6.10 wants one whatever the driver
-	}
-	if err := checkPassword(password); err != nil {
-		return "", err
 	}
 	groups := []int{} // the first is the primary
 	for _, ref := range append([]spec.Ref{values.Ref("group")}, values.Refs("groups")...) {

@@ -1,15 +1,13 @@
 package opennebula
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -32,10 +30,11 @@ func virtualMachine() *kind {
 			Fields: append(slices.Concat(capacity, creationFields.fields()),
 				spec.Field{
 					Name: "template", Type: spec.Reference, Flags: spec.CreateOnly | spec.Weak, To: []string{"Template"},
-					Doc: "The template to start from. The other fields are laid over it.",
+					Facts: []string{"lock", "restricted"},
+					Doc:   "The template to start from. The other fields are laid over it.",
 				},
 				spec.Field{
-					Name: "host", Type: spec.Reference, Flags: spec.CreateOnly, To: []string{"Host"},
+					Name: "host", Type: spec.Reference, Flags: spec.CreateOnly, To: []string{"Host"}, Facts: []string{"status"},
 					Doc: "The host to start it on, in place of the scheduler's choice. It may move later.",
 				},
 				spec.Field{
@@ -47,21 +46,25 @@ func virtualMachine() *kind {
 					Doc: "The state to keep it in. With hold it is created and not yet started.",
 				},
 				spec.Field{
-					Name: "disks", Type: spec.Parts, Fields: append(vmDisk.fields(), diskManager), Key: []string{"name"}, Effect: diskEffect,
+					Name: "disks", Type: spec.Parts, Fields: append(vmDisk.fields(), diskManager, deviceSettings), Key: []string{"name"}, Effect: diskEffect,
 					Doc: "Its disks. They can be added, removed and grown.",
 				},
 				spec.Field{
-					Name: "nics", Type: spec.Parts, Fields: vmNIC.fields(), Key: []string{"name"}, Effect: nicEffect,
+					Name: "nics", Type: spec.Parts, Fields: append(vmNIC.fields(), deviceSettings), Key: []string{"name"}, Effect: nicEffect,
 					Doc: "Its NICs. They can be added and removed, and their security groups changed.",
 				},
 				vmContextField(),
+				readOnly("networkContextFixed", spec.Bool, "Whether oned refuses changes to the ETH keys of its context."),
+				readOnly("vcpusPerCore", spec.Int, "With a virtual topology: its sockets times its threads."),
+				readOnly("pinned", spec.Bool, "Whether its CPUs are pinned."),
 				spec.Field{Name: "hasContext", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether it was created with a context."},
 				spec.Field{
 					Name: "copiedContext", Type: spec.List, Of: spec.Text, Flags: spec.ReadOnly,
 					Doc: "The context keys whose whole text an earlier invctl has copied into an attribute.",
 				},
 			),
-			Expand: checkPlacement, CheckCreate: checkNewVM, Inherit: inheritedDevices, Warn: warnOfCopies,
+			Expand: checkPlacement, CheckCreate: checkNewVM, Inherit: inherited, Implied: impliedPowerState,
+			Check: checkVM, Warn: warnOfVM, Claims: vmClaims,
 			Unexported: func(live spec.Values) []string {
 				if slices.Contains(declarableStates, live.Text("powerState")) {
 					return []string{"host", "systemDatastore"}
@@ -69,7 +72,7 @@ func virtualMachine() *kind {
 				return []string{"host", "systemDatastore", "powerState"}
 			},
 		},
-		pool: vmPool, template: "USER_TEMPLATE", owned: true,
+		pool: vmPool, template: "USER_TEMPLATE", owned: true, lockable: true, restrictedAs: "VM",
 		attributes: attributeMap{
 			doc: "Its user attributes, by name; VECTOR/KEY is one key of a vector. Keys of OS, FEATURES, GRAPHICS, INPUT, VIDEO, " +
 				"RAW and CPU_MODEL are its configuration, which applies from the next boot.",
@@ -79,7 +82,7 @@ func virtualMachine() *kind {
 			guest:       guestKeysBut(harmlessAttributes),
 		},
 		gone: func(element *node) bool { return powerState(element) == terminated },
-		tidy: func(vm *node) *node { return noteVariables(vm, nil) },
+		tidy: tidyVM,
 		read: readVM, lookUp: markVolumes, patch: patchVM, create: createVM, update: updateVM,
 		remove: terminate, removed: terminating,
 	}
@@ -110,7 +113,7 @@ func checkNewVM(want spec.Values) error {
 	return nil
 }
 
-func readVM(_ *conn, element *node, object *backends.Object) {
+func readVM(c *conn, element *node, object *backends.Object) {
 	hardware := element.first("TEMPLATE")
 	values := creationFields.read(hardware, capacityFields.read(hardware, object.Values))
 	if values["vcpus"] == nil {
@@ -120,6 +123,12 @@ func readVM(_ *conn, element *node, object *backends.Object) {
 	values["disks"], values["nics"] = readDevices(hardware, vmDisk), readNICs(hardware)
 	values["context"], values["hasContext"] = readContext(element), hardware.first("CONTEXT") != nil
 	values["copiedContext"] = spec.ListOf(slices.Sorted(maps.Keys(contextCopies(element))))
+
+	values["networkContextFixed"] = !c.policy.allowsNetworkContext
+	if topology := hardware.first("TOPOLOGY"); topology != nil {
+		values["vcpusPerCore"] = number(topology.get("SOCKETS")) * number(topology.get("THREADS"))
+		values["pinned"] = isPinned(topology.get("PIN_POLICY"))
+	}
 
 	attributes := values.Record("attributes")
 	maps.DeleteFunc(attributes, func(key string, _ any) bool { return configurationKeys.MatchString(key) })
@@ -132,7 +141,7 @@ func readVM(_ *conn, element *node, object *backends.Object) {
 		}
 	}
 	if values["powerState"] == failed {
-		object.Failure = "it has failed, and its log in OpenNebula says why"
+		object.Failure = "it has failed: " + vmError(element)
 	}
 	object.Losses = vmLosses(element)
 	object.Undeclarable = append(object.Undeclarable, undeclarableHardware(element)...)
@@ -177,75 +186,13 @@ func resizeEffect(edit spec.Edit) (spec.Effect, error) {
 	if slices.Contains([]string{hold, poweroff, undeployed}, edit.Live.Text("powerState")) {
 		return spec.Live, nil
 	}
-	return spec.Restart, checkThawed(edit)
+	return spec.Restart, cmp.Or(checkSound(edit.Live.Text("powerState")), checkThawed(edit.Live, edit.Want))
 }
 
 // checkThawed refuses a change to a VM that is frozen, and is to stay so.
-func checkThawed(edit spec.Edit) error {
-	if state := edit.Live.Text("powerState"); frozen(state) && !pluggable(edit.Want.Text("powerState")) {
+func checkThawed(live, want spec.Values) error {
+	if state := live.Text("powerState"); frozen(state) && !pluggable(want.Text("powerState")) {
 		return fmt.Errorf("OpenNebula cannot change this in a VM that is %s: set powerState to running or poweroff", state)
 	}
 	return nil
-}
-
-// updateVM makes each change in a state that allows it, and ends in the state that is wanted.
-func updateVM(ctx context.Context, h handle, call backends.Call) error {
-	live, want := call.Live.Values.Text("powerState"), call.Values.Text("powerState")
-	if frozen(live) && pluggable(want) {
-		if err := h.reach(ctx, want); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(updateConfiguration(ctx, h, call), updateContext(ctx, h, call)); err != nil {
-		return err
-	}
-	if capacity := capacityFields.write(newDocument(), call.Values); !capacity.empty() {
-		if err := h.resize(ctx, call, capacity); err != nil {
-			return err
-		}
-	}
-	if err := updateSecurityGroups(ctx, h, call.Parts["nics"]); err != nil {
-		return err
-	}
-	if pluggable(want) && !pluggable(live) {
-		if err := h.reach(ctx, want); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(updateDisks(ctx, h, call.Parts["disks"]), updateNICs(ctx, h, call.Parts["nics"])); err != nil || want == "" {
-		return err
-	}
-	return h.reach(ctx, want)
-}
-
-// resize powers a running VM off first. Unless it is wanted off, it starts it again, whatever became of the change.
-func (h handle) resize(ctx context.Context, call backends.Call, capacity *node) error {
-	const enforceCapacity = false
-	restart := kit.Restart{
-		Stop:   func(ctx context.Context) error { return h.reach(ctx, poweroff) },
-		Change: func(ctx context.Context) error { return h.change(ctx, "resize", capacity, enforceCapacity) },
-		Poll:   poll,
-	}
-	if want := call.Values.Text("powerState"); want != poweroff && want != undeployed {
-		restart.Start = func(ctx context.Context) error { return h.reach(ctx, running) }
-	}
-	switch _, state, err := h.settle(ctx, false); {
-	case err != nil:
-		return err
-	case state != running:
-		return restart.Change(ctx)
-	}
-	return restart.Run(ctx, call)
-}
-
-// change makes a call that oned accepts only between other work on the VM, and waits for its own work to end.
-func (h handle) change(ctx context.Context, verb string, args ...any) error {
-	if _, _, err := h.settle(ctx, false); err != nil {
-		return err
-	}
-	if err := h.do(ctx, verb, args...); err != nil {
-		return err
-	}
-	_, _, err := h.settle(ctx, false)
-	return err
 }

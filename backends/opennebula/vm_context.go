@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ var (
 		guest:    guestKeysBut(harmlessContext), equal: sameContext,
 	}
 	// configurationKeys belong to the vectors that updateconf changes, which lie outside the user attributes.
-	configurationKeys = keys("OS FEATURES INPUT GRAPHICS VIDEO RAW CPU_MODEL")
-	escapePattern     = regexp.MustCompile(`\\.`)
+	configurationKeys  = keys("OS FEATURES INPUT GRAPHICS VIDEO RAW CPU_MODEL")
+	networkContextKeys = keys(`ETH\d+_\w+`)
+	escapePattern      = regexp.MustCompile(`\\.`)
 )
 
 func vmContextField() spec.Field {
@@ -32,7 +34,7 @@ func vmContextField() spec.Field {
 		if !edit.Live.Bool("hasContext") {
 			return "", errors.New("OpenNebula cannot give a context to a VM that was created without one: use --replace")
 		}
-		return spec.Live, checkThawed(edit)
+		return spec.Live, checkThawed(edit.Live, edit.Want)
 	}
 	return field
 }
@@ -50,20 +52,6 @@ func storableInContext(text string) (string, error) {
 	return storable(text)
 }
 
-// checkContext is for secrets, which have not been through validation, and which oned's own error would quote.
-func checkContext(values spec.Values) error {
-	for key, value := range values.Record("context") {
-		text, err := storableInContext(format(value))
-		if err != nil {
-			return fmt.Errorf("context[%s] %w", key, err)
-		}
-		if variable := variablePattern.FindString(text); vmContext.isSecret(key) && variable != "" && variable != text {
-			return fmt.Errorf("context[%s] holds a $, and OpenNebula would take what follows for a variable: encode it as base64, under a key such as PASSWORD_BASE64", key)
-		}
-	}
-	return nil
-}
-
 // patchVM keeps the configuration out of the user attributes, where it would be stored and have no effect.
 // createVM puts it back, once it has the template to lay it over.
 func patchVM(p *patch, call backends.Call) error {
@@ -71,7 +59,7 @@ func patchVM(p *patch, call backends.Call) error {
 		p.changes.children = slices.DeleteFunc(p.changes.children, func(attribute *node) bool { return len(attribute.children) > 0 })
 	}
 	p.changes.children = slices.DeleteFunc(p.changes.children, isConfiguration)
-	return checkContext(call.Values)
+	return nil
 }
 
 func isConfiguration(attribute *node) bool { return configurationKeys.MatchString(attribute.name) }
@@ -114,14 +102,17 @@ func updateContext(ctx context.Context, h handle, call backends.Call) error {
 	if !h.caller.isAdmin() {
 		unchanged = resendable(native(call).first("TEMPLATE/" + vmContext.vector))
 	}
-	if err := h.change(ctx, "updateconf", newDocument(contextVector(unchanged, changed)), mergeMode); err != nil {
-		return err
+	sent := h.change(ctx, "updateconf", newDocument(contextVector(unchanged, changed)), mergeMode)
+	if _, stored := errors.AsType[*hostFailure](sent); stored {
+		sent = fmt.Errorf("the context is stored, but the guest gets it only at its next boot: %w", sent)
+	} else if sent != nil {
+		return sent
 	}
 	vm, _, err := h.settle(ctx, false)
-	if err != nil {
-		return err
+	if err == nil {
+		err = h.merge(ctx, noteVariables(vm, changed))
 	}
-	return h.merge(ctx, noteVariables(vm, changed))
+	return cmp.Or(sent, err)
 }
 
 // resendable leaves out the values that would not arrive as they are stored, such as FILES_DS, which ends in a space.

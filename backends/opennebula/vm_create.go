@@ -9,10 +9,18 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/spec"
 )
+
+// A new VM carries the IDs of its host and system datastore until it has been placed, so that whichever run
+// starts it does so there, and does not leave it to the scheduler.
+const (
+	placementKey  = markerKey + "_PLACEMENT"
+	placementPath = "USER_TEMPLATE/" + placementKey
+)
+
+var errNotPlaced = errors.New("OpenNebula would not place the VM on its host")
 
 // newVM is a VM in the making. It is made on hold if anything must happen before its first boot: a change of owner,
 // the removal of a security group that its network adds, or the choice of its host.
@@ -23,6 +31,8 @@ type newVM struct {
 	template *node  // nil for none
 	// owner and group are set if the VM is for another user.
 	owner, group string
+	// changesDevices says that the document adds, alters or removes one of the template's disks or NICs.
+	changesDevices bool
 }
 
 func createVM(ctx context.Context, h handle, call backends.Call, document *patch) (objectID, error) {
@@ -37,7 +47,11 @@ func createVM(ctx context.Context, h handle, call backends.Call, document *patch
 	if err := allocate(ctx); err != nil {
 		return vm.id, err
 	}
-	return vm.id, vm.start(ctx)
+	err := vm.start(ctx)
+	if errors.Is(err, errNotPlaced) {
+		vm.discard(ctx)
+	}
+	return vm.id, err
 }
 
 // prepare lays the document over the template. oned would do that by top-level key, so that one declared disk
@@ -57,8 +71,12 @@ func (vm *newVM) prepare(ctx context.Context, call backends.Call) (err error) {
 		}
 		vm.owner, vm.group = owner, cmp.Or(values.Ref("group").ID, account.get("GID"))
 	}
+	vm.changesDevices = statesDevices(values) || len(call.Parts) > 0
 	removeSigns(p)
 	p.changes.set("NAME", values.Text(spec.NameField))
+	if host := values.Ref("host").ID; host != "" {
+		p.changes.set(placementKey, host+","+cmp.Or(values.Ref("systemDatastore").ID, "-1"))
+	}
 	capacityFields.write(p.changes, values)
 	return errors.Join(
 		vm.kind.attributes.write(p, values), vmContext.write(p, values), creationFields.patch(p, values),
@@ -139,6 +157,9 @@ func (vm *newVM) instantiateAsOwner(ctx context.Context) error {
 	return vm.giveAway(ctx)
 }
 
+const heldDevicesRefusal = "the template has restricted attributes, so a user who may not create templates gets its disks and NICs as they are, " +
+	"and OpenNebula cannot change those of a VM on hold: set powerState to running or poweroff"
+
 // instantiateAsTenant serves a user who may not create templates, and so may lay nothing over one. It sends a copy of
 // the template or, if that has restricted attributes, takes the template as it is and changes the VM while it is on hold.
 func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
@@ -147,10 +168,14 @@ func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
 	if err := vm.made(vm.allocate(ctx, whole, vm.needsHold())); !api.Refused(err, api.NotAuthorized) {
 		return err
 	}
+	if vm.values.Text("powerState") == hold && vm.changesDevices {
+		return errors.New(heldDevicesRefusal)
+	}
 	if err := vm.callInstantiate(ctx, true, ""); err != nil {
 		return err
 	}
-	if err := vm.merge(ctx, newDocument(vm.document.changes.first(markerKey))); err != nil {
+	changed := vm.document.changes
+	if err := vm.merge(ctx, newDocument(slices.Concat(changed.all(markerKey), changed.all(placementKey))...)); err != nil {
 		return err
 	}
 	element, _, err := vm.settle(ctx, false)
@@ -169,8 +194,8 @@ func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
 // giveAway terminates a VM that its owner may not have, as when that would exceed a quota. It has not yet booted.
 func (vm *newVM) giveAway(ctx context.Context) error {
 	err := vm.chown(ctx, vm.owner, cmp.Or(vm.group, vm.values.Ref("group").ID))
-	if api.Refused(err, api.NotAuthorized) && vm.remove(ctx, nil) == nil {
-		vm.id = ""
+	if api.Refused(err, api.NotAuthorized) {
+		vm.discard(ctx)
 	}
 	return err
 }
@@ -188,12 +213,14 @@ func (vm *newVM) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if hostID := vm.values.Ref("host").ID; hostID != "" {
-		const enforceCapacity = false
-		datastoreID := objectID(cmp.Or(vm.values.Ref("systemDatastore").ID, "-1"))
-		if err := vm.do(ctx, "deploy", objectID(hostID), enforceCapacity, datastoreID, ""); err != nil && !kit.IsUnknown(err) {
-			return err
-		}
-	}
 	return vm.reach(ctx, vm.values.Text("powerState"))
+}
+
+// tidyVM returns the changes to invctl's own notes on a VM that any write takes along.
+func tidyVM(vm *node) *node {
+	changes := noteVariables(vm, nil)
+	if vm.get(placementPath) != "" && lastPlacement(vm) != nil {
+		changes.put(placementKey, &node{name: placementKey})
+	}
+	return changes
 }

@@ -245,3 +245,19 @@ func TestTheConsoleSwitchIsPlannedAsTheFirstReleaseSavedIt(t *testing.T) {
 		t.Errorf("the export does not hold the switch as its field:\n%s%s", exported.Stdout, exported.Stderr)
 	}
 }
+
+// Case 59.
+func TestAVMNeverHasTheContextThatItsDocumentRemoves(t *testing.T) {
+	t.Parallel()
+	eachServer(t, func(t *testing.T, c *cloud) {
+		given := hostDoc + systemDoc + doc("Template", "test-template", "context: {A: a, START_SCRIPT: halt}, attributes: {OS/ARCH: i686, OS/FIRMWARE_SECURE: 'YES'}")
+		c.apply(given)
+		c.apply(given, vmDoc("template: test-template, context: {A: b}, attributes: {OS/ARCH: x86_64}", "ownership: {context: exclusive, attributes: exclusive}"))
+		if c.server != nil && c.count("one.vm.updateconf") > 0 {
+			t.Errorf("the VM was changed after it was made: %v", c.server.Writes())
+		}
+		for path, want := range map[string]string{"CONTEXT/A": "b", "CONTEXT/START_SCRIPT": "", "OS/ARCH": "x86_64", "OS/FIRMWARE_SECURE": ""} {
+			c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/"+path, want)
+		}
+	})
+}

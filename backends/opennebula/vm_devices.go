@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -25,7 +26,7 @@ var (
 		})}, nicFields...),
 		bind("ALIAS_IDS", spec.Field{Name: "aliases", Flags: spec.ReadOnly, Doc: "OpenNebula's numbers for its aliases."}).formerAttribute(),
 		bind("NIC_ID", spec.Field{Name: "id", Flags: spec.ReadOnly, Doc: "OpenNebula's number for the NIC."}),
-		bind("MAC", spec.Field{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."}),
+		bind("MAC", spec.Field{Name: "mac", Flags: spec.ReadOnly, Doc: "Its MAC address."}).formerAttribute(),
 	), spec.CreateOnly, "")
 	diskManager = spec.Field{Name: spec.ManagedByField, Flags: spec.ReadOnly, Doc: "The system that has attached the disk, such as Kubernetes."}
 
@@ -71,6 +72,9 @@ func readDevices(hardware *node, device vectorType) []any {
 			name += "-" + values.Text("id") // oned does not keep names apart
 		}
 		values["name"] = name
+		if settings := readSettings(vector); settings != nil {
+			values[deviceSettings.Name] = settings
+		}
 		if values.Has("image") {
 			// oned copies these from the image and its datastore.
 			delete(values, "type")
@@ -144,7 +148,7 @@ func nicEffect(edit spec.Edit) (spec.Effect, error) {
 		return "", fmt.Errorf("the %s of a NIC cannot change: add a NIC under another name and remove this one", field)
 	}
 	if before != nil && after != nil {
-		return spec.Live, nil
+		return spec.Live, checkSound(edit.Live.Text("powerState"))
 	}
 	if aliases := before.Text("aliases"); aliases != "" {
 		return "", fmt.Errorf("removing the NIC would take along its aliases, with NIC_ID %s: detach those in OpenNebula first", aliases)
@@ -162,7 +166,7 @@ func updateDisks(ctx context.Context, h handle, changes []backends.PartChange) e
 		case after == nil:
 			err = h.change(ctx, "detach", id)
 		case before == nil:
-			err = h.change(ctx, "attach", newDocument(writeDevice(vmDisk, nil, after)))
+			err = h.change(ctx, "attach", newDocument(h.attachment(vmDisk, after)))
 		default:
 			err = h.change(ctx, "diskresize", id, format(after["size"]))
 		}
@@ -203,7 +207,7 @@ func updateSecurityGroups(ctx context.Context, h handle, changes []backends.Part
 }
 
 func attachNIC(ctx context.Context, h handle, nic spec.Values) error {
-	if err := h.change(ctx, "attachnic", newDocument(writeDevice(vmNIC, nil, nic))); err != nil || !nic.Has("securityGroups") {
+	if err := h.change(ctx, "attachnic", newDocument(h.attachment(vmNIC, nic))); err != nil || !nic.Has("securityGroups") {
 		return err
 	}
 	vm, _, err := h.settle(ctx, false)
@@ -230,7 +234,11 @@ func changeSecurityGroups(ctx context.Context, h handle, before, after spec.Valu
 			if slices.Contains(idsOf(unless.Refs("securityGroups")), id) {
 				continue
 			}
-			if err := h.change(ctx, verb, objectID(before.Text("id")), objectID(id)); err != nil {
+			err := h.change(ctx, verb, objectID(before.Text("id")), objectID(id))
+			if verb == "attachsg" && (err == nil || kit.IsTransient(err)) {
+				err = cmp.Or(h.awaitRules(ctx, objectID(id)), err)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -10,20 +10,31 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// inheritedDevices returns the disks and NICs of a new VM's template, under the names that they will have.
-func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
+// inherited returns what a new VM gets from its template. The disks and NICs have the names that they will have.
+func inherited(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
 	if want["template"] == nil {
 		return nil
 	}
-	template, inherited := read(want.Ref("template")), spec.Values{}
+	template := read(want.Ref("template"))
+	// The other attributes go after the create, since the context's variables may need them.
+	configuration := maps.Clone(template.Record("attributes"))
+	maps.DeleteFunc(configuration, func(key string, _ any) bool { return !configurationKeys.MatchString(key) })
+	parts := spec.Values{"context": template.Record("context"), "attributes": configuration}
 	for field, device := range map[string]vectorType{"disks": vmDisk, "nics": vmNIC} {
 		for i, values := range template.Records(field) {
 			part := maps.Clone(values)
 			part["name"] = deviceName(device.name, part.Text("name"), strconv.Itoa(i))
-			inherited[field] = append(inherited.List(field), part)
+			parts[field] = append(parts.List(field), part)
 		}
 	}
-	return inherited
+	return parts
+}
+
+// statesDevices reports whether a document says more of any disk or NIC than its name and security groups.
+func statesDevices(values spec.Values) bool {
+	return slices.ContainsFunc(slices.Concat(values.Records("disks"), values.Records("nics")), func(device spec.Values) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(device)), func(key string) bool { return key != "name" && key != "securityGroups" })
+	})
 }
 
 // overlayDevices lays each declared device over the template's of that name, or adds it after them. It leaves out those

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -23,6 +24,7 @@ const (
 	hold       = "hold"
 
 	pending    = "pending"
+	stopping   = "stopping"
 	failed     = "failed"
 	unknown    = "unknown"
 	terminated = "terminated"
@@ -42,6 +44,7 @@ var (
 	// activeStates has the values of LCM_STATE in which an active VM does not run, by the state that it is in or near.
 	activeStates = map[string][]int{
 		pending:    {0, 1, 2, 9, 19, 20, 21, 22, 31, 32},
+		stopping:   {5, 6, 11, 12, 18, 23, 29},
 		poweroff:   {27, 33, 34, 43, 51, 52, 53, 63, 65, 70, 71},
 		suspended:  {28, 45, 54, 56},
 		stopped:    {10, 68},
@@ -87,6 +90,14 @@ func checkSound(state string) error {
 		return fmt.Errorf("the VM's state is %s: recover it in OpenNebula first", state)
 	}
 	return nil
+}
+
+// impliedPowerState has a VM that is restarted run again, whether or not its document says so.
+func impliedPowerState(live, want spec.Values, restart bool) spec.Values {
+	if !restart || live.Text("powerState") != running {
+		return nil
+	}
+	return kit.Unchanged(live, want, "powerState")
 }
 
 func powerEffect(edit spec.Edit) (spec.Effect, error) {
@@ -141,27 +152,35 @@ func (h handle) reach(ctx context.Context, want string) error {
 			return err
 		}
 		action := nextAction(state, want)
+		if action == "release" && vm.get(placementPath) != "" {
+			action = "deploy"
+		}
 		if action == "" || slices.Contains(left, state) {
 			return fmt.Errorf("the VM is %s, and not %s: %s", state, want, vmError(vm))
 		}
 		left = append(left, state)
-		if err := h.act(ctx, action, state); err != nil {
+		if err := h.act(ctx, action, vm); err != nil {
 			return err
 		}
 	}
 }
 
-// actionPatience bounds the wait for the first sign of an action, which oned queues.
-const actionPatience = 10 * time.Second
+// oned queues an action. These bound the wait for its first sign, and that after a reply that was lost.
+const (
+	actionPatience = 10 * time.Second
+	lostPatience   = 250 * time.Millisecond
+)
 
-// act sends an action, and waits for the VM to leave the state that it is in. If the answer is lost the VM
-// itself tells: giving up between a poweroff and its resume would leave it off.
-func (h handle) act(ctx context.Context, action, from string) error {
-	sent := h.send(ctx, h.method("action"), action, h.id)
-	if sent != nil && !kit.IsUnknown(sent) {
+// act sends an action, and waits for the VM to leave the state that it is in. If the answer is lost the VM itself tells.
+func (h handle) act(ctx context.Context, action string, vm *node) error {
+	from, patience := powerState(vm), actionPatience
+	sent := h.sendAction(ctx, action, vm)
+	if kit.IsUnknown(sent) {
+		patience = lostPatience
+	} else if sent != nil {
 		return sent
 	}
-	_, err := h.await(ctx, kit.Poll{Limit: actionPatience}, func(vm *node) (string, error) {
+	_, err := h.await(ctx, kit.Poll{Limit: patience}, func(vm *node) (string, error) {
 		if powerState(vm) == from && !busy(vm) {
 			return "the VM to " + action, nil
 		}
@@ -173,20 +192,33 @@ func (h handle) act(ctx context.Context, action, from string) error {
 	return err
 }
 
+func (h handle) sendAction(ctx context.Context, action string, vm *node) error {
+	if action != "deploy" {
+		return h.send(ctx, h.method("action"), action, h.id)
+	}
+	const enforceCapacity = false
+	host, datastore, _ := strings.Cut(vm.get(placementPath), ",")
+	err := h.do(ctx, "deploy", objectID(host), enforceCapacity, objectID(datastore), "")
+	if err != nil && !kit.IsTransient(err) && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", errNotPlaced, err)
+	}
+	return err
+}
+
 func vmError(vm *node) string {
 	return cmp.Or(vm.get("USER_TEMPLATE/ERROR"), "see its log in OpenNebula")
 }
 
 // terminate asks the guest to shut down only if a disk outlives it.
 func terminate(ctx context.Context, h handle, _ *node) error {
-	vm, state, err := h.settle(ctx, false)
+	vm, _, err := h.settle(ctx, false)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(vm.all("TEMPLATE/DISK"), persistent) {
-		return h.act(ctx, "terminate", state)
+		return h.act(ctx, "terminate", vm)
 	}
-	return h.act(ctx, "terminate-hard", state)
+	return h.act(ctx, "terminate-hard", vm)
 }
 
 func terminating(vm *node) error {

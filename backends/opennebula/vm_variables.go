@@ -136,7 +136,7 @@ func noteVariables(vm *node, written spec.Values) *node {
 		p.replace(copiesKey, nil)
 	}
 	for key := range written {
-		sources[key], _ = storable(written.Text(key)) // checkContext has passed it
+		sources[key], _ = storable(written.Text(key)) // the plan has passed it
 	}
 	for _, key := range slices.Sorted(maps.Keys(sources)) {
 		var text []byte
@@ -156,6 +156,82 @@ func noteVariables(vm *node, written spec.Values) *node {
 		}
 	}
 	return p.changes
+}
+
+// givenVariables are those that every VM has, whatever its attributes. A name with "[" takes a key, as in $USER[EMAIL].
+const givenVariables = `NAME UID UNAME GID GNAME TEMPLATE VMID CPU VCPU MEMORY TEMPLATE_ID TEMPLATE_NAME DEPLOY_ID CREATED_BY
+	USER[ NETWORK[ IMAGE[ FILE[ DISK[ NIC[ NIC_ALIAS[ PCI[ OS[ GRAPHICS[ CONTEXT[ TOPOLOGY[`
+
+// unfilled returns the first variable of a text for which none of the objects has a value, so that oned would drop it.
+// A user input counts as a value, since one that is optional is meant to come out empty.
+func unfilled(text string, objects ...spec.Values) string {
+	for _, variable := range variablePattern.FindAllString(escapePattern.ReplaceAllString(text, " "), -1) {
+		name, _, takesKey := strings.Cut(strings.ToUpper(variable[1:]), "[")
+		has := func(object spec.Values) bool {
+			if takesKey {
+				return hasWord(object.Text("repeated"), name) || slices.ContainsFunc(slices.Collect(maps.Keys(object.Record("attributes"))),
+					func(key string) bool { return strings.HasPrefix(key, name+"/") })
+			}
+			attributes := object.Record("attributes")
+			return attributes[name] != nil || attributes["USER_INPUTS/"+name] != nil || name == "DESCRIPTION" && object.Text("description") != ""
+		}
+		given := hasWord(givenVariables, name)
+		if takesKey {
+			given = hasWord(givenVariables, name+"[")
+		}
+		if !given && !slices.ContainsFunc(objects, has) {
+			return variable
+		}
+	}
+	return ""
+}
+
+// unfilledAdvice quotes the variable only from a document's plain text: it may be the tail of a password.
+func unfilledAdvice(key, variable string, stated any) string {
+	if _, plain := stated.(string); !plain || vmContext.isSecret(key) {
+		variable = "a $NAME"
+	}
+	return fmt.Sprintf("%s holds %s, which OpenNebula would replace with nothing: encode the text as base64, under the key %[1]s_BASE64", key, variable)
+}
+
+// checkContext refuses the values that oned would cut short or turn down. Its own error would quote them.
+func checkContext(p spec.Proposal, template spec.Values) (f findings) {
+	context := p.Want.Record("context")
+	for _, key := range changedKeys(p, "context") {
+		text, err := storableInContext(revealed(context[key]))
+		switch variable := unfilled(text, p.Want, template); {
+		case err != nil:
+			f.add("context", "%s %v", key, err)
+		case variable != "":
+			f.add("context", "%s", unfilledAdvice(key, variable, context[key]))
+		case vmContext.isSecret(key) && !slices.Contains([]string{"", text}, variablePattern.FindString(text)):
+			f.add("context", "%s holds a $, and OpenNebula would take what follows for a variable: encode the text as base64, under the key %[1]s_BASE64", key)
+		case p.Live != nil && (key == "TARGET" || key == "DISK_ID"):
+			f.add("context", "%s cannot change once the VM exists: use --replace", key)
+		case p.Live.Bool("networkContextFixed") && networkContextKeys.MatchString(key):
+			f.add("context", "%s follows the NIC and its network, and oned.conf allows no other change to it", key)
+		}
+	}
+	// A value that is one variable and no more is a template's way to ask for an optional input.
+	for _, key := range slices.Sorted(maps.Keys(template.Record("context"))) {
+		text := revealed(template.Record("context")[key])
+		if variable := unfilled(text, p.Want, template); variable != "" && variable != text && !context.Has(key) {
+			f.add("template", "its context's %s", unfilledAdvice(key, variable, nil))
+		}
+	}
+	return f
+}
+
+// warnOfTemplateVariables only warns, since each VM may bring the value as an attribute.
+func warnOfTemplateVariables(p spec.Proposal) []spec.FieldError {
+	var f findings
+	for _, key := range changedKeys(p, "context") {
+		value := p.Want.Record("context")[key]
+		if variable := unfilled(revealed(value), p.Want); variable != "" && variable != revealed(value) {
+			f.add("context", "unless a VM has an attribute of that name, %s", unfilledAdvice(key, variable, value))
+		}
+	}
+	return f
 }
 
 // warnOfCopies tells of the secrets that are still under copiesKey.

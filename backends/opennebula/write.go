@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/backends"
-	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -18,13 +17,7 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	writer := *c
-	writer.written = new(false)
-	id, err := handle{&writer, k, objectID(call.Live.ID)}.perform(ctx, call)
-	if *writer.written {
-		err = kit.AfterWrite(err)
-	}
-	return id, err
+	return handle{c, k, objectID(call.Live.ID)}.perform(ctx, call)
 }
 
 func (h handle) perform(ctx context.Context, call backends.Call) (id string, err error) {
@@ -39,7 +32,9 @@ func (h handle) perform(ctx context.Context, call backends.Call) (id string, err
 	case backends.Create:
 		return h.create(ctx, call)
 	case backends.Update:
-		err = h.update(ctx, call)
+		if err = h.update(ctx, call); k.rollout != nil {
+			err = k.rollout.finish(ctx, h, call, err)
+		}
 	case backends.Link, backends.Unlink:
 		err = k.links[call.Field].write(ctx, h, native(call), objectID(call.Other.ID), call.Action == backends.Link)
 	case backends.Mark:
@@ -102,11 +97,17 @@ func (h handle) create(ctx context.Context, call backends.Call) (string, error) 
 	if err == nil && h.kind.finish != nil {
 		err = h.kind.finish(ctx, h, call.Values)
 	}
-	// What its driver could not make is of no use, and the next run would take it for finished.
-	if _, failed := errors.AsType[*driverFailure](err); failed && h.remove(ctx, nil) == nil {
-		return "", err
+	if _, failed := errors.AsType[*driverFailure](err); failed {
+		h.discard(ctx)
 	}
 	return string(h.id), err
+}
+
+// discard deletes a new object that is of no use and holds no data, so that the next run starts afresh.
+func (h *handle) discard(ctx context.Context) {
+	if h.remove(ctx, nil) == nil {
+		h.id = ""
+	}
 }
 
 // allocateForOwner makes the object and gives it away. If the caller has one of that name, it starts under another.

@@ -27,11 +27,8 @@ type Document interface {
 	Encode() (string, error)
 }
 
-const (
-	// MaxConnections leaves some of the 15 that oned serves at once to its scheduler, web interface and CLI.
-	MaxConnections = 8
-	answerTimeout  = 5 * time.Minute
-)
+// MaxConnections leaves some of the 15 that oned serves at once to its scheduler, web interface and CLI.
+const MaxConnections = 8
 
 // Client is safe for concurrent use.
 type Client struct {
@@ -52,8 +49,7 @@ func newClient(endpoint *url.URL, credentials string, site backends.Site) (*Clie
 	}
 	wire.DisableKeepAlives = true // an idle connection would hold one of oned's few
 	c := &Client{url: endpoint.String(), slots: make(chan struct{}, MaxConnections), log: site.Log, http: &http.Client{
-		Transport: wire,
-		Timeout:   answerTimeout,
+		Transport: transport.WithDeadline(wire, transport.Timeout(site)),
 		// The password is in the body, which a redirect would send elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/kolo/xmlrpc"
@@ -18,6 +19,17 @@ const (
 	NotAuthenticated Code = 0x100
 	NotAuthorized    Code = 0x200 // also for a locked object, a restricted attribute and an exceeded quota
 	NoSuchObject     Code = 0x400
+	internal         Code = 0x2000 // also for most mistakes in a request
+	notAllocated     Code = 0x4000
+)
+
+// Only its words tell a fault between the servers of a zone or federation from a refusal.
+var (
+	// leaderless is a zone that is choosing its leader, and has passed nothing on.
+	leaderless = regexp.MustCompile(`Cannot process request, (no leader found|oned cluster i)`)
+	// lostInForwarding is a call that went on to the leader or the master, which may have carried it out.
+	lostInForwarding = regexp.MustCompile(`RPC call timed out|Could not connect to the federation master|` +
+		`libcurl failed to execute|Unable to transport XML|HTTP response code is \d+, not 200`)
 )
 
 type refusal struct {
@@ -49,7 +61,18 @@ func decodeAnswer(method string, response xmlrpc.Response) (string, error) {
 		if head, _, quotes := strings.Cut(value, "Error parsing: "); quotes {
 			value = head + "Error parsing the $VARIABLES of the VM's context or requirements."
 		}
-		return "", &refusal{code: Code(code), message: value}
+		return "", classify(&refusal{code: Code(code), message: value})
 	}
 	return value, nil
+}
+
+func classify(r *refusal) error {
+	switch {
+	case r.code != internal && r.code != notAllocated:
+	case leaderless.MatchString(r.message):
+		return &backends.TemporaryError{Err: r}
+	case lostInForwarding.MatchString(r.message):
+		return &backends.UnknownOutcomeError{Err: r}
+	}
+	return r
 }

@@ -49,6 +49,8 @@ const (
 	// firstFreeID is where IDs start for the kinds that have built-in objects.
 	firstFreeID   = 100
 	driverFailure = "simulated driver failure"
+	// groupDriver decides the groups of the users that it authenticates.
+	groupDriver = "ldap"
 )
 
 func newInventory(options Options) *inventory {
@@ -79,6 +81,13 @@ func newInventory(options Options) *inventory {
 func (inv *inventory) configuration(c *call) (any, error) {
 	settings := template{}
 	settings.setAll(vector{"DEFAULT_DEVICE_PREFIX": devicePrefix, "ONE_KEY": choose(c.user.isAdmin(), inv.key, "***")})
+	settings.set("CONTEXT_ALLOW_ETH_UPDATES", "NO")
+	settings.add("AUTH_MAD_CONF", vector{"NAME": groupDriver, "DRIVER_MANAGED_GROUPS": "YES"})
+	for noun, paths := range map[string][]string{"VM": vmRestricted, "VNET": inv.networks.restricted, "IMAGE": inv.images.restricted} {
+		for _, path := range paths {
+			settings[noun+"_RESTRICTED_ATTR"] = append(settings[noun+"_RESTRICTED_ATTR"], value{text: path})
+		}
+	}
 	settings.add("FEDERATION", inv.federation.settings())
 	var d document
 	d.template("OPENNEBULA_CONFIGURATION", settings)

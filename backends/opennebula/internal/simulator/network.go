@@ -28,6 +28,7 @@ type network struct {
 	parent   *network // of a reservation
 	clusters idSet
 	ranges   []*addressRange
+	rollout  rollout
 }
 
 // link is the part of a network that follows from its template.
@@ -51,7 +52,7 @@ func (inv *inventory) installNetworks() {
 				return choose(n.parent == nil, inv.grantedByVDC(u, vdcNetworks, n.id, n.clusters), noRight)
 			},
 		},
-		render: inv.renderNetwork, accept: (*network).accept, destroy: inv.deleteNetwork,
+		render: inv.renderNetwork, accept: inv.acceptNetwork, destroy: inv.deleteNetwork,
 	})
 	inv.networks = p
 	p.allocator("ti", inv.allocateNetwork)
@@ -136,7 +137,7 @@ func (v *vlanID) follow(tpl template, key string) {
 	tpl.set(key, v.id)
 }
 
-func (n *network) accept(tpl template) error {
+func (inv *inventory) acceptNetwork(n *network, tpl template) error {
 	l := n.link
 	if err := l.useDriver(tpl); err != nil {
 		return err
@@ -144,8 +145,23 @@ func (n *network) accept(tpl template) error {
 	l.vlan.follow(tpl, "VLAN_ID")
 	l.outerVLAN.follow(tpl, "OUTER_VLAN_ID")
 	l.writeTo(tpl)
+	if l.device != n.device || l.vlan != n.vlan || tpl.get("MTU") != n.tpl.get("MTU") {
+		inv.rollOut(&n.rollout, n.vms(), "UPDATENIC")
+	}
 	n.link = l
 	return nil
+}
+
+func (n *network) vms() idSet {
+	vms := idSet{}
+	for _, r := range n.ranges {
+		for _, l := range r.leases {
+			if l.holder == "VM" && l != onHold {
+				vms[l.id] = true
+			}
+		}
+	}
+	return vms
 }
 
 func (inv *inventory) allocateNetwork(c *call) (any, error) {
@@ -273,16 +289,9 @@ func (n *network) findRange(id int) (*addressRange, int) {
 }
 
 func (inv *inventory) renderNetwork(d *document, n *network) {
-	parent, vms := "", idSet{}
+	parent := ""
 	if n.parent != nil {
 		parent = strconv.Itoa(n.parent.id)
-	}
-	for _, r := range n.ranges {
-		for _, l := range r.leases {
-			if l.holder == "VM" && l != onHold {
-				vms[l.id] = true
-			}
-		}
 	}
 	d.ownership(&n.object)
 	d.fields("CLUSTERS", n.clusters, "BRIDGE", n.bridge, "BRIDGE_TYPE", n.bridgeType, "STATE", n.state,
@@ -290,8 +299,8 @@ func (inv *inventory) renderNetwork(d *document, n *network) {
 	d.fields(inv.on7("TEMPLATE_ID", "")...)
 	d.fields("VN_MAD", n.driver, "PHYDEV", n.device, "VLAN_ID", n.vlan.id, "OUTER_VLAN_ID", n.outerVLAN.id,
 		"VLAN_ID_AUTOMATIC", n.vlan.automatic, "OUTER_VLAN_ID_AUTOMATIC", n.outerVLAN.automatic,
-		"USED_LEASES", n.usedLeases(), "VROUTERS", "", "UPDATED_VMS", vms)
-	d.empty("OUTDATED_VMS", "UPDATING_VMS", "ERROR_VMS")
+		"USED_LEASES", n.usedLeases(), "VROUTERS", "")
+	n.rollout.render(d, n.vms())
 	d.template("TEMPLATE", n.tpl)
 	d.element("AR_POOL", func() {
 		for _, r := range n.ranges {

@@ -45,6 +45,13 @@ func (inv *inventory) installRecord(k kind, allocateSignature string) *pool[*rec
 	k.owned, k.unique = true, perOwner
 	p := &pool[*record]{kind: k, render: func(d *document, r *record) {
 		d.ownership(&r.object)
+		if roles := r.tpl.vectors("ROLE"); k.api == "vmgroup" {
+			d.element("ROLES", func() {
+				for _, role := range roles {
+					d.element("ROLE", func() { d.vectorFields(role) })
+				}
+			})
+		}
 		d.template("TEMPLATE", r.tpl)
 	}}
 	install(inv, p)

@@ -9,7 +9,8 @@ import (
 
 type secgroup struct {
 	object
-	vms idSet
+	vms     idSet
+	rollout rollout
 }
 
 const defaultSecgroup = `NAME=default
@@ -26,11 +27,16 @@ func (inv *inventory) installSecgroups() {
 		},
 		render: func(d *document, g *secgroup) {
 			d.ownership(&g.object)
-			d.fields("UPDATED_VMS", g.vms)
-			d.empty("OUTDATED_VMS", "UPDATING_VMS", "ERROR_VMS")
+			g.rollout.render(d, g.vms)
 			d.template("TEMPLATE", g.tpl)
 		},
-		accept:  func(_ *secgroup, tpl template) error { return checkRules(tpl) },
+		accept: func(g *secgroup, tpl template) error {
+			err := checkRules(tpl)
+			if err == nil {
+				inv.rollOut(&g.rollout, g.vms, "UPDATESG")
+			}
+			return err
+		},
 		destroy: inv.deleteSecgroup,
 	})
 	inv.secgroups = p
@@ -39,12 +45,10 @@ func (inv *inventory) installSecgroups() {
 		if err := p.admit(c, c.text(1)); err != nil {
 			return nil, err
 		}
-		return p.add(&secgroup{newObject(c.user, c.text(1), g.tpl.clone()), idSet{}}), nil
+		return p.add(&secgroup{object: newObject(c.user, c.text(1), g.tpl.clone()), vms: idSet{}}), nil
 	})
-	p.method("commit", "b", manage, func(_ *call, g *secgroup) error {
-		for id := range g.vms {
-			inv.applySecgroups(inv.vms.items[id])
-		}
+	p.method("commit", "b", manage, func(c *call, g *secgroup) error {
+		inv.rollOut(&g.rollout, choose(c.flag(1), g.rollout.failed, g.vms), "UPDATESG")
 		return nil
 	})
 	inv.builtIn(inv.allocateSecgroup, defaultSecgroup)
@@ -60,7 +64,7 @@ func (inv *inventory) allocateSecgroup(c *call) (any, error) {
 	if err := checkRules(o.tpl); err != nil {
 		return nil, err
 	}
-	return inv.secgroups.add(&secgroup{o, idSet{}}), nil
+	return inv.secgroups.add(&secgroup{object: o, vms: idSet{}}), nil
 }
 
 var (
@@ -81,6 +85,8 @@ func checkRules(tpl template) error {
 			return invalid("RANGE is supported only for TCP and UDP protocols.")
 		case !portRanges.MatchString(rule["RANGE"]):
 			return invalid("Invalid RANGE specification.")
+		case !portsFit(rule["RANGE"]):
+			return invalid("RANGE is out of bounds or out of order, or has more than 15 ports.")
 		case rule["ICMP_TYPE"] != "" && protocol != "ICMP":
 			return invalid("ICMP_TYPE is supported only for ICMP protocol.")
 		case rule["IP"] != "" && number(rule["SIZE"]) <= 0:
@@ -90,6 +96,18 @@ func checkRules(tpl template) error {
 		}
 	}
 	return nil
+}
+
+func portsFit(text string) bool {
+	count := 0
+	for span := range strings.SplitSeq(text, ",") {
+		ends := strings.Split(span, ":")
+		last := number(ends[len(ends)-1])
+		if count += len(ends); count > 15 || last > 65535 || number(ends[0]) > last {
+			return false
+		}
+	}
+	return true
 }
 
 func (inv *inventory) deleteSecgroup(_ *call, g *secgroup) error {

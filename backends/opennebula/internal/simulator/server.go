@@ -46,7 +46,7 @@ const (
 	Working Driver = iota
 	// Held leaves it pending.
 	Held
-	// Failing puts networks, images and booting VMs in their error states.
+	// Failing puts networks, images and booting VMs in their error states, and fails what a host does to a running VM.
 	Failing
 )
 

@@ -97,6 +97,9 @@ func (inv *inventory) installUsers() {
 			if err != nil {
 				return err
 			}
+			if u.driver == groupDriver && (verb != "chgrp" || !u.groups[g.id]) {
+				return refuse("Groups cannot be manually managed for auth driver %s", u.driver)
+			}
 			return change(u, g)
 		})
 	}

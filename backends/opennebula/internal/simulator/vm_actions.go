@@ -86,12 +86,14 @@ func (inv *inventory) pass(v *vm, via int, to vmState) {
 	inv.later(func(bool) { inv.enter(v, to) })
 }
 
+// boot leaves a VM that was on its host already as it was, if the driver fails.
 func (inv *inventory) boot(v *vm, via int) {
+	from := v.state
 	inv.enter(v, vmState{vmActive, via})
 	inv.later(func(failed bool) {
 		if failed {
-			v.recordError(driverFailure)
-			inv.enter(v, vmBootFailed)
+			v.recordError("DEPLOY: " + driverFailure)
+			inv.enter(v, choose(via == lcmProlog, vmBootFailed, from))
 			return
 		}
 		v.deployID = v.placement().host.name + ":" + v.name + ":dummy"
@@ -192,6 +194,13 @@ func (inv *inventory) resize(c *call, v *vm) error {
 	if err := setCapacity(resized.hardware, pick("CPU"), pick("VCPU"), pick("MEMORY")); err != nil {
 		return err
 	}
+	if topology := resized.hardware.vector("TOPOLOGY"); topology != nil {
+		step, vcpus := max(1, number(topology["SOCKETS"])*number(topology["THREADS"])), number(resized.hardware.get("VCPU"))
+		if vcpus%step != 0 {
+			return refuse("new VCPU is not multiple of the total number of threads")
+		}
+		topology["CORES"] = strconv.Itoa(vcpus / step)
+	}
 	if v.state == vmPoweredOff && (c.flag(2) || inv.Version610) && !inv.fits(v, &resized) {
 		return refuse("Host %d has not enough capacity.", v.placement().host.id)
 	}
@@ -212,10 +221,10 @@ func (inv *inventory) fits(v, resized *vm) bool {
 		(memory+resized.memory()-v.memory())*1024 <= float64(h.available(h.totalMemory, "RESERVED_MEM"))
 }
 
-// configurable holds the fields that updateconf can change in a section that the VM already has.
+// configurable holds the fields that updateconf changes. It ignores the rest.
 var configurable = map[string][]string{
-	"OS":        {"ARCH", "MACHINE", "KERNEL", "INITRD", "BOOTLOADER", "BOOT", "KERNEL_CMD", "ROOT", "SD_DISK_BUS", "UUID", "FIRMWARE"},
-	"FEATURES":  {"PAE", "ACPI", "APIC", "LOCALTIME", "HYPERV", "GUEST_AGENT", "VIRTIO_SCSI_QUEUES", "VIRTIO_BLK_QUEUES", "IOTHREADS"},
+	"OS":        {"ARCH", "MACHINE", "KERNEL", "INITRD", "BOOTLOADER", "BOOT", "KERNEL_CMD", "ROOT", "SD_DISK_BUS", "UUID", "FIRMWARE", "FIRMWARE_FORMAT"},
+	"FEATURES":  {"PAE", "ACPI", "APIC", "LOCALTIME", "HYPERV", "GUEST_AGENT", "VIRTIO_SCSI_QUEUES", "VIRTIO_BLK_QUEUES", "IOTHREADS", "GIC"},
 	"INPUT":     {"TYPE", "BUS"},
 	"GRAPHICS":  {"TYPE", "LISTEN", "PASSWD", "KEYMAP", "COMMAND"},
 	"VIDEO":     {"IOMMU", "ATS", "TYPE", "VRAM", "RESOLUTION"},
@@ -241,21 +250,26 @@ func (inv *inventory) updateConfiguration(c *call, v *vm) error {
 	}
 	inv.normalizeFeatures(updated.hardware)
 	inv.vms.seal(updated.hardware)
-	v.hardware = updated.hardware
+	changed := !maps.Equal(v.hardware.vector("CONTEXT"), updated.hardware.vector("CONTEXT"))
+	if v.hardware = updated.hardware; changed && v.state == vmRunning {
+		inv.hotplug(v, lcmHotplug, func() { v.recordError("UPDATECONF: " + driverFailure) })
+	}
 	return nil
 }
 
 // configure merges inside a vector, unlike update.
 func configure(hardware template, key string, asked vector, names []string, merge bool) {
+	asked = maps.Clone(asked)
+	maps.DeleteFunc(asked, func(name, text string) bool { return text == "" || !slices.Contains(names, name) })
 	switch current := hardware.vector(key); {
-	case asked == nil && !merge:
+	case len(asked) == 0 && !merge:
 		hardware.drop(key)
-	case asked == nil:
+	case len(asked) == 0:
 	case current == nil:
-		hardware.add(key, maps.Clone(asked))
+		hardware.add(key, asked)
 	default:
 		for _, name := range names {
-			if text := asked[name]; text != "" { // an empty value counts as none
+			if text := asked[name]; text != "" {
 				current[name] = text
 			} else if !merge {
 				delete(current, name)

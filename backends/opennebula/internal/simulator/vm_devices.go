@@ -269,22 +269,38 @@ func (inv *inventory) plug(c *call, v *vm, key string) (vector, error) {
 	return device, nil
 }
 
-// hotplug keeps a VM busy for a while, then returns it to its state.
-func (inv *inventory) hotplug(v *vm, whenRunning int) {
-	inv.pass(v, choose(v.state == vmRunning, whenRunning, lcmHotplugPoweroff), v.state)
+// hotplug keeps a VM busy for a while, then returns it to its state. onFailure is nil for work that never fails here.
+func (inv *inventory) hotplug(v *vm, whenRunning int, onFailure func()) {
+	from := v.state
+	inv.enter(v, vmState{vmActive, choose(from == vmRunning, whenRunning, lcmHotplugPoweroff)})
+	inv.later(func(failed bool) {
+		if failed && onFailure != nil {
+			onFailure()
+		}
+		inv.enter(v, from)
+	})
+}
+
+// unplugged takes back a device that the driver could not attach.
+func (inv *inventory) unplugged(v *vm, key string, device vector) func() {
+	return func() {
+		v.recordError("ATTACH" + key + ": " + driverFailure)
+		inv.unplug(v, key, device)
+	}
 }
 
 func (inv *inventory) attachNIC(c *call, v *vm) error {
 	if !v.in(vmRunning, vmPoweredOff) {
 		return refuse("Could not add a new NIC to VM %d, wrong state %s.", v.id, v.state)
 	}
-	if _, err := inv.plug(c, v, "NIC"); err != nil {
+	nic, err := inv.plug(c, v, "NIC")
+	if err != nil {
 		return err
 	}
 	if v.state == vmRunning {
 		inv.describeNetworks(v, v.hardware.vector("CONTEXT"))
 	}
-	inv.hotplug(v, lcmHotplugNIC)
+	inv.hotplug(v, lcmHotplugNIC, inv.unplugged(v, "NIC", nic))
 	return nil
 }
 
@@ -301,7 +317,7 @@ func (inv *inventory) detachNIC(c *call, v *vm) error {
 	}
 	inv.unplug(v, "NIC", nic)
 	maps.DeleteFunc(v.hardware.vector("CONTEXT"), func(key, _ string) bool { return strings.HasPrefix(key, "ETH"+nic["NIC_ID"]+"_") })
-	inv.hotplug(v, lcmHotplugNIC)
+	inv.hotplug(v, lcmHotplugNIC, nil)
 	return nil
 }
 
@@ -318,7 +334,9 @@ func (inv *inventory) changeSecgroup(member bool) func(*call, *vm) error {
 		}
 		groups.put(id, member)
 		nic["SECURITY_GROUPS"] = groups.String()
-		inv.applySecgroups(v)
+		if inv.applySecgroups(v); member {
+			inv.rollOut(&inv.secgroups.items[id].rollout, idSet{v.id: true}, "UPDATESG")
+		}
 		return nil
 	}
 }
@@ -337,7 +355,7 @@ func (inv *inventory) attachDisk(c *call, v *vm) error {
 	ds := v.placement().datastore
 	ds.describeVolatile(disk)
 	disk["TM_MAD_SYSTEM"] = ds.tmDriver
-	inv.hotplug(v, lcmHotplug)
+	inv.hotplug(v, lcmHotplug, inv.unplugged(v, "DISK", disk))
 	return nil
 }
 
@@ -356,7 +374,7 @@ func (inv *inventory) detachDisk(c *call, v *vm) error {
 	disk, err := v.diskIn(c.number(1), vmRunning, vmPoweredOff)
 	if err == nil {
 		inv.unplug(v, "DISK", disk)
-		inv.hotplug(v, lcmHotplug)
+		inv.hotplug(v, lcmHotplug, nil)
 	}
 	return err
 }
@@ -375,6 +393,6 @@ func (inv *inventory) resizeDisk(c *call) (any, error) {
 		return nil, refuse("New disk size has to be greater than current one")
 	}
 	disk["SIZE"] = strconv.Itoa(size)
-	inv.hotplug(v, lcmDiskResize)
+	inv.hotplug(v, lcmDiskResize, nil)
 	return choose(inv.Version610, c.number(1), v.id), nil
 }
