@@ -198,6 +198,8 @@ func TestAVariableThatOnedWillNotFillIsRefused(t *testing.T) {
 		c.refuses(engine.Options{}, "START_SCRIPT holds $BUILD_DIR", vm(script))
 		c.refuses(engine.Options{}, "holds $USER,", vm(`context: {START_SCRIPT: "chown $USER /srv"}`))
 		c.MustPlan(c.Load(inventory(source, vm("template: test-template, context: {START_SCRIPT: null}"))), engine.Options{})
+		dropping := doc("VirtualMachine", "test-vm", "template: test-template, cpu: 1, memory: 64MiB", "absent: {context: [START_SCRIPT]}")
+		c.MustPlan(c.Load(inventory(source, dropping)), engine.Options{})
 
 		c.apply(source, vm("template: test-template, attributes: {BUILD_DIR: /build}"))
 		c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/CONTEXT/START_SCRIPT", "rm -rf /build/cache")
@@ -298,7 +300,7 @@ func TestAnEditToATemplatesDeviceKeepsItsOtherKeys(t *testing.T) {
 // Case 79.
 func TestAnEmptyValueDoesNotWidenARule(t *testing.T) {
 	t.Parallel()
-	for _, fields := range []string{`ports: "${value}"`, "ports: null", `ports: " "`, `ip: "${value}", size: 1`, `network: "${value}"`} {
+	for _, fields := range []string{`ports: "${var.value}"`, "ports: null", `ports: " "`, `ip: "${var.value}", size: 1`, `network: "${var.value}"`} {
 		text := "apiVersion: invctl/v1\nkind: Inventory\nmetadata: {name: test}\nspec: {vars: {value: x}}\n" +
 			doc("SecurityGroup", "test-web", "rules: [\n  {direction: inbound, protocol: tcp, "+fields+"}]")
 		_, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(text), StdinName: "test.yaml", Vars: []string{"value="}}, []*spec.Schema{schema()})
