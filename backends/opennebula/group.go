@@ -14,7 +14,7 @@ func group() *kind {
 		return h.send(ctx, "one.user."+linkVerb(add, "group"), user, h.id)
 	}
 	listedUsers := members("users", "User", "Its users. Those whose primary group it is need not be listed.")
-	listedUsers.Facts = []string{"groupsFixed", "authDriver"}
+	listedUsers.Facts = []string{"groupDriver", "authDriver"}
 	admins := members("admins", "User", "Those of its users who manage it.")
 	admins.Flags |= spec.Dissolves
 	admins.Facts = []string{"group"}
@@ -42,7 +42,7 @@ func group() *kind {
 func checkGroup(p spec.Proposal) []spec.FieldError {
 	f := checkQuotas(p)
 	for _, ref := range changedLinks(p, "users") {
-		if user := p.Read(ref); user.Bool("groupsFixed") {
+		if user := p.Read(ref); user["groupDriver"] != nil && user["groupDriver"] == user["authDriver"] {
 			f.add("users", "the driver %s decides the groups of %s, and oned.conf allows no other change to them", user.Text("authDriver"), user.Text(spec.NameField))
 		}
 	}

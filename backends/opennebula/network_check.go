@@ -121,7 +121,9 @@ func checkRanges(p spec.Proposal) (f findings) {
 		}
 	}
 	for _, addresses := range p.Want.Records(field) {
-		if fault := rangeFault(addresses); fault != "" {
+		// An IPAM driver fills in what a range leaves out.
+		ipam := p.Want.Record("attributes")["IPAM_MAD"] != nil || addresses.Record("attributes")["IPAM_MAD"] != nil
+		if fault := rangeFault(addresses); fault != "" && !ipam {
 			f.add(field, "%s: %s", firstAddress(addresses), fault)
 		}
 	}

@@ -26,7 +26,7 @@ func user() *kind {
 					Name: "groups", Type: spec.Links, Flags: spec.AtCreate, To: []string{"Group"}, Mirror: "users", Includes: "group",
 					Doc: "The groups that it is in. The primary group need not be listed.",
 				},
-				readOnly("groupsFixed", spec.Bool, "Whether its authentication driver alone decides its groups."),
+				readOnly("groupDriver", spec.Text, "Its authentication driver, if that alone decides its groups."),
 			}, quotaFields()...),
 		},
 		pool: userPool, federated: true, builtin: []string{"0", "1"}, bare: true, fixedName: true,
@@ -85,7 +85,9 @@ func checkNewUser(want spec.Values) error {
 // readUser never looks at LOGIN_TOKEN, which oned shows to administrators.
 func readUser(c *conn, element *node, object *backends.Object) {
 	readQuotas(element, object)
-	object.Values["groupsFixed"] = slices.Contains(c.policy.groupDrivers, element.get("AUTH_DRIVER"))
+	if driver := element.get("AUTH_DRIVER"); slices.Contains(c.policy.groupDrivers, driver) {
+		object.Values["groupDriver"] = driver
+	}
 	if object.ID == c.caller.id {
 		object.Undeletable = "it is the user that invctl has logged in as: delete it as another"
 		c.caller.describeOwnAccount(object)

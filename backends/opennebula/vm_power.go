@@ -173,7 +173,7 @@ const (
 
 // act sends an action, and waits for the VM to leave the state that it is in. If the answer is lost the VM itself tells.
 func (h handle) act(ctx context.Context, action string, vm *node) error {
-	from, patience := powerState(vm), actionPatience
+	from, lastError, patience := powerState(vm), vmError(vm), actionPatience
 	sent := h.sendAction(ctx, action, vm)
 	if kit.IsUnknown(sent) {
 		patience = lostPatience
@@ -181,7 +181,7 @@ func (h handle) act(ctx context.Context, action string, vm *node) error {
 		return sent
 	}
 	_, err := h.await(ctx, kit.Poll{Limit: patience}, func(vm *node) (string, error) {
-		if powerState(vm) == from && !busy(vm) {
+		if powerState(vm) == from && !busy(vm) && vmError(vm) == lastError {
 			return "the VM to " + action, nil
 		}
 		return "", nil
