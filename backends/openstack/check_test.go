@@ -96,7 +96,7 @@ var newObjectRefusals = []refusal{
 	refused(`the key "a=b"`, "Volume/x spec: {size: 1GiB, metadata: {a=b: c}}"),
 
 	refused(`the key "a/b"`, serverWith("nics: [], metadata: {a/b: c}")),
-	refused("only printable", serverWith(`nics: [], description: "a\nb"`)),
+	refused("one line of printable", serverWith(`nics: [], description: "a\nb"`)),
 	refused("Nova takes 49149", serverWith("nics: [], userData: "+strings.Repeat("x", 49150))),
 	refused("has no subnet", "Network/x", serverWith("nics: [{network: x}]")),
 	refused("in no subnet of the network app", serverWith("nics: [{network: app, address: 10.9.0.5}]")),
@@ -185,14 +185,17 @@ func newEstate(t *testing.T) *stage {
 			"image": {"id": "i1"}, "flavor": {"original_name": "small", "disk": 20}, "status": "ACTIVE"%[3]s}`, name, state, rest)
 	}
 	s.lists(stagedNova+"servers/detail", server("web", "active", `, "os-extended-volumes:volumes_attached": [{"id": "data"}]`),
-		server("locked", "active", `, "locked": true`), server("shelved", "shelved_offloaded", ""),
+		server("locked", "active", `, "locked": true, "os-extended-volumes:volumes_attached": [{"id": "held"}]`),
+		server("both", "active", `, "os-extended-volumes:volumes_attached": [{"id": "first"}]`), server("shelved", "shelved_offloaded", ""),
 		server("resized", "resized", `, "status": "VERIFY_RESIZE"`), server("broken", "error", `, "status": "ERROR", "fault": {"message": "No valid host."}`),
 		server("old", "active", `, "image": "", "flavor": {"original_name": "gone"}, "os-extended-volumes:volumes_attached": [{"id": "root"}]`))
 	s.lists(stagedCinder+"volumes/detail", `{"id": "root", "name": "root", "size": 1, "status": "in-use", "bootable": "true", "attachments": [{"server_id": "old"}]}`,
 		`{"id": "data", "name": "data", "size": 1, "status": "in-use", "bootable": "true", "attachments": [{"server_id": "web"}]}`,
+		`{"id": "held", "name": "held", "size": 1, "status": "in-use", "attachments": [{"server_id": "locked"}]}`,
+		`{"id": "first", "name": "first", "size": 1, "status": "in-use", "bootable": "true", "attachments": [{"server_id": "both", "device": "/dev/vda"}]}`,
 		`{"id": "bad", "name": "bad", "size": 1, "status": "error"}`)
 	s.lists(stagedCinder+"messages", `{"id": "m1", "resource_uuid": "bad", "user_message": "schedule allocate volume:Could not find any available weighted backend."}`)
-	s.lists("/east/lb/v2/lbaas/loadbalancers", `{"id": "lb1", "name": "failed", "provisioning_status": "ERROR"}`)
+	s.lists("/east/lb/v2/lbaas/loadbalancers", `{"id": "lb1", "name": "failed", "provisioning_status": "ERROR", "vip_network_id": "n1", "vip_address": "10.0.0.80"}`)
 	return s
 }
 
@@ -210,6 +213,10 @@ func TestThePlanRefusesChangesThatTheServicesWould(t *testing.T) {
 		refused("waits for a resize to be confirmed", "Server/resized spec: {metadata: {a: b}}"),
 		refused("ERROR (No valid host)", "Server/broken spec: {powerState: running}"),
 		refused("the server old boots from the volume root", "Server/web spec: {volumes: [data, root]}"),
+		refused("which is locked: unlock that first", "Volume/held spec: {server: web}"),
+		refused("which Nova will not detach", "Server/both spec: {volumes: []}, ownership: {volumes: exclusive}"),
+		refused("already has the address 10.0.0.80", serverWith("nics: [{network: app, address: 10.0.0.80}]")),
+		refused("add the NIC in an earlier run", "Server/old spec: {nics: [{network: app}], securityGroups: [web]}"),
 		refused("is in the state error", "Server/web spec: {volumes: [data, bad]}"),
 		refused("is attached to the server web", "Server/x spec: {bootVolume: data, flavor: small, nics: []}"),
 		refused("does not have the address 10.0.0.9", "Server/web spec: {nics: [{port: vip, address: 10.0.0.9}]}"),
@@ -239,6 +246,7 @@ func TestThePlanRefusesChangesThatTheServicesWould(t *testing.T) {
 	for _, line := range []string{
 		"Server/old spec: {flavor: m1.tiny}", "Server/locked spec: {tags: [a]}", "Server/shelved spec: {powerState: running, tags: [a]}",
 		"Server/resized spec: {flavor: small, tags: [a]}", "Server/broken spec: {description: text}",
+		"Server/old spec: {nics: [{port: vip}]}",
 		"Router/edge spec: {routes: [{destination: 10.7.0.0/16, nextHop: 192.0.2.9}]}",
 	} {
 		d.MustPlan(d.Load(inventory(line)), engine.Options{})

@@ -68,7 +68,13 @@ func TestWhatNovaAndCinderWillNotDo(t *testing.T) {
 	wantError(t, err, "the volume was not extended: extend volume:Could not find any available weighted backend")
 	equal(t, "the server", p.named(servers, "s").text("status"), "ACTIVE")
 
-	// Nova takes neither tags nor a resize from a suspended server, so it is woken first.
+	// Case 69: the second apply does not take the failed volume for a finished one.
+	for range 2 {
+		_, err = d.Apply(d.Load(documents("Inventory/test", "Volume/huge spec: {size: 2000000GiB}")), engine.Options{})
+		wantError(t, err, "Could not find any available weighted backend")
+	}
+
+	// Nova takes no resize from a suspended server, so it is woken first.
 	p.do(api.Nova, http.MethodPost, servers.itemPath(id)+"/action", `{"suspend": null}`)
 	p.await(servers, id, func(found record) bool { return found.text("status") == "SUSPENDED" })
 	p.refuses("apply powerState: running first", text("1GiB", "flavor: m1.small"), engine.Options{})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/conformance"
+	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -35,14 +36,14 @@ func TestTheServicesRefuseWhatThePlanDoes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "admin")
 	d := conformance.NewDriver(t, unchecked{New()}, map[string]string{"OS_AUTH_URL": p.env["OS_AUTH_URL"], "OS_TOKEN": p.Token()})
-	base := d.Load(refused("").text())
-	d.MustApply(base, prune)
+	d.MustApply(d.Load(refused("").text()), engine.Options{})
 	for _, row := range newObjectRefusals {
-		report, err := d.Apply(d.Load(row.text()), prune)
+		files := d.Load(row.text())
+		report, err := d.Apply(files, engine.Options{})
 		if err == nil || report == nil {
 			t.Errorf("%.200q did not fail at apply: %v", row.lines, err)
 		}
 		t.Logf("%s: %.300v", row.message, err)
-		d.MustApply(base, prune)
+		d.MustApply(d.Load(inventory(row.lines...)), engine.Options{Mode: engine.DeleteMode})
 	}
 }

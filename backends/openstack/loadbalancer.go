@@ -27,6 +27,7 @@ var loadBalancer = kind{
 		Distinct:    [][]string{{"subnet", "address"}},
 		CheckCreate: needsOneOf("subnet", "network"),
 		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
+		Claims:      []spec.Claim{{Name: "address", Field: "address", Within: []string{"network"}}},
 		Check:       checkLoadBalancer,
 		Terraform:   map[string]string{"openstack_lb_loadbalancer_v2": "id"},
 	},

@@ -67,16 +67,18 @@ func checkFloatingIPsKeepTheirWay(v *review) {
 		return
 	}
 	for _, floating := range v.referring("FloatingIP", "network", v.Live.Ref("externalNetwork")) {
-		if floating.Text("routerId") != v.Self.ID || floating.Text("association") != associationOf(floating.Values) || v.Deletes(floating.Ref("server")) {
+		if floating.Text("routerId") != v.Self.ID || floating.Text("association") != associationOf(floating.Values) {
 			continue
 		}
 		has := func(ref spec.Ref) bool {
 			return prefixOf(v.Read(ref).Text("cidr")).Contains(addressOf(floating.Text("fixedAddress")))
 		}
 		const message = "the floating IP %s goes through it: have that lead nowhere first"
-		if v.Changes("externalNetwork") {
+		switch {
+		case v.Changes("externalNetwork"):
 			v.report("externalNetwork", message, floating.Text("address"))
-		} else if slices.ContainsFunc(v.Live.Refs("subnets"), has) && !slices.ContainsFunc(v.Want.Refs("subnets"), has) {
+		case floating.Ref("server").ID != "" && v.Deletes(floating.Ref("server")):
+		case slices.ContainsFunc(v.Live.Refs("subnets"), has) && !slices.ContainsFunc(v.Want.Refs("subnets"), has):
 			v.report("subnets", "a subnet would leave, and "+message, floating.Text("address"))
 		}
 	}

@@ -72,6 +72,7 @@ var server = kind{
 		custom(fact("fault", spec.Text, "Why it is in the state ERROR.")),
 		custom(fact("locked", spec.Bool, "Whether a lock keeps this user from changing it.")),
 		custom(fact("rootDisk", spec.Size, "The size of its root disk, unless that is a volume.")),
+		custom(reference("rootVolume", "Volume", spec.ReadOnly|spec.Weak, "The one of its volumes that it boots from, if it has an image too.")),
 		custom(fact("ephemeralDisk", spec.Size, "The size of its ephemeral disk.")),
 	},
 	collection: servers, markers: inMetadata{}, life: serverLife,

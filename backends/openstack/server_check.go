@@ -14,7 +14,7 @@ const serverTagCount = 50
 
 var checkServer = reviewBy(
 	checkServerLock, checkServerState, checkServerTexts, checkNewTags, checkMetadataKeys("_:.-"),
-	checkFlavor, checkServerImage, checkBootVolume, checkNewVolumes, checkNewNICs, checkServerGroups,
+	checkFlavor, checkServerImage, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups,
 )
 
 // novaWrites returns the fields whose changes Nova refuses in some states. The marker counts as metadata:
@@ -90,8 +90,8 @@ func checkServerTexts(v *review) {
 		v.report(spec.NameField, "Nova needs a name")
 	}
 	for _, field := range []string{spec.NameField, "description"} {
-		if strings.ContainsFunc(v.written(field), func(r rune) bool { return !unicode.IsGraphic(r) }) {
-			v.report(field, "Nova takes only printable characters here, and no line break or tab")
+		if strings.ContainsFunc(strings.TrimSuffix(v.written(field), "\n"), func(r rune) bool { return !unicode.IsGraphic(r) || r > 0xFFFF }) {
+			v.report(field, "Nova takes only one line of printable characters here, and no emoji")
 		}
 	}
 	if count := len(v.Want.List("tags")); v.Changes("tags") && count > serverTagCount {
@@ -172,16 +172,29 @@ func checkBootVolume(v *review) {
 	checkMemory(v, needed, "the image on the volume "+v.nameOf(ref))
 }
 
-func checkNewVolumes(v *review) {
-	for _, ref := range v.Want.Refs("volumes") {
+func checkVolumes(v *review) {
+	if !v.Changes("volumes") {
+		return
+	}
+	wanted := v.Want.Refs("volumes")
+	if root := v.Live.Ref("rootVolume"); root.ID != "" && !slices.Contains(wanted, root) {
+		v.report("volumes", "the server boots from %s, which Nova will not detach: keep it in volumes", v.nameOf(root))
+	}
+	for _, ref := range wanted {
 		if slices.Contains(v.Live.Refs("volumes"), ref) || ref == v.Want.Ref("bootVolume") && v.isNew() {
 			continue
 		}
 		disk := v.Read(ref)
-		if holder := disk.Ref("attachedTo"); disk.Text("obstacle") != "" {
+		holder := v.Read(disk.Ref("attachedTo"))
+		switch name, state := holder.Text(spec.NameField), holder.Text("powerState"); {
+		case disk.Text("obstacle") != "":
 			v.report("volumes", "%s", disk.Text("obstacle"))
-		} else if v.Read(holder).Ref("bootVolume") == ref {
-			v.report("volumes", "the server %s boots from the volume %s: delete that server in an earlier run", v.nameOf(holder), v.nameOf(ref))
+		case holder.Ref("bootVolume") == ref, holder.Ref("rootVolume") == ref:
+			v.report("volumes", "the server %s boots from the volume %s: delete that server in an earlier run", name, v.nameOf(ref))
+		case holder.Bool("locked"):
+			v.report("volumes", "the volume %s is on the server %s, which is locked: unlock that first", v.nameOf(ref), name)
+		case state != "" && !slices.Contains(allowedStates["volumes"], state):
+			v.report("volumes", "the volume %s is on the server %s, from which Nova detaches nothing in the state %s", v.nameOf(ref), name, state)
 		}
 	}
 }
@@ -224,7 +237,7 @@ func checkServerGroups(v *review) {
 			return
 		}
 	}
-	filtered := slices.ContainsFunc(v.Want.Records("nics"), func(nic spec.Values) bool {
+	filtered := func(nic spec.Values) bool {
 		switch {
 		case nic["port"] != nil:
 			return hasPortSecurity(v, v.Read(nic.Ref("port")))
@@ -232,9 +245,14 @@ func checkServerGroups(v *review) {
 			return nic["portSecurity"] != false
 		}
 		return v.Read(nic.Ref("network"))["portSecurity"] != false
-	})
-	if len(groups) > 0 && !filtered {
+	}
+	switch {
+	case len(groups) == 0 || v.Live.Text("status") == "BUILD":
+	case !slices.ContainsFunc(v.Want.Records("nics"), filtered):
 		v.report("securityGroups", "the server would have no NIC with port security, so no group can filter it: give it one, or remove the groups")
+	case !v.isNew() && v.Changes("securityGroups") && !slices.ContainsFunc(v.Live.Records("nics"), filtered):
+		v.report("securityGroups", "groups are joined before NICs are added, and the server has no NIC with port security yet: "+
+			"add the NIC in an earlier run, or state the groups on its Port alone")
 	}
 	checkGroupsAgree(v)
 }

@@ -84,6 +84,7 @@ func readDisks(r *reader, server record, object *backends.Object) error {
 		switch {
 		case a.linked && a.root:
 			object.Undeclarable = append(object.Undeclarable, "booting from a volume beside its image")
+			setRef(object.Values, "rootVolume", "Volume", a.id)
 			fallthrough
 		case a.linked:
 			linked = append(linked, a.id)
