@@ -279,7 +279,7 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 		}
 		calls = append(calls, power, power, power,
 			[]any{"vm.attach", id, "DISK=[TYPE=fs,FORMAT=raw,SIZE=8]"}, []any{"vm.attachnic", id, "NIC=[NETWORK_ID=0]"},
-			[]any{"vm.detachnic", id, 0}, []any{"vm.resize", id, "MEMORY=96"}, []any{"vm.disksnapshotcreate", id, 0, "meddled"})
+			[]any{"vm.detachnic", id, 0}, []any{"vm.resize", id, "MEMORY=96"})
 	}
 	call := calls[dice.IntN(len(calls))]
 	if _, err := s.Call("one."+call[0].(string), call[1:]...); err != nil {

@@ -2,6 +2,7 @@ package opennebula
 
 import (
 	"cmp"
+	"slices"
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/sequence"
@@ -13,6 +14,7 @@ func TestSequences(t *testing.T) {
 	auth := authFile(t, simulator.Auth)
 	sequence.Run(t, sequence.Platform{
 		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 40, SideEffect: isSideEffect,
+		Frozen: []string{"suspended", "stopped"},
 		Start: func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
 	})
 }
@@ -81,11 +83,16 @@ func sequenceRecipes() []sequence.Recipe {
 }
 
 func isSideEffect(c sequence.Change) bool {
-	if c.Field != "users" {
-		return false
+	switch c.Field {
+	case "host": // the scheduler places a VM that is on no host
+		return c.Was != nil && !slices.Contains([]string{"running", "poweroff", "suspended"}, c.Was.Get("powerState"))
+	case "users": // a user is in its primary group, and leaves the former one
+		group := sequence.Ref("Group", cmp.Or(c.Is, c.Was).ID)
+		was, is := c.Find(c.Key)
+		if c.After == "" {
+			return was != nil && was.Get("group") == group && c.States(is, "group") != group && c.States(is, "group") != ""
+		}
+		return is != nil && is.Get("group") == group || c.States(is, "group") == group
 	}
-	// A user is in its primary group, and leaves the former one.
-	group := sequence.Ref("Group", cmp.Or(c.Is, c.Was).ID)
-	was, is := c.Find(c.Key)
-	return is != nil && is.Get("group") == group || c.After == "" && was != nil && was.Get("group") == group
+	return false
 }

@@ -209,13 +209,13 @@ func (i observation) describeVM(o *sequence.Object, vm *mo.VirtualMachine) {
 			o.Set("extraConfig["+option.Key+"]", option.Value)
 		}
 	}
-	devices := object.VirtualDeviceList(config.Hardware.Device)
-	for _, device := range devices {
-		i.describeDevice(o, devices, device)
+	for _, device := range config.Hardware.Device {
+		i.describeDevice(o, vm, device)
 	}
 }
 
-func (i observation) describeDevice(o *sequence.Object, devices object.VirtualDeviceList, device types.BaseVirtualDevice) {
+func (i observation) describeDevice(o *sequence.Object, vm *mo.VirtualMachine, device types.BaseVirtualDevice) {
+	devices := object.VirtualDeviceList(vm.Config.Hardware.Device)
 	slot := func() string {
 		controller, bus := devices.FindByKey(device.GetVirtualDevice().ControllerKey), "ide"
 		switch controller.(type) {
@@ -239,7 +239,7 @@ func (i observation) describeDevice(o *sequence.Object, devices object.VirtualDe
 		card := device.GetVirtualEthernetCard()
 		at := fmt.Sprintf("nics[%d].", *card.UnitNumber-firstNICUnit)
 		o.Set(at+"mac", card.MacAddress)
-		o.Set(at+"connected", card.Connectable.StartConnected)
+		o.Set(at+"connected", card.Connectable.StartConnected || i.Reconnects(vm, card.Key))
 		switch backing := card.Backing.(type) {
 		case *types.VirtualEthernetCardNetworkBackingInfo:
 			o.Set(at+"network", i.ref(backing.Network))

@@ -81,9 +81,9 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	case ref.Type == "" || o.Kind == "Host" || o.Kind == "DistributedSwitch":
 		return "", nil
 	case o.Kind == "VirtualMachine" && o.Get("powerState") == "running":
-		choices += "|power off|suspend|note|snapshot|NIC|migrate"
+		choices += "|power off|suspend|note|snapshot|lock|NIC|migrate"
 	case o.Kind == "VirtualMachine":
-		choices += "|power on|power on|power on|power on|power on|power on|note|snapshot|NIC|memory|template"
+		choices += "|power on|power on|power on|power on|power on|power on|note|snapshot|lock|NIC|memory|template"
 	}
 	var err error
 	switch what = dice.Choose(choices); what {
@@ -102,6 +102,13 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 		err = vm.MarkAsTemplate(ctx)
 	case "snapshot":
 		s.Snapshot(ref, "meddled")
+	case "lock": // as a backup does
+		s.DisableMethods(ref, dice.Choose("ReconfigVM_Task|RelocateVM_Task|Destroy_Task"))
+		undo = func() {
+			if _, err := vm.ObjectName(ctx); err == nil {
+				s.DisableMethods(ref)
+			}
+		}
 	case "note":
 		err = reconfigure(types.VirtualMachineConfigSpec{Annotation: "meddled", ExtraConfig: []types.BaseOptionValue{&types.OptionValue{Key: "guestinfo.hand", Value: "yes"}}})
 	case "memory":
@@ -120,5 +127,5 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	if err != nil {
 		return "", nil // the object's state does not allow it
 	}
-	return fmt.Sprintf("%s, on %s", what, o), nil
+	return fmt.Sprintf("%s, on %s", what, o), undo
 }

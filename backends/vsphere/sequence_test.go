@@ -10,6 +10,7 @@ func TestSequences(t *testing.T) {
 	t.Parallel()
 	sequence.Run(t, sequence.Platform{
 		Backend: backend, Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
+		Frozen: []string{"suspended"},
 	})
 }
 
@@ -79,14 +80,16 @@ func sequenceRecipes() []sequence.Recipe {
 }
 
 func isSideEffect(c sequence.Change) bool {
-	if c.Was == nil || c.Is == nil {
-		return false
-	}
 	switch {
-	case c.Field == "powerState": // a template cannot run
-		return c.States("isTemplate") == "true"
-	case c.Field == "resourcePool", c.Field == "cluster" && c.Is.Kind == "VirtualMachine": // and is in no pool
-		return c.Was.Get("isTemplate") != c.Is.Get("isTemplate")
+	case c.Is == nil:
+		return false
+	case c.Field == "resourcePool": // a template is in no pool
+		return c.After == "" && c.Is.Get("isTemplate") == "true"
+	case c.Field == "powerState" && c.Was != nil: // and cannot run
+		return c.States(c.Is, "isTemplate") == "true"
+	case c.Field == "vms" && c.Was != nil: // and leaves its groups and rules
+		_, vm := c.Find(c.Key)
+		return c.After == "" && c.States(vm, "isTemplate") == "true"
 	}
 	return false
 }

@@ -216,7 +216,7 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 		"CloudConfig": {{"cloudConfig.update", params{"template": "meddled: true"}}},
 		"VirtualMachine": {
 			tag, power, power, power, {"vm.set", params{"name_description": "meddled", "startDelay": 5}}, {"vm.set", params{"name_label": "meddled"}},
-			{"vm.set", params{"CPUs": 1}}, {"vm.snapshot", params{}},
+			{"vm.set", params{"CPUs": 1}}, {"snapshot", params{}},
 			{"vm.set", params{"blockedOperations": params{dice.Choose("destroy|clean_shutdown|start"): true}}},
 			{"vm.createInterface", params{"vm": o.ID, "network": s.Lab.TrunkNetwork, "position": "5"}},
 			{"disk.create", params{"vm": o.ID, "name": "meddled", "size": 1 << 24, "sr": s.Lab.SharedSR, "position": "7"}},
@@ -229,7 +229,9 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	if chosen.params["vm"] == nil {
 		chosen.params["id"] = o.ID
 	}
-	if _, err := s.Call(chosen.method, chosen.params); err != nil {
+	if chosen.method == "snapshot" {
+		s.Snapshot(o.ID)
+	} else if _, err := s.Call(chosen.method, chosen.params); err != nil {
 		return "", nil // the object's state does not allow it
 	}
 	blocked, _ := chosen.params["blockedOperations"].(params)

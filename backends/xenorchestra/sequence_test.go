@@ -11,6 +11,7 @@ func TestSequences(t *testing.T) {
 	t.Parallel()
 	sequence.Run(t, sequence.Platform{
 		Backend: xenorchestra.New(), Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
+		Frozen: []string{"paused", "suspended"},
 	})
 }
 
@@ -58,8 +59,10 @@ func sequenceRecipes() []sequence.Recipe {
 
 func isSideEffect(c sequence.Change) bool {
 	switch {
-	case c.Field == "maxCpus": // if omitted, it rises with cpus
-		return c.After == c.States("cpus")
+	case c.Field == "maxCpus" && c.Was != nil: // if omitted, it rises with cpus
+		return c.After == c.States(c.Is, "cpus")
+	case c.Field != "":
+		return false
 	case c.Was == nil && c.Is.Kind == "ACL": // a resource set's subjects are admins of its VMs
 		_, vm := c.Find(c.Is.Get("object"))
 		return c.Is.Get("action") == "admin" && vm != nil && vm.Get("resourceSet") != ""

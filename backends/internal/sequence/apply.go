@@ -2,6 +2,7 @@ package sequence
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -14,8 +15,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// kill stands for the death of the process. The server turns away that request and all later ones of the run, which
-// it cannot tell from a kill. A cancelled context would leave requests on their way, to arrive during the next run.
+// kill stands for the death of the process: the server turns away that request and all later ones of the run.
 const kill = tap.Refuse
 
 const (
@@ -47,6 +47,7 @@ type apply struct {
 
 	mu      sync.Mutex
 	server  Server
+	die     func()
 	armed   bool
 	struck  bool
 	writes  int
@@ -67,6 +68,9 @@ func (a *apply) intercept(call tap.Call) tap.Fault {
 	if a.due(call) {
 		a.struck, fault = true, a.fault
 		text += " <- " + strings.ToUpper(faultName(fault))
+	}
+	if fault == kill {
+		a.die()
 	}
 	if call.Write {
 		a.writes++
@@ -113,7 +117,7 @@ func (a *apply) watchVMs() {
 }
 
 // judgeVMs checks what the VMs went through during the run.
-func (a *apply) judgeVMs(v *verdicts, before *state) {
+func (a *apply) judgeVMs(v *verdicts, before, after *state, frozen []string) {
 	for _, address := range slices.Sorted(maps.Keys(a.shared)) {
 		v.add("address", "two running VMs had %s", address)
 	}
@@ -121,6 +125,9 @@ func (a *apply) judgeVMs(v *verdicts, before *state) {
 		announced := 0
 		if was := before.byRef[Ref(vmKind, id)]; was == nil || !was.running() {
 			announced++ // it had to run on its way to another state
+		}
+		if is := after.byRef[Ref(vmKind, id)]; is != nil && slices.Contains(frozen, is.facts[powerPath]) {
+			announced++
 		}
 		for i := 0; a.plan != nil && i < len(a.plan.Operations); i++ {
 			if op := a.plan.Operations[i]; op.Kind == vmKind && op.LiveID == id && op.Effect != spec.Live {
@@ -162,16 +169,25 @@ func (s *story) apply(options engine.Options, fault tap.Fault) *apply {
 	if fault == tap.Hang || fault == tap.HangAfter {
 		timeout = s.requestTimeout
 	}
-	late := fault != tap.None && !a.armed
+	late, start := fault != tap.None && !a.armed, time.Now()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	stop := make(chan struct{})
+	a.die = func() {
+		close(stop)
+		// Requests that are on their way get their refusal first, or they could arrive during the next run.
+		time.AfterFunc(s.requestTimeout, cancel)
+	}
 	s.server.Intercept(a.intercept)
-	a.err = s.session(options, timeout, a.log, func(ctx context.Context, session *engine.Session, plan *engine.Plan) error {
+	a.err = s.session(ctx, options, timeout, a.log, func(ctx context.Context, session *engine.Session, plan *engine.Plan) error {
 		if a.plan = plan; late {
 			a.aim(dice)
 		}
 		_, err := session.Apply(ctx, plan, engine.ApplyOptions{
 			Consent: engine.Consent{Restart: []string{"*"}, DataLoss: []string{"*"}, MaxDelete: 1 << 30},
+			Stop:    stop,
 			// One operation at a time makes a seed repeat exactly.
-			Parallelism: pick(dice, []int{1, 1, 10}), Patience: s.requestTimeout / 8, Timeout: operationLimit * s.requestTimeout,
+			Parallelism: pick(dice, []int{1, 1, 10}), Patience: s.requestTimeout / 4, Timeout: operationLimit * s.requestTimeout,
 		})
 		return err
 	})
@@ -180,7 +196,9 @@ func (s *story) apply(options engine.Options, fault tap.Fault) *apply {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.watchVMs()
-	s.overloaded = s.overloaded || a.slowest > s.requestTimeout/2
+	nearTimeout := (timeout > 0 || fault == kill) && a.slowest > s.requestTimeout/2
+	nearLimit := time.Since(start) > operationLimit*s.requestTimeout && a.slowest > s.requestTimeout/8
+	s.overloaded = s.overloaded || nearTimeout || nearLimit
 	return a
 }
 
@@ -193,13 +211,13 @@ func (a *apply) log(_ string, request backends.Request) {
 }
 
 // session logs in and plans, as each run of invctl does.
-func (s *story) session(options engine.Options, timeout time.Duration, log func(string, backends.Request),
+func (s *story) session(ctx context.Context, options engine.Options, timeout time.Duration, log func(string, backends.Request),
 	use func(context.Context, *engine.Session, *engine.Plan) error,
 ) error {
-	ctx, cancel := context.WithTimeout(context.Background(), runLimit*s.requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, runLimit*s.requestTimeout)
 	defer cancel()
 	defer func() {
-		if ctx.Err() != nil {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			s.verdicts.add("ends", "the run was still going after %s", runLimit*s.requestTimeout)
 		}
 	}()

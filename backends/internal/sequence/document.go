@@ -80,6 +80,9 @@ type document struct {
 	absent    map[path]bool
 	// parts remembers how each part was made.
 	parts map[path]*Part
+	// gave says that it has just handed a part to another document. It must not take back that request,
+	// or the files would ask for two holders.
+	gave bool
 }
 
 func (d *document) name() string { return cmp.Or(d.values[namePath], d.key) }

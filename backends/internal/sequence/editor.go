@@ -114,7 +114,7 @@ func (e *editor) declarable(r *Recipe) bool { return len(r.Always)+len(r.Edits) 
 // freeItem returns a place for another part, if it finds one.
 func (e *editor) freeItem(d *document, part *Part) (path, bool) {
 	item := path{field: part.Field, key: e.draw(d, part.Field, part.Keys)}
-	return item, d.parts[item] == nil && !d.absent[item]
+	return item, d.parts[item] == nil && !d.absent[item] && !d.gave
 }
 
 func (e *editor) addPart(d *document, part *Part) bool {

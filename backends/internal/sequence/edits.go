@@ -55,7 +55,7 @@ func (e *editor) edit() (options engine.Options) {
 // applied forgets what a document needs to say only once.
 func (e *editor) applied() {
 	for _, d := range e.docs {
-		d.renamedFrom = ""
+		d.renamedFrom, d.gave = "", false
 		clear(d.absent)
 	}
 }
@@ -77,7 +77,7 @@ func (e *editor) dropObject(d *document, options *engine.Options) bool {
 		e.docs = kept
 		return false
 	}
-	options.Prune = options.Prune || e.Chance(75)
+	options.Prune = options.Prune || e.Chance(75) || slices.ContainsFunc(kept, func(d *document) bool { return d.gave })
 	return true
 }
 
@@ -103,7 +103,7 @@ func (e *editor) changePart(d *document, _ *engine.Options) bool {
 // leaveOut stops stating a value or an item, without asking for its removal.
 func (e *editor) leaveOut(d *document, _ *engine.Options) bool {
 	p := pick(e.Dice, sortedPaths(d.values))
-	if p.field == "" || p == namePath || d.needs(p.field) {
+	if p.field == "" || p == namePath || d.gave || d.needs(p.field) {
 		return false
 	}
 	if p.key != "" {
@@ -145,11 +145,13 @@ func (e *editor) movePart(from *document, _ *engine.Options) bool {
 		}
 		e.insert(to, other, part, given)
 		e.insert(from, item, otherPart, taken)
+		from.gave, to.gave = true, true
 		return true
 	}
 	place, free := e.freeItem(to, part)
 	if free {
 		e.insert(to, place, part, from.remove(item))
+		from.gave = true
 	}
 	return free
 }

@@ -81,7 +81,7 @@ func (j judge) values(d *document, o *Object) {
 		if p.key != "" && p.inner == "" && stated[p] == Present && hasItem(o.facts, p) {
 			continue
 		}
-		if got != stated[p] && (isNew && reported || !d.kind.Field(p.field).Has(spec.CreateOnly)) {
+		if got != stated[p] && (isNew && reported || !d.kind.Field(p.field).Has(spec.CreateOnly)) && !j.excused(nil, o, p, stated[p], got) {
 			j.add("goal", "%s has %s for %s, and its document says %s", o, j.after.show(got), p, j.after.show(stated[p]))
 		}
 	}
@@ -200,13 +200,11 @@ func (j judge) undeclaredLinks() {
 }
 
 func (j judge) excused(was, is *Object, p path, before, after string) bool {
-	states := func(at string) string {
-		if is != nil {
-			if d := j.after.document(is); d != nil {
-				return j.after.resolve(d.values[parsePath(at)])
-			}
+	states := func(o *Object, at string) string {
+		if o == nil || j.after.document(o) == nil {
+			return ""
 		}
-		return ""
+		return j.after.resolve(j.after.document(o).values[parsePath(at)])
 	}
 	find := func(ref string) (was, is *Object) { return j.before.byRef[ref], j.after.byRef[ref] }
 	return j.sideEffect(Change{Was: was, Is: is, Field: p.field, Key: p.key, Inner: p.inner, Before: before, After: after, States: states, Find: find})

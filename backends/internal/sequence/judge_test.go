@@ -111,7 +111,8 @@ func TestJudgesOfARun(t *testing.T) {
 				a.watchVMs()
 			}
 			var got verdicts
-			a.judgeVMs(&got, newState(testSchema, newEstate(1).all))
+			running := newState(testSchema, newEstate(1).all)
+			a.judgeVMs(&got, running, running, nil)
 			wantVerdicts(t, got, c.want)
 		})
 	}

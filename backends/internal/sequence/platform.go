@@ -25,6 +25,8 @@ type Platform struct {
 	Sequences int
 	// Start returns a fresh simulator, with some objects that no document declares.
 	Start func(Dice) Server
+	// Frozen are the power states, such as suspended, that a VM can enter only while it runs.
+	Frozen []string
 	// SideEffect reports whether a change that no document asks for is one that the platform's page describes.
 	SideEffect func(Change) bool
 }
@@ -119,13 +121,13 @@ func Ref(kind, id string) string {
 
 // Change is a difference on the server that no document asks for.
 type Change struct {
-	// Was is nil for a new object, and Is for one that has gone.
+	// Was is nil for a new object and for a stated value that does not hold, and Is for one that has gone.
 	Was, Is *Object
 	// Field, Key and Inner are the parts of the path, as in FIELD[KEY].INNER. They are empty for a whole object.
 	Field, Key, Inner string
 	Before, After     string
-	// States returns what the object's document says at a path, or "".
-	States func(at string) string
+	// States returns what the document of an object, as it is after the step, says at a path; or "".
+	States func(o *Object, at string) string
 	// Find returns another object before and after the step; either may be nil.
 	Find func(ref string) (was, is *Object)
 }

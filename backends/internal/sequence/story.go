@@ -22,7 +22,7 @@ type story struct {
 	platform *Platform
 	server   Server
 	now      *state
-	// requestTimeout ends a hang, and the other limits follow it. overloaded says that an ordinary request came near it.
+	// requestTimeout ends a hang, and the other limits follow it. overloaded says that a slow machine came near one.
 	requestTimeout time.Duration
 	overloaded     bool
 
@@ -155,7 +155,7 @@ func (s *story) run(options engine.Options, fault tap.Fault) *apply {
 	if a.writes > 0 {
 		s.totals["applies that wrote"]++
 	}
-	a.judgeVMs(&s.verdicts, before)
+	a.judgeVMs(&s.verdicts, before, s.now, s.platform.Frozen)
 	return a
 }
 
@@ -169,7 +169,7 @@ func (s *story) judgeSuccess(before *state, options engine.Options, plan *engine
 	j.undeclared()
 	j.duplicates()
 	if len(plan.Operations) > 0 {
-		err := s.session(engine.Options{Prune: options.Prune}, 0, nil, func(_ context.Context, _ *engine.Session, next *engine.Plan) error {
+		err := s.session(context.Background(), engine.Options{Prune: options.Prune}, 0, nil, func(_ context.Context, _ *engine.Session, next *engine.Plan) error {
 			if len(next.Operations) > 0 {
 				s.verdicts.add("converges", "the next plan is not empty:\n%s", indent(conformance.Describe(next)))
 			}

@@ -1,6 +1,8 @@
 package simulator
 
 import (
+	"slices"
+
 	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
@@ -36,6 +38,11 @@ func Inspected[T any](i Inspection, object types.ManagedObjectReference) *T {
 // Attached returns the IDs of an object's tags.
 func (i Inspection) Attached(object types.ManagedObjectReference) []string {
 	return i.vcenter.tagging.attached(object)
+}
+
+// Reconnects reports whether a NIC is disconnected only until its VM's customization has run.
+func (i Inspection) Reconnects(vm *mo.VirtualMachine, key int32) bool {
+	return vm.Config.Tools.PendingCustomization != "" && slices.Contains(i.vcenter.guests[vm.Self].unplugged, key)
 }
 
 // FinishShutdowns stops the VMs whose guests are shutting down, as the next read would.
