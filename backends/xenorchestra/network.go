@@ -42,7 +42,7 @@ var networkKind = kind{
 		},
 		// Xen Orchestra cannot take a VLAN off a network and put it back, so a network that is replaced goes first.
 		Claims:    []spec.Claim{{Name: "VLAN", Field: "vlan", Within: []string{"pool", "interface"}}},
-		Check:     checkNetwork,
+		Check:     checkInterface,
 		Terraform: map[string]string{"xenorchestra_network": "id", "xenorchestra_bonded_network": "id"},
 	},
 	fields:     networkFields,
@@ -61,34 +61,12 @@ func mtuEffect(edit spec.Edit) (spec.Effect, error) {
 	case edit.Live.Bool("carriesXenOrchestra"):
 		return "", errors.New("the VM that Xen Orchestra runs in is on this network, and would unplug itself for good: make the change on the host, with xe")
 	case edit.Live.Text("staysPlugged") != "":
-		return "", fmt.Errorf("Xen Orchestra would store it and then fail, as it cannot replug %s: make the change on the host, with xe", edit.Live.Text("staysPlugged"))
+		return "", fmt.Errorf("the change would be stored and then fail, as Xen Orchestra cannot replug %s: make the change on the host, with xe", edit.Live.Text("staysPlugged"))
 	case edit.Live.Bool("inUse"):
 		return spec.Restart, nil
 	default:
 		return spec.Live, nil
 	}
-}
-
-func checkNetwork(p spec.Proposal) []spec.FieldError {
-	var found findings
-	pool, device := p.Read(p.Want.Ref("pool")), p.Want.Text("interface")
-	switch trunks := pool.Texts("interfaces"); {
-	case p.Live != nil || device == "" || slices.Contains(trunks, device):
-	case slices.Contains(pool.Texts("bondMembers"), device):
-		found.add("interface", "%s is part of a bond, and only the bond can carry a VLAN: choose among %s", device, strings.Join(trunks, ", "))
-	default:
-		found.add("interface", noSuchInterface, pool.Text("name"), device, strings.Join(trunks, ", "))
-	}
-	return found
-}
-
-const noSuchInterface = "the master of pool %q has no interface %q; it has %s"
-
-// isTrunk tells the PIFs that VLANs are made on. That of an SR-IOV network has the name of the physical one.
-func (r *record) isTrunk() bool { return r.VLAN < 0 && (r.Physical || r.IsBond) }
-
-func (r *record) isSRIOV() bool {
-	return r.VLAN < 0 && !r.isTrunk() && !strings.HasPrefix(r.Device, "tunnel")
 }
 
 // staysPlugged names the first interface on a network that the pool would refuse to unplug.
@@ -240,40 +218,6 @@ func createNetwork(ctx context.Context, c *conn, call backends.Call) (string, er
 	return id, c.await(ctx, kindNetwork, id, "the new network", func(network *backends.Object) bool {
 		return network != nil && network.Values.Text("interface") == device
 	})
-}
-
-// awaitVLAN gives a create whose reply was lost the time to finish. The engine would find the network before it has its VLAN.
-func (c *conn) awaitVLAN(ctx context.Context, network spec.Values) {
-	filter := api.Params{"type": typePIF, "$pool": network.Ref("pool").ID, "device": network.Text("interface"), "vlan": network.Int("vlan")}
-	_ = pollFor(c.patience.cache).Until(ctx, func() (string, error) { // the engine looks for itself in any case
-		if pifs, err := newView(c).query(ctx, filter); err != nil || len(pifs) > 0 {
-			return "", err
-		}
-		return "the VLAN", nil
-	})
-}
-
-// untaggedInterface finds the master's interface of that name. A VLAN on it is made on every host.
-func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (string, error) {
-	pool, err := c.require(ctx, kindPool, poolID)
-	if err != nil {
-		return "", err
-	}
-	pifs, err := newView(c).query(ctx, api.Params{"type": typePIF, "$host": recordOf(*pool).Master, "vlan": -1})
-	if err != nil {
-		return "", err
-	}
-	var devices []string
-	for id, pif := range pifs {
-		if !pif.isTrunk() {
-			continue
-		}
-		if pif.Device == device {
-			return id, nil
-		}
-		devices = append(devices, pif.Device)
-	}
-	return "", fmt.Errorf(noSuchInterface, recordOf(*pool).Name, device, strings.Join(sortedSet(devices), ", "))
 }
 
 func updateNetwork(ctx context.Context, c *conn, call backends.Call) error {
