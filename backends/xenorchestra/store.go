@@ -72,6 +72,7 @@ func parseAll[T any, P sourced[T]](reply json.RawMessage) (map[string]*T, error)
 // stored returns a collection that Xen Orchestra keeps itself, and lists only whole. It is nil until the view has fetched it.
 func stored[T any, P sourced[T]](v *view, collection *map[string]*T, method string) map[string]*T {
 	if *collection == nil {
+		v.misses++
 		v.wantedLists[method] = func(ctx context.Context) (err error) {
 			*collection, err = readAll[T, P](ctx, v.conn, method, nil)
 			return err

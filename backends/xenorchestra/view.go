@@ -38,6 +38,7 @@ type view struct {
 	wantedIDs   map[string]bool
 	wantedLists map[string]func(context.Context) error
 	wantedSets  []string
+	misses      int    // counts what was asked for in vain, or found torn
 	torn        string // a record that another lists and the cache lacks
 }
 
@@ -53,6 +54,7 @@ func (v *view) find(id string) *record {
 	r, known := v.records[id]
 	if !known && id != "" {
 		v.wantedIDs[id] = true
+		v.misses++
 	}
 	return r
 }
@@ -65,6 +67,7 @@ func (v *view) parts(ids ...string) []*record {
 			found = append(found, r)
 		} else if id != "" {
 			v.torn = id
+			v.misses++
 		}
 	}
 	return found
@@ -93,6 +96,7 @@ func (v *view) membersOf(set string) []*record {
 	members, known := v.setMembers[set]
 	if !known && !v.types[typeVM] && !v.noContents {
 		v.wantedSets = append(v.wantedSets, set)
+		v.misses++
 	}
 	return members
 }
@@ -202,15 +206,17 @@ func (v *view) read(ctx context.Context, types []string, selections []backends.S
 			return nil, err
 		}
 	}
-	var objects []backends.Object
+	objects, whole := make([][]backends.Object, len(selections)), make([]bool, len(selections))
 	err := v.decode(ctx, func() {
-		objects = nil
-		for _, selection := range selections {
-			v.noContents = selection.NoContents
-			objects = append(objects, v.conn.kinds[selection.Kind].objects(v, selection.IDs)...)
+		for i, selection := range selections {
+			if before := v.misses; !whole[i] { // thousands of VMs are not decoded again because the users were missing
+				v.noContents = selection.NoContents
+				objects[i] = v.conn.kinds[selection.Kind].objects(v, selection.IDs)
+				whole[i] = v.misses == before
+			}
 		}
 	})
-	return objects, err
+	return slices.Concat(objects...), err
 }
 
 // decode runs a decoder until it has all that it asks for.
