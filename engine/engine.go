@@ -55,6 +55,8 @@ type (
 	Event        = executor.Event
 	Status       = executor.Status
 	Report       = executor.Report
+	Waiting      = executor.Waiting
+	Probe        = executor.Probe
 )
 
 // The statuses of operations.
@@ -73,12 +75,18 @@ type (
 	Query         = exporter.Query
 	ExportOptions = exporter.Options
 	Item          = exporter.Item
+	GuestStatus   = exporter.Status
 	Omission      = exporter.Omission
 )
 
 // ParsePattern reads [BACKEND/]Kind[/glob] or [BACKEND/]Kind/id:VALUE. The kind may be in any case, in the plural or a short name.
 func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 	return plan.ParsePattern(text, schemas)
+}
+
+// ParseSitePattern is ParsePattern that also takes SITE/Kind/name.
+func ParseSitePattern(text string, schemas []*spec.Schema, sites []spec.Site) (Pattern, error) {
+	return plan.ParseSitePattern(text, schemas, sites)
 }
 
 // Validate finds the faults in the files and options that need no connection, beyond those that spec.Load finds.
@@ -110,4 +118,9 @@ func ExportWithOmissions(snapshot *Snapshot, query Query, options ExportOptions)
 // List describes what Session.Query read for the same query.
 func List(snapshot *Snapshot, query Query) ([]Item, error) {
 	return exporter.List(snapshot.sites, query)
+}
+
+// Missing returns the documents that have no object, among those that a query for declared objects asks about.
+func Missing(snapshot *Snapshot, query Query) []*spec.Document {
+	return exporter.Missing(snapshot.sites, query)
 }

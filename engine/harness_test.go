@@ -25,6 +25,7 @@ type harness struct {
 	t       tester
 	ctx     context.Context
 	env     map[string]string
+	log     func(backends.Request) // may be nil
 	// applyOptions start out with consent to everything, and little patience.
 	applyOptions engine.ApplyOptions
 }
@@ -91,7 +92,12 @@ func (h *harness) session(sites []spec.Site, use func(*engine.Session) error) er
 	if len(sites) == 0 {
 		sites = []spec.Site{{Name: h.Schema().Name, Backend: h.Schema().Name}}
 	}
-	session, err := engine.Open(h.ctx, sites, engine.Environment{Backends: []backends.Backend{h.backend}, Getenv: h.getenv})
+	session, err := engine.Open(h.ctx, sites, engine.Environment{Backends: []backends.Backend{h.backend}, Getenv: h.getenv,
+		Log: func(_ string, request backends.Request) {
+			if h.log != nil {
+				h.log(request)
+			}
+		}})
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func inAnyOrder(p *engine.Plan, priorities []int) {
 		plan.WorkOf(&op).Early = true
 		chain = append(chain, op)
 	}
-	p.Operations = chain
+	p.Operations, p.MaxUnavailable = chain, len(chain)
 }
 
 // verdict judges what a run did to the platform.

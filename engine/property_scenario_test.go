@@ -114,6 +114,7 @@ func drawScenarioWith(d *dice, mayPrune bool) *scenario {
 	}
 	e.populate(owners)
 	s.options.Prune, s.options.Adopt = mayPrune && s.inventory != "" && !d.oneIn(4), s.inventory != "" && d.oneIn(4)
+	s.options.MaxUnavailable = 100 // a replacement may need a restart of the VM whose address it takes
 	s.aim(e)
 	if d.oneIn(5) {
 		s.slip(d)

@@ -52,6 +52,9 @@ type savedOptions struct {
 	Selector string         `json:"selector,omitempty"`
 	Only     []savedPattern `json:"only,omitempty"`
 	Unowned  bool           `json:"unowned,omitempty"`
+
+	KeepReplaced   bool `json:"keepReplaced,omitempty"`
+	MaxUnavailable int  `json:"maxUnavailable,omitempty"`
 }
 
 type savedPattern struct {
@@ -92,7 +95,7 @@ func (s *SavedPlan) Write(path string) error {
 	file := savedFile{Version: savedVersion, Consent: savedConsent(s.Consent), Plan: s.Plan, Referents: s.allReferents(), Documents: documents.String(),
 		GuestData: cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text())),
 		Options: savedOptions{o.Mode, o.Prune, o.Adopt, convertPatterns[savedPattern](o.Replace), convertPatterns[savedPattern](o.Targets),
-			o.Selector, convertPatterns[savedPattern](o.Only), o.Unowned}}
+			o.Selector, convertPatterns[savedPattern](o.Only), o.Unowned, o.KeepReplaced, o.MaxUnavailable}}
 	for _, doc := range s.Files.Documents {
 		file.Sources = append(file.Sources, savedPosition(doc.Position))
 	}
@@ -144,6 +147,7 @@ func ReadSavedPlan(path string, schemas []*spec.Schema) (*SavedPlan, error) {
 	o := file.Options
 	return &SavedPlan{guestData: file.GuestData, Files: files, Consent: Consent(file.Consent), Plan: file.Plan, referents: file.Referents, Options: Options{
 		Mode: o.Mode, Prune: o.Prune, Adopt: o.Adopt, Selector: o.Selector, Unowned: o.Unowned,
+		KeepReplaced: o.KeepReplaced, MaxUnavailable: o.MaxUnavailable,
 		Replace: convertPatterns[Pattern](o.Replace), Targets: convertPatterns[Pattern](o.Targets), Only: convertPatterns[Pattern](o.Only),
 	}}, nil
 }

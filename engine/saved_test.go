@@ -119,7 +119,7 @@ func TestASavedPlanKeepsItsOptionsAndIsPrivate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "saved.plan")
 	files, err := h.load(manifest("prod", "Folder a"))
 	saved := &engine.SavedPlan{Files: files, Plan: &engine.Plan{}, Consent: engine.Consent{Restart: []string{"a"}, DataLoss: []string{"b"}, MaxDelete: 11},
-		Options: engine.Options{Mode: engine.DeleteMode, Prune: true, Adopt: true, Unowned: true, Selector: "a=b",
+		Options: engine.Options{Mode: engine.DeleteMode, Prune: true, Adopt: true, Unowned: true, KeepReplaced: true, MaxUnavailable: 3, Selector: "a=b",
 			Replace: h.patterns("VM/a"), Targets: h.patterns("memory/Folder"), Only: h.patterns("Host/*")}}
 	for field, value := range reflect.ValueOf(saved.Options).Fields() {
 		if value.IsZero() {

@@ -35,8 +35,29 @@ func (s *Session) Read(ctx context.Context, files *spec.Files, options Options) 
 // Query reads all that Export and List need for a query. It never writes.
 func (s *Session) Query(ctx context.Context, query Query) (*Snapshot, error) {
 	return s.snapshot(func(c *connection, site *live.Site) error {
-		return c.read(ctx, site, exporter.Selections(site.Schema, query))
+		if err := c.read(ctx, site, exporter.Selections(site.Schema, query)); err != nil {
+			return err
+		}
+		return c.readGuests(ctx, site, exporter.GuestsWanted(site, query))
 	})
+}
+
+func (c *connection) readGuests(ctx context.Context, site *live.Site, idsByKind map[string][]string) error {
+	reader, canRead := c.conn.(backends.GuestReader)
+	if !canRead {
+		return nil
+	}
+	site.Guests = map[spec.Ref]backends.GuestStatus{}
+	for kind, ids := range idsByKind {
+		statuses, err := retry.Safely(ctx, func() (map[string]backends.GuestStatus, error) { return reader.Guests(ctx, kind, ids) })
+		if err != nil {
+			return err
+		}
+		for id, status := range statuses {
+			site.Guests[spec.Ref{Kind: kind, ID: id}] = live.NormalizeStatus(status)
+		}
+	}
+	return nil
 }
 
 func (s *Session) snapshot(fill func(*connection, *live.Site) error) (*Snapshot, error) {

@@ -92,6 +92,9 @@ func (c *checker) kind(kind *Kind) {
 	for _, names := range kind.Distinct {
 		c.distinct(kind, names)
 	}
+	if kind.Guest != nil {
+		c.guest(kind)
+	}
 	for _, claim := range kind.Claims {
 		c.claim(kind, claim)
 	}

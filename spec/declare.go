@@ -53,7 +53,7 @@ func (l *loader) parse(source source) (templates []template) {
 		case root.Kind == tree.Null || !d.expect(root, tree.Map, "a document with apiVersion and kind"):
 		case !isInventory(root):
 			if schema, kind := l.kindOf(root); kind != nil {
-				d.allowKeys(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent")
+				d.allowKeys(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent", "waitFor", "after")
 				templates = append(templates, template{root, schema, kind})
 			}
 		case l.inventoryAt == nil:

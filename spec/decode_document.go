@@ -17,7 +17,7 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	d := &l.decoder
 	doc := &Document{Backend: schema.Name, Kind: kind, Position: Position(root.Position)}
 	metadata, spec, ownership, absent := root.Get("metadata"), root.Get("spec"), root.Get("ownership"), root.Get("absent")
-	doc.Positions = fieldPositions(kind, metadata, spec, ownership, absent)
+	doc.Positions = fieldPositions(kind, root, metadata, spec, ownership, absent)
 
 	doc.Name = d.metadataName(root, metadata)
 	var stated *tree.Node
@@ -33,13 +33,15 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	d.inField("spec", func() { d.spec(doc, root, spec) })
 	d.inField("ownership", func() { d.ownership(doc, ownership) })
 	d.inField("absent", func() { d.absent(doc, absent) })
+	d.inField("waitFor", func() { d.waitFor(doc, root.Get("waitFor")) })
+	d.inField("after", func() { d.after(doc, root.Get("after")) })
 	if doc.Name == "" || !placed {
 		return nil
 	}
 	return doc
 }
 
-func fieldPositions(kind *Kind, metadata, spec, ownership, absent *tree.Node) []FieldPosition {
+func fieldPositions(kind *Kind, root, metadata, spec, ownership, absent *tree.Node) []FieldPosition {
 	var buffer [32]FieldPosition
 	positions := buffer[:0]
 	note := func(section *tree.Node, name func(string) string) {
@@ -68,6 +70,11 @@ func fieldPositions(kind *Kind, metadata, spec, ownership, absent *tree.Node) []
 	})
 	note(ownership, func(name string) string { return "ownership." + name })
 	note(absent, func(name string) string { return "absent." + name })
+	for key := range root.Entries() {
+		if key.Text == "waitFor" || key.Text == "after" {
+			positions = append(positions, FieldPosition{Field: key.Text, Line: int32(key.Position.Line), Column: int32(key.Position.Column)})
+		}
+	}
 	return slices.Clone(positions)
 }
 

@@ -34,7 +34,9 @@ type Document struct {
 	Spec        Values // normalised, with the name filled in where the kind has one
 	Ownership   map[string]Ownership
 	// Absent lists by field what to remove: a Map's keys as strings, Refs, or parts that hold at least their key.
-	Absent map[string][]any
+	Absent  map[string][]any
+	WaitFor WaitFor
+	After   []string // patterns over the documents whose creates and updates come first
 
 	Position  Position
 	Positions []FieldPosition

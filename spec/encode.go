@@ -101,7 +101,28 @@ func (e *encoder) document(doc *Document) emit.Block {
 		entry("kind", emit.Text(doc.Kind.Name)),
 		entry("metadata", e.metadata(doc)),
 	}
-	return withBlock(withBlock(withBlock(document, "spec", spec), "ownership", ownership), "absent", absent)
+	document = withBlock(withBlock(withBlock(document, "spec", spec), "ownership", ownership), "absent", absent)
+	if doc.WaitFor != (WaitFor{}) {
+		document = append(document, entry("waitFor", encodeWaitFor(doc.WaitFor)))
+	}
+	if len(doc.After) > 0 {
+		document = append(document, entry("after", e.value(ListOf(doc.After), &Field{Type: List})))
+	}
+	return document
+}
+
+func encodeWaitFor(w WaitFor) emit.Value {
+	var endpoint emit.Map
+	if w.Network.IsValid() {
+		endpoint = append(endpoint, entry(string(WaitAddress), emit.Text(w.Network.String())))
+	}
+	if w.Port != 0 {
+		endpoint = append(endpoint, entry(string(WaitPort), emit.Plain(strconv.Itoa(int(w.Port)))))
+	}
+	if endpoint != nil {
+		return endpoint
+	}
+	return emit.Text(w.Forms()[0])
 }
 
 func (e *encoder) metadata(doc *Document) emit.Block {

@@ -160,11 +160,29 @@ func kindRule(kind *Kind) rule {
 		"spec":      described(optional(spec), kind.Doc),
 		"ownership": described(optional(closed(ownership)), "Who decides each field: shared, exclusive or initial."),
 		"absent":    described(optional(closed(absent)), "The keys, parts and links to remove."),
+		"after": described(optional(anyOf(rule{"type": "string"}, rule{"type": "array", "items": rule{"type": "string"}})),
+			"The documents, as Kind/name or Kind/glob, whose creates and updates come before this one's."),
 	})
+	if kind.Guest != nil {
+		document["properties"].(rule)["waitFor"] = described(optional(waitForRule(kind.Guest)), "When the guest is ready, after each create, start and restart.")
+	}
 	if spec["required"] != nil {
 		document["required"] = []string{"spec"}
 	}
 	return document
+}
+
+func waitForRule(guest *Guest) rule {
+	var forms []rule
+	endpoint := rule{string(WaitAddress): described(textRule(), "Only addresses in this network count.")}
+	for _, form := range guest.Waits {
+		if form == WaitPort {
+			endpoint[string(form)] = described(elementRule(&Field{Type: Int}), "A TCP port that must accept a connection.")
+		} else {
+			forms = append(forms, enumRule([]string{string(form)}))
+		}
+	}
+	return anyOf(append(forms, closed(endpoint))...)
 }
 
 func absentRule(field *Field) rule {

@@ -61,6 +61,9 @@ type Kind struct {
 	// OnDemand kinds cost another login, so they are not read merely to report orphans.
 	OnDemand bool
 
+	// Guest is set for a kind that runs a guest.
+	Guest *Guest
+
 	// Lock lists references that lead to the object that the platform locks during a write.
 	// The first that is set is followed, to the top: member, pool, load balancer.
 	Lock []string

@@ -25,7 +25,7 @@ func applyCommand() *cli.Command {
 			"invctl apply -f inventory/",
 			"invctl apply -f inventory/ --yes --allow-restart 'vm/web-*'",
 			"invctl apply prod.plan"),
-		Flags:  slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{maxDeleteFlag()}, runFlags()),
+		Flags:  slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{maxDeleteFlag(), maxUnavailableFlag()}, runFlags()),
 		Action: runApply,
 	}
 }
@@ -45,6 +45,9 @@ func runApply(c *cli.Context) error {
 	saved, err := engine.ReadSavedPlan(c.Args().First(), allSchemas())
 	if err != nil {
 		return err
+	}
+	if c.IsSet(flagMaxUnavailable) { // it changes no operation
+		saved.Options.MaxUnavailable = c.Int(flagMaxUnavailable)
 	}
 	r := &request{files: saved.Files, options: saved.Options, saved: saved}
 	if err := r.complete(c); err != nil {
@@ -119,6 +122,7 @@ func execute(ctx context.Context, c *cli.Context, session *engine.Session, plan 
 	})
 	report, err := session.Apply(context.WithoutCancel(ctx), plan, engine.ApplyOptions{
 		Consent: allowed, Parallelism: c.Int(flagParallelism), Timeout: c.Duration(flagTimeout), Stop: ctx.Done(),
+		Probe: probeFor(plan.Sites), OnWait: meter.Wait,
 		OnEvent: func(event engine.Event) {
 			meter.Event(event)
 			out.Event(event)

@@ -30,6 +30,8 @@ const (
 	flagParallelism    = "parallelism"
 	flagTimeout        = "timeout"
 	flagRequestTimeout = "request-timeout"
+	flagKeepReplaced   = "keep-replaced"
+	flagMaxUnavailable = "max-unavailable"
 	flagBackend        = "backend"
 	flagInventory      = "inventory"
 	flagUnder          = "under"
@@ -120,6 +122,7 @@ func shapingFlags() []cli.Flag {
 		switchFlag(flagPrune, "delete orphans: objects that this inventory owns and no document declares"),
 		switchFlag(flagAdopt, "take ownership of the unowned objects that documents match"),
 		listFlag(flagReplace, "make `Kind/name` anew, and delete the old object"),
+		switchFlag(flagKeepReplaced, "leave what --replace replaces as a stopped orphan"),
 		listFlag(flagTarget, "keep only `Kind/name`, and what it depends on"),
 		selectorFlag(),
 	}
@@ -134,6 +137,11 @@ func consentFlags() []cli.Flag {
 
 func maxDeleteFlag() cli.Flag {
 	return &cli.IntFlag{Name: flagMaxDelete, Usage: "let --prune delete up to `N` orphans", DefaultText: "10", Action: positive[int](flagMaxDelete)}
+}
+
+func maxUnavailableFlag() cli.Flag {
+	return &cli.IntFlag{Name: flagMaxUnavailable, Usage: "have up to `N` VMs down at a time for restarts and replacements", DefaultText: "1",
+		Action: positive[int](flagMaxUnavailable)}
 }
 
 // runFlags are those of every command that writes.

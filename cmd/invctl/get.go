@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -10,24 +12,41 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+const flagDeclared = "declared"
+
 func getCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "get",
 		Usage:     "list live objects and their owners",
 		UsageText: "invctl get [Kind[/glob] ...] [--backend NAME | -f PATH] [flags]",
 		Description: describe("Kinds may be in any case, in the plural or a short name; BACKEND/Kind settles a clash.\n"+
-			"-o yaml prints what export would; -o tree shows what lies in each folder and cluster.",
+			"-o yaml prints what export would; -o tree shows what lies in each folder and cluster.\n"+
+			"-o json and -o wide show the guests' addresses, and -o ansible prints an inventory of the declared VMs.",
 			"invctl get vms --backend vsphere",
 			"invctl get 'opennebula/host/kvm-*' -o wide",
-			"invctl get -f inventory/ -o tree"),
-		Flags:  append(lookupFlags(), outputFlag("table", "wide", "tree", "yaml", "json")),
+			"invctl get -f inventory/ -o tree",
+			"invctl get -f inventory/ -l tier=web -o ansible > hosts.yaml"),
+		Flags: append(lookupFlags(),
+			switchFlag(flagDeclared, "list only the objects of the documents in -f"),
+			textFlag(flagSelector, "list only the objects of documents whose labels match `SELECTOR`", "l"),
+			outputFlag("table", "wide", "tree", "yaml", "json", "ansible")),
 		Action: runGet,
 	}
 }
 
 func runGet(c *cli.Context) error {
+	format := c.String(flagOutput)
+	declared := c.Bool(flagDeclared) || c.IsSet(flagSelector) || format == "ansible"
+	if declared && !c.IsSet(flagFilename) {
+		return errors.New("--declared, -l and -o ansible go by your documents: name those with -f")
+	}
 	l, err := newLookup(c, nil)
 	if err != nil {
+		return err
+	}
+	l.query.Declared, l.query.Selector, l.query.Guests = declared, c.String(flagSelector), format == "ansible"
+	l.query.Status = slices.Contains([]string{"json", "wide", "ansible"}, format)
+	if err := engine.Validate(&spec.Files{}, nil, engine.Options{Selector: l.query.Selector}); err != nil {
 		return err
 	}
 	snapshot, err := l.read(c)
@@ -41,7 +60,12 @@ func runGet(c *cli.Context) error {
 	if len(items) == 0 {
 		note("No objects found.")
 	}
-	switch format := c.String(flagOutput); format {
+	for _, doc := range engine.Missing(snapshot, l.query) {
+		note("Left out %s/%s, which is declared and does not exist.", doc.Kind.Name, doc.Name)
+	}
+	switch format {
+	case "ansible":
+		return render.Ansible(os.Stdout, items, warn)
 	case "json":
 		return render.JSON(os.Stdout, items)
 	case "yaml":

@@ -34,7 +34,7 @@ func planCommand() *cli.Command {
 			textFlag(flagOut, "also save the plan, with any consents given here, to `FILE` for invctl apply FILE"),
 			switchFlag(flagDetailedExitcode, "exit with 2 if there are operations to run"),
 			switchFlag(flagFailOnWarning, "exit with 1 if there are warnings or orphans; with --detailed-exitcode, with 2"),
-		}, consentFlags(), []cli.Flag{maxDeleteFlag(), requestTimeoutFlag(), verboseFlag()}),
+		}, consentFlags(), []cli.Flag{maxDeleteFlag(), maxUnavailableFlag(), requestTimeoutFlag(), verboseFlag()}),
 		Before: noArguments,
 		Action: runPlan,
 	}

@@ -49,6 +49,7 @@ func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
 	r := &request{files: files, options: engine.Options{
 		Mode: mode, Prune: c.Bool(flagPrune), Adopt: c.Bool(flagAdopt), Unowned: c.Bool(flagUnowned),
 		Replace: replace, Targets: targets, Only: only, Selector: c.String(flagSelector),
+		KeepReplaced: c.Bool(flagKeepReplaced), MaxUnavailable: c.Int(flagMaxUnavailable),
 	}}
 	if err := errors.Join(replaceErr, targetErr, onlyErr, r.complete(c)); err != nil {
 		return nil, err
@@ -75,16 +76,8 @@ func parsePatterns(texts []string, sites []spec.Site) ([]engine.Pattern, error) 
 	return patterns, errors.Join(errs...)
 }
 
-// parsePattern also takes a site's name where the engine takes a backend's, unless that word is a kind or a backend too.
 func parsePattern(text string, sites []spec.Site) (engine.Pattern, error) {
-	pattern, err := engine.ParsePattern(text, schemasOf(sites))
-	for _, site := range sites {
-		if rest, ok := strings.CutPrefix(text, site.Name+"/"); ok && err != nil {
-			pattern, err = engine.ParsePattern(site.Backend+"/"+rest, schemasOf(sites))
-			pattern.Site = site.Name
-		}
-	}
-	return pattern, err
+	return engine.ParseSitePattern(text, schemasOf(sites), sites)
 }
 
 func (r *request) plan(ctx context.Context, session *engine.Session) (*engine.Plan, error) {

@@ -50,7 +50,7 @@ func runSandbox(c *cli.Context) error {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	env := map[string]string{}
+	env := map[string]string{sandboxVariable: "1"}
 	for _, p := range chosen {
 		variables, stop, err := p.simulate(c.Context)
 		if err != nil {

@@ -28,6 +28,7 @@ func scriptParams(dir string) testscript.Params {
 		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("INVCTL_LOCK_DIR", env.WorkDir+"/.locks")
+			env.Setenv(sandboxVariable, "1")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[gateKey{}] = newGate()
 			return nil

@@ -69,7 +69,7 @@ func New(t testing.TB, env map[string]string) *CLI {
 		t.Fatal(err)
 	}
 	home := t.TempDir()
-	cli := &CLI{t: t, binary: binary, env: []string{"HOME=" + home, "INVCTL_LOCK_DIR=" + home}}
+	cli := &CLI{t: t, binary: binary, env: []string{"HOME=" + home, "INVCTL_LOCK_DIR=" + home, "INVCTL_SANDBOX=1"}}
 	for name, value := range env {
 		cli.env = append(cli.env, name+"="+value)
 	}

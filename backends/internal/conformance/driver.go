@@ -2,7 +2,9 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,8 +31,17 @@ type Driver struct {
 func NewDriver(t testing.TB, backend backends.Backend, env map[string]string) *Driver {
 	d := &Driver{t: t, backend: backend, schema: backend.Schema(), env: env}
 	d.Options.Consent = engine.Consent{Restart: []string{"*"}, DataLoss: []string{"*"}, MaxDelete: 1 << 30}
+	d.Options.Probe = openOnceUp
 	d.writes = func() int { return int(d.logged.Load()) }
 	return d
+}
+
+// openOnceUp stands in for a dialer, since a simulated guest's address is not on loopback.
+func openOnceUp(_ context.Context, _ string, _ netip.AddrPort, guest backends.GuestStatus) error {
+	if guest.State != backends.GuestUp {
+		return errors.New("the guest is not up")
+	}
+	return nil
 }
 
 // CountWrites has the driver ask the server, and not the backend's log, whether planning wrote. nil changes nothing.

@@ -13,11 +13,14 @@ import (
 )
 
 // ConvergeOptions are the flags of plan and apply.
-type ConvergeOptions struct{ Prune, Adopt bool }
+type ConvergeOptions struct{ Prune, Adopt, KeepReplaced bool }
 
 // Converge makes the platform agree with the documents.
 func Converge(b *bind.Bindings, options ConvergeOptions) (*Set, *diag.Report) {
 	deletions, report := Unwanted(b, options.Prune)
+	if options.KeepReplaced {
+		deletions.keepReplaced()
+	}
 	s := newSet(b, deletions)
 	planObjects(s, report, options.Adopt)
 	links := newLinkPlanner(s, report)
@@ -25,6 +28,9 @@ func Converge(b *bind.Bindings, options ConvergeOptions) (*Set, *diag.Report) {
 	links.planForDeletes()
 	links.checkRivals()
 	planDeletes(s, report, links)
+	noteFollowers(s)
+	planKept(s)
+	planGuests(s, report)
 	review(s, report)
 	warnOfUnread(b, report)
 	return s, report

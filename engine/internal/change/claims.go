@@ -137,7 +137,7 @@ func (p *claimPlanner) planTaking(o *Object, wanted claim.Holding) {
 
 // frees reports whether the plan ends a holding.
 func (p *claimPlanner) frees(h holder) bool {
-	return h.object.IsDeleted() || !claim.Has(p.set.held(h.object, h.object.Values()), h.Key)
+	return h.object.IsDeleted() || h.object.Successor != nil || !claim.Has(p.set.held(h.object, h.object.Values()), h.Key)
 }
 
 // providerOf returns the existing object that a holding rests on, if the plan changes what that provides.

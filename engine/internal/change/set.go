@@ -44,6 +44,7 @@ type Object struct {
 	yielded          []claim.Holding // what Retire gives up
 	// updateCompletes says that Update finishes an interrupted create, so that nothing may refer to the object sooner.
 	updateCompletes bool
+	goesDown        bool  // it is stopped, cut off or deleted before its successor is made
 	finisher        *Step // adds the ID to the marker, if that is not left to Ready
 	linkSteps       []linkStepsWith
 }

@@ -87,7 +87,7 @@ func (p *objectPlanner) planUpdate(o *Object) {
 // refersToDeleted reports whether an object has a weak reference that the platform may clear before the update can move it.
 func (p *objectPlanner) refersToDeleted(o *Object) (refers bool) {
 	values.EachReference(o.Kind, o.Live.Values, func(_, field *spec.Field, ref spec.Ref) {
-		refers = refers || field.Has(spec.Weak) && p.set.At(ref).IsDeleted()
+		refers = refers || field.Has(spec.Weak) && (p.set.At(ref).IsDeleted() || p.set.At(ref).Successor != nil)
 	})
 	return refers
 }

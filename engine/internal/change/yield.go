@@ -128,7 +128,10 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 	if step.Reason = "retired, to be replaced"; len(given) > 0 {
 		step.Reason += "; gives up the " + values.Enumerate(slices.Compact(given))
 	}
-	if len(kept) > 0 {
+	old.goesDown = len(given)+len(kept)+len(y.idled) > 0
+	if len(kept) > 0 && !old.IsDeleted() {
+		p.report.Refuse(successor, "", "the old object cannot be kept, since only deleting it frees the %s: leave out --keep-replaced", values.Enumerate(slices.Compact(kept)))
+	} else if len(kept) > 0 {
 		old.DeleteReason += "; deleted first, since only that frees the " + values.Enumerate(slices.Compact(kept))
 	}
 	for _, part := range diff.Compare(goalOf(successor.Object), old.Live.Values, p.b.Label).Managed {
@@ -163,6 +166,10 @@ func (s *Set) NewYield(frees *Step, holdings []claim.Holding) *Step {
 	step.Reason = "frees the " + s.describeClaim(o, holdings[0]) + " for another object"
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates && !s.resume(frees, task, y, result) {
 		return nil
+	}
+	if o.Kind.Guest != nil && o.Intent != nil { // either may have come to need a restart
+		s.planWait(step, &diag.Report{})
+		s.planWait(frees, &diag.Report{})
 	}
 	return step
 }

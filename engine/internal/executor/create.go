@@ -70,7 +70,26 @@ func (j *job) makeObject(ctx context.Context, task *plan.CreateTask) error {
 			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
 		}
 	}
-	return j.finish(ctx, current, j.marker(task.Marking))
+	if before, known := j.run.retired.Load(task.Replaces); known {
+		j.before = before.(*backends.GuestStatus)
+	}
+	return j.finishNew(ctx, current, call.Marker, j.marker(task.Marking))
+}
+
+// finishNew waits for a new object's guest before it completes the marker, so that the next run waits again if this one cannot.
+func (j *job) finishNew(ctx context.Context, current *backends.Object, unfinished, marker string) (err error) {
+	if j.work.Wait != nil {
+		if _, err = j.writeMarker(ctx, current, unfinished); err != nil {
+			return err
+		}
+		if err = j.awaitGuest(ctx); err != nil {
+			return err
+		}
+		if current, err = j.awaitNew(ctx); err != nil {
+			return err
+		}
+	}
+	return j.finish(ctx, current, marker)
 }
 
 // createOnce returns the new object's ID, if there is one, and an error if it cannot be finished.

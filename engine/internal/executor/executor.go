@@ -30,6 +30,17 @@ type Options struct {
 	Stop <-chan struct{}
 	// OnEvent is told, from one goroutine, when each operation starts and how it ends.
 	OnEvent func(Event)
+	// OnWait is told, from the same goroutine, of each look at a guest that is not ready.
+	OnWait func(Waiting)
+	// Probe is needed by a plan that waits for a port. The engine itself dials nothing.
+	Probe Probe
+}
+
+// Waiting says what a running operation is waiting for.
+type Waiting struct {
+	Operation *plan.Operation
+	What      string // follows "waiting for": "an address: tools are running, no address"
+	Elapsed   time.Duration
 }
 
 // Status is how far an operation has come.
@@ -61,8 +72,8 @@ var ErrInterrupted = errors.New("interrupted")
 // Run checks every guard, then carries out the plan. The report is nil only if a guard refused it.
 func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, options Options) (Report, error) {
 	for i := range p.Operations {
-		if op := &p.Operations[i]; plan.WorkOf(op) == nil || op.ID != i+1 || conns[op.Site] == nil {
-			return nil, fmt.Errorf("cannot %s: only a plan that was just made for these sites can be applied", op)
+		if err := checkRunnable(&p.Operations[i], i, conns, options); err != nil {
+			return nil, fmt.Errorf("cannot %s: %w", &p.Operations[i], err)
 		}
 	}
 	if err := p.Check(options.Consent); err != nil {
@@ -71,17 +82,35 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	options.Parallelism = cmp.Or(max(options.Parallelism, 0), defaultParallelism)
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
-	shared := &run{afterFailure: func() (context.Context, context.CancelFunc) { return context.WithTimeout(ctx, graceTime) }}
+	ctx, cancel := context.WithCancel(ctx) // ends a look at guests that nobody waits for any more
+	defer cancel()
+	shared := &run{ctx: ctx}
 	jobFor := func(op *plan.Operation) *job { return newJob(op, conns[op.Site], shared, options) }
 	s := newScheduler(p, options)
 	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }
-	report := s.run(ctx, func(op *plan.Operation) (string, error) {
+	report := s.run(ctx, func(op *plan.Operation, onWait func(string, time.Duration)) (string, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
 			fmt.Errorf("no end after %s: it may still be running on the platform; --timeout allows longer", options.Timeout))
 		defer cancel()
-		return jobFor(op).carryOut(ctx)
+		j := jobFor(op)
+		j.onWait = onWait
+		return j.carryOut(ctx)
 	})
 	return report, report.err()
+}
+
+func checkRunnable(op *plan.Operation, place int, conns map[string]backends.Conn, options Options) error {
+	work := plan.WorkOf(op)
+	_, readsGuests := conns[op.Site].(backends.GuestReader)
+	switch {
+	case work == nil || op.ID != place+1 || conns[op.Site] == nil:
+		return errors.New("only a plan that was just made for these sites can be applied")
+	case work.Schema.Kind(op.Kind).Guest != nil && !readsGuests:
+		return errors.New("it has a guest, and the connection reads no guest's status")
+	case work.Wait != nil && work.Wait.For.Port != 0 && options.Probe == nil:
+		return errors.New("it waits for a port, and the options have no Probe")
+	}
+	return nil
 }
 
 func (r Report) err() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/live"
@@ -23,9 +24,11 @@ const (
 
 // run is what the jobs of one plan share.
 type run struct {
-	created sync.Map // the IDs of the objects that it has created, by siteRef
-	// afterFailure returns the context for putting things back, when a job's own may have ended.
-	afterFailure func() (context.Context, context.CancelFunc)
+	created  sync.Map // the IDs of the objects that it has created, by siteRef
+	watchers sync.Map // by site and kind
+	retired  sync.Map // the status that each guest had when it was retired, by *plan.Retirement
+	// ctx outlasts each job's own, for putting things back and for the looks that jobs share.
+	ctx context.Context
 }
 
 // job is one operation being carried out.
@@ -39,6 +42,9 @@ type job struct {
 	deletes bool // so its reads need Contents
 	// foundByName says that nothing but its name shows the subject to be the result of this create.
 	foundByName bool
+	before      *backends.GuestStatus // the guest's, or its predecessor's, before it went down
+	waited      bool
+	onWait      func(what string, waited time.Duration)
 	secrets     []string
 }
 
@@ -52,6 +58,19 @@ func (j *job) kind() *spec.Kind { return j.work.Schema.Kind(j.subject.Kind) }
 
 func (j *job) carryOut(ctx context.Context) (string, error) {
 	var err error
+	if wait := j.work.Wait; wait != nil && wait.Returns && j.op.Action != plan.Create {
+		j.before, err = j.lookBefore(ctx, j.subject.ID)
+	}
+	if err == nil {
+		err = j.write(ctx)
+	}
+	if err == nil {
+		err = j.awaitGuest(ctx)
+	}
+	return j.subject.ID, j.withoutSecrets(withCause(ctx, err))
+}
+
+func (j *job) write(ctx context.Context) (err error) {
 	switch task := j.work.Task.(type) {
 	case *plan.CreateTask:
 		err = j.create(ctx, task)
@@ -66,7 +85,7 @@ func (j *job) carryOut(ctx context.Context) (string, error) {
 	case *plan.DeleteTask:
 		err = j.delete(ctx, task)
 	}
-	return j.subject.ID, j.withoutSecrets(withCause(ctx, err))
+	return err
 }
 
 // withCause says first that the operation ran out of time, if it did.
@@ -201,16 +220,23 @@ func failureOf(object *backends.Object) string {
 
 // pause waits before a retry. After an interrupt there is none.
 func (j *job) pause(ctx context.Context, pauses *retry.Pauses, cause error) error {
+	ctx, stop := j.interruptible(ctx)
+	defer stop()
+	return pauses.After(ctx, cause)
+}
+
+// interruptible returns a context that an interrupt ends too.
+func (j *job) interruptible(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	interrupt := j.options.Stop
 	go func() {
 		select {
-		case <-j.options.Stop:
+		case <-interrupt:
 			cancel(ErrInterrupted)
 		case <-ctx.Done():
 		}
 	}()
-	return pauses.After(ctx, cause)
+	return ctx, func() { cancel(nil) }
 }
 
 func changedSincePlan(format string, args ...any) error {

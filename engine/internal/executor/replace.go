@@ -15,6 +15,13 @@ import (
 
 // retire has an object make way for its successor, or else leaves it as it was.
 func (j *job) retire(ctx context.Context, task *plan.UpdateTask, goal diff.Goal, current *backends.Object) error {
+	if j.kind().Guest != nil {
+		before, err := j.lookBefore(ctx, j.subject.ID)
+		if err != nil {
+			return err
+		}
+		j.run.retired.Store(task.Retires, before)
+	}
 	goal.Values = merged(implied(goal, current), goal.Values)
 	current, err := j.noteOwed(ctx, current, task.Retires.Idled)
 	if err == nil {
@@ -63,7 +70,7 @@ func (j *job) reinstate(cause error, old *plan.Retirement, halfMade *spec.Ref) e
 			return err
 		}
 		if halfMade != nil {
-			if err := j.deleteHalfMade(ctx, *halfMade); err != nil {
+			if err := j.deleteHalfMade(ctx, *halfMade, old.Followers); err != nil {
 				return fmt.Errorf("the new one (id %s) could not be deleted: %w", halfMade.ID, err)
 			}
 		}
@@ -104,18 +111,41 @@ func (j *job) giveBack(ctx context.Context, old *plan.Retirement) error {
 		return err
 	}
 	_, err = j.ensure(ctx, old.Object, current, markerWrite(old.Marker.String()))
+	for _, follower := range old.Followers {
+		err = errors.Join(err, j.callBack(ctx, follower, old.Object))
+	}
 	return err
 }
 
+// callBack points a weak reference at the old object again, if it was cleared or had moved to the successor.
+func (j *job) callBack(ctx context.Context, follower plan.Follower, old spec.Ref) error {
+	current, err := j.read(ctx, follower.Object)
+	if err != nil || current == nil {
+		return err
+	}
+	if held := current.Values.Ref(follower.Field); held.ID != "" && held != j.subject {
+		return nil
+	}
+	goal := diff.Goal{Kind: j.work.Schema.Kind(follower.Object.Kind), Values: spec.Values{follower.Field: old}}
+	if _, err = j.ensure(ctx, follower.Object, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+		return fmt.Errorf("%s %s does not lead to it again: %w", follower.Object.Kind, follower.Object.ID, err)
+	}
+	return nil
+}
+
 // deleteHalfMade deletes what this operation has just created, unless anything has come to depend on it.
-func (j *job) deleteHalfMade(ctx context.Context, ref spec.Ref) error {
+func (j *job) deleteHalfMade(ctx context.Context, ref spec.Ref, followers []plan.Follower) error {
 	j.deletes = true
+	task := &plan.DeleteTask{}
+	for _, follower := range followers {
+		task.MayRemain = append(task.MayRemain, follower.Object)
+	}
 	current, err := j.read(ctx, ref)
 	if err != nil {
 		return err
 	}
 	_, err = j.ensure(ctx, ref, current, deleteWrite(func(object *backends.Object) error {
-		return cmp.Or(checkWritable(object), j.checkEmpty(object, &plan.DeleteTask{}))
+		return cmp.Or(checkWritable(object), j.checkEmpty(object, task))
 	}))
 	return err
 }

@@ -53,7 +53,7 @@ func (j *job) noteOwed(ctx context.Context, current *backends.Object, owed spec.
 // mend runs the work that follows a failure. An interrupt does not cut it short, but cancelling the run does.
 func (j *job) mend(work func(context.Context) error) error {
 	j.options.Stop = nil
-	ctx, cancel := j.run.afterFailure()
+	ctx, cancel := context.WithTimeout(j.run.ctx, graceTime)
 	defer cancel()
 	return work(ctx)
 }

@@ -24,9 +24,13 @@ type scheduler struct {
 	report     Report
 	waiting    []int // dependencies that are not done yet
 	dependants [][]int
-	// ready holds what can start, in the plan's order. Deletes have a queue of their own, since they come last.
-	ready, readyDeletes []int
-	locked              map[siteRef]bool
+	// ready holds what can start, in the plan's order. Deletes have a queue of their own, since they come last,
+	// and so have restarts and replacements, since they take turns.
+	ready, readyDeletes, readyOutages []int
+	locked                            map[siteRef]bool
+	outages                           outages
+	// written holds the running operations that only wait for their guest. They have no lock, and do not count as parallel work.
+	written map[*plan.Operation]bool
 	// abandon puts back the object that an operation retired, when its successor's create is never tried.
 	abandon func(create *plan.Operation, why error) error
 
@@ -38,7 +42,8 @@ type scheduler struct {
 func newScheduler(p *plan.Plan, options Options) *scheduler {
 	count := len(p.Operations)
 	s := &scheduler{options: options, operations: p.Operations, report: make(Report, count),
-		waiting: make([]int, count), dependants: make([][]int, count), locked: map[siteRef]bool{}}
+		waiting: make([]int, count), dependants: make([][]int, count), locked: map[siteRef]bool{},
+		written: map[*plan.Operation]bool{}, outages: outages{most: max(p.MaxUnavailable, 1), begun: map[*plan.Outage]int{}}}
 	for i := range s.operations {
 		op := &s.operations[i]
 		s.waiting[i] = len(op.DependsOn)
@@ -55,10 +60,11 @@ func newScheduler(p *plan.Plan, options Options) *scheduler {
 	return s
 }
 
-func (s *scheduler) run(ctx context.Context, carryOut func(*plan.Operation) (string, error)) Report {
-	ended := make(chan Event)
+// run starts each operation in a goroutine, through carryOut. That calls onWait after each look at a guest that is not ready.
+func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, onWait func(string, time.Duration)) (string, error)) Report {
+	ended, waits := make(chan Event), make(chan Waiting)
 	for {
-		for s.running < s.options.Parallelism && !s.stopped(ctx) {
+		for s.running-len(s.written) < s.options.Parallelism && !s.stopped(ctx) {
 			op := s.next()
 			if op == nil {
 				break
@@ -66,7 +72,7 @@ func (s *scheduler) run(ctx context.Context, carryOut func(*plan.Operation) (str
 			s.begin(op)
 			go func() {
 				start := time.Now()
-				id, err := carryOut(op)
+				id, err := carryOut(op, func(what string, waited time.Duration) { waits <- Waiting{op, what, waited} })
 				event := Event{Operation: op, Status: Done, LiveID: id, Err: err, Elapsed: time.Since(start)}
 				if err != nil {
 					event.Status = Failed
@@ -78,7 +84,12 @@ func (s *scheduler) run(ctx context.Context, carryOut func(*plan.Operation) (str
 			s.skipTheRest(ctx)
 			return s.report
 		}
-		s.end(<-ended)
+		select {
+		case event := <-ended:
+			s.end(event)
+		case waiting := <-waits:
+			s.noteWaiting(waiting)
+		}
 	}
 }
 
@@ -93,6 +104,9 @@ func (s *scheduler) stopped(ctx context.Context) bool {
 
 // next takes the first operation that can start. A delete waits until nothing else can be done, and never follows a failure.
 func (s *scheduler) next() *plan.Operation {
+	if op := s.take(&s.readyOutages, s.outages.allow); op != nil {
+		return op
+	}
 	if op := s.take(&s.ready, func(*plan.Work) bool { return true }); op != nil {
 		return op
 	}
@@ -119,6 +133,8 @@ func (s *scheduler) enqueue(i int) {
 	queue := &s.ready
 	if s.operations[i].Action == plan.Delete {
 		queue = &s.readyDeletes
+	} else if plan.WorkOf(&s.operations[i]).Outage != nil {
+		queue = &s.readyOutages
 	}
 	place, _ := slices.BinarySearch(*queue, i)
 	*queue = slices.Insert(*queue, place, i)
@@ -126,6 +142,7 @@ func (s *scheduler) enqueue(i int) {
 
 func (s *scheduler) begin(op *plan.Operation) {
 	s.hold(op, true)
+	s.outages.begin(plan.WorkOf(op))
 	s.running++
 	if op.Action != plan.Delete {
 		s.runningOthers++
@@ -133,20 +150,44 @@ func (s *scheduler) begin(op *plan.Operation) {
 	s.record(Event{Operation: op, Status: Started, LiveID: op.LiveID})
 }
 
+// noteWaiting lets other work go on while an operation waits for its guest.
+func (s *scheduler) noteWaiting(waiting Waiting) {
+	if op := waiting.Operation; !s.written[op] {
+		s.written[op] = true
+		s.hold(op, false)
+		s.release(op, func(dependant *plan.Work) bool { return dependant.Eager })
+	}
+	if s.options.OnWait != nil {
+		s.options.OnWait(waiting)
+	}
+}
+
 func (s *scheduler) end(event Event) {
 	op := event.Operation
-	s.hold(op, false)
+	waited := s.written[op]
+	if delete(s.written, op); !waited {
+		s.hold(op, false)
+	}
 	s.running--
 	if op.Action != plan.Delete {
 		s.runningOthers--
 		s.unfinishedOthers--
 	}
+	s.outages.end(event)
 	s.record(event)
 	if event.Status == Failed {
 		s.failed = true
 		return
 	}
+	s.release(op, func(dependant *plan.Work) bool { return !waited || !dependant.Eager })
+}
+
+// release tells some of an operation's dependants that they need not wait for it any longer.
+func (s *scheduler) release(op *plan.Operation, chosen func(*plan.Work) bool) {
 	for _, i := range s.dependants[op.ID-1] {
+		if !chosen(plan.WorkOf(&s.operations[i])) {
+			continue
+		}
 		if s.waiting[i]--; s.waiting[i] == 0 {
 			s.enqueue(i)
 		}
@@ -197,6 +238,9 @@ func (s *scheduler) whyNotTried(ctx context.Context, op *plan.Operation) error {
 	}
 	if s.stopped(ctx) {
 		return ErrInterrupted
+	}
+	if plan.WorkOf(op).Outage != nil {
+		return errors.New("no other VM goes down after one has failed to come back")
 	}
 	return errors.New("no delete starts after a failure")
 }

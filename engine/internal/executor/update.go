@@ -55,6 +55,8 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 	}
 	if task.Completes && current.Failure != "" {
 		return errors.New(current.Failure)
+	} else if task.Completes {
+		return j.finishNew(ctx, current, "", marker)
 	}
 	return j.finish(ctx, current, marker)
 }

@@ -25,6 +25,11 @@ type Query struct {
 	Inventory string
 	// Documents are those of the files given. What they declare as a secret is never shown.
 	Documents []*spec.Document
+	// Declared takes only the objects of those documents, and Selector only of those whose labels it matches.
+	Declared bool
+	Selector string
+	// Status has the status of guests read too, for List. Guests leaves out all that has none.
+	Status, Guests bool
 }
 
 // Options say how documents are written.
@@ -44,7 +49,10 @@ func Selections(schema *spec.Schema, query Query) []backends.Selection {
 		named[kind.Name] = slices.ContainsFunc(query.Patterns, func(p plan.Pattern) bool {
 			return p.Kind == kind.Name && (p.Backend == "" || p.Backend == schema.Name)
 		}) || slices.ContainsFunc(query.IDs[schema.Name], func(ref spec.Ref) bool { return ref.Kind == kind.Name })
-		if named[kind.Name] || len(query.Patterns) == 0 && query.IDs == nil {
+		if query.Guests && kind.Guest == nil || query.declaredOnly() && !slices.ContainsFunc(query.Documents, func(doc *spec.Document) bool { return doc.Kind == kind }) {
+			continue
+		}
+		if named[kind.Name] = named[kind.Name] || len(query.Patterns) == 0 && query.declaredOnly(); named[kind.Name] || len(query.Patterns) == 0 && query.IDs == nil {
 			whole[kind.Name] = true
 			needed.Add(schema, kind.Name)
 			for i := range kind.Fields {
@@ -71,9 +79,10 @@ type entry struct {
 	marker   marker.Marker
 	status   marker.Status
 	key      string
-	chosen   bool   // by the query
-	exported bool   // chosen, and can be a document
-	leftOut  string // why it is chosen and not exported, as a phrase that follows a count
+	doc      *spec.Document // the one that matches it, if any was given
+	chosen   bool           // by the query
+	exported bool           // chosen, and can be a document
+	leftOut  string         // why it is chosen and not exported, as a phrase that follows a count
 }
 
 func (e *entry) ref() spec.Ref { return live.RefTo(e.Object) }
@@ -101,14 +110,21 @@ func (v *view) linksAt(e *entry, field *spec.Field) []relation.Link {
 
 func newViews(sites []*live.Site, query Query) ([]*view, error) {
 	views := make([]*view, len(sites))
+	selector, err := plan.ParseSelector(query.Selector)
+	if err != nil {
+		return nil, err
+	}
 	var roots []string
 	for i, site := range sites {
 		views[i] = newView(site, query.Inventory)
+		if err := views[i].matchDocuments(query); err != nil {
+			return nil, err
+		}
 		root := views[i].findRoots(query.Under)
 		for _, e := range root {
 			roots = append(roots, fmt.Sprintf("%s id:%s", e.Kind, e.ID))
 		}
-		views[i].choose(query, root)
+		views[i].choose(query, selector, root)
 	}
 	switch {
 	case query.Under != "" && len(roots) == 0:
@@ -157,7 +173,7 @@ func (v *view) findRoots(under string) []*entry {
 	})
 }
 
-func (v *view) choose(query Query, roots []*entry) {
+func (v *view) choose(query Query, selector plan.Selector, roots []*entry) {
 	backend := v.site.Schema.Name
 	wanted := map[spec.Ref]bool{}
 	for _, ref := range query.IDs[backend] {
@@ -166,8 +182,10 @@ func (v *view) choose(query Query, roots []*entry) {
 	for _, e := range v.entries {
 		e.chosen = (query.IDs == nil || wanted[e.ref()]) && (query.Under == "" || len(roots) > 0 && v.isUnder(e, roots[0])) &&
 			(len(query.Patterns) == 0 || slices.ContainsFunc(query.Patterns, func(p plan.Pattern) bool {
-				return p.MatchesObject(v.site.Name, backend, e.Kind, e.key, e.ID) || p.MatchesObject(v.site.Name, backend, e.Kind, e.name(), e.ID)
+				return p.MatchesObject(v.site.Name, backend, e.Kind, e.key, e.ID) || p.MatchesObject(v.site.Name, backend, e.Kind, e.name(), e.ID) ||
+					e.doc != nil && query.declaredOnly() && p.MatchesObject(v.site.Name, backend, e.Kind, e.doc.Name, e.ID)
 			}))
+		e.chosen = e.chosen && (!query.declaredOnly() || e.doc != nil && selector.Matches(e.doc.Labels)) && (!query.Guests || e.hasGuest())
 		if e.chosen && !e.kind.ReferenceOnly {
 			e.leftOut = whyLeftOut(e, query.IDs != nil || len(query.Patterns) > 0)
 			e.exported = e.leftOut == ""

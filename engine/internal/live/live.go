@@ -18,7 +18,9 @@ type Site struct {
 	Schema   *spec.Schema
 	Endpoint backends.Endpoint
 	// Unread gives, by kind, why a service that the files do not use would not answer.
-	Unread  map[string]string
+	Unread map[string]string
+	// Guests has the status of guests, if that was asked for.
+	Guests  map[spec.Ref]backends.GuestStatus
 	objects map[spec.Ref]*backends.Object
 }
 

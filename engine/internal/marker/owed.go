@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/invctl/invctl/spec"
 )
@@ -12,21 +13,31 @@ import (
 // the note out when the VM runs again. If the run is killed in between, the next plan finds the note.
 //
 // A note is one more entry among the hashes, which earlier releases pass over. It starts with a digit that no hash has.
-// Only a choice or a boolean can be noted, since the value is found again by trying each.
+// Only a choice, a boolean or a small count can be noted, since the value is found again by trying each.
 
 const (
-	owedPrefix = "0"
-	owedSize   = 6
+	owedPrefix  = "0"
+	owedSize    = 6
+	largestOwed = 1024
 )
 
 func owedEntry(field string, value any) string {
 	return owedPrefix + digest(fmt.Sprintf("%s=%v", field, value), owedSize)
 }
 
+var counts = sync.OnceValue(func() (all []any) {
+	for n := range int64(largestOwed + 1) {
+		all = append(all, n)
+	}
+	return all
+})
+
 func choices(field *spec.Field) []any {
 	switch field.Type {
 	case spec.Bool:
 		return []any{false, true}
+	case spec.Int:
+		return counts()
 	case spec.Text:
 		return spec.ListOf(field.Enum)
 	}

@@ -19,12 +19,15 @@ func TestANoteOfWhatIsOwedStillOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	text, want := strings.TrimSpace(string(sample)), spec.Values{"powerState": "running", "isTemplate": false}
-	if got := plain.Owing(kind, spec.Values{"powerState": "running", "isTemplate": false, "cpus": int64(1)}).String(); got != text {
+	if got := plain.Owing(kind, spec.Values{"powerState": "running", "isTemplate": false, "cpus": int64(5000)}).String(); got != text {
 		t.Errorf("got %s, want %s", got, text)
 	}
 	noted, _ := marker.Parse(text)
 	if got := noted.Owed(kind); !reflect.DeepEqual(got, want) || noted.Owing(kind, nil) != plain || plain.Owes() {
 		t.Errorf("%s owes %v", text, got)
+	}
+	if got := plain.Owing(kind, spec.Values{"cpus": int64(4)}).Owed(kind); got.Int("cpus") != 4 {
+		t.Errorf("a count came back as %v", got)
 	}
 	if kind.MarkerLimit = len(plain.String()); plain.Owing(kind, want) != plain {
 		t.Error("a note was added where there is no room")

@@ -40,6 +40,8 @@ type Platform struct {
 	// proceed, block, alter the answer or not call it at all. A call holds its locks while its hook runs.
 	OnRead func(ctx context.Context, selections []backends.Selection, proceed func() ([]backends.Object, error)) ([]backends.Object, error)
 	OnCall func(ctx context.Context, call backends.Call, proceed func() (string, error)) (string, error)
+	// OnGuest gives the status of a VM that runs. Without it, nothing is known of its guest.
+	OnGuest func(vm backends.Object) backends.GuestStatus
 
 	schema *spec.Schema
 

@@ -50,7 +50,7 @@ func virtualMachine() *spec.Kind {
 	network.Facts = []string{"reserved"}
 	return &spec.Kind{Name: "VM", ShortNames: []string{"machine"}, Scope: []string{"folder"}, Parent: "folder", Unique: true,
 		HoldsData: true, MarkerLimit: markerLimit, Needs: []spec.Need{{Via: "nics.network", Kind: "Subnet", Field: "network"}},
-		Claims: []spec.Claim{addressClaim()}, Check: checkNotReserved, Implied: keepsRunning,
+		Claims: []spec.Claim{addressClaim()}, Check: checkNotReserved, Implied: keepsRunning, Guest: guest(),
 		Fields: named(
 			reference("folder", "Folder", spec.Nullable),
 			reference("cluster", "Cluster", spec.Nullable),

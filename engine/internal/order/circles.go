@@ -17,46 +17,6 @@ import (
 // a becomes invctl-tmp-ID, then b becomes a, and then the first becomes b. Two VMs swap addresses in the same way:
 // one loses its NIC first. Any other circle is broken by giving up a preferred edge. One that has none of these is an error.
 
-// graph is one site's steps, with all their edges.
-type graph struct {
-	set   *change.Set
-	nodes []*node
-}
-
-type node struct {
-	*change.Step
-	after []arc
-	rank  int // its place among nodes that no edge orders
-}
-
-// arc is an edge, as the node that waits holds it.
-type arc struct {
-	on       *node
-	strength change.Strength
-}
-
-func newGraph(set *change.Set, rules ...edges) *graph {
-	g := &graph{set: set, nodes: make([]*node, len(set.Steps))}
-	for i, st := range set.Steps {
-		g.nodes[i] = &node{Step: st}
-	}
-	for _, n := range g.nodes {
-		for _, dependency := range n.After {
-			g.connect(n, dependency)
-		}
-	}
-	for _, found := range rules {
-		for _, e := range found {
-			g.connect(g.nodes[e.step.Index], e.Dependency)
-		}
-	}
-	return g
-}
-
-func (g *graph) connect(n *node, dependency change.Dependency) {
-	n.after = append(n.after, arc{g.nodes[dependency.On.Index], dependency.Strength})
-}
-
 // breakCircles settles names and claims first, so that a mere preference never costs a further step.
 func (g *graph) breakCircles(report *diag.Report) {
 	sooner := map[arc]*node{} // the steps that free a name or claims, by the arc that would have
@@ -128,7 +88,7 @@ func (g *graph) breakByYielding(circle []visit, sooner map[arc]*node, report *di
 				sooner[waits] = g.addTemporaryName(waits.on, report)
 			}
 			if sooner[waits] != nil {
-				*v.arc() = arc{sooner[waits], change.Needed}
+				*v.arc() = arc{on: sooner[waits]}
 				return i
 			}
 		}
@@ -144,24 +104,24 @@ func (g *graph) breakByYielding(circle []visit, sooner map[arc]*node, report *di
 
 // addAhead adds a step that does part of another's work sooner.
 func (g *graph) addAhead(frees *node, st *change.Step) *node {
-	n := &node{Step: st}
+	n := &node{Step: st, set: frees.set}
 	g.nodes = append(g.nodes, n)
 	if ready := frees.Object.Ready(); ready != nil && ready != frees.Step {
 		g.connect(n, change.Dependency{On: ready})
 	}
-	frees.after = append(frees.after, arc{n, change.Needed})
+	frees.after = append(frees.after, arc{on: n})
 	return n
 }
 
 // addYield has an object give up the claims that others wait for, ahead of the step that would have freed them. It returns nil if it cannot.
 func (g *graph) addYield(frees *node) *node {
 	var holdings []claim.Holding
-	for _, handover := range g.set.Handovers {
-		if handover.Removable && g.set.Freeing(handover) == frees.Step {
+	for _, handover := range frees.set.Handovers {
+		if handover.Removable && frees.set.Freeing(handover) == frees.Step {
 			holdings = append(holdings, handover.Holding)
 		}
 	}
-	if st := g.set.NewYield(frees.Step, holdings); st != nil {
+	if st := frees.set.NewYield(frees.Step, holdings); st != nil {
 		return g.addAhead(frees, st)
 	}
 	return nil
@@ -171,7 +131,7 @@ func (g *graph) addYield(frees *node) *node {
 func (g *graph) addTemporaryName(frees *node, report *diag.Report) *node {
 	o := frees.Object
 	temporary := "invctl-tmp-" + o.Ref.ID
-	rename := g.addAhead(frees, g.set.NewRename(o, temporary, report))
+	rename := g.addAhead(frees, frees.set.NewRename(o, temporary, report))
 	rename.Reason = "frees its name for another object"
 
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates { // it now starts from the temporary name

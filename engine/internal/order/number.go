@@ -65,21 +65,6 @@ func markEarlyDeletes(nodes []*node) {
 	}
 }
 
-// withDependencies returns the nodes together with all that they wait for.
-func withDependencies(nodes []*node) map[*node]bool {
-	reached := make(map[*node]bool, len(nodes))
-	for pending := slices.Clone(nodes); len(pending) > 0; {
-		n := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; !reached[n] {
-			reached[n] = true
-			for _, a := range n.after {
-				pending = append(pending, a.on)
-			}
-		}
-	}
-	return reached
-}
-
 // compareNodes ranks nodes that no edge orders. Those of one object stay together.
 func compareNodes(a, b *node) int {
 	if order := cmp.Or(a.phase()-b.phase(), strings.Compare(a.Site, b.Site)); order != 0 {

@@ -13,33 +13,41 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// Sort orders the steps of all sites. If wanted is not nil, it keeps only the steps that pass it, and all that they wait for.
-func Sort(sets []*change.Set, wanted func(*change.Step) bool) ([]plan.Operation, *diag.Report) {
-	var nodes []*node
-	report := &diag.Report{}
-	for _, set := range sets {
+// Options say what to order by, beyond the steps themselves.
+type Options struct {
+	After After
+	// Wanted, if set, keeps only the steps that pass it, and all that they need.
+	Wanted func(*change.Step) bool
+	// MaxUnavailable is how many VMs may be down at a time.
+	MaxUnavailable int
+}
+
+// Sort orders the steps of all sites.
+func Sort(sets []*change.Set, options Options) ([]plan.Operation, *diag.Report) {
+	g, report := &graph{sets: sets, sites: map[string]span{}}, &diag.Report{}
+	for i, set := range sets {
 		claimEdges, refusals := claimsFirst(set)
-		g := newGraph(set, claimEdges, targetsFirst(set), neighboursFirst(set), joinsFirst(set))
-		if len(refusals.Errors) == 0 {
-			g.breakCircles(refusals)
-		}
-		if len(refusals.Errors) == 0 {
-			g.keepReplacedLongest()
-		}
 		report.Add(refusals)
-		for _, n := range g.nodes {
-			n.Work.Locks = locks(set, n.Step)
-		}
-		nodes = append(nodes, g.nodes...)
+		g.addSite(i, claimEdges, targetsFirst(set), neighboursFirst(set), joinsFirst(set))
+	}
+	g.followAfter(options.After)
+	if len(report.Errors) == 0 {
+		g.breakCircles(report)
 	}
 	if len(report.Errors) > 0 {
 		return nil, report
 	}
-	if wanted != nil {
-		kept := withDependencies(slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !wanted(n.Step) }))
-		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !kept[n] })
+	g.keepReplacedLongest()
+	if options.Wanted != nil {
+		g.keepOnly(options.Wanted)
 	}
-	return number(nodes), report
+	if g.joinOutages(options.MaxUnavailable, report); len(report.Errors) > 0 {
+		return nil, report
+	}
+	for _, n := range g.nodes {
+		n.Work.Locks = locks(n.set, n.Step)
+	}
+	return number(g.nodes), report
 }
 
 // edge says that one step waits for another.

@@ -85,7 +85,7 @@ func TestClaimsFirst(t *testing.T) {
 
 func sorted(t *testing.T, set *change.Set, wanted func(*change.Step) bool) (all []string) {
 	t.Helper()
-	operations, report := Sort([]*change.Set{set}, wanted)
+	operations, report := Sort([]*change.Set{set}, Options{Wanted: wanted})
 	if err := report.Err(); err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +112,7 @@ func TestDeletesComeLastAndAFocusKeepsWhatItWaitsFor(t *testing.T) {
 func TestAStepLocksWhatThePlatformDoes(t *testing.T) {
 	set := steps(t, "kind: Member, metadata: {name: m}, spec: {pool: p, address: a, port: 80}",
 		stagetest.Unowned("Balancer", "1", "lb"), stagetest.Unowned("Pool", "2", "p", "balancer", stagetest.Ref("Balancer", "1")))
-	operations, _ := Sort([]*change.Set{set}, nil)
+	operations, _ := Sort([]*change.Set{set}, Options{})
 	if locks := plan.WorkOf(&operations[0]).Locks; !slices.Contains(locks, stagetest.Ref("Balancer", "1")) {
 		t.Errorf("it locks %v", locks)
 	}

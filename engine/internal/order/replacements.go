@@ -16,21 +16,21 @@ func (g *graph) keepReplacedLongest() {
 			if o == nil || o.Successor == nil || n.Action == plan.Link {
 				continue
 			}
-			create := g.nodes[g.set.Of(o.Successor).Create.Index]
-			if g.connectUnlessCircle(n, create) {
+			create := g.nodeOf(n.set.Of(o.Successor).Create)
+			if g.connectUnlessCircle(n, arc{on: create}) {
 				continue
 			}
 			for _, a := range slices.Clone(create.after) { // the create needs this step, which still goes last of all that it needs
-				g.connectUnlessCircle(n, a.on)
+				g.connectUnlessCircle(n, a)
 			}
 		}
 	}
 }
 
-func (g *graph) connectUnlessCircle(n, on *node) bool {
-	if withDependencies([]*node{on})[n] {
+func (g *graph) connectUnlessCircle(n *node, a arc) bool {
+	if withDependencies([]*node{a.on})[n] {
 		return false
 	}
-	n.after = append(n.after, arc{on, change.Preferred})
+	n.after = append(n.after, a)
 	return true
 }

@@ -58,6 +58,18 @@ func ParsePattern(text string, schemas []*spec.Schema) (Pattern, error) {
 	return pattern, fmt.Errorf("unknown kind %q: name an object as Kind/name; the kinds are %s", word, strings.Join(slices.Compact(known), ", "))
 }
 
+// ParseSitePattern also takes a site's name where ParsePattern takes a backend's, unless that word is a kind or a backend too.
+func ParseSitePattern(text string, schemas []*spec.Schema, sites []spec.Site) (Pattern, error) {
+	pattern, err := ParsePattern(text, schemas)
+	for _, site := range sites {
+		if rest, ok := strings.CutPrefix(text, site.Name+"/"); ok && err != nil {
+			pattern, err = ParsePattern(site.Backend+"/"+rest, schemas)
+			pattern.Site = site.Name
+		}
+	}
+	return pattern, err
+}
+
 func answersTo(kind *spec.Kind, word string) bool {
 	return slices.ContainsFunc(append([]string{kind.Name}, kind.ShortNames...), func(name string) bool {
 		forms := []string{name, name + "s", name + "es", strings.TrimSuffix(name, "y") + "ies"}

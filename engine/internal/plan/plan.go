@@ -19,6 +19,9 @@ type Plan struct {
 	Orphans       []Object    `json:"orphans"`    // owned, in no document, and not deleted by this plan
 	Copies        []Object    `json:"copies"`     // carry the marker of one of this inventory's objects
 	Operations    []Operation `json:"operations"` // in an order that is safe to run
+	// Restarts counts the running VMs that go down for a restart or a replacement, of which MaxUnavailable are down at a time.
+	Restarts       int `json:"restarts,omitempty"`
+	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 }
 
 // Site names an endpoint that was read.
@@ -79,8 +82,9 @@ type Operation struct {
 	Reason    string      `json:"reason,omitempty"`
 	Source    string      `json:"source,omitempty"`
 	Unowned   bool        `json:"unowned,omitempty"`
-	Owner     string      `json:"owner,omitempty"`  // the user who owns the object, if that is not the caller
-	Losses    []string    `json:"losses,omitempty"` // the disks and snapshots that a delete erases
+	Owner     string      `json:"owner,omitempty"`   // the user who owns the object, if that is not the caller
+	Losses    []string    `json:"losses,omitempty"`  // the disks and snapshots that a delete erases
+	WaitFor   string      `json:"waitFor,omitempty"` // the document's waitFor, in words, if the operation ends with it
 
 	work *Work
 }

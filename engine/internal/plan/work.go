@@ -19,6 +19,12 @@ type Work struct {
 	// Early marks a delete that something other than a delete waits for.
 	Early bool
 	Task  Task
+
+	// Wait is set if the operation ends with a wait for its guest, and Outage if a VM is down meanwhile.
+	Wait   *Wait
+	Outage *Outage
+	// Eager says that it can start while those that it depends on are still waiting for their guests.
+	Eager bool
 }
 
 // Task is the part of the work that depends on the action: one of the six types below.
@@ -69,6 +75,13 @@ type Retirement struct {
 	Marker, Retired marker.Marker
 	Before          diff.Goal   // its name, the claims that it gives up, and Idled
 	Idled           spec.Values // the values, such as its power state, that Claim.Idle changes
+	Followers       []Follower
+}
+
+// Follower is a weak reference to a retired object, which moves to the successor and must come back with the rest.
+type Follower struct {
+	Object spec.Ref
+	Field  string
 }
 
 // Recognizes reports whether a marker is one that the object has at some point of its retirement.

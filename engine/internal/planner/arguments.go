@@ -51,12 +51,12 @@ func namesDocument(pattern plan.Pattern, o *bind.Object) bool {
 // checkNamesOne refuses an argument of delete or release that is meant for one object and names several.
 // It reports whether the argument names any.
 func checkNamesOne(sites []*bind.Bindings, pattern plan.Pattern, options Options, report *diag.Report) (found bool) {
-	selector, _ := parseSelector(options.Selector) // CheckOptions has passed it
+	selector, _ := plan.ParseSelector(options.Selector) // CheckOptions has passed it
 	var named []*bind.Object
 	for _, b := range sites {
 		for _, o := range b.Existing {
 			if change.Names(pattern, b, o) {
-				if found = true; selector == nil || o.Doc != nil && selector.matches(o.Doc.Labels) {
+				if found = true; selector == nil || o.Doc != nil && selector.Matches(o.Doc.Labels) {
 					named = append(named, o)
 				}
 			}

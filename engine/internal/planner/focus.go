@@ -22,11 +22,11 @@ func newFocus(sites []*bind.Bindings, options Options) *focus {
 	if len(options.Targets) == 0 && options.Selector == "" {
 		return nil
 	}
-	selector, _ := parseSelector(options.Selector) // CheckOptions has passed it
+	selector, _ := plan.ParseSelector(options.Selector) // CheckOptions has passed it
 	f := &focus{chosen: map[identity]bool{}, idleSelector: options.Selector}
 	for _, b := range sites {
 		for _, o := range b.Declared {
-			if selector.matches(o.Doc.Labels) {
+			if selector.Matches(o.Doc.Labels) {
 				f.idleSelector = ""
 				f.chosen[identity{o.Site, o.Ref.Kind, o.Label()}] = len(options.Targets) == 0 ||
 					slices.ContainsFunc(options.Targets, func(pattern plan.Pattern) bool { return namesDocument(pattern, o) })

@@ -35,6 +35,10 @@ type Options struct {
 	Only []plan.Pattern
 	// Unowned lets Delete take objects that have no marker.
 	Unowned bool
+	// KeepReplaced leaves each replaced object as an orphan, which is stopped if it runs a guest.
+	KeepReplaced bool
+	// MaxUnavailable is how many VMs a run may have down for a restart or a replacement; 0 means 1.
+	MaxUnavailable int
 }
 
 // job is the entry points of one mode. Nothing beyond jobFor asks which mode it is.
@@ -73,7 +77,7 @@ func jobFor(options Options) job {
 			return bind.Bind(files, sites, options.Replace)
 		},
 		change: func(b *bind.Bindings) (*change.Set, *diag.Report) {
-			return change.Converge(b, change.ConvergeOptions{Prune: options.Prune, Adopt: options.Adopt})
+			return change.Converge(b, change.ConvergeOptions{Prune: options.Prune, Adopt: options.Adopt, KeepReplaced: options.KeepReplaced})
 		},
 		deletions: func(b *bind.Bindings) (change.Deletions, *diag.Report) { return change.Unwanted(b, options.Prune) },
 		compares:  true,
@@ -95,6 +99,8 @@ func CheckOptions(files *spec.Files, options Options) error {
 		return errors.New("--prune cannot be combined with --target or -l: run them one after the other")
 	case options.Adopt && files.Inventory == "":
 		return errors.New("--adopt needs an Inventory document, whose name becomes the owner: add one to the files")
+	case options.KeepReplaced && len(options.Replace) == 0:
+		return errors.New("--keep-replaced keeps what --replace replaces: give that too")
 	case options.Mode == Release && files.Inventory == "":
 		return errors.New("release needs the Inventory document that names the owner: add it to the files")
 	case options.Mode != Converge && (options.Prune || options.Adopt || len(options.Replace) > 0):
@@ -105,6 +111,6 @@ func CheckOptions(files *spec.Files, options Options) error {
 			return fmt.Errorf("--replace %s names no object: write %s/name", pattern, pattern)
 		}
 	}
-	_, err := parseSelector(options.Selector)
+	_, err := plan.ParseSelector(options.Selector)
 	return err
 }

@@ -28,6 +28,7 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 
 	bindings, report := job.bind(files, sites)
 	checkArguments(bindings, options, report)
+	after := resolveAfter(files, bindings, true, report)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
@@ -44,19 +45,32 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 	}
 
 	warnOfBlankFiles(files, sets, report)
-	focus := newFocus(bindings, options)
-	operations, found := order.Sort(sets, focus.steps())
+	focus, atATime := newFocus(bindings, options), max(options.MaxUnavailable, 1)
+	operations, found := order.Sort(sets, order.Options{After: after, Wanted: focus.steps(), MaxUnavailable: atATime})
 	if err := found.Err(); err != nil {
 		return nil, err
 	}
 
 	p := newPlan(files.Inventory, sets, operations, report.Warnings)
+	if p.Restarts = countRestarts(operations); p.Restarts > 0 {
+		p.MaxUnavailable = atATime
+	}
 	focus.narrow(p)
 	plan.HideSecrets(p, files.Documents)
 	slices.SortStableFunc(p.Warnings, func(a, b plan.Warning) int {
 		return cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
 	})
 	return p, nil
+}
+
+func countRestarts(operations []plan.Operation) (vms int) {
+	counted := map[*plan.Outage]bool{nil: true}
+	for i := range operations {
+		if outage := plan.WorkOf(&operations[i]).Outage; !counted[outage] {
+			counted[outage], vms = true, vms+outage.VMs
+		}
+	}
+	return vms
 }
 
 // warnOfBlankFiles points to the likely cause of a prune that nobody meant.
@@ -85,10 +99,11 @@ func newPlan(inventory string, sets []*change.Set, operations []plan.Operation, 
 	return p
 }
 
-// Validate finds the faults between documents that need no platform: parents in a circle, statements about links
+// Validate finds the faults between documents that need no platform: parents or "after" in a circle, statements about links
 // that contradict each other, and keys too long for a marker.
 func Validate(files *spec.Files, schemas []*spec.Schema) error {
 	report := &diag.Report{}
+	var sites []*bind.Bindings
 	for _, site := range files.Sites {
 		i := slices.IndexFunc(schemas, func(schema *spec.Schema) bool { return schema.Name == site.Backend })
 		if i < 0 {
@@ -98,6 +113,8 @@ func Validate(files *spec.Files, schemas []*spec.Schema) error {
 		b, found := bind.Offline(files, site.Name, schemas[i])
 		report.Add(found)
 		report.Add(change.Check(b))
+		sites = append(sites, b)
 	}
+	resolveAfter(files, sites, false, report)
 	return report.Err()
 }

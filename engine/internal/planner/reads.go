@@ -213,6 +213,9 @@ func detailFields(schema *spec.Schema, kind *spec.Kind, declared, referring []st
 			names = append(names, through)
 		}
 	}
+	if kind.Guest != nil && len(declared) > 0 {
+		names = append(names, kind.Guest.Power)
+	}
 	for _, need := range kind.Needs {
 		if through, _, _ := strings.Cut(need.Via, "."); len(declared) > 0 { // any update is ordered by it
 			names = append(names, through)

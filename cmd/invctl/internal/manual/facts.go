@@ -150,6 +150,13 @@ func kindFacts(kind *spec.Kind) []string {
 	if kind.HoldsData {
 		facts = append(facts, "Deleting one is data-loss.")
 	}
+	if kind.Guest != nil {
+		var forms []string
+		for _, form := range kind.Guest.Waits {
+			forms = append(forms, form.Spelling())
+		}
+		facts = append(facts, "Its waitFor may be "+strings.Join(forms, ", ")+".")
+	}
 	if len(kind.Terraform) > 0 {
 		facts = append(facts, "In Terraform: "+strings.Join(slices.Sorted(maps.Keys(kind.Terraform)), ", ")+".")
 	}

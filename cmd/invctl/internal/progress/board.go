@@ -75,6 +75,14 @@ func (b *board) start(id int, name string) {
 	b.running = append(b.running, task{id, name, time.Now()})
 }
 
+func (b *board) rename(id int, name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := slices.IndexFunc(b.running, func(t task) bool { return t.id == id }); i >= 0 {
+		b.running[i].name = name
+	}
+}
+
 func (b *board) end(id int) {
 	b.mu.Lock()
 	b.running = slices.DeleteFunc(b.running, func(t task) bool { return t.id == id })

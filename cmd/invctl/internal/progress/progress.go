@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
 	"github.com/invctl/invctl/cmd/invctl/internal/safe"
@@ -17,13 +18,14 @@ type Meter struct {
 	out   io.Writer
 	plan  *engine.Plan
 	ended int
-	board *board // nil where lines are all there is
+	board *board                 // nil where lines are all there is
+	said  map[int]engine.Waiting // the last line about each operation's wait
 }
 
 // New starts to follow a plan. With live set, out must be a terminal that nothing else writes to until Close.
 func New(out io.Writer, plan *engine.Plan, live bool) *Meter {
 	fmt.Fprintln(out)
-	m := &Meter{out: out, plan: plan}
+	m := &Meter{out: out, plan: plan, said: map[int]engine.Waiting{}}
 	if live {
 		m.board = newBoard(out, len(plan.Operations))
 		m.out = m.board
@@ -56,8 +58,29 @@ func (m *Meter) Event(event engine.Event) {
 			m.board.end(event.Operation.ID)
 		}
 	}
+	m.line(string(event.Status), name)
+}
+
+func (m *Meter) line(status, text string) {
 	total := len(m.plan.Operations)
-	fmt.Fprintf(m.out, "[%*d/%d] %-7s %s\n", len(fmt.Sprint(total)), m.ended, total, event.Status, name)
+	fmt.Fprintf(m.out, "[%*d/%d] %-7s %s\n", len(fmt.Sprint(total)), m.ended, total, status, text)
+}
+
+// reminder is how often a log is told of a wait in which nothing changes.
+const reminder = 30 * time.Second
+
+// Wait shows what an operation is waiting for, and for how long it has.
+func (m *Meter) Wait(now engine.Waiting) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id, name := now.Operation.ID, safe.Line(render.Operation(m.plan, now.Operation))
+	what, elapsed := safe.Line(now.What), now.Elapsed.Truncate(time.Second)
+	if last := m.said[id]; m.board != nil {
+		m.board.rename(id, fmt.Sprintf("%s, waiting %s for %s", name, elapsed, what))
+	} else if last.What != now.What || now.Elapsed-last.Elapsed >= reminder {
+		m.said[id] = now
+		m.line("waiting", fmt.Sprintf("%s, %s for %s", name, elapsed, what))
+	}
 }
 
 func outcome(event engine.Event) string {

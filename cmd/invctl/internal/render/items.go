@@ -82,16 +82,19 @@ func cells(items []engine.Item, show Columns) [][]string {
 
 func isRenamed(item engine.Item) bool { return item.LiveName != "" && item.LiveName != item.Name }
 
-// wideColumns are the path, and each field that holds a plain value or a list of them.
+// wideColumns are the path, a guest's first address, and each field that holds a plain value or a list of them.
 func wideColumns(items []engine.Item) []column {
 	var columns []column
 	if slices.ContainsFunc(items, func(item engine.Item) bool { return item.Path != "" }) {
 		columns = append(columns, column{"PATH", func(item engine.Item) string { return item.Path }})
 	}
-	fields := map[string]bool{}
+	fields, hasStatus := map[string]bool{}, slices.ContainsFunc(items, func(item engine.Item) bool { return item.Status != nil })
+	if hasStatus {
+		columns = append(columns, column{"ADDRESS", firstAddress})
+	}
 	for _, item := range items {
 		for name, value := range item.Spec {
-			if name != spec.NameField && !holdsRecord(value) {
+			if name != spec.NameField && !holdsRecord(value) && (name != "address" || !hasStatus) {
 				fields[name] = true
 			}
 		}
@@ -105,6 +108,13 @@ func wideColumns(items []engine.Item) []column {
 		}})
 	}
 	return columns
+}
+
+func firstAddress(item engine.Item) string {
+	if item.Status == nil || len(item.Status.Addresses) == 0 {
+		return ""
+	}
+	return item.Status.Addresses[0]
 }
 
 func holdsRecord(value any) bool {

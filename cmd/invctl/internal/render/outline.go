@@ -100,6 +100,9 @@ func body(op *engine.Operation, depth int) []row {
 			rows = append(rows, changeRows(change, depth)...)
 		}
 	}
+	if op.WaitFor != "" {
+		rows = append(rows, row{depth: depth, sign: "~", text: "waits for " + op.WaitFor})
+	}
 	for _, loss := range op.Losses {
 		rows = append(rows, row{depth: depth, sign: "-", text: "erases " + loss})
 	}

@@ -119,7 +119,11 @@ func costs(plan *engine.Plan) string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "It " + strings.Join(parts, " and ") + "."
+	text := "It " + strings.Join(parts, " and ") + "."
+	if plan.Restarts > 1 {
+		text += fmt.Sprintf(" %d restarts, %d at a time.", plan.Restarts, min(plan.MaxUnavailable, plan.Restarts))
+	}
+	return text
 }
 
 // flow writes plain JSON data on one line, much as YAML would.

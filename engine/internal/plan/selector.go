@@ -1,4 +1,4 @@
-package planner
+package plan
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// selector is a list of conditions on labels, all of which must hold.
-type selector []condition
+// Selector is a list of conditions on labels, all of which must hold.
+type Selector []condition
 
 type condition struct {
 	key     string
@@ -15,16 +15,17 @@ type condition struct {
 	negated bool
 }
 
-func (s selector) matches(labels map[string]string) bool {
+// Matches reports whether labels meet all the conditions.
+func (s Selector) Matches(labels map[string]string) bool {
 	return !slices.ContainsFunc(s, func(c condition) bool {
 		value, has := labels[c.key]
 		return (has && (c.choices == nil || slices.Contains(c.choices, value))) == c.negated
 	})
 }
 
-// parseSelector reads key=value, key!=value, key, !key, key in (a,b) and key notin (a,b), with commas between.
-func parseSelector(text string) (selector, error) {
-	var parsed selector
+// ParseSelector reads key=value, key!=value, key, !key, key in (a,b) and key notin (a,b), with commas between.
+func ParseSelector(text string) (Selector, error) {
+	var parsed Selector
 	for _, term := range splitTerms(text) {
 		c := parseCondition(strings.TrimSpace(term))
 		if c.key == "" || strings.ContainsAny(c.key, " !=()") {
