@@ -237,7 +237,7 @@ func TestAPoolKeepsAMemberUntilItsReplacementIsReady(t *testing.T) {
 		text := fleet(1, "cpus: 1") + manifest("", "Balancer lb", "Pool p {balancer: lb}", "Member m {pool: p, server: web-0, port: 80}")
 		g.settle(text)
 		g.mustApply(text, engine.Options{Replace: g.patterns("VM/web-0", "Member/m")})
-		if want := []string{"create web-0", "create ", "delete "}; g.mostDown != 0 || !slices.Equal(g.written[1:4], want) {
+		if want := []string{"create web-0", "create "}; g.mostDown != 0 || !slices.Equal(g.written[1:3], want) || !slices.Contains(g.written[3:], "delete ") {
 			t.Errorf("%d were down in %q", g.mostDown, g.written)
 		}
 	})

@@ -133,7 +133,7 @@ func TestCheckFields(t *testing.T) {
 
 		{"Machine.disks", `Key names "x"`, func(f field) { f.Key = []string{"x"} }},
 		{"Machine.disks.slot", `Key names "slot"`, func(f field) { f.Flags = spec.ReadOnly }},
-		{"Machine.power", `Enum repeats "a"`, func(f field) { f.Enum = []string{"a", "a"} }},
+		{"Machine.power", `Enum repeats "a"`, func(f field) { f.Enum = append(f.Enum, "a", "a") }},
 		{"Machine.cpus", "Default is 1,", func(f field) { f.Default = 1 }},
 		{"Machine.memory", "Default is 1,", func(f field) { f.Default = int64(1) }},
 		{"Machine.cpus", "Default is", func(f field) { f.Default = spec.GiB }},

@@ -3,6 +3,7 @@ package spec_test
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,11 +29,12 @@ func toySchema() *spec.Schema {
 		}
 		return strings.ToLower(v.(string)), nil
 	}
+	guest := &spec.Guest{Power: "power", Running: "running", Stopped: "poweredOff", Waits: []spec.WaitForm{spec.WaitAddress, spec.WaitPort}}
 	schema := &spec.Schema{
 		Name: "toy",
 		Site: []spec.Field{{Name: "url"}, {Name: "password", Type: spec.Password}, {Name: "ca", Flags: spec.FilePath}, {Name: "insecure", Type: spec.Bool}},
 		Kinds: []*spec.Kind{
-			{Name: "Machine", ShortNames: []string{"vm"}, MarkerLimit: 200, Fields: []spec.Field{
+			{Name: "Machine", ShortNames: []string{"vm"}, MarkerLimit: 200, Guest: guest, Fields: []spec.Field{
 				name,
 				{Name: "note"},
 				{Name: "cpus", Type: spec.Int},
@@ -125,7 +127,7 @@ func mustLoad(t testing.TB, text string, vars ...string) *spec.Files {
 func equal(t testing.TB, want, got any) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(spec.Position{}, []spec.FieldPosition{}), cmpopts.IgnoreUnexported(spec.Secret{}),
-		cmp.Comparer(func(a, b *spec.Kind) bool { return a == b })); diff != "" {
+		cmpopts.EquateComparable(netip.Prefix{}), cmp.Comparer(func(a, b *spec.Kind) bool { return a == b })); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }

@@ -48,3 +48,22 @@ func TestTheBoardShowsWhatIsRunningAndLosesNoLine(t *testing.T) {
 		}
 	}
 }
+
+func TestALogIsToldOfAWaitWhenItChangesAndNowAndThen(t *testing.T) {
+	plan := &engine.Plan{Operations: []engine.Operation{{ID: 1, Action: engine.Create, Kind: "VM", Name: "a"}}}
+	var out strings.Builder
+	meter := New(&out, plan, false)
+	for second, what := range []string{0: "an address: off", 1: "an address: off", 2: "an address: on\a", 31: "an address: on\a", 32: "an address: on\a"} {
+		if what != "" {
+			meter.Wait(engine.Waiting{Operation: &plan.Operations[0], What: what, Elapsed: time.Duration(second) * time.Second})
+		}
+	}
+	want := `
+[0/1] waiting create VM/a, 0s for an address: off
+[0/1] waiting create VM/a, 2s for an address: on\a
+[0/1] waiting create VM/a, 32s for an address: on\a
+`
+	if out.String() != want {
+		t.Errorf("got %s", out.String())
+	}
+}
