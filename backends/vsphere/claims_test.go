@@ -175,3 +175,15 @@ func TestTwoDocumentsWithOneAddressAreWarnedOf(t *testing.T) {
 		l.equal(len(l.warnings(first+second, address)), 1)
 	}
 }
+
+// Cases 73 and 79.
+func TestAnAddressInCloudInitCounts(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	const inMetaData = `cloudInit: {metaData: "network: {version: 2, ethernets: {eth0: {addresses: [` + fixedIP + `/24]}}}"}`
+	l.apply(webWith(inMetaData))
+	l.Reset()
+	cli.Must(args(replaceWeb, []string{"-f", cli.File(webWith(inMetaData))})...)
+	l.equal(powerCalls(l.Writes()), restart) // the old one stops before the new one starts
+	l.equal(len(l.warnings(webWith(inMetaData)+vmDoc("b", "template: base, "+withFixedIP), fixedIP)), 1)
+}

@@ -14,7 +14,10 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-const clusterConfigPath = "configurationEx"
+const (
+	clusterConfigPath = "configurationEx"
+	hasDRSPath        = "configuration.drsConfig.enabled"
+)
 
 var (
 	automations = vocabulary[types.DrsBehavior]{
@@ -47,12 +50,12 @@ func clusterKind() *kind {
 				return ids
 			}, "host"),
 			// Every plan reads this of every cluster, and configurationEx is served only whole.
-			scalar[bool](spec.Field{Name: "hasDRS", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether DRS is on now."}, "configuration.drsConfig.enabled"),
+			fact("hasDRS", spec.Bool, "Whether DRS is on now.", func(r *record) any { return api.Prop[any](r.entity, hasDRSPath) }, hasDRSPath),
 			mirror(links("hosts", kindHost, spec.Members, "Its hosts. One that leaves becomes standalone."), "cluster"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly in it."},
 				func(r *record) any { return int64(len(r.tree.children(r.tree.nodes[r.Ref.Value].rootPool, moPool))) }),
 		),
-		contents:   clusterContents,
+		contents: clusterContents,
 		create: func(ctx context.Context, op *operation) (string, error) {
 			request := &types.CreateClusterEx{This: op.folder("folder", folderOfHosts), Name: op.name()}
 			op.fill(&request.Spec)

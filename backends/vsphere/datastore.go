@@ -119,8 +119,9 @@ func readDatastoreOutage(r *record) any {
 	isWritable := func(mount types.DatastoreHostMount) bool {
 		return mount.MountInfo.AccessMode != string(types.HostMountModeReadOnly)
 	}
+	isReached := func(mount types.DatastoreHostMount) bool { return orZero(mount.MountInfo.Accessible) }
 	switch {
-	case known && !accessible:
+	case known && !accessible && !slices.ContainsFunc(all, isReached):
 		return inaccessible
 	case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
 		return "in maintenance mode"

@@ -206,3 +206,30 @@ func TestEveryRequestHasADeadline(t *testing.T) {
 		})
 	}
 }
+
+// Case 68.
+func TestAVMThatFailsToBecomeATemplateIsSaidToBeStopped(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(runningVM(""))
+	l.refuseAll("MarkAsTemplate")
+	l.fails(inventory("lab", vmDoc("web", "isTemplate: true")), engine.Options{}, "VirtualMachine/web", "stays stopped")
+}
+
+// Case 68. The template is a plain VM for the change, and only its marker remembers.
+func TestATemplateThatCouldNotBeMarkedAgainIsMarkedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(inventory("lab", vmDoc("web", "isTemplate: true")))
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if call.Method == "MarkAsTemplate" && l.vm("web").Config.Hardware.NumCPU == 2 {
+			return tap.Refuse
+		}
+		return tap.None
+	})
+	text := inventory("lab", vmDoc("web", "cpus: 2"))
+	l.fails(text, engine.Options{}, "is now a plain VM")
+	l.Intercept(nil)
+	l.apply(text)
+	l.equal(l.vm("web").Config.Template, true)
+}

@@ -79,38 +79,6 @@ func clusterMembers(name, kind, doc string) spec.Field {
 	return f
 }
 
-func checkMembersInCluster(field string) check {
-	return func(r *review) {
-		cluster := r.Want.Ref("cluster")
-		for _, member := range r.added(field) {
-			switch places := r.placesOf(member); {
-			case r.Read(member).Bool("isTemplate"):
-				r.report(field, "%s is a template, which is in no group or rule: remove it here", r.named(member))
-			case len(places) > 0 && !slices.Contains(places, cluster):
-				r.report(field, "%s is not in %s: move it there, or remove it here", r.named(member), r.named(cluster))
-			}
-		}
-	}
-}
-
-// placesOf lists the clusters or standalone hosts that a host or VM may end in: a VM that moves has fields for both.
-// It is empty where that is not known, as of a VM that has no document.
-func (r *review) placesOf(member spec.Ref) []spec.Ref {
-	refs := []spec.Ref{member}
-	if vm := r.Read(member); member.Kind == kindVM {
-		refs = []spec.Ref{vm.Ref("cluster"), vm.Ref("host"), vm.Ref("resourcePool")}
-	}
-	var places []spec.Ref
-	for _, ref := range refs {
-		if place := r.computeOf(ref); place != (spec.Ref{}) {
-			places = append(places, place)
-		} else if ref.Kind == kindPool { // hosts go unread only where no document moves a VM to one
-			return nil
-		}
-	}
-	return places
-}
-
 func partID(cluster, key string) string { return cluster + ":" + key }
 
 func newClusterPart(kind, cluster, key, name string) backends.Object {

@@ -67,7 +67,8 @@ func hostKind() *kind {
 				object.Failure = "vCenter has no connection to the host"
 			}
 		},
-		checks:   []check{checkHostPlace, checkHostConnected},
+		checks:   []check{checkHostPlace, checkHostLeaves, checkHostConnected, checkStatedGroups},
+		warnings: []check{warnOfLostGroups},
 		facts:    []string{"folder", "outage"},
 		contents: hostContents,
 		create:   createHost,
@@ -123,6 +124,17 @@ func checkHostPlace(r *review) {
 		for id := range r.Strays(spec.NameField) {
 			r.report(spec.NameField, "vCenter has this host already, in another datacenter (id %s): remove it there first", id)
 		}
+	}
+}
+
+// checkHostLeaves knows that a host's fields are written before it becomes standalone.
+func checkHostLeaves(r *review) {
+	switch {
+	case r.Live["cluster"] == nil || r.Want["cluster"] != nil:
+	case r.Stated["folder"] != nil:
+		r.report("folder", "a host leaves its cluster for the top folder: apply that first, and state its folder in the next run")
+	case r.Live.Int("vms") > 0 && r.sets("maintenance") && !r.Want.Bool("maintenance"):
+		r.report("maintenance", "the host has VMs, and can leave its cluster only in maintenance mode: end that in the next run")
 	}
 }
 

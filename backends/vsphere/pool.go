@@ -68,17 +68,23 @@ func checkNewPool(want spec.Values) error {
 
 func checkPoolPlace(r *review) {
 	own, parents := cmp.Or(r.Want.Ref("cluster"), r.Want.Ref("host")), r.computeOf(r.Want.Ref("parent"))
-	cluster := r.follow("cluster")
-	drs, stated := cluster.Record("drs")["enabled"].(bool)
 	switch {
 	case r.sets("parent") && own != spec.Ref{} && parents != spec.Ref{} && own != parents:
 		r.report("parent", "%s is in %s, and a pool cannot leave %s", r.named(r.Want.Ref("parent")), r.named(parents), r.named(own))
 	case !r.isNew():
 	case r.follow("host")["cluster"] != nil:
 		r.report("host", "%s is in a cluster, and only a standalone host has pools: state its cluster instead", r.named(r.Want.Ref("host")))
-	case cluster != nil && !drs && (stated || !cluster.Bool("hasDRS")):
+	case r.Want["cluster"] != nil && r.lacksDRS(r.Want.Ref("cluster")):
 		r.report("cluster", "%s has pools only with DRS: give it drs: {enabled: true}", r.named(r.Want.Ref("cluster")))
 	}
+}
+
+func (r *review) lacksDRS(ref spec.Ref) bool {
+	cluster := r.Read(ref)
+	if enabled, stated := cluster.Record("drs")["enabled"].(bool); stated {
+		return !enabled
+	}
+	return ref.ID == "" || cluster["hasDRS"] == false
 }
 
 func checkAllocations(r *review) {

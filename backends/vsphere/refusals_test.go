@@ -35,7 +35,7 @@ func TestThePlanRefusesWhatVCenterWould(t *testing.T) {
 		vmDoc("web", `cpus: 4, coresPerSocket: 2, firmware: efi, powerState: running, cdroms: [{slot: "sata0:0"}], nics: [{slot: 0, network: DC0_DVPG0}]`) +
 		vmDoc("db", "") + vmDoc("golden", `isTemplate: true, cpus: 2, coresPerSocket: 2, cdroms: [{slot: "sata0:0"}]`) +
 		doc("VirtualMachine", "far", "cluster: other, datastore: filer") + rule("apart", "vms: [web, db]") +
-		doc("Folder", "inner", "datacenter: DC0, type: vm, parent: apps") + doc("ResourcePool", "silver", "cluster: DC0_C0, parent: gold") +
+		doc("Folder", "racks", "datacenter: DC0, type: host") + vmDoc("spare", "isTemplate: true") +
 		hostDoc("resting", "cluster: DC0_C0, maintenance: true") + doc("DistributedSwitch", "dvs", "datacenter: DC0") +
 		doc("Datastore", "single", "nfs: {server: nfs, path: /b}, hosts: [esx]") +
 		doc("TagCategory", "disks", "associableTypes: [Datastore]") + doc("Tag", "fast", "category: disks")
@@ -80,6 +80,10 @@ func TestThePlanRefusesWhatVCenterWould(t *testing.T) {
 		{doc("ResourcePool", "gold", "cluster: DC0_C0, cpu: {reservation: 200, limit: 100}"), "is below its reservation"},
 		{doc("ResourcePool", "gold", "cluster: DC0_C0, memory: {reservation: 2GiB, limit: 1GiB}"), "is below its reservation"},
 		{doc("Host", "new", "password: {env: SECRET}"), "needs a cluster, a datacenter or a folder"},
+		{doc("Host", "esx", "datacenter: DC0, folder: racks"), "a host in a cluster is in no folder"},
+		{doc("Host", "resting", "datacenter: DC0, cluster: null, folder: racks"), "state its folder in the next run"},
+		{doc("Datacenter", "north", "") + doc("Host", "esx", "datacenter: north, password: {env: SECRET}, thumbprint: "+thumbprint), "has this host already"},
+		{existing("spare", "isTemplate: false, resourcePool: gold"), "state its pool in the next run"},
 		{doc("PortGroup", "DC0_DVPG0", "switch: dvs"), "has a port group of this name"},
 		{rule("new", "vms: [web]"), "at least two VMs, and it would have 1"},
 		{rule("apart", "vms: [web]", "ownership: {vms: exclusive}"), "at least two VMs, and it would have 1"},
@@ -137,7 +141,6 @@ func TestADisabledMethodIsRefusedInThePlan(t *testing.T) {
 	for _, test := range []struct{ vm, method, change string }{
 		{"on", "ReconfigVM_Task", "cpus: 2"},
 		{"on", "RelocateVM_Task", "host: DC0_C0_H1"},
-		{"on", "PowerOffVM_Task", "powerState: stopped"},
 		{"on", "SuspendVM_Task", "powerState: suspended"},
 		{"off", "PowerOnVM_Task", "powerState: running"},
 		{"off", "MarkAsTemplate", "isTemplate: true"},
@@ -154,6 +157,9 @@ func TestADisabledMethodIsRefusedInThePlan(t *testing.T) {
 	l.DisableMethods(l.find("VirtualMachine", "golden"), "CloneVM_Task")
 	l.refuses(vmDoc("new", "template: golden"), "has disabled CloneVM_Task")
 
+	l.DisableMethods(l.find("VirtualMachine", "on"), "PowerOffVM_Task")
+	l.fails(vmDoc("on", ""), deleting, "has disabled PowerOffVM_Task")
+	l.wantWrites()
 	l.DisableMethods(l.find("VirtualMachine", "off"), "Destroy_Task", "ReconfigVM_Task")
 	l.fails(vmDoc("off", ""), deleting, "has disabled Destroy_Task")
 	l.wantWrites()
@@ -174,7 +180,12 @@ func TestWhatIsOutOfServiceIsRefusedInThePlan(t *testing.T) {
 	l.refuses(vmDoc("web", "host: DC0_C0_H1"), "Host/DC0_C0_H1 is not connected")
 	l.refuses(doc("Host", "DC0_C0_H1", "maintenance: true"), "is not connected")
 
-	simulator.Arrange(l.Server, l.find("Datastore", "LocalDS_0"), func(datastore *mo.Datastore) { datastore.Summary.Accessible = false })
+	simulator.Arrange(l.Server, l.find("Datastore", "LocalDS_0"), func(datastore *mo.Datastore) {
+		datastore.Summary.Accessible = false
+		for _, mount := range datastore.Host {
+			*mount.MountInfo.Accessible = false
+		}
+	})
 	l.refuses(vmDoc("web", ""), "Datastore/LocalDS_0 is inaccessible")
 	l.equal(len(l.warnings(doc("Datastore", "LocalDS_0", ""), "no host can reach")), 1)
 }
@@ -192,6 +203,13 @@ func TestNothingMovesIntoItself(t *testing.T) {
 	l.refuses(with("null", "silver"), "inside itself")
 }
 
+// Case 78.
+func TestASecondAddressOfOneFamilyIsRefused(t *testing.T) {
+	t.Parallel()
+	newLab(t).refuses(vmDoc("web", "template: base, customization: {linux: {domain: a}, nics: [{slot: 0, address: 192.0.2.5/24}, {slot: 0, address: 192.0.2.6/24}]}"),
+		"cannot get both 192.0.2.5/24 and 192.0.2.6/24")
+}
+
 // A check must see what the same plan mends.
 func TestWhatThePlanMendsIsNotRefused(t *testing.T) {
 	t.Parallel()
@@ -202,7 +220,7 @@ func TestWhatThePlanMendsIsNotRefused(t *testing.T) {
 	l.apply(doc("Cluster", "other", "drs: {enabled: true}") + doc("ResourcePool", "batch", "cluster: other") +
 		doc("TagCategory", "disks", "associableTypes: [Datastore, VirtualMachine]") +
 		doc("DistributedSwitch", "DVS0", "hosts: [esx]", "ownership: {hosts: shared}") + doc("Host", "esx", "maintenance: false") +
-		doc("VirtualMachine", "web", "host: esx, resourcePool: batch, nics: [{slot: 0, network: DC0_DVPG0}], powerState: running"))
+		doc("VirtualMachine", "web", "host: esx, resourcePool: batch, tags: [fast], nics: [{slot: 0, network: DC0_DVPG0}], powerState: running"))
 	l.apply(doc("VirtualMachine", "web", "cluster: DC0_C0, groups: [group]"))
 	l.equal(l.grouped(), []string{"web"})
 }

@@ -43,13 +43,13 @@ func vmKind() *kind {
 		privileges: []string{changesVMs},
 		checks: []check{
 			checkSockets, checkMemory, checkFirmware, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
-			checkPlaceAgrees, checkVApp, checkHostInService, checkReach, checkMethods,
+			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkStatedGroups, checkHostInService, checkReach, checkMethods,
 		},
-		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword},
-		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods"},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfLostGroups},
+		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
-			[]field{disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField(), disabledMethodsField()},
+			[]field{disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField()}, methodFields(),
 			unread(reference("template", kindVM, spec.CreateOnly, "The template or VM to clone. Without it the VM starts blank."), customizationField(), cloudInitField()),
 			[]field{
 				mirror(links("groups", kindVMGroup, 0, "The VM groups it is in."), "vms"),

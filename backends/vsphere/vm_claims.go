@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -12,6 +13,7 @@ func vmClaims() []spec.Claim {
 	idle := spec.Values{"powerState": stopped}
 	return []spec.Claim{
 		{Name: "address", Field: "customization", Held: staticAddresses, Idle: idle, Unenforced: true},
+		{Name: "address", Field: "cloudInit", Held: cloudInitAddresses, Idle: idle, Unenforced: true},
 		{Name: "MAC address", Field: "nics.mac", Held: macAddress, Idle: idle, Unenforced: true},
 	}
 }
@@ -24,6 +26,11 @@ func staticAddresses(vm spec.Values, _ func(spec.Ref) spec.Values) (held []any) 
 		}
 	}
 	return held
+}
+
+// cloudInitAddresses does not look into a secret, as plans name what is held.
+func cloudInitAddresses(vm spec.Values, _ func(spec.Ref) spec.Values) []any {
+	return spec.ListOf(kit.StaticAddresses(vm.Record("cloudInit").Text("metaData")))
 }
 
 // macAddress counts one that vCenter chose too, as a document may pin that for the VM's successor.

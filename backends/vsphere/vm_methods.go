@@ -31,14 +31,26 @@ const (
 
 const disabledAdvice = "wait for the backup or other task that holds it, or for its host to come back"
 
-func disabledMethodsField() field {
-	return fact("disabledMethods", spec.List, "The methods of the API that vCenter would refuse now.", func(r *record) any {
-		disabled := api.Prop[types.ArrayOfString](r.entity, disabledPath).String
-		if r.cutsPower { // the guest is never asked
-			disabled = slices.DeleteFunc(slices.Clone(disabled), func(method string) bool { return method == methodShutDown })
-		}
-		return spec.ListOf(disabled)
-	}, disabledPath)
+func methodFields() []field {
+	return []field{
+		fact("disabledMethods", spec.List, "The methods of the API that vCenter would refuse now.", func(r *record) any {
+			return spec.ListOf(api.Prop[types.ArrayOfString](r.entity, disabledPath).String)
+		}, disabledPath),
+		fact("stopMethod", spec.Text, "The method that stops it, as the site has chosen.", func(r *record) any {
+			if r.cutsPower {
+				return methodPowerOff
+			}
+			return methodShutDown
+		}),
+	}
+}
+
+// stopMethodOf cuts the power of a VM that is being replaced and whose guest cannot be asked, which is often why it is.
+func stopMethodOf(vm spec.Values, retiring bool) string {
+	if retiring && isDisabled(vm, methodShutDown) {
+		return methodPowerOff
+	}
+	return vm.Text("stopMethod")
 }
 
 func isDisabled(vm spec.Values, method string) bool {
@@ -84,9 +96,7 @@ func (r *review) neededMethods() []string {
 	need(methodReconfigure, reconfigures)
 	need(methodRelocate, moves)
 	if before == running {
-		stops := r.Restart && after != suspended
-		need(methodPowerOff, stops)
-		need(methodShutDown, stops && r.Stated != nil) // a VM that is being replaced is powered off
+		need(stopMethodOf(r.Live, r.Stated == nil), r.Restart && after != suspended)
 		need(methodSuspend, after == suspended)
 		return needed
 	}

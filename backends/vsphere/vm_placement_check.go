@@ -55,6 +55,13 @@ func checkVApp(r *review) {
 	}
 }
 
+// checkFormerTemplate goes by the document, since a template has no pool to compare.
+func checkFormerTemplate(r *review) {
+	if r.Live.Bool("isTemplate") && !r.Want.Bool("isTemplate") && r.Stated["resourcePool"] != nil {
+		r.report("resourcePool", "a template becomes a VM at the top of its cluster or host: apply that first, and state its pool in the next run")
+	}
+}
+
 func checkHostInService(r *review) {
 	if r.Want["host"] == nil || !r.sets("host") {
 		return

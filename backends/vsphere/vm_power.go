@@ -82,9 +82,8 @@ func (op *operation) powerOff(ctx context.Context) error {
 }
 
 // stop returns when the VM is off. A guest that does not shut down is left running.
-// One that cannot even be asked loses its power if it is being replaced, which is often why it is.
 func (op *operation) stop(ctx context.Context) error {
-	if op.cutsPower || op.Retiring && isDisabled(op.Live.Values, methodShutDown) {
+	if stopMethodOf(op.Live.Values, op.Retiring) == methodPowerOff {
 		return op.powerOff(ctx)
 	}
 	// No property shows that a guest is on its way down, so the engine's read could not tell whether to ask again.

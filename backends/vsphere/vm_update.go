@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -60,10 +61,14 @@ func updateVM(ctx context.Context, op *operation) error {
 
 // changeStoppedVM reads the VM again first, since stopping it changes its version and its devices.
 func (op *operation) changeStoppedVM(ctx context.Context) error {
-	if err := op.reread(ctx); err != nil {
-		return err
+	err := op.reread(ctx)
+	if err == nil {
+		err = op.changeVM(ctx)
 	}
-	return op.changeVM(ctx)
+	if err != nil && op.Want.Bool("isTemplate") { // so nothing will start it again
+		return fmt.Errorf("it was stopped to become a template, and stays stopped: %w", err)
+	}
+	return err
 }
 
 func (op *operation) reread(ctx context.Context) (err error) {
