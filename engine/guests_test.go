@@ -215,12 +215,12 @@ func TestAFailedSetUpFailsTheCreateWithoutWaitFor(t *testing.T) {
 
 func TestASuccessorThatNeverBecomesReadyIsUndone(t *testing.T) {
 	withGuests(t, func(t *testing.T, g *guests) {
-		text := fleet(1, "nics: [{slot: 0, network: lan, ip: a}]") + manifest("", "Float f {server: web-0}")
+		text := fleet(1, "tags: [t], nics: [{slot: 0, network: lan, ip: a}]") + manifest("", "Category c", "Tag t {category: c}", "Float f {server: web-0}")
 		g.settle(text)
 		old, before := g.ref("VM", "web-0"), g.Objects()
 		g.broken = func(vm backends.Object) bool { return vm.ID != old.ID }
 		_, err := g.apply(text, engine.Options{Replace: g.patterns("VM/web-0")})
-		g.expectError(err, "tools are not running", "the new one was deleted, and the old one (id 3) is as it was before")
+		g.expectError(err, "tools are not running", "the new one was deleted, and the old one (id "+old.ID+") is as it was before")
 		if !slices.Contains(g.written, "update f") || g.object("Float", "f").Values["server"] != any(old) || len(g.Objects()) != len(before) {
 			t.Errorf("after %q there are %v", g.written, g.Objects())
 		}

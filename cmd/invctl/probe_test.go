@@ -15,7 +15,7 @@ func TestTheProbeDialsExceptInASandbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	address := netip.MustParseAddrPort(listener.Addr().String())
-	sites := []engine.Site{{Name: "simulated", Endpoint: "http://127.0.0.1:1/v3 project"}, {Name: "real", Endpoint: "https://vc.example.com/sdk"}}
+	sites := []engine.Site{{Name: "simulated", Backend: "openstack", Endpoint: "http://127.0.0.1:1/v3 project"}, {Name: "real", Endpoint: "https://vc.example.com/sdk"}}
 	expect := func(site string, state backends.GuestState, open bool) {
 		t.Helper()
 		if err := probeFor(sites)(t.Context(), site, address, backends.GuestStatus{State: state}); (err == nil) != open {
@@ -32,6 +32,7 @@ func TestTheProbeDialsExceptInASandbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect("simulated", backends.GuestUp, true)
+	expect("simulated", backends.GuestUnknown, true) // which is the most that OpenStack says
 	t.Setenv(sandboxVariable, "")
 	expect("real", backends.GuestUp, false)
 }

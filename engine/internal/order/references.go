@@ -64,7 +64,9 @@ func (e *edges) awaitSetUp(st *change.Step, target *change.Object) {
 	for link := range target.LinkStepsBesides(st.Object.Kind) {
 		// An object that is still being made is also set up by leaving the default group.
 		setsUp := link.Action == plan.Link || link.Object == target && (target.IsNew() || target.IsInterrupted())
-		if setsUp && link.Object != st.Object && link.GroupObject != st.Object {
+		// A link that waits for the guest cannot come before the floating IP through which that is reached.
+		afterGuest := st.Work.Eager && !link.Work.Eager && target.Create != nil && target.Create.Work.Wait != nil
+		if setsUp && !afterGuest && link.Object != st.Object && link.GroupObject != st.Object {
 			e.add(st, link, change.Preferred)
 		}
 	}
