@@ -1,8 +1,10 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/invctl/invctl/backends"
@@ -90,6 +92,28 @@ func TestDeletingAGroupShowsEachUnlink(t *testing.T) {
 	text := manifest("ours", "Cluster c {hosts: [stray, h]}", "Host h")
 	h.mustApply(text, plainly)
 	h.expectSteps(text, deleting, "unlink Host/stray from Cluster/c", "delete Host/h", "delete Cluster/c")
+}
+
+func TestARenameInThePlanAddsNoLoss(t *testing.T) {
+	for name, want := range map[string]string{"new": "", "other": "it has gained a file on other"} {
+		h := newHarness(t)
+		h.mustApply(manifest("ours", "Folder f {name: old}", "VM web"), plainly)
+		h.OnRead = func(_ context.Context, _ []backends.Selection, proceed func() ([]backends.Object, error)) ([]backends.Object, error) {
+			objects, err := proceed()
+			for i := range objects {
+				if objects[i].Kind == "VM" {
+					objects[i].Losses = []string{"a file on " + strings.Replace(h.Objects("Folder")[0].Values.Text("name"), "new", name, 1)}
+				}
+			}
+			return objects, err
+		}
+		_, err := h.apply(manifest("ours", "Folder f {name: new}"), pruning)
+		if want != "" {
+			h.expectError(err, want)
+		} else if err != nil || len(h.Objects("VM")) > 0 {
+			t.Errorf("the VM was not deleted: %v", err)
+		}
+	}
 }
 
 func TestADeleteLooksAgainJustBeforeItsCall(t *testing.T) {

@@ -79,13 +79,39 @@ func (j *job) checkDeletable(current *backends.Object, task *plan.DeleteTask, le
 	}
 	listed := slices.Clone(j.op.Losses) // each line covers one loss: snapshots may share a name
 	for _, loss := range current.Losses {
-		i := slices.IndexFunc(listed, func(line string) bool { return line == loss || strings.HasPrefix(line, loss+"; ") })
+		i := slices.IndexFunc(listed, func(line string) bool { return covers(line, loss) })
+		if i < 0 {
+			i = slices.IndexFunc(listed, func(line string) bool { return j.coversRenamed(line, loss) })
+		}
 		if i < 0 {
 			return changedSincePlan("it has gained %s", loss)
 		}
 		listed = slices.Delete(listed, i, i+1)
 	}
 	return nil
+}
+
+func covers(line, loss string) bool { return line == loss || strings.HasPrefix(line, loss+"; ") }
+
+// coversRenamed allows for a name in the line that this plan changes, such as that of a disk's datastore.
+func (j *job) coversRenamed(line, loss string) bool {
+	first := map[siteRef]string{} // an object may pass through a temporary name
+	for i := range j.run.operations {
+		op := &j.run.operations[i]
+		for _, change := range op.Changes {
+			if op.Action != plan.Update || op.Site != j.op.Site || change.Field != spec.NameField {
+				continue
+			}
+			object := siteRef{op.Site, spec.Ref{Kind: op.Kind, ID: op.LiveID}}
+			first[object] = cmp.Or(first[object], fmt.Sprint(change.Before))
+			for at := range line {
+				if rest, found := strings.CutPrefix(line[at:], first[object]); found && covers(line[:at]+fmt.Sprint(change.After)+rest, loss) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func (j *job) contents(current *backends.Object, task *plan.DeleteTask) []spec.Ref {

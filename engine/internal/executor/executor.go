@@ -84,7 +84,7 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	ctx, cancel := context.WithCancel(ctx) // ends a look at guests that nobody waits for any more
 	defer cancel()
-	shared := &run{ctx: ctx}
+	shared := &run{operations: p.Operations, ctx: ctx}
 	jobFor := func(op *plan.Operation) *job { return newJob(op, conns[op.Site], shared, options) }
 	s := newScheduler(p, options)
 	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }

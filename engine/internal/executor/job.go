@@ -24,6 +24,8 @@ const (
 
 // run is what the jobs of one plan share.
 type run struct {
+	operations []plan.Operation
+
 	created  sync.Map // the IDs of the objects that it has created, by siteRef
 	watchers sync.Map // by site and kind
 	retired  sync.Map // the status that each guest had when it was retired, by *plan.Retirement
