@@ -140,6 +140,45 @@ func TestAnAddressIsFreedBeforeItIsTaken(t *testing.T) {
 	}
 }
 
+func TestASwapThatThePlatformWouldAllowGoesThroughAFreeState(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) {
+		schema.Kind("VM").Claims = []spec.Claim{{Name: "address", Field: "nics.ip", Unenforced: true, Idle: spec.Values{"powerState": "stopped"}}}
+	})
+	files := func(web, api string) string {
+		return manifest("ours", "Network lan", vmAt("web", web, "powerState: running"), vmAt("api", api, "powerState: running"))
+	}
+	h.mustApply(files("a", "b"), plainly)
+	h.expectSteps(files("b", "a"), plainly, "update VM/web", "update VM/api", "update VM/web")
+}
+
+func TestNoPartIsYieldedThatCouldNotBeAddedAgain(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) {
+		schema.Kind("VM").Check = func(p spec.Proposal) []spec.FieldError {
+			if p.Live.Text("note") == "sealed" && len(p.Want.List("nics")) > len(p.Live.List("nics")) {
+				return []spec.FieldError{{Field: "nics", Message: "it takes no new NIC"}}
+			}
+			return nil
+		}
+	})
+	h.mustApply(manifest("ours", "Network lan", vmAt("web", "a", "note: sealed"), vmAt("api", "b")), plainly)
+	h.expectSteps(manifest("ours", "Network lan", vmAt("web", "b"), vmAt("api", "a")), plainly, "update VM/api", "update VM/web", "update VM/api")
+	h.expectSteps(manifest("ours", "Network lan", vmAt("web", "a"), vmAt("api", "b", "note: sealed")), plainly, "update VM/api", "update VM/web", "update VM/api")
+	h.expectRefusal(manifest("ours", "Network lan", vmAt("web", "b"), vmAt("api", "a")), plainly, "in a circle")
+}
+
+func TestACheckKnowsWhetherTheMarkerIsWritten(t *testing.T) {
+	var marks bool
+	h := newHarness(t, func(schema *spec.Schema) {
+		schema.Kind("VM").Check = func(p spec.Proposal) []spec.FieldError { marks = p.Marks; return nil }
+	})
+	h.mustApply(manifest("ours", "VM web {powerState: running}"), plainly)
+	for text, want := range map[string]bool{"VM web {note: a}": false, "VM web {cpus: 2}": true} {
+		if h.mustPlan(manifest("ours", text), plainly); marks != want {
+			t.Errorf("Marks is %t for %s", marks, text)
+		}
+	}
+}
+
 func TestAnAddressThatStaysTakenIsRefused(t *testing.T) {
 	h, _ := withWeb(t)
 	h.mark("VM", "web", "")

@@ -28,7 +28,7 @@ type Claim struct {
 	// Idle are the top-level values that a holder is given when it gives up the claim, such as a power state.
 	Idle Values
 	// Unenforced says that the platform lets two objects hold it, as it does an address that only the guests know.
-	// That is a warning, and no error.
+	// That is a warning, and no error. In a swap of what parts hold, one object loses its part first, as if it were Removable.
 	Unenforced bool
 	// RestsOn, if set, names the field of the first of Within's object that provides the value, as a network's
 	// address ranges do. That field keeps providing a value until it is freed.

@@ -13,6 +13,8 @@ type Proposal struct {
 	Want Values
 	// Restart says that the plan announces a restart of the object.
 	Restart bool
+	// Marks says that the plan writes the marker of an existing object, as it does for a new key and around a restart.
+	Marks bool
 
 	// Changes reports whether the plan writes a top-level field or link. Every field of a new object is written.
 	Changes func(field string) bool

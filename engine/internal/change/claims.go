@@ -20,6 +20,15 @@ type Handover struct {
 	To   *Step // takes it, or takes away what it rests on
 }
 
+// CanComeSooner reports whether the holder may give up the claim in a step of its own, as a swap needs. Where the platform
+// would let both have it, the holder loses the part all the same: two running VMs must not have one MAC address.
+func (h Handover) CanComeSooner() bool {
+	if h.Unenforced {
+		return h.InParts() && !h.From.IsDeleted() && h.From.Successor == nil
+	}
+	return h.Removable
+}
+
 // holder is an object with one thing that it holds.
 type holder struct {
 	claim.Holding

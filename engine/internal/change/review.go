@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/relation"
@@ -54,6 +55,19 @@ func checkWritten(s *Set, report *diag.Report) {
 	}
 }
 
+// passesCheck asks Kind.Check about one half of an update that is split after the review.
+func (s *Set) passesCheck(o *Object, before spec.Values, half *diff.Result) bool {
+	if o.Kind.Check == nil {
+		return true
+	}
+	p := s.proposal(o)
+	p.Live, p.Want, p.Restart = before, half.Want, half.Costs(spec.Restart)
+	p.Changes = func(field string) bool {
+		return slices.ContainsFunc(half.Changes, func(change diff.Change) bool { return change.Top == field })
+	}
+	return len(o.Kind.Check(p)) == 0
+}
+
 func wordsOf(found spec.FieldError) string { return strings.TrimPrefix(found.Error(), ": ") }
 
 // written returns the object that a step sends a call to, or nil for a delete and for an unlink that needs no call.
@@ -88,6 +102,8 @@ func (s *Set) proposal(o *Object) spec.Proposal {
 	}
 	if !o.IsNew() {
 		p.Live = o.Live.Values
+		owes := o.Update != nil && o.isOurs() && o.Kind.Implied != nil && len(o.Kind.Implied(p.Live, o.Values(), p.Restart)) > 0
+		p.Marks = owes || o.Adopt != nil || o.Retire != nil || o.Update.marking() != nil
 	}
 	return p
 }

@@ -164,6 +164,9 @@ func (s *Set) NewYield(frees *Step, holdings []claim.Holding) *Step {
 	}
 	step, result := s.newUpdate(o, y.goal, &diag.Report{})
 	step.Reason = "frees the " + s.describeClaim(o, holdings[0]) + " for another object"
+	if !s.passesCheck(o, o.Live.Values, result) {
+		return nil
+	}
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates && !s.resume(frees, task, y, result) {
 		return nil
 	}
@@ -185,7 +188,7 @@ func (s *Set) resume(st *Step, task *plan.UpdateTask, y yielding, yielded *diff.
 		}
 	}
 	result := diff.Compare(goal, seen, s.Bindings.Label)
-	if len(result.Problems) > 0 {
+	if len(result.Problems) > 0 || !s.passesCheck(st.Object, seen, result) {
 		return false
 	}
 	task.Goal, task.Seen, task.Disturbed = goal, seen, true

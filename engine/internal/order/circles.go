@@ -117,7 +117,7 @@ func (g *graph) addAhead(frees *node, st *change.Step) *node {
 func (g *graph) addYield(frees *node) *node {
 	var holdings []claim.Holding
 	for _, handover := range frees.set.Handovers {
-		if handover.Removable && frees.set.Freeing(handover) == frees.Step {
+		if handover.CanComeSooner() && frees.set.Freeing(handover) == frees.Step {
 			holdings = append(holdings, handover.Holding)
 		}
 	}

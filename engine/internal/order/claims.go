@@ -22,10 +22,10 @@ func claimsFirst(set *change.Set) (edges, *diag.Report) {
 	}
 	for _, handover := range set.Handovers {
 		strength := change.Needed
-		if frees := set.Freeing(handover); handover.Unenforced && frees != handover.From.Retire {
-			strength = change.Preferred
-		} else if handover.Removable {
+		if handover.CanComeSooner() {
 			strength = change.ForClaim
+		} else if handover.Unenforced && set.Freeing(handover) != handover.From.Retire {
+			strength = change.Preferred
 		}
 		n.edges.add(handover.To, set.Freeing(handover), strength)
 	}
