@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/invctl/invctl/backends/internal/sequence"
 	"github.com/invctl/invctl/backends/opennebula/internal/simulator"
@@ -19,6 +20,8 @@ const sequencePassword = "canary-password"
 type sequenceServer struct {
 	*simulator.Server
 	auth string
+	// parsed holds the answers by their text. Most are the same at each look, and parsing is most of a look's work.
+	parsed *sync.Map
 }
 
 func startSequenceServer(dice sequence.Dice, auth string) sequenceServer {
@@ -26,7 +29,7 @@ func startSequenceServer(dice sequence.Dice, auth string) sequenceServer {
 	if err != nil {
 		panic(err)
 	}
-	s := sequenceServer{server, auth}
+	s := sequenceServer{server, auth, &sync.Map{}}
 	s.must("host.allocate", "kvm-a", "dummy", "dummy", -1)
 	s.must("host.allocate", "kvm-b", "dummy", "dummy", -1)
 	s.must("cluster.allocate", "theirs")
@@ -53,9 +56,14 @@ func (s sequenceServer) Env() map[string]string {
 }
 
 func (s sequenceServer) listing(method string, params ...any) (root xmlElement) {
-	if err := xml.Unmarshal([]byte(s.must(method, params...).(string)), &root); err != nil {
+	text := s.must(method, params...).(string)
+	if known, ok := s.parsed.Load(text); ok {
+		return known.(xmlElement)
+	}
+	if err := xml.Unmarshal([]byte(text), &root); err != nil {
 		panic(err)
 	}
+	s.parsed.Store(text, root)
 	return root
 }
 

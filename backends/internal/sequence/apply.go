@@ -53,6 +53,7 @@ type apply struct {
 	writes  int
 	calls   []string // the writes, and the request that was struck
 	running map[string][]string
+	looks   []map[string][]string // each value that running has had
 	stops   map[string]int
 	shared  map[string]bool // addresses that two running VMs have had
 	slowest time.Duration   // of the requests that no fault held up
@@ -104,7 +105,7 @@ func (a *apply) watchVMs() {
 			a.stops[id]++
 		}
 	}
-	a.running = running
+	a.running, a.looks = running, append(a.looks, running)
 	holders := map[string]string{}
 	for id, addresses := range running {
 		for _, address := range addresses {
@@ -136,6 +137,22 @@ func (a *apply) judgeVMs(v *verdicts, before, after *state, frozen []string) {
 		}
 		if stops > announced {
 			v.add("stops", "the VM with id %s was stopped %d times, by %d operations that may stop it", id, stops, announced)
+		}
+	}
+}
+
+// judgeOutages checks that no more VMs were down together than may be, of those that ran at the first look and the last.
+func (a *apply) judgeOutages(v *verdicts, most int) {
+	for _, look := range a.looks {
+		var down []string
+		for id := range a.looks[0] {
+			if _, runs := look[id]; !runs && a.running[id] != nil {
+				down = append(down, id)
+			}
+		}
+		if len(down) > most {
+			v.add("outages", "the VMs with the ids %s were down together", strings.Join(down, ", "))
+			return
 		}
 	}
 }

@@ -46,6 +46,7 @@ func (e *editor) edit() (options engine.Options) {
 		}
 	}
 	options.Prune = options.Prune || e.Chance(10)
+	options.MaxUnavailable = pick(e.Dice, []int{1, 2, 2})
 	options.Replace = slices.DeleteFunc(options.Replace, func(p engine.Pattern) bool {
 		return !slices.ContainsFunc(e.docs, func(d *document) bool { return d.key == p.Name })
 	})

@@ -118,6 +118,31 @@ func TestJudgesOfARun(t *testing.T) {
 	}
 }
 
+func TestTheJudgeOfOutages(t *testing.T) {
+	t.Parallel()
+	type frames = []map[string][]string
+	both, first, second := map[string][]string{"1": {}, "2": {}}, map[string][]string{"1": {}}, map[string][]string{"2": {}}
+	for name, c := range map[string]struct {
+		frames frames
+		want   string
+	}{
+		"in turn":       {frames{both, first, both, second, both}, ""},
+		"together":      {frames{both, first, nil, second, both}, "outages"},
+		"one stays off": {frames{both, first, nil, first}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := &apply{server: &film{frames: c.frames}, stops: map[string]int{}}
+			for range c.frames {
+				a.watchVMs()
+			}
+			var got verdicts
+			a.judgeOutages(&got, 1)
+			wantVerdicts(t, got, c.want)
+		})
+	}
+}
+
 func wantVerdicts(t *testing.T, got verdicts, judge string) {
 	t.Helper()
 	if (len(got) == 0) != (judge == "") || slices.ContainsFunc(got, func(v string) bool { return !strings.HasPrefix(v, judge+": ") }) {

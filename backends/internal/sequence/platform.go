@@ -38,7 +38,7 @@ type Server interface {
 	Env() map[string]string
 	// Objects lets background work end, and returns all that documents can declare or refer to.
 	Objects() []*Object
-	// Running returns the addresses of each VM that runs, by ID. It is called before every write.
+	// Running returns the addresses of each VM that runs, by ID; none is nil. It is called before every write.
 	Running() map[string][]string
 	// Meddle changes an object as a person would, and says what it did, or "" for nothing.
 	// If there is an undo, it is called at the end of the step.

@@ -156,6 +156,7 @@ func (s *story) run(options engine.Options, fault tap.Fault) *apply {
 		s.totals["applies that wrote"]++
 	}
 	a.judgeVMs(&s.verdicts, before, s.now, s.platform.Frozen)
+	a.judgeOutages(&s.verdicts, max(options.MaxUnavailable, 1))
 	return a
 }
 
@@ -219,7 +220,7 @@ func (s *story) mend(before *state, options engine.Options, failed *apply, accep
 // the document's, --prune for one that was retired, and --adopt for a new one that did not get its marker.
 func (s *story) optionsAfter(before *state, options engine.Options) engine.Options {
 	was, is := view{before, s.docs}, view{s.now, s.docs}
-	again := engine.Options{Prune: options.Prune || slices.ContainsFunc(is.objects, (*Object).retired)}
+	again := engine.Options{Prune: options.Prune || slices.ContainsFunc(is.objects, (*Object).retired), MaxUnavailable: options.MaxUnavailable}
 	for _, d := range s.docs {
 		old, current := was.object(d), is.object(d)
 		if current == nil {
@@ -239,6 +240,9 @@ func flags(options engine.Options) (text string) {
 	}
 	if options.Adopt {
 		text += " --adopt"
+	}
+	if options.MaxUnavailable > 1 {
+		text += fmt.Sprint(" --max-unavailable ", options.MaxUnavailable)
 	}
 	for _, pattern := range options.Replace {
 		text += " --replace " + pattern.String()
