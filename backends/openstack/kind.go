@@ -27,8 +27,10 @@ type kind struct {
 	prepare  func(w *writer, body record) error // amends the body of a create or an update
 	created  func(*writer) error                // finishes a create, once the object is ready
 	update   func(*writer) error                // writes what the body of a PUT cannot hold
-	remove   func(*writer) error                // in place of a plain delete
-	links    map[string]func(w *writer, join bool) error
+	// beforeMark holds back a marker, and so the end of a create, even one whose reply was lost.
+	beforeMark func(*writer) error
+	remove     func(*writer) error // in place of a plain delete
+	links      map[string]func(w *writer, join bool) error
 }
 
 // schema returns the kind as the engine sees it.

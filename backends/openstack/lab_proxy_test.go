@@ -41,6 +41,8 @@ type proxy struct {
 type bends struct {
 	pageSize int      // of every list
 	without  []string // service types to take out of the catalog
+	// health gives a pool member's operating status, by its ID, as a load balancer with a data plane would.
+	health func(id string) string
 }
 
 func newProxy(t *testing.T, direct *conn) *proxy {
@@ -151,18 +153,32 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, port string, cal
 		Rewrite:   func(out *httputil.ProxyRequest) { out.SetURL(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port}) },
 	}
 	if call.Method == "POST auth/tokens" || call.Method == "GET auth/tokens" {
-		reverse.ModifyResponse = func(response *http.Response) error {
-			body, err := io.ReadAll(response.Body)
-			token := p.via(string(body))
+		reverse.ModifyResponse = rewriting(func(token string) string {
+			token = p.via(token)
 			for _, serviceType := range bent.without {
 				token = strings.ReplaceAll(token, strconv.Quote(serviceType), `"withdrawn"`)
 			}
-			response.Body = io.NopCloser(strings.NewReader(token))
-			response.Header.Set("Content-Length", strconv.Itoa(len(token)))
-			return err
-		}
+			return token
+		})
+	}
+	if call.Method == "GET pools/ID/members/ID" && bent.health != nil {
+		reverse.ModifyResponse = rewriting(func(member string) string {
+			return healthOfMember.ReplaceAllString(member, `"operating_status": "`+bent.health(call.Target)+`"`)
+		})
 	}
 	reverse.ServeHTTP(w, r)
+}
+
+var healthOfMember = regexp.MustCompile(`"operating_status": *"\w+"`)
+
+func rewriting(edit func(body string) string) func(*http.Response) error {
+	return func(response *http.Response) error {
+		body, err := io.ReadAll(response.Body)
+		text := edit(string(body))
+		response.Body = io.NopCloser(strings.NewReader(text))
+		response.Header.Set("Content-Length", strconv.Itoa(len(text)))
+		return err
+	}
 }
 
 // once gives the first call with that method a fault, after running each of the functions.

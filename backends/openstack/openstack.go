@@ -51,6 +51,10 @@ type conn struct {
 	ungrouped sync.Map
 	// sharedGroups holds, by server, the groups that its NICs shared before they were changed.
 	sharedGroups sync.Map
+	// healthyMembers holds, by memberKey, the IDs of the pool members that this run retired while they passed their health checks.
+	healthyMembers sync.Map
+	// lacksHostnames says that Nova has refused the microversion of serversWithHostnames.
+	lacksHostnames atomic.Bool
 	// lastStacks is what Heat said at the last read of a whole kind.
 	lastStacks atomic.Pointer[stackIndex]
 }

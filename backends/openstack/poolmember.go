@@ -28,6 +28,7 @@ var poolMember = kind{
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "address", "server")
 		},
+		Claims:      memberClaims,
 		CheckCreate: needsOneOf("address", "server"),
 		Check:       checkMember,
 		Terraform:   map[string]string{"openstack_lb_member_v2": "id"},
@@ -50,10 +51,12 @@ var poolMember = kind{
 		tagsField,
 	},
 	collection: pools, markers: inTags{}, life: provisioning, balancer: poolBalancer,
-	locate: func(w *writer) *resource { return membersOf(w.ref("pool")) },
-	list:   listMembers,
-	get:    getMember,
-	read:   readMember,
+	locate:     func(w *writer) *resource { return membersOf(w.ref("pool")) },
+	list:       listMembers,
+	get:        getMember,
+	read:       readMember,
+	prepare:    noteHealthyMember,
+	beforeMark: awaitHealthyMember,
 	created: func(w *writer) error {
 		w.memberPools.Store(w.id, w.ref("pool"))
 		return nil

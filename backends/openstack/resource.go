@@ -19,6 +19,8 @@ type resource struct {
 	path      string
 	one, many string // the keys that wrap one record and a list
 	listPath  string // where the whole records are listed, if not at path
+	// microversion, for reads, is in place of the service's.
+	microversion string
 	// showsDeleted has get return a record that the service still shows after its delete.
 	showsDeleted bool
 	// amend adds what decoding into a map loses, or refuses the record.
@@ -66,7 +68,7 @@ func isDeleted(r record) bool {
 
 // get returns nil for an object that is gone.
 func (c *conn) get(ctx context.Context, res *resource, id string) (record, error) {
-	body, err := c.Send(ctx, api.Request{Service: res.service, Method: http.MethodGet, Path: res.itemPath(id)})
+	body, err := c.Send(ctx, api.Request{Service: res.service, Microversion: res.microversion, Method: http.MethodGet, Path: res.itemPath(id)})
 	if api.HasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	}
@@ -91,7 +93,7 @@ func (c *conn) list(ctx context.Context, res *resource, filter url.Values) ([]re
 		if len(query) > 0 {
 			path += "?" + query.Encode()
 		}
-		body, err := c.Send(ctx, api.Request{Service: res.service, Method: http.MethodGet, Path: path})
+		body, err := c.Send(ctx, api.Request{Service: res.service, Microversion: res.microversion, Method: http.MethodGet, Path: path})
 		if err != nil {
 			return nil, err
 		}

@@ -37,6 +37,7 @@ var server = kind{
 		Distinct: [][]string{{"bootVolume"}, {"nics.port"}, {"nics.network", "nics.address"}},
 		Claims:   serverClaims,
 		Implied:  impliedPower,
+		Guest:    serverGuest,
 		Expand: func(declared spec.Values) (spec.Values, error) {
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},

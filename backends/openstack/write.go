@@ -159,6 +159,11 @@ func (w *writer) mark() error {
 	if w.kind.markers == nil {
 		return fmt.Errorf("a %s has no room for a marker", w.kind.Name)
 	}
+	if w.kind.beforeMark != nil {
+		if err := w.kind.beforeMark(w); err != nil {
+			return err
+		}
+	}
 	return w.kind.markers.store(w)
 }
 
