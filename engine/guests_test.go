@@ -137,6 +137,19 @@ func TestAGuestThatHadNoToolsNeedOnlyRun(t *testing.T) {
 	})
 }
 
+func TestAGuestThatLosesItsLastNICNeedsNoAddress(t *testing.T) {
+	withGuests(t, func(_ *testing.T, g *guests) {
+		g.OnGuest = func(vm backends.Object) backends.GuestStatus {
+			if len(vm.Values.List("nics")) == 0 {
+				return backends.GuestStatus{State: backends.GuestUp}
+			}
+			return backends.GuestStatus{State: backends.GuestUp, Addresses: []string{"192.0.2.1"}, MACs: []string{"02:00:00:00:00:01"}}
+		}
+		g.settle(fleet(1, "cpus: 1, nics: [{slot: 0, network: lan}]"))
+		g.mustApply(manifest("ours", "Network lan", "VM web-0 {cpus: 2, nics: []}, ownership: {nics: exclusive}"), plainly)
+	})
+}
+
 func TestWhatDependsOnAVMWaitsForItsGuest(t *testing.T) {
 	withGuests(t, func(t *testing.T, g *guests) {
 		var seen []string

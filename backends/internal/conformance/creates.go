@@ -36,3 +36,7 @@ func (c watchedConn) Do(ctx context.Context, call backends.Call) (string, error)
 	}
 	return id, err
 }
+
+func (c watchedConn) Guests(ctx context.Context, kind string, ids []string) (map[string]backends.GuestStatus, error) {
+	return c.Conn.(backends.GuestReader).Guests(ctx, kind, ids)
+}

@@ -47,11 +47,8 @@ func (j *job) awaitGuest(ctx context.Context) error {
 		return nil
 	}
 	j.waited = true
-	goal := wait.For
 	if before := j.before; before != nil && !before.Running && j.subject.ID == j.op.LiveID {
 		return nil // somebody has stopped it since the plan, so it was not restarted
-	} else if before != nil && goal == (spec.WaitFor{}) {
-		goal.Guest, goal.Address = before.State == backends.GuestUp, len(before.Addresses) > 0
 	}
 	ctx, stop := j.interruptible(ctx)
 	defer stop()
@@ -70,7 +67,7 @@ func (j *job) awaitGuest(ctx context.Context) error {
 		case status.Failure != "":
 			return errors.New(status.Failure)
 		default:
-			if now = j.judge(ctx, goal, status); now.awaited == "" {
+			if now = j.judge(ctx, j.goal(status), status); now.awaited == "" {
 				return nil
 			}
 		}
@@ -80,6 +77,18 @@ func (j *job) awaitGuest(ctx context.Context) error {
 		last = now
 		j.onWait(last.awaited+": "+last.seen, time.Since(start))
 	}
+}
+
+// goal is the document's waitFor or else what the guest had before. One that has lost its last NIC can have no address,
+// and an address that the platform gives out proves nothing.
+func (j *job) goal(now backends.GuestStatus) spec.WaitFor {
+	before := j.before
+	if goal := j.work.Wait.For; before == nil || goal != (spec.WaitFor{}) {
+		return goal
+	}
+	unplugged := len(before.MACs) > 0 && len(now.MACs) == 0
+	return spec.WaitFor{Guest: before.State == backends.GuestUp,
+		Address: len(before.Addresses) > 0 && !unplugged && slices.Contains(j.kind().Guest.Waits, spec.WaitAddress)}
 }
 
 // shortcoming is what a guest still lacks. Its zero value says that it is ready.
