@@ -15,7 +15,7 @@ func TestSequences(t *testing.T) {
 	sequence.Run(t, sequence.Platform{
 		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 40, SideEffect: isSideEffect,
 		Frozen: []string{"suspended", "stopped"},
-		Start: func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
+		Start:  func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
 	})
 }
 

@@ -64,7 +64,7 @@ func virtualMachine() *kind {
 				},
 			),
 			Expand: checkPlacement, CheckCreate: checkNewVM, Inherit: inherited, Implied: impliedPowerState,
-			Check: checkVM, Warn: warnOfVM, Claims: vmClaims,
+			Check: checkVM, Warn: warnOfVM, Claims: vmClaims, Guest: vmGuest,
 			Unexported: func(live spec.Values) []string {
 				if slices.Contains(declarableStates, live.Text("powerState")) {
 					return []string{"host", "systemDatastore"}

@@ -23,7 +23,7 @@ const (
 var errNotPlaced = errors.New("OpenNebula would not place the VM on its host")
 
 // newVM is a VM in the making. It is made on hold if anything must happen before its first boot: a change of owner,
-// the removal of a security group that its network adds, or the choice of its host.
+// the removal of a security group that its network adds or of its template's READY, or the choice of its host.
 type newVM struct {
 	handle
 	values   spec.Values
@@ -85,7 +85,7 @@ func (vm *newVM) prepare(ctx context.Context, call backends.Call) (err error) {
 }
 
 func (vm *newVM) needsHold() bool {
-	return vm.values.Text("powerState") == hold || vm.values["host"] != nil || vm.values["group"] != nil ||
+	return vm.values.Text("powerState") == hold || vm.values["host"] != nil || vm.values["group"] != nil || vm.document.live.get(readyKey) != "" ||
 		slices.ContainsFunc(vm.values.Records("nics"), func(nic spec.Values) bool { return nic.Has("securityGroups") })
 }
 

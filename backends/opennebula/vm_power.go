@@ -159,6 +159,9 @@ func (h handle) reach(ctx context.Context, want string) error {
 			return fmt.Errorf("the VM is %s, and not %s: %s", state, want, vmError(vm))
 		}
 		left = append(left, state)
+		if err := h.forgetReport(ctx, vm); err != nil {
+			return err
+		}
 		if err := h.act(ctx, action, vm); err != nil {
 			return err
 		}

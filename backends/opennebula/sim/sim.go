@@ -12,7 +12,7 @@ import (
 )
 
 // Start serves a freshly installed OpenNebula on loopback, and returns the environment that points a client at it:
-// ONE_XMLRPC, and in ONE_AUTH the path of a private file. Hosts are monitored and pending VMs are deployed.
+// ONE_XMLRPC, and in ONE_AUTH the path of a private file. Hosts and guests are monitored, and pending VMs are deployed.
 //
 // The server runs until stop is called, which also removes the file; ctx only bounds the start.
 func Start(ctx context.Context) (env map[string]string, stop func(), err error) {

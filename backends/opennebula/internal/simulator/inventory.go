@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"math"
 	"slices"
 	"time"
 )
@@ -34,6 +35,8 @@ type inventory struct {
 	jobs    []job
 	reads   int
 	pending idSet // VMs that wait for the scheduler
+	booting idSet // VMs that run, and whose guests have yet to be heard of
+	broken  idSet // VMs whose guests do not come up
 
 	key        string
 	plaintexts map[string]string // by ciphertext
@@ -55,7 +58,8 @@ const (
 
 func newInventory(options Options) *inventory {
 	inv := &inventory{
-		Options: options, methods: map[string]method{}, pending: idSet{}, key: rand.Text(), plaintexts: map[string]string{},
+		Options: options, methods: map[string]method{}, pending: idSet{}, booting: idSet{}, broken: idSet{},
+		key: rand.Text(), plaintexts: map[string]string{},
 	}
 	inv.reader("system.version", "", func(*call) (any, error) { return choose(inv.Version610, "6.10.5", "7.4.0"), nil })
 	inv.reader("system.config", "", inv.configuration)
@@ -114,12 +118,16 @@ func (inv *inventory) advance(wrote bool) {
 		inv.reads++
 	}
 	inv.finishDue()
+	inv.finishBoots(inv.reads)
 }
 
 func (inv *inventory) settle() {
 	for inv.driver != Held && len(inv.jobs) > 0 {
 		inv.reads += inv.Lag
 		inv.finishDue()
+	}
+	if inv.driver != Held {
+		inv.finishBoots(math.MaxInt)
 	}
 }
 

@@ -31,8 +31,10 @@ type Options struct {
 	// Scheduler deploys each pending VM on the emptiest enabled host whose cluster has the VM's images and networks and
 	// an enabled system datastore. It ignores capacity and SCHED_REQUIREMENTS.
 	Scheduler bool
-	// Monitor takes hosts from state 0 to 2, and gives the built-in datastores free space.
+	// Monitor takes hosts from state 0 to 2, gives the built-in datastores free space, and asks each VM's guest agent.
 	Monitor bool
+	// Boot is how many reads see a running VM whose guest is not yet up. Without it, 2.
+	Boot int
 	// Lag is how many reads see background work unfinished: a network or image being created or deleted, a VM between two
 	// states, a datastore not yet measured. Writes do not count, so a client that does not wait is caught.
 	Lag int
@@ -106,7 +108,7 @@ func (s *Server) SetDriver(driver Driver) {
 	s.inventory.driver = driver
 }
 
-// Settle finishes background work whatever the Lag, unless the driver is Held.
+// Settle finishes background work and guests' boots whatever the Lag, unless the driver is Held.
 func (s *Server) Settle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

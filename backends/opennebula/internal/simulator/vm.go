@@ -53,6 +53,7 @@ type vm struct {
 	ended     int64
 	history   []placement
 	secgroups idSet
+	guest     guest
 }
 
 // placement is a history record. The simulator adds one per deployment only.
@@ -91,6 +92,7 @@ func (inv *inventory) installVMs() {
 		wanted := parseIDs(c.text(0))
 		return p.listing(c, c.flag(1), p.visible(c, func(v *vm) bool { return wanted[v.id] })), nil
 	})
+	inv.reader("vmpool.monitoring", "i?i", inv.listMonitoring)
 	inv.writer("vm.action", "n#", inv.act)
 	p.method("deploy", "i?bit", administer, inv.deployAsked)
 	p.method("resize", "t?b", manage, inv.resize)

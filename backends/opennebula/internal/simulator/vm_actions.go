@@ -68,6 +68,7 @@ func (inv *inventory) act(c *call) (any, error) {
 		case t.to == vmRunning && t.via != 0:
 			inv.boot(v, t.via)
 		case t.via != 0:
+			inv.stopGuest(v, t.to == vmSuspended || t.to == vmStopped)
 			inv.pass(v, t.via, t.to)
 		case t.to == vmPending && len(v.history) > 0:
 			inv.enter(v, t.to)
@@ -99,6 +100,7 @@ func (inv *inventory) boot(v *vm, via int) {
 		v.deployID = v.placement().host.name + ":" + v.name + ":dummy"
 		inv.describeNetworks(v, v.hardware.vector("CONTEXT"))
 		inv.enter(v, vmRunning)
+		inv.startGuest(v)
 	})
 }
 

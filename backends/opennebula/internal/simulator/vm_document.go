@@ -57,7 +57,7 @@ func renderHistory(d *document, v *vm) {
 		for i, at := range v.history {
 			if !d.listing || i == len(v.history)-1 {
 				d.record("HISTORY", "OID", v.id, "SEQ", i, "HOSTNAME", at.host.name, "HID", at.host.id, "CID", at.cluster,
-					"VM_MAD", at.host.vmDriver, "TM_MAD", at.datastore.tmDriver, "DS_ID", at.datastore.id)
+					"VM_MAD", at.host.vmDriver, "TM_MAD", at.datastore.tmDriver, "DS_ID", at.datastore.id, "RSTIME", v.guest.started)
 			}
 		}
 	})
