@@ -83,6 +83,38 @@ func TestARestartThatLosesADiskOutlastsABusyPool(t *testing.T) {
 	equal(t, "state, boots and disks", []any{l.Record(id)["power_state"], l.Boots(id), len(l.disks(id))}, []any{"Running", 2, 1})
 }
 
+// Case 68. To set the cores per socket, the VM is given another CPU count for a moment.
+func TestAKilledRunOwesTheCPUCountThatItBorrowed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	id := l.apply(vm("cpus: 2, maxCpus: 4"))["web"]
+	reached := make(chan struct{})
+	l.Intercept(func(call tap.Call) tap.Fault {
+		if call.Detail == "coresPerSocket" {
+			close(reached)
+			return tap.Hang
+		}
+		return tap.None
+	})
+	cli := clitest.New(t, l.env)
+	process, wait := cli.Start("apply", "--yes", "--allow-restart", "*", "-f", cli.File(inventory+vm("maxCpus: 6")))
+	ended := make(chan clitest.Result)
+	go func() { ended <- wait() }()
+	select {
+	case result := <-ended:
+		t.Fatalf("the cores per socket were not set: %+v", result)
+	case <-reached:
+		_ = process.Kill() // the topology shows whether it was
+		<-ended
+	}
+	l.Intercept(nil)
+	equal(t, "topology after the kill", l.topology(id), []any{6.0, 6.0, 4.0, "Halted"})
+
+	l.plansWithWarning("left cpus 6 where it was 2", vm("maxCpus: 6"))
+	l.apply(vm("maxCpus: 6"))
+	equal(t, "topology", l.topology(id), []any{2.0, 6.0, 3.0, "Running"})
+}
+
 // Case 69.
 func TestACreateWhoseBootFailedEndsRunning(t *testing.T) {
 	t.Parallel()

@@ -71,7 +71,9 @@ type machineKeys struct {
 	BlockedOperations map[string]string      `json:"blockedOperations"`
 	Operations        map[string]string      `json:"current_operations"`
 	GuestDrivers      bool                   `json:"pvDriversDetected"`
-	Agent             json.RawMessage        `json:"xenTools"` // its version, or false
+	Agent             json.RawMessage        `json:"xenTools"`                // its version, or false
+	AgentReports      bool                   `json:"managementAgentDetected"` // true of some agents that give no version
+	Addresses         map[string]string      `json:"addresses"`
 	Virtualization    string                 `json:"virtualizationMode"`
 	Nested            bool                   `json:"isNestedVirtEnabled"`
 	PCIDevices        []string               `json:"attachedPcis"`

@@ -146,22 +146,31 @@ func (v *view) fetchTypes(ctx context.Context, types []string) error {
 	return v.takePools(found)
 }
 
-// fetchIDs believes that a record is absent only from a reply that holds every pool.
 func (v *view) fetchIDs(ctx context.Context, ids []string) error {
-	found, err := v.query(ctx, "|("+anyOf("id", ids)+" "+anyOf("type", []string{typePool})+")")
+	found, err := v.queryFor(ctx, ids, anyOf("id", ids))
 	if err != nil {
 		return err
-	}
-	if v.servers == nil && slices.ContainsFunc(ids, func(id string) bool { return found[id] == nil }) {
-		if err := v.fetchServers(ctx); err != nil {
-			return err
-		}
-		return v.fetchIDs(ctx, ids)
 	}
 	for _, id := range ids {
 		v.records[id] = found[id]
 	}
-	return v.takePools(found)
+	return nil
+}
+
+// queryFor returns the records that match any of the terms. It believes that one of the IDs is absent
+// only from a reply that holds every pool.
+func (v *view) queryFor(ctx context.Context, ids []string, terms string) (map[string]*record, error) {
+	found, err := v.query(ctx, "|("+terms+" "+anyOf("type", []string{typePool})+")")
+	if err != nil {
+		return nil, err
+	}
+	if v.servers == nil && slices.ContainsFunc(ids, func(id string) bool { return found[id] == nil }) {
+		if err := v.fetchServers(ctx); err != nil {
+			return nil, err
+		}
+		return v.queryFor(ctx, ids, terms)
+	}
+	return found, v.takePools(found)
 }
 
 func (v *view) fetchMembers(ctx context.Context, sets []string) error {

@@ -78,6 +78,7 @@ var vmKind = kind{
 		Claims:      vmClaims,
 		Check:       checkVM,
 		Warn:        warnOfUnplugged,
+		Guest:       &vmGuest,
 		Implied:     disturbedByUpdate,
 		Unexported: func(live spec.Values) []string {
 			if live["maxCpus"] == live["cpus"] {

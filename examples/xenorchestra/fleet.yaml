@@ -1,5 +1,6 @@
 # Web servers on a VLAN of their own. `--var count=4` adds one, and leaves the others alone.
 #   invctl sandbox xenorchestra -- invctl apply -y -f examples/xenorchestra/fleet.yaml
+# Afterwards, `invctl get -f examples/xenorchestra/fleet.yaml -o ansible` lists them for Ansible.
 apiVersion: invctl/v1
 kind: Inventory
 metadata: {name: fleet}
@@ -18,7 +19,8 @@ spec:
 apiVersion: xenorchestra/v1
 kind: VirtualMachine
 forEach: 1..${var.count}
-metadata: {name: "web-${each}"}
+metadata: {name: "web-${each}", labels: {tier: web}}
+waitFor: address
 spec:
   pool: lab
   template: Ubuntu 24.04

@@ -17,6 +17,8 @@ func Start(ctx context.Context) (env map[string]string, stop func(), err error) 
 	server, err := simulator.Start(simulator.Timing{
 		Cache:        20 * time.Millisecond,
 		Boot:         50 * time.Millisecond,
+		Drivers:      20 * time.Millisecond,
+		Agent:        100 * time.Millisecond,
 		DriveRemoval: 10 * time.Second,
 		Lockout:      2 * time.Second,
 	})

@@ -18,6 +18,7 @@ func duplicate(source *vm, objectType string) *vm {
 	machine.VBDs, machine.VIFs, machine.Snapshots = []string{}, []string{}, []string{}
 	machine.Creation, machine.IsDefaultTemplate, machine.TemplateInfo, machine.SnapshotOf = nil, nil, nil, ""
 	machine.PowerState, machine.host, machine.driversUp, machine.boots, machine.cloudInit = halted, "", false, 0, nil
+	machine.agentUp = false
 	return &machine
 }
 

@@ -86,6 +86,7 @@ type vm struct {
 	Addresses          map[string]string `json:"addresses"`
 	MainIPAddress      string            `json:"mainIpAddress,omitempty"`
 	DriversDetected    *bool             `json:"pvDriversDetected,omitempty"`
+	AgentDetected      *bool             `json:"managementAgentDetected,omitempty"`
 	XenTools           any               `json:"xenTools,omitempty"` // false, or the agent's version
 	AttachedPCIs       []string          `json:"attachedPcis,omitempty"`
 	StartTime          *int64            `json:"startTime"`
@@ -112,6 +113,9 @@ type vm struct {
 	refusesPlugs bool   // its domain fails to take another CPU count, disk or NIC
 	startupCPUs  int64  // for the next start, after a failed hot-plug; otherwise 0
 	driversUp    bool   // they have reported since the last boot
+	agentUp      bool   // so has the agent
+	hangs        bool   // it never gets as far as starting its agent
+	noLeases     bool   // DHCP does not answer it
 	garbled      bool   // xo-server cannot convert its record
 	boots        int
 	cloudInit    *CloudInit

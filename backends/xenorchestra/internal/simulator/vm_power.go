@@ -14,10 +14,6 @@ func (machine *vm) hasDomain() bool {
 	return machine.PowerState == running || machine.PowerState == paused
 }
 
-func (machine *vm) hasDrivers() bool { return machine.driversUp && !machine.noDrivers }
-
-func (machine *vm) hasAgent() bool { return machine.hasDrivers() && !machine.noAgent }
-
 func (machine *vm) checkBlocked(operation string) error {
 	if reason, blocked := machine.Blocked[operation]; blocked {
 		return &Error{codeBlocked, "operation blocked", dict{"objectId": machine.ID, "code": reason}}
@@ -37,25 +33,15 @@ func (machine *vm) creationKey() string { return "xo:" + machine.UUID[:8] }
 
 // derive fills the fields that follow from others.
 func (w *world) derive(machine *vm) {
-	machine.Memory.Size, machine.DriversDetected, machine.XenTools = machine.Memory.Dynamic[1], nil, nil
+	machine.Memory.Size = machine.Memory.Dynamic[1]
 	machine.Container = cmp.Or(machine.host, w.pinnedHost(machine), machine.Pool)
-	machine.Addresses = map[string]string{}
 	if machine.hasDomain() {
 		machine.Memory.Size -= guestOverhead
-		machine.DriversDetected, machine.XenTools = new(machine.hasDrivers()), false
 	}
-	if machine.hasAgent() {
-		machine.XenTools = dict{"major": 7, "minor": 30, "version": 7.3}
-	} else if machine.startupCPUs != 0 { // only with an agent does xo-server show the domain's own count
+	w.deriveGuest(machine)
+	if !machine.hasAgent() && machine.startupCPUs != 0 { // only with an agent does xo-server show the domain's own count
 		machine.CPUs.Number, machine.startupCPUs = machine.startupCPUs, 0
 	}
-	if !machine.hasDrivers() || len(machine.VIFs) == 0 {
-		machine.MainIPAddress = ""
-	} else if machine.MainIPAddress == "" {
-		w.serial++
-		machine.MainIPAddress = fmt.Sprintf("198.18.%d.%d", byte(w.serial>>8), byte(w.serial))
-	}
-	putOrDelete(machine.Addresses, "0/ipv4/0", machine.MainIPAddress)
 	putOrDelete(machine.Other, "xo:notes", machine.Notes)
 	for _, key := range []string{"auto_poweron", "xo:resource_set", machine.creationKey()} {
 		delete(machine.Other, key)
@@ -98,7 +84,7 @@ func (w *world) setPower(machine *vm, state, hostID string) {
 		for _, id := range machine.VIFs {
 			edit[*vif](w, id).plug(state != halted)
 		}
-		machine.driversUp = false
+		machine.driversUp, machine.agentUp = false, false
 		machine.CPUs.Number, machine.startupCPUs = cmp.Or(machine.startupCPUs, machine.CPUs.Number), 0
 	}
 	machine.PowerState, machine.host = state, hostID
@@ -109,12 +95,7 @@ func (w *world) boot(machine *vm, hostID string) {
 	w.setPower(machine, running, hostID)
 	machine.boots++
 	machine.StartTime = new(time.Now().Unix())
-	thisBoot := machine.boots
-	w.later(driversReport, func() {
-		if w.live[machine.ID] != nil && machine.boots == thisBoot && machine.PowerState != halted {
-			edit[*vm](w, machine.ID).driversUp = true
-		}
-	})
+	w.bootGuest(machine)
 }
 
 // hotPlug plugs a device into a running guest, which needs its drivers.

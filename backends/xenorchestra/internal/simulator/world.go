@@ -14,6 +14,7 @@ type Timing struct {
 	Cache        time.Duration // a write shows in reads, and a delete's ACLs and memberships go; see SyncCache
 	Boot         time.Duration // a VM with bootAfterCreate starts; see FinishBoots
 	Drivers      time.Duration // a started guest's drivers report; see StartDrivers
+	Agent        time.Duration // after the drivers, its agent reports, with its addresses; see StartAgents
 	DriveRemoval time.Duration // after that boot, the cloud-init drive goes, if asked; see RemoveCloudDrives
 	Lockout      time.Duration // a user may try again after a wrong password
 }
@@ -26,13 +27,14 @@ const (
 	cleanUp
 	firstBoot
 	driversReport
+	agentReport
 	driveRemoval
 	lockoutEnd
 	eventKinds
 )
 
 func (t Timing) delay(kind event) time.Duration {
-	return [eventKinds]time.Duration{t.Cache, t.Cache, t.Boot, t.Drivers, t.DriveRemoval, t.Lockout}[kind]
+	return [eventKinds]time.Duration{t.Cache, t.Cache, t.Boot, t.Drivers, t.Agent, t.DriveRemoval, t.Lockout}[kind]
 }
 
 type delayed struct {
@@ -50,6 +52,7 @@ type world struct {
 	locked map[string]bool // by email
 
 	replugs       map[string]int
+	leases        map[string]int // by MAC
 	forcedUnplugs int
 	serial        int // makes MACs, addresses and bridge names distinct
 
@@ -63,7 +66,7 @@ type world struct {
 func newWorld(timing Timing, transact func(func()), broadcast func(func() []byte)) *world {
 	return &world{
 		live: map[string]object{}, cache: map[string]*entry{}, dirty: map[string]object{}, stored: map[string]any{},
-		tokens: map[string]session{}, locked: map[string]bool{}, replugs: map[string]int{},
+		tokens: map[string]session{}, locked: map[string]bool{}, replugs: map[string]int{}, leases: map[string]int{},
 		timing: timing, transact: transact, broadcast: broadcast,
 	}
 }
