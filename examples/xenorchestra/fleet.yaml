@@ -1,6 +1,7 @@
 # Web servers on a VLAN of their own. `--var count=4` adds one, and leaves the others alone.
 #   invctl sandbox xenorchestra -- invctl apply -y -f examples/xenorchestra/fleet.yaml
-# Afterwards, `invctl get -f examples/xenorchestra/fleet.yaml -o ansible` lists them for Ansible.
+# Against the same pool, this then lists them for Ansible:
+#   invctl get -f examples/xenorchestra/fleet.yaml -o ansible
 apiVersion: invctl/v1
 kind: Inventory
 metadata: {name: fleet}
