@@ -198,6 +198,7 @@ func TestExamples(t *testing.T) {
 		cli.Apply("-f", file)
 	}
 	c.expect("vm", c.id("vm", "web-2"), "TEMPLATE/CONTEXT/SET_HOSTNAME", "web-2")
+	c.expect("vm", c.id("vm", "web-2"), "USER_TEMPLATE/READY", "YES")
 	c.expect("vdc", defaultID, "GROUPS/ID", 1)
 	for _, file := range files {
 		if p := cli.Empty("-f", file); len(p.Warnings) > 0 {

@@ -1,6 +1,10 @@
 # Web servers from a template, with all that they need: a host, storage, an image, a network and a firewall.
 #
 #   invctl sandbox opennebula -- invctl apply -f examples/opennebula/web.yaml --var servers=3 --yes
+#
+# Once the guests are up, this prints them as an Ansible inventory:
+#
+#   invctl get -f examples/opennebula/web.yaml --var servers=3 -o ansible
 apiVersion: invctl/v1
 kind: Inventory
 metadata: {name: web}
@@ -52,6 +56,8 @@ spec:
     - {name: front, network: web, model: virtio}
   context:
     NETWORK: "YES"
+    TOKEN: "YES"                          # these two have the guest tell OneGate when it is up
+    REPORT_READY: "YES"
     SET_HOSTNAME: $NAME
     SSH_PUBLIC_KEY: $USER[SSH_PUBLIC_KEY]
   attributes:
@@ -61,7 +67,8 @@ spec:
 apiVersion: opennebula/v1
 kind: VirtualMachine
 forEach: 1..${var.servers}
-metadata: {name: "web-${each}"}
+metadata: {name: "web-${each}", labels: {tier: web}}
+waitFor: guest
 spec:
   template: web
   host: web-host                          # leave it out to let the scheduler choose
