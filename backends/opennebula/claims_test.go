@@ -13,6 +13,9 @@ import (
 var dataDocs = doc("Image", "test-data", "datastore: test-images, size: 32MiB, persistent: true") +
 	doc("Image", "test-logs", "datastore: test-images, size: 16MiB, persistent: true")
 
+// apartDocs have a host that takes no VM, since its cluster has no system datastore.
+var apartDocs = clusterDocs + doc("Host", "test-apart", "driver: dummy, cluster: test-east")
+
 var replaceVM = engine.Options{Replace: []engine.Pattern{{Kind: "VirtualMachine", Name: "test-vm"}}}
 
 // heldDevices are what a VM of the stories below must have, be it the new one or the old one again.
@@ -39,14 +42,13 @@ func (c *cloud) expectHolder(id objectID) {
 func TestReplacingAVMHandsOverItsAddressAndDisk(t *testing.T) {
 	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
-		given := groundDocs + dataDocs + firewallDocs + clusterDocs + doc("Host", "test-apart", "driver: dummy, cluster: test-east")
+		given := groundDocs + dataDocs + firewallDocs + apartDocs
 		c.apply(given, vmDoc(heldFields))
 		old, cli := c.id("vm", "test-vm"), clitest.New(t, c.env)
 		replace := func(vm string) []string {
 			return append([]string{"apply", "--yes", "--replace", "VirtualMachine/test-vm", "-f", cli.File(inventory(given, vm))}, clitest.AllowAll...)
 		}
 
-		// That host's cluster has no system datastore.
 		cli.Refuses("is as it was before", replace(strings.Replace(vmDoc(heldFields), "test-host", "test-apart", 1))...)
 		c.expectHolder(old)
 		cli.Empty("--prune", "-f", cli.File(inventory(given, vmDoc(heldFields))))
@@ -90,23 +92,34 @@ func TestAReplacementThatDoesNotBootGivesEverythingBack(t *testing.T) {
 func TestReplacingAVMFreesWhatItsTemplateNames(t *testing.T) {
 	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
-		files := c.Load(inventory(hostDoc, systemDoc, storeDoc, dataDocs, doc("VirtualNetwork", "test-net", `driver: dummy, bridge: br0, addressRanges: [
+		text := inventory(hostDoc, systemDoc, storeDoc, dataDocs, apartDocs, doc("VirtualNetwork", "test-net", `driver: dummy, bridge: br0, addressRanges: [
   {type: ETHER, mac: "02:00:00:aa:00:00", size: 9}, {type: IP6_STATIC, ip6: "2001:db8::1", prefixLength: 64, size: 9}]`),
 			doc("Template", "test-template", `disks: [{image: test-data}], nics: [{network: test-net, attributes: {MAC: "02:00:00:AA:00:03"}}]`),
 			vmDoc(`template: test-template, nics: [{name: NIC0}, {name: mac, network: test-net, attributes: {MAC: "02:00:00:aa:00:05"}},
-  {name: six, network: test-net, attributes: {IP6: "2001:db8::5"}}]`)))
+  {name: six, network: test-net, attributes: {IP6: "2001:db8::5"}}]`))
+		expectHolder := func(id objectID) {
+			t.Helper()
+			if got := c.look(t, "vm", string(id), "TEMPLATE/NIC/MAC"); !strings.Contains(got, "02:00:00:aa:00:03") || !strings.Contains(got, "02:00:00:aa:00:05") {
+				t.Errorf("VM %s has the MAC addresses %s", id, got)
+			}
+			c.expect("vm", id, "TEMPLATE/NIC/IP6", "2001:db8::5")
+			c.expect("image", c.id("image", "test-data"), "VMS/ID", id)
+		}
+		files := c.Load(text)
 		c.applyFiles(files)
 		old := c.id("vm", "test-vm")
+
+		_, err := c.Apply(c.Load(strings.Replace(text, "host: test-host", "host: test-apart", 1)), replaceVM)
+		wantError(t, err, "is as it was before")
+		expectHolder(old)
+		c.MustPlanEmpty(files, engine.Options{})
+
 		c.MustApply(files, replaceVM)
 		id := c.id("vm", "test-vm")
 		if id == old {
 			t.Fatal("the VM was not replaced")
 		}
-		if got := c.look(t, "vm", string(id), "TEMPLATE/NIC/MAC"); !strings.HasPrefix(got, "02:00:00:aa:00:03,02:00:00:aa:00:05,") {
-			t.Errorf("the new VM has the MAC addresses %s", got)
-		}
-		c.expect("vm", id, "TEMPLATE/NIC/IP6", "2001:db8::5")
-		c.expect("image", c.id("image", "test-data"), "VMS/ID", id)
+		expectHolder(id)
 	})
 }
 

@@ -173,8 +173,16 @@ func unusable(source spec.Values) string {
 
 func (c *vmChecker) checkNIC(nic spec.Values) {
 	name, ip, network := nic.Text("name"), nic.Text("ip"), c.Read(nic.Ref("network"))
+	asked := askedAddresses(func(key string) string {
+		if key == "IP" {
+			return ip
+		}
+		return revealed(nic.Record("attributes")[key])
+	})
 	switch addresses, offset := rangeWith(network, ip); {
 	case network == nil:
+	case len(asked) > 1:
+		c.add("nics", "%s: it asks for its lease by %s, and OpenNebula takes only one: the others follow from its place in the range", name, strings.Join(asked, " and "))
 	case unusable(network) != "":
 		c.add("nics", "%s: its network %s", name, unusable(network))
 	case len(network.List("addressRanges")) == 0:

@@ -95,7 +95,17 @@ func (h handle) attachment(device vectorType, values spec.Values) *node {
 	if values.Bool("persistent") {
 		vector.put("SIZE") // it is the image's
 	}
+	if asked := askedAddresses(vector.get); len(settings) > 0 && len(asked) > 1 && vector.get("NETWORK_ID") != "" {
+		for _, key := range asked[1:] {
+			vector.put(key)
+		}
+	}
 	return vector
+}
+
+// askedAddresses returns the keys by which a NIC asks for a lease. oned takes only one: the others follow from its place in the range.
+func askedAddresses(get func(key string) string) []string {
+	return slices.DeleteFunc([]string{"IP", "IP6", "MAC"}, func(key string) bool { return get(key) == "" })
 }
 
 // warnOfSettings tells of the attributes that a disk or NIC does not have, and cannot be given.

@@ -178,9 +178,9 @@ func (inv *inventory) connect(c *call, v *vm, nic vector) error {
 	}
 	var r *addressRange
 	var offset int
-	switch {
-	case n.state != networkReady:
-	case cmp.Or(nic["IP"], nic["IP6"], nic["MAC"]) != "":
+	switch asked := slices.DeleteFunc([]string{nic["IP"], nic["IP6"], nic["MAC"]}, func(text string) bool { return text == "" }); {
+	case n.state != networkReady, len(asked) > 1:
+	case len(asked) == 1:
 		r, offset = n.leaseAddress(nic, lease{"VM", v.id})
 	default:
 		r, offset = n.leaseAny(lease{"VM", v.id}, !inv.Version610)
