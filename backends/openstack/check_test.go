@@ -286,6 +286,20 @@ func TestWhatStaysIsWarnedOf(t *testing.T) {
 	}
 }
 
+// Case 73.
+func TestAFloatingIPThatWillNotFollowIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	d := newEstate(t).driver()
+	const web = "Server/web spec: {image: blank, flavor: small, nics: [{network: app, address: 10.0.0.5}]}"
+	wantWarning(t, d.MustPlan(d.Load(inventory(web)), replace("Server", "web")), "192.0.2.5 leads to it, and will lead nowhere")
+	for _, target := range []string{"server: web", "port: vip"} {
+		p := d.MustPlan(d.Load(inventory(web, "FloatingIP/f spec: {address: 192.0.2.5, "+target+"}")), replace("Server", "web"))
+		if described := conformance.Describe(p); strings.Contains(described, "nowhere") {
+			t.Errorf("with %s:\n%s", target, described)
+		}
+	}
+}
+
 // Case 79.
 func TestAnEmptyValueWidensNothing(t *testing.T) {
 	t.Parallel()

@@ -42,7 +42,7 @@ var server = kind{
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
 		CheckCreate: checkNewServer,
-		Check:       checkServer, Warn: reviewBy(warnOfLostFloatingIPs), WarnOfDelete: reviewBy(warnOfForcedDelete),
+		Check:       checkServer, Warn: reviewBy(warnOfLostFloatingIPs), WarnOfDelete: reviewBy(warnOfForcedDelete, warnOfStrandedFloatingIPs),
 		Terraform: map[string]string{"openstack_compute_instance_v2": "id"},
 	},
 	fields: []field{

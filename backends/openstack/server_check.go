@@ -275,6 +275,19 @@ func warnOfLostFloatingIPs(v *review) {
 	}
 }
 
+// warnOfStrandedFloatingIPs names those that the plan neither moves nor deletes. One that leads to a Port stays with that.
+func warnOfStrandedFloatingIPs(v *review) {
+	for _, floating := range v.referring("FloatingIP", "server", v.Self) {
+		goes := func(nic spec.Values) bool {
+			return !nic.Has("port") && nic.Text("address") == floating.Text("fixedAddress")
+		}
+		if floating.Text("association") == associationOf(floating.Values) && slices.ContainsFunc(v.Live.Records("nics"), goes) {
+			v.report("", "the floating IP %s leads to it, and will lead nowhere. To move it to another server, or to this one's replacement, declare it with that server",
+				floating.Text("address"))
+		}
+	}
+}
+
 // warnOfForcedDelete says beforehand what reclaimNeeded will do. Nova does not tell whether it soft-deletes.
 func warnOfForcedDelete(v *review) {
 	if needed := neededAfterDelete(v); needed != "" {
