@@ -159,9 +159,10 @@ func TestAPoolKeepsAMemberUntilItsReplacementServes(t *testing.T) {
 	p := newProject(t)
 	text := func(other string) string {
 		return appNetwork("LoadBalancer/lb spec: {subnet: app}", "Pool/nodes spec: {loadBalancer: lb, protocol: tcp}",
-			tinyServer("node-1", "", awaitsSSH), "PoolMember/node-1 spec: {pool: nodes, server: node-1, port: 22}",
+			tinyServer("node-1", "", awaitsSSH),
 			"Server/node-2 spec: {image: blank, flavor: m1.tiny, nics: [{network: app, address: 10.0.0.250}]}, "+awaitsSSH,
-			"PoolMember/node-2 spec: {pool: nodes, server: node-2, port: 22}",
+			"Port/p spec: {network: app, addresses: [{subnet: app}]}", "Server/node-3 spec: {image: blank, flavor: m1.tiny, nics: [{port: p}]}, "+awaitsSSH,
+			`PoolMember/"node-${each}" forEach: 1..3, spec: {pool: nodes, server: "node-${each}", port: 22}`,
 			"PoolMember/other spec: {pool: nodes, address: "+other+", port: 22}")
 	}
 	// The story has the opening of each port, and the pool as Octavia has it before each delete.
@@ -191,23 +192,30 @@ func TestAPoolKeepsAMemberUntilItsReplacementServes(t *testing.T) {
 			return addReply
 		case "DELETE pools/ID/members/ID":
 			note(fmt.Sprint("delete a member of ", len(p.all(members))))
+		case "POST servers/ID/action":
+			note(call.Detail)
 		case "DELETE servers/ID":
 			note("delete a server")
 		}
 		return tap.None
 	})
-	replaces := func(name string, want ...string) {
+	replaces := func(names []string, want ...string) {
 		t.Helper()
+		var options engine.Options
+		for _, name := range names {
+			options.Replace = append(options.Replace, engine.Pattern{Kind: "Server", Name: name}, engine.Pattern{Kind: "PoolMember", Name: name})
+		}
 		story = nil
-		d.MustApply(files, engine.Options{Replace: []engine.Pattern{{Kind: "Server", Name: name}, {Kind: "PoolMember", Name: name}}})
-		equal(t, "the replace of "+name, story, want)
-		equal(t, "the number of members", len(p.members()), 3)
+		d.MustApply(files, options)
+		equal(t, fmt.Sprint("the replace of ", names), story, want)
+		equal(t, "the number of members", len(p.members()), 4)
 	}
 	_, err := d.Plan(files, replace("Server", "node-1"))
 	wantError(t, err, "--replace PoolMember/node-1")
-	replaces("node-1", "the port opens", "add a member", "delete a member of 4", "delete a server")
-	// Octavia takes an address only once.
-	replaces("node-2", "the port opens", "delete a member of 3", "add a member", "delete a server")
+	replaces([]string{"node-1"}, "the port opens", "add a member", "delete a member of 5", "delete a server")
+	// These keep their addresses, which Octavia takes only once. The second stays up until the first is in the pool again.
+	turn := []string{"os-stop", "the port opens", "delete a member of 4", "add a member"}
+	replaces([]string{"node-2", "node-3"}, slices.Concat(turn, turn, []string{"delete a server", "delete a server"})...)
 
 	// A member that was healthy stays until the new one is, even if the reply to the create is lost.
 	old, looks := p.members()["other"], 0
@@ -226,7 +234,7 @@ func TestAPoolKeepsAMemberUntilItsReplacementServes(t *testing.T) {
 	}})
 	story, addReply, files = nil, tap.LoseReply, d.Load(text("10.0.1.2"))
 	d.MustApply(files, replace("PoolMember", "other"))
-	equal(t, "the change of address", story, []string{"add a member", "it is healthy", "delete a member of 4"})
+	equal(t, "the change of address", story, []string{"add a member", "it is healthy", "delete a member of 5"})
 	equal(t, "the new address", p.named(members, "other").text("address"), "10.0.1.2")
 	d.MustPlanEmpty(files, prune)
 }

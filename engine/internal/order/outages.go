@@ -1,8 +1,12 @@
 package order
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/plan"
+	"github.com/invctl/invctl/spec"
 )
 
 // joinOutages makes one outage of those that cannot be had one after the other, as when two replaced VMs swap their
@@ -29,6 +33,7 @@ func (g *graph) joinOutages(most int, report *diag.Report) {
 			}
 		}
 	}
+	g.extendOutages()
 	for _, n := range g.nodes {
 		if outage := n.Work.Outage; outage != nil {
 			if outage.Operations++; outage.Operations == 1 && outage.VMs > most {
@@ -36,4 +41,32 @@ func (g *graph) joinOutages(most int, report *diag.Report) {
 			}
 		}
 	}
+}
+
+// extendOutages counts a replaced VM as down until what takes a value from its successor is made too, as a pool's member
+// takes its address. Otherwise the next VM would go down while the pool still led to the old one.
+func (g *graph) extendOutages() {
+	for _, n := range g.nodes {
+		if n.Action != plan.Create || n.Work.Outage != nil {
+			continue
+		}
+		for i := range n.Object.Kind.Fields {
+			field := &n.Object.Kind.Fields[i]
+			ref, stated := n.Object.Values()[field.Name].(spec.Ref)
+			if field.Take == nil || !stated {
+				continue
+			}
+			if giver := n.set.At(ref).Create; giver != nil && giver.Work.Outage != nil && !awaitsLaterOutage(n, g.nodeOf(giver)) {
+				n.Work.Outage = giver.Work.Outage
+			}
+		}
+	}
+}
+
+// awaitsLaterOutage reports whether a node needs another VM to go down, which it could not while this one still counted.
+func awaitsLaterOutage(n, create *node) bool {
+	sooner := withDependencies([]*node{create})
+	return slices.ContainsFunc(slices.Collect(maps.Keys(withDependencies([]*node{n}))), func(other *node) bool {
+		return other.Work.Outage != nil && other.Work.Outage != create.Work.Outage && !sooner[other]
+	})
 }
