@@ -204,3 +204,16 @@ func TestARangeStaysUntilItsLeasesAreFreed(t *testing.T) {
 		c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/NIC/IP", "198.51.100.5")
 	})
 }
+
+func TestANetworkIsDeletedRightAfterItsReservation(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{Lag: 12})
+	c.apply(networkDoc)
+	c.call("vn.reserve", 0, `NAME="test-reserved" SIZE=2`)
+	files := c.Load(inventory(networkDoc, doc("VirtualNetwork", "test-reserved", "")))
+	c.MustApply(files, engine.Options{Adopt: true})
+	c.MustApply(files, engine.Options{Mode: engine.DeleteMode})
+	if c.exists("vn", "0") || c.exists("vn", "1") {
+		t.Error("a network is left")
+	}
+}

@@ -171,7 +171,8 @@ func (c *cloud) removeLater(h handle) {
 		return
 	}
 	c.t.Cleanup(func() {
-		if err := h.remove(context.Background(), nil); err != nil && !api.Refused(err, api.NoSuchObject) {
+		live, _ := h.info(context.Background()) // remove tells what is wrong
+		if err := h.remove(context.Background(), live); err != nil && !api.Refused(err, api.NoSuchObject) {
 			c.t.Errorf("remove %s %s: %v", h.kind.Name, h.id, err)
 		}
 	})

@@ -70,6 +70,8 @@ type kind struct {
 	remove func(ctx context.Context, h handle, live *node) error
 	// removed, where deletion is asynchronous, fails if an object that is still there will stay.
 	removed func(element *node) error
+	// afterRemoval waits for what oned does only once the object has gone.
+	afterRemoval func(ctx context.Context, h handle, live *node)
 }
 
 // link is the end of a membership that reads and writes it.

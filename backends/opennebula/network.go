@@ -66,12 +66,27 @@ func virtualNetwork() *kind {
 		attributes: attributeMap{platform: keys("BRIDGE_TYPE ERROR VNET_UPDATE")},
 		links:      map[string]link{"securityGroups": {read: networkSecurityGroups, write: linkSecurityGroup}},
 		read:       readNetwork, lookUp: markServiceNetwork, allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
-		lifecycle: &networkLifecycle, rollout: &networkRollout,
+		lifecycle: &networkLifecycle, rollout: &networkRollout, afterRemoval: awaitParent,
 	}
 	k.attributes.reserve("AR", "addressRanges")
 	k.attributes.reserve("SECURITY_GROUPS", "securityGroups")
 	k.attributes.reserve("AUTOMATIC_VLAN_ID", "automaticVlanId")
 	return k
+}
+
+// awaitParent follows the deletion of a reservation, which its parent hears of a moment later. Until then the parent
+// cannot be deleted. The caller may not be allowed to see it, and the reservation is gone whatever it says.
+func awaitParent(ctx context.Context, h handle, live *node) {
+	parent := handle{h.conn, h.kind, objectID(live.get("PARENT_NETWORK_ID"))}
+	if parent.id == "" {
+		return
+	}
+	_, _ = parent.await(ctx, kit.Poll{Limit: actionPatience}, func(element *node) (string, error) {
+		if slices.Contains(element.texts("AR_POOL/AR/LEASES/LEASE/VNET"), string(h.id)) {
+			return "its parent to free its addresses", nil
+		}
+		return "", nil
+	})
 }
 
 func readNetwork(_ *conn, element *node, object *backends.Object) {

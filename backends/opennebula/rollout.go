@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -49,9 +50,35 @@ func (r *rollout) failure(element *node) string {
 	return ""
 }
 
-func (r *rollout) await(ctx context.Context, h handle) (*node, error) {
+// unlistedPatience is how long a VM may be on none of the lists before it is taken to have left the object.
+const unlistedPatience = 2 * time.Second
+
+func pendingVMs(element *node) []string {
+	return slices.Concat(element.texts("UPDATING_VMS/ID"), element.texts("OUTDATED_VMS/ID"))
+}
+
+func listedVMs(element *node) []string {
+	return slices.Concat(pendingVMs(element), element.texts("UPDATED_VMS/ID"), element.texts("ERROR_VMS/ID"))
+}
+
+// await is told which VMs to expect, since oned takes each off one list a moment before it puts it on the next.
+func (r *rollout) await(ctx context.Context, h handle, expected []string) (*node, error) {
+	unlistedSince := map[string]time.Time{}
 	return h.await(ctx, poll, func(element *node) (string, error) {
-		if ids := slices.Concat(element.texts("UPDATING_VMS/ID"), element.texts("OUTDATED_VMS/ID")); len(ids) > 0 {
+		ids, listed := pendingVMs(element), listedVMs(element)
+		slices.Sort(listed)
+		for _, id := range expected {
+			if _, found := slices.BinarySearch(listed, id); found {
+				continue
+			}
+			if unlistedSince[id].IsZero() {
+				unlistedSince[id] = time.Now()
+			}
+			if time.Since(unlistedSince[id]) < unlistedPatience {
+				ids = append(ids, id)
+			}
+		}
+		if len(ids) > 0 {
 			return fmt.Sprintf("its %s to reach the VMs with the IDs %s", r.what, strings.Join(ids, ", ")), nil
 		}
 		return "", nil
@@ -63,14 +90,18 @@ func (r *rollout) finish(ctx context.Context, h handle, call backends.Call, sent
 	if sent != nil && !kit.IsTransient(sent) {
 		return sent
 	}
-	element, err := r.await(ctx, h)
+	var expected []string
+	if r.reachesVMs(call) {
+		expected = listedVMs(native(call))
+	}
+	element, err := r.await(ctx, h, expected)
 	if err == nil && r.failure(element) != "" && r.retry != nil {
 		// oned gives up on a VM that is merely booting, or getting a NIC.
 		if _, err = h.reasons(ctx, element.texts("ERROR_VMS/ID")); err == nil {
 			err = r.retry(ctx, h)
 		}
 		if err == nil || kit.IsUnknown(err) {
-			element, err = r.await(ctx, h)
+			element, err = r.await(ctx, h, element.texts("ERROR_VMS/ID"))
 		}
 	}
 	if err != nil || r.failure(element) == "" || !r.reachesVMs(call) {

@@ -205,8 +205,11 @@ func (h handle) remove(ctx context.Context, live *node) error {
 	if err == nil && h.kind.removed != nil {
 		_, err = h.await(ctx, poll, func(element *node) (string, error) { return "the deletion to end", h.kind.removed(element) })
 	}
-	if errors.Is(err, errGone) {
-		return nil
+	if !errors.Is(err, errGone) {
+		return err
 	}
-	return err
+	if h.kind.afterRemoval != nil {
+		h.kind.afterRemoval(ctx, h, live)
+	}
+	return nil
 }

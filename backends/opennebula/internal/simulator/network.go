@@ -224,9 +224,7 @@ func (inv *inventory) deleteNetwork(_ *call, n *network) error {
 	if n.state != networkReady && n.state != networkError {
 		return inv.networks.notDeleted("Can not remove a Virtual Network, wrong state %s", networkStateNames[n.state])
 	}
-	for _, r := range n.ranges {
-		r.returnToParent()
-	}
+	ranges := n.ranges
 	n.state, n.ranges = networkDeleting, nil
 	inv.later(func(failed bool) {
 		if failed {
@@ -238,6 +236,11 @@ func (inv *inventory) deleteNetwork(_ *call, n *network) error {
 		}
 		inv.networks.remove(n)
 		inv.dropFromVDCs(vdcNetworks, n.id)
+		inv.later(func(bool) {
+			for _, r := range ranges {
+				r.returnToParent()
+			}
+		})
 	})
 	return nil
 }

@@ -3,13 +3,18 @@ package simulator
 import "maps"
 
 // rollout is how far a change to a security group or network has got on its VMs.
-type rollout struct{ updating, failed idSet }
+type rollout struct {
+	updating, failed idSet
+	// moving hides the VMs that are being updated from the next read, as when oned is between two of its lists.
+	moving bool
+}
 
 // rollOut passes a change on to VMs after the call has been answered. It gives up on one that is booting.
 func (inv *inventory) rollOut(r *rollout, vms idSet, action string) {
 	if r.updating == nil {
 		r.updating, r.failed = idSet{}, idSet{}
 	}
+	r.moving = inv.Lag > 0
 	for _, id := range vms.sorted() {
 		v := inv.vms.items[id]
 		booting := v.in(vmBootFailed, vmState{vmActive, lcmBootPoweroff}, vmState{vmActive, lcmHotplugNIC})
@@ -34,5 +39,6 @@ func (r *rollout) render(d *document, vms idSet) {
 		return ids
 	}
 	d.fields("UPDATED_VMS", among(func(id int) bool { return !r.updating[id] && !r.failed[id] }), "OUTDATED_VMS", idSet{},
-		"UPDATING_VMS", among(func(id int) bool { return r.updating[id] }), "ERROR_VMS", among(func(id int) bool { return r.failed[id] }))
+		"UPDATING_VMS", among(func(id int) bool { return r.updating[id] && !r.moving }), "ERROR_VMS", among(func(id int) bool { return r.failed[id] }))
+	r.moving = false
 }

@@ -335,7 +335,9 @@ func (inv *inventory) changeSecgroup(member bool) func(*call, *vm) error {
 		groups.put(id, member)
 		nic["SECURITY_GROUPS"] = groups.String()
 		if inv.applySecgroups(v); member {
-			inv.rollOut(&inv.secgroups.items[id].rollout, idSet{v.id: true}, "UPDATESG")
+			r := &inv.secgroups.items[id].rollout
+			inv.rollOut(r, idSet{v.id: true}, "UPDATESG")
+			r.moving = false // this call lists the VM before it answers
 		}
 		return nil
 	}
