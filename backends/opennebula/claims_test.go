@@ -207,7 +207,7 @@ func TestARangeStaysUntilItsLeasesAreFreed(t *testing.T) {
 
 func TestANetworkIsDeletedRightAfterItsReservation(t *testing.T) {
 	t.Parallel()
-	c := simulated(t, simulator.Options{Lag: 12})
+	c := simulated(t, simulator.Options{Lag: 6})
 	c.apply(networkDoc)
 	c.call("vn.reserve", 0, `NAME="test-reserved" SIZE=2`)
 	files := c.Load(inventory(networkDoc, doc("VirtualNetwork", "test-reserved", "")))
