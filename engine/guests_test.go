@@ -150,6 +150,14 @@ func TestAGuestThatLosesItsLastNICNeedsNoAddress(t *testing.T) {
 	})
 }
 
+func TestARestartDoesNotWaitForWhatWasPendingBefore(t *testing.T) {
+	withGuests(t, func(_ *testing.T, g *guests) {
+		g.settle(fleet(1, "cpus: 1"))
+		g.OnGuest = func(backends.Object) backends.GuestStatus { return backends.GuestStatus{Pending: "its customization"} }
+		g.mustApply(fleet(1, "cpus: 2"), plainly)
+	})
+}
+
 func TestWhatDependsOnAVMWaitsForItsGuest(t *testing.T) {
 	withGuests(t, func(t *testing.T, g *guests) {
 		var seen []string
@@ -264,8 +272,9 @@ func TestKeepReplacedLeavesAStoppedOrphan(t *testing.T) {
 			g.applyOptions.Consent = engine.Consent{}
 			g.expectRefusal(text, keep, "needs --allow-restart VM/web-0")
 			g.applyOptions.Consent.Restart = []string{"*"}
+			old := g.ref("VM", "web-0")
 			g.mustApply(text, keep)
-			g.expectPower("invctl-retired-3", "stopped")
+			g.expectPower("invctl-retired-"+old.ID, "stopped")
 			if p := g.mustPlanEmpty(text, plainly); len(p.Orphans) != 1 || len(p.Warnings) > 0 || (g.mostDown == 0) != (nics == "nics: []") {
 				t.Errorf("%d were down, and the next plan has %v and %v", g.mostDown, p.Orphans, p.Warnings)
 			}

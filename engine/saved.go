@@ -33,14 +33,15 @@ type SavedPlan struct {
 
 // savedFile is the format on disk. It has types of its own, so that renaming a Go field cannot change it.
 type savedFile struct {
-	Version   int              `json:"invctlSavedPlan"`
-	Options   savedOptions     `json:"options"`
-	Consent   savedConsent     `json:"consent"`
-	Plan      *Plan            `json:"plan"`
-	Referents map[int][]string `json:"referents,omitempty"`
-	GuestData *guestDigests    `json:"guestData,omitempty"`
-	Documents string           `json:"documents"`
-	Sources   []savedPosition  `json:"sources"` // where each document was written, for messages
+	Version   int               `json:"invctlSavedPlan"`
+	Options   savedOptions      `json:"options"`
+	Consent   savedConsent      `json:"consent"`
+	Plan      *Plan             `json:"plan"`
+	Referents map[int][]string  `json:"referents,omitempty"`
+	GuestData *guestDigests     `json:"guestData,omitempty"`
+	Documents string            `json:"documents"`
+	Templates map[string]string `json:"templates,omitempty"` // their text as it was reviewed, by path
+	Sources   []savedPosition   `json:"sources"`             // where each document was written, for messages
 }
 
 type savedOptions struct {
@@ -93,7 +94,7 @@ func (s *SavedPlan) Write(path string) error {
 	}
 	o := s.Options
 	file := savedFile{Version: savedVersion, Consent: savedConsent(s.Consent), Plan: s.Plan, Referents: s.allReferents(), Documents: documents.String(),
-		GuestData: cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text())),
+		Templates: s.Files.Templates, GuestData: cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text())),
 		Options: savedOptions{o.Mode, o.Prune, o.Adopt, convertPatterns[savedPattern](o.Replace), convertPatterns[savedPattern](o.Targets),
 			o.Selector, convertPatterns[savedPattern](o.Only), o.Unowned, o.KeepReplaced, o.MaxUnavailable}}
 	for _, doc := range s.Files.Documents {
@@ -134,7 +135,8 @@ func ReadSavedPlan(path string, schemas []*spec.Schema) (*SavedPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(file.Documents), StdinName: path + " (documents)"}, schemas)
+	files, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(file.Documents), StdinName: path + " (documents)",
+		Templates: file.Templates}, schemas)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,7 @@
 package spec
 
 import (
-	"cmp"
-	"errors"
+	"bytes"
 	"slices"
 
 	"github.com/invctl/invctl/spec/internal/expand"
@@ -13,19 +12,46 @@ import (
 // An ordinary document weighs about ten times its text.
 const smallExpansion = 16
 
+// defineComponents comes before the documents that use them, wherever they stand.
+func (l *loader) defineComponents(sources []tree.Chunk) {
+	for _, source := range sources {
+		if l.stopped || !bytes.Contains(source.Text, []byte(expand.ComponentKind)) {
+			continue
+		}
+		for _, root := range roots(l.stopIfOversized(source.Parse(l.report))) {
+			if isOfKind(root, expand.ComponentKind) {
+				l.components[root.Position] = true
+				l.checkOwnVersion(root, "a Component")
+				l.expander.Define(expand.Source{Root: root, Text: source}, l.acceptInComponent)
+			}
+		}
+	}
+}
+
+func (l *loader) acceptInComponent(root *tree.Node) bool {
+	if isOfKind(root, inventoryKind) || isOfKind(root, expand.ComponentKind) {
+		l.decoder.fail(root, "a Component holds objects and Uses; put this %s in a document of its own", root.Get("kind").Text)
+		return false
+	}
+	return l.accept(root)
+}
+
 // declareAll decodes the documents in the order of the files, and charges each to the budget first.
 // A line such as `forEach: 1..90000` is quick to count and slow to decode, so it waits until everything has been
 // counted. Its text is then parsed again, since keeping the trees could take more memory than the budget allows.
-func (l *loader) declareAll(sources []source) {
+func (l *loader) declareAll(sources []tree.Chunk) {
 	bySource := make([][]*Document, len(sources))
 	var postponed []int
 	for i, source := range sources {
-		before, templates := l.budget.Weight, l.parse(source)
-		l.charge(templates)
-		if l.budget.Weight-before > smallExpansion*int64(len(source.Text)) {
+		before, written := l.expander.Budget.Weight, l.parse(source)
+		for _, doc := range written {
+			l.countAtStart = l.count
+			l.expander.Charge(doc)
+		}
+		if l.expander.Budget.Weight-before > smallExpansion*int64(len(source.Text)) {
 			postponed = append(postponed, i)
 		} else {
-			bySource[i], sources[i].Text = l.declare(templates), nil
+			bySource[i], sources[i].Text = l.declare(written), nil
 		}
 	}
 	for _, i := range postponed {
@@ -34,27 +60,22 @@ func (l *loader) declareAll(sources []source) {
 	l.declared = slices.Concat(bySource...)
 }
 
-// template is one document as it was written, which forEach may make many.
-type template struct {
-	root   *tree.Node
-	schema *Schema
-	kind   *Kind
-}
-
-// parse returns the documents of a source that are of a known kind.
-func (l *loader) parse(source source) (templates []template) {
+// parse returns the documents of a source that are a Use or of a known kind.
+func (l *loader) parse(source tree.Chunk) (written []expand.Source) {
 	if l.stopped {
 		return nil
 	}
 	d := &l.decoder
-	d.dir = source.dir
 	for _, root := range roots(l.stopIfOversized(source.Parse(l.report))) {
 		switch {
-		case root.Kind == tree.Null || !d.expect(root, tree.Map, "a document with apiVersion and kind"):
-		case !isInventory(root):
-			if schema, kind := l.kindOf(root); kind != nil {
-				d.allowKeys(root, "apiVersion", "kind", "forEach", "metadata", "spec", "ownership", "absent", "waitFor", "after")
-				templates = append(templates, template{root, schema, kind})
+		case root.Kind == tree.Null:
+		case isOfKind(root, expand.ComponentKind):
+			if !l.components[root.Position] {
+				d.fail(root, "write `kind: Component` without escapes")
+			}
+		case !isOfKind(root, inventoryKind):
+			if l.accept(root) {
+				written = append(written, expand.Source{Root: root, Text: source})
 			}
 		case l.inventoryAt == nil:
 			d.fail(root, "write `kind: Inventory` without escapes")
@@ -62,70 +83,57 @@ func (l *loader) parse(source source) (templates []template) {
 			d.fail(root, "a second Inventory: the first is at %s, and a run takes one", Position(*l.inventoryAt))
 		}
 	}
-	return templates
+	return written
 }
 
-// charge spends what the templates' copies will take, before any is decoded.
-func (l *loader) charge(templates []template) {
-	for _, t := range templates {
-		copies, at := l.copies(t), cmp.Or(t.root.Get("forEach"), t.root)
-		if !l.spend(at, copies.Count, 0) {
-			return
-		}
-		l.eachCopy(copies, func(n *tree.Node) { l.spend(at, 0, copies.Cost(n)) })
+// accept checks what can be checked before a document is expanded.
+func (l *loader) accept(root *tree.Node) bool {
+	d := &l.decoder
+	if !d.expect(root, tree.Map, "a document with apiVersion and kind") {
+		return false
+	}
+	if expand.IsUse(root) {
+		l.checkOwnVersion(root, "a Use")
+		d.allowKeys(root, "apiVersion", "kind", "forEach", "when", "let", "metadata", "spec", "after")
+		return true
+	}
+	_, kind := l.kindOf(root)
+	if kind != nil {
+		d.allowKeys(root, "apiVersion", "kind", "forEach", "when", "let", "metadata", "spec", "ownership", "absent", "waitFor", "after")
+	}
+	return kind != nil
+}
+
+func (l *loader) checkOwnVersion(root *tree.Node, what string) {
+	if version := l.decoder.requiredText(root, "apiVersion"); version != nil && version.Text != inventoryVersion {
+		l.decoder.fail(version, "%s's apiVersion is %s", what, inventoryVersion)
 	}
 }
 
-// declare decodes the templates' copies.
-func (l *loader) declare(templates []template) (docs []*Document) {
-	for _, t := range templates {
-		if l.stopped {
-			return nil
-		}
-		copies := l.copies(t)
-		l.eachCopy(copies, func(n *tree.Node) {
-			if doc := l.decodeDocument(n, t.schema, t.kind); doc != nil && copies.Count > 0 {
-				docs = append(docs, doc)
+// declare decodes the copies of the documents.
+func (l *loader) declare(written []expand.Source) (docs []*Document) {
+	for _, source := range written {
+		l.countAtStart = l.count
+		l.expander.Expand(source, func(made expand.Copy) {
+			before := l.count
+			if made.Tree != nil && !l.stopped {
+				l.decoder.scope, l.decoder.dir = made.Scope, l.dirs[made.Written.Position.File]
+				schema, kind := l.kindOf(made.Written)
+				if doc := l.decodeDocument(made.Tree, schema, kind); doc != nil && made.Exists {
+					docs = append(docs, doc)
+				}
+			}
+			// A value is unknown only after an error. Were that ever not so, the document must not vanish and be pruned.
+			if len(l.list) == 0 && (made.Doubtful || made.Exists && (l.count > before || made.Tree.Kind != tree.Map)) {
+				l.addf(Position(made.Written.Position), "a value of this document could not be worked out")
 			}
 		})
 	}
 	return docs
 }
 
-func (l *loader) scope() expand.Scope {
-	return expand.Scope{Vars: l.vars, Report: l.report, Hint: l.hint}
-}
-
-func (l *loader) copies(t template) expand.Copies {
-	copies, err := l.scope().Copies(t.root)
-	if errors.Is(err, expand.ErrNotIterable) {
-		l.decoder.fail(copies.Over, "%v, not %s", err, l.decoder.describe(copies.Over))
-	} else if err != nil {
-		l.decoder.fail(copies.Over, "%v", err)
-	}
-	return copies
-}
-
-// eachCopy visits the copies, but gives up on a forEach whose copies keep repeating their errors. If there are none it
-// visits one with an unknown ${each}, so that a mistake is found now and not on the day that the list has an item.
-func (l *loader) eachCopy(copies expand.Copies, visit func(*tree.Node)) {
-	before := l.count
-	for l.copyIndex = 0; l.copyIndex < max(copies.Count, 1) && !l.stopped && l.count-before <= 10*maxErrors; l.copyIndex++ {
-		visit(l.stopIfOversized(copies.Make(l.copyIndex)))
-	}
-	l.copyIndex = 0
-}
-
 // stopIfOversized ends the reading at a document that passed a limit, so that the refusal does not wait for the rest.
 func (l *loader) stopIfOversized(n *tree.Node) *tree.Node {
 	l.stopped = l.stopped || n.Oversized()
 	return n
-}
-
-// spend takes from the budget, and reports whether reading may go on.
-func (l *loader) spend(at *tree.Node, objects int, weight int64) bool {
-	if err := l.budget.Spend(objects, weight); err != nil {
-		l.stop(Position(at.Position), "%v", err)
-	}
-	return !l.stopped
 }

@@ -16,6 +16,9 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	}
 	d := &l.decoder
 	doc := &Document{Backend: schema.Name, Kind: kind, Position: Position(root.Position)}
+	if l.expander.InUse() {
+		doc.Via = l.where()
+	}
 	metadata, spec, ownership, absent := root.Get("metadata"), root.Get("spec"), root.Get("ownership"), root.Get("absent")
 	doc.Positions = fieldPositions(kind, root, metadata, spec, ownership, absent)
 
@@ -33,6 +36,7 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	d.inField("spec", func() { d.spec(doc, root, spec) })
 	d.inField("ownership", func() { d.ownership(doc, ownership) })
 	d.inField("absent", func() { d.absent(doc, absent) })
+	d.checkAddresses(doc)
 	d.inField("waitFor", func() { d.waitFor(doc, root.Get("waitFor")) })
 	d.inField("after", func() { d.after(doc, root.Get("after")) })
 	if doc.Name == "" || !placed {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"math/big"
@@ -94,7 +95,7 @@ func (d *decoder) text(n *tree.Node, field *Field) string {
 	return n.Text
 }
 
-// absolute resolves a path against the directory of the document's file.
+// absolute resolves a path against the directory of the file that holds it. One from a variable goes by the document's file.
 func (d *decoder) absolute(n *tree.Node) string {
 	if rest, ok := strings.CutPrefix(n.Text, "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -106,24 +107,10 @@ func (d *decoder) absolute(n *tree.Node) string {
 	if filepath.IsAbs(n.Text) {
 		return n.Text
 	}
-	return filepath.Join(d.dir, n.Text)
-}
-
-// secretSource decodes {env: NAME} or {file: PATH}. Its error quotes nothing, since the value may be the secret itself.
-func (d *decoder) secretSource(n *tree.Node) any {
-	if len(n.Items) == 2 && n.Kind == tree.Map {
-		switch source, value := n.Items[0].Text, n.Items[1]; {
-		case value.Kind == tree.Invalid:
-			n = value
-		case value.Text == "":
-		case source == "env" && !strings.ContainsAny(value.Text, "$= "):
-			return Secret{Env: value.Text}
-		case source == "file":
-			return Secret{File: d.absolute(value)}
-		}
+	if dir, known := d.dirs[cmp.Or(n.Origin, &n.Position).File]; known && !n.InVars {
+		return filepath.Join(dir, n.Text)
 	}
-	d.fail(n, "a secret stays out of the files: write {env: NAME}, with the bare name of an environment variable, or {file: PATH}")
-	return nil
+	return filepath.Join(d.dir, n.Text)
 }
 
 func parseRef(text string, kinds []string) Ref {

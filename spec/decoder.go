@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/invctl/invctl/spec/internal/expand"
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
@@ -19,9 +20,12 @@ import (
 // It goes on after an error, so that one run shows them all.
 type decoder struct {
 	*errorList
-	dir    string
-	path   []step
-	secret bool // the value that is being decoded must not be quoted
+	scope     expand.Scope
+	dir       string            // of the document's file
+	dirs      map[string]string // of each file
+	templates templateFiles
+	path      []step
+	secret    bool // the value that is being decoded must not be quoted
 }
 
 // step is a field or key or, with an index from 1, an item of a list.
@@ -107,7 +111,7 @@ func (d *decoder) allowKeys(n *tree.Node, known ...string) {
 }
 
 // sections are the fields of a document that are easily indented too far.
-var sections = []string{"forEach", "spec", "ownership", "absent"}
+var sections = []string{"forEach", "when", "let", "spec", "ownership", "absent", "waitFor", "after"}
 
 func (d *decoder) unknownField(key *tree.Node, known []string) {
 	switch name, _, joined := strings.Cut(key.Text, ":"); {

@@ -11,6 +11,10 @@ type Files struct {
 	Documents []*Document // all but the Inventory
 	// BlankFiles and BlankVarFiles are the files that held nothing at all, as one does when the command that wrote it failed.
 	BlankFiles, BlankVarFiles []string
+	// Templates has the text of each template that was read, by its path.
+	Templates map[string]string
+	// Warnings are about what is allowed, and was probably not meant. ReadSecrets may add some.
+	Warnings []*Error
 }
 
 // Site is one endpoint of one platform.
@@ -40,6 +44,8 @@ type Document struct {
 
 	Position  Position
 	Positions []FieldPosition
+	// Via names the Uses that led to a document of a component, for messages.
+	Via string
 }
 
 // Ownership says who decides a field.

@@ -15,7 +15,22 @@ import (
 // Encode writes the Inventory, if it is named, and then the documents, so that Load gives them back.
 // A Secret is written as its reference. Any other value is written as it is, so an export leaves out what is Sensitive first.
 func Encode(w io.Writer, files *Files) error {
+	return encode(w, files, layout{between: "---\n", document: emit.Document})
+}
+
+// EncodeJSON is Encode as a JSON array.
+func EncodeJSON(w io.Writer, files *Files) error {
+	return encode(w, files, layout{start: "[\n", between: ",\n", end: "\n]\n", document: emit.JSON})
+}
+
+type layout struct {
+	start, between, end string
+	document            func([]byte, emit.Block) []byte
+}
+
+func encode(w io.Writer, files *Files, as layout) error {
 	out := bufio.NewWriter(w)
+	_, _ = out.WriteString(as.start) // Flush reports an error
 	e := encoder{sites: map[string]int{}}
 	for _, site := range files.Sites {
 		e.sites[site.Backend]++
@@ -26,7 +41,7 @@ func Encode(w io.Writer, files *Files) error {
 		if e.err != nil {
 			return fmt.Errorf("writing %s %q: %w", kind, name, e.err)
 		}
-		text, separator = emit.Document(append(text[:0], separator...), document), "---\n"
+		text, separator = as.document(append(text[:0], separator...), document), as.between
 		_, err := out.Write(text)
 		return err
 	}
@@ -40,6 +55,7 @@ func Encode(w io.Writer, files *Files) error {
 			return err
 		}
 	}
+	_, _ = out.WriteString(as.end)
 	return out.Flush()
 }
 
@@ -193,10 +209,7 @@ func (e *encoder) value(value any, field *Field) emit.Value {
 	case float64:
 		return emit.Plain(strconv.FormatFloat(v, 'f', -1, 64))
 	case Secret:
-		if v.Env != "" {
-			return emit.Map{entry("env", emit.Text(v.Env))}
-		}
-		return emit.Map{entry("file", emit.Text(v.File))}
+		return encodeSecret(v)
 	case Ref:
 		return e.ref(v, field)
 	case []any:

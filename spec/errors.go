@@ -25,17 +25,39 @@ type errorList struct {
 	list      []*Error
 	files     map[string]int // the order of the files
 	reported  map[Error]bool
-	firstCopy map[errorPlace]int // the copyIndex at which a place first had an error
-	copyIndex int                // of the copy that is being decoded, in a forEach
-	count     int                // includes the repeats; a caller compares it before and after a step to see if that failed
-	stopped   bool               // a limit was passed, and nothing more is read
+	firstCopy map[errorPlace]copyID // the copy in which a place first had an error
+	where     func() string         // the Uses and the forEach items that lead to the copy that is being decoded
+	round     int                   // tells copies apart where that does not
+	warnings  []*Error
+	count     int  // includes the repeats; a caller compares it before and after a step to see if that failed
+	stopped   bool // a limit was passed, and nothing more is read
 }
 
 // errorPlace is where a value stands and, if it came from a variable, where that was set.
 type errorPlace struct{ at, origin Position }
 
+type copyID struct {
+	where string
+	round int
+}
+
 func newErrorList() *errorList {
-	return &errorList{files: map[string]int{}, reported: map[Error]bool{}, firstCopy: map[errorPlace]int{}}
+	return &errorList{files: map[string]int{}, reported: map[Error]bool{}, firstCopy: map[errorPlace]copyID{}, where: func() string { return "" }}
+}
+
+func inBrackets(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+// warn notes something that is allowed, and was probably not meant.
+func (e *errorList) warn(at Position, message string) {
+	const most = 100
+	if warning := (Error{Position: at, Message: printable(message)}); len(e.warnings) < most && !e.reported[warning] {
+		e.reported[warning], e.warnings = true, append(e.warnings, &warning)
+	}
 }
 
 func (e *errorList) addf(at Position, format string, args ...any) {
@@ -49,22 +71,25 @@ func (e *errorList) report(at tree.Position, message string) {
 // stop refuses the input as too large.
 func (e *errorList) stop(at Position, format string, args ...any) {
 	if !e.stopped {
-		e.list = append(e.list, &Error{Position: at, Message: fmt.Sprintf(format, args...)})
+		e.list = append(e.list, &Error{Position: at, Message: printable(fmt.Sprintf(format, args...) + inBrackets(e.where()))})
 	}
 	e.count++
 	e.stopped = true
 }
 
 func (e *errorList) add(place errorPlace, message string) {
-	e.count++
-	if first, ok := e.firstCopy[place]; e.stopped || ok && first != e.copyIndex {
+	if e.count++; e.stopped {
 		return
 	}
-	entry := Error{Position: place.at, Message: printable(message)}
+	now := copyID{e.where(), e.round}
+	if first, ok := e.firstCopy[place]; ok && first != now {
+		return
+	}
+	entry := Error{Position: place.at, Message: printable(message + inBrackets(now.where))}
 	if e.reported[entry] {
 		return
 	}
-	e.reported[entry], e.firstCopy[place] = true, e.copyIndex
+	e.reported[entry], e.firstCopy[place] = true, now
 	if len(e.list) == maxErrors {
 		e.stop(place.at, "more than %d errors; the rest of the input was not checked", maxErrors)
 		return
@@ -97,6 +122,11 @@ func (e *errorList) err() error {
 	})
 	all := &multierror.Error{ErrorFormat: onePerLine}
 	for _, entry := range e.list {
+		for _, warning := range e.warnings { // one at the same place is the likely cause
+			if warning.Position == entry.Position && entry.Position.Line > 0 {
+				entry.Message += "; " + warning.Message
+			}
+		}
 		all.Errors = append(all.Errors, entry)
 	}
 	return all

@@ -54,7 +54,7 @@ func TestFieldErrors(t *testing.T) {
 		"note: !vault x":                  "tags are not supported",
 		"note: *x":                        "f:4:14: this alias names no earlier anchor",
 		"dns: &a [*a]":                    "refers to a value that contains it",
-		"<<: 1":                           "<< takes an alias of a map",
+		"<<: 1":                           "<< takes a map or a list of maps",
 		"[a]: 1":                          "a key must be text",
 		"note: \xff":                      "f:4:14: this is not UTF-8 text",
 		`extra: {"a\e[2J\n": [1]}`:        `spec.extra.a\x1b[2J\n: expected text`,
@@ -166,7 +166,7 @@ func TestLimits(t *testing.T) {
 		{each + "forEach: 1..199999\n---\n" + object("Group", "a") + "---\n" + object("Group", "b"), "f:10:1: the input has more than the limit of 200000 objects"},
 		// The total is refused before any copy is decoded, so the unknown field is not found.
 		{strings.Repeat(each+"forEach: 1..70000\nspec: {x: 1}\n---\n", 3), "f:16:10: the input has more than the limit of 200000 objects"},
-		{strings.Repeat(machine("x: '${var.big}'")+"---\n", 600) + big, "with aliases, variables and forEach expanded"},
+		{strings.Repeat(machine("x: '${var.big}'")+"---\n", 600) + big, "with aliases, variables, forEach and components expanded"},
 		{strings.Repeat("- ", 100), "f:1:131: values are nested more than 64 deep"},
 		{aliases + "---\na", "f:7:5: with its aliases and variables expanded, this document is larger"},
 		{each + "forEach: 1..99999999999999999", "limit of 200000 objects"},
@@ -176,7 +176,7 @@ func TestLimits(t *testing.T) {
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{merges + "}\nb: {<<: [" + strings.Repeat("*a, ", 550) + "]}", "<< copies more than"},
 		{machine(`note: "`+strings.Repeat("${var.big}", 5000)+`"`) + "---\na\n" + big, "this document is larger"},
-		{each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:4:10: with aliases, variables and forEach expanded"},
+		{each + "forEach: 1..1000\nspec: {note: '${var.big}'}\n" + big, "f:4:10: with aliases, variables, forEach and components expanded"},
 		{machine(`note: "` + strings.Repeat("${var.x:-", 50) + strings.Repeat("}", 50) + `"`), "fallbacks are nested"},
 	} {
 		t.Run(c[1], func(t *testing.T) {
@@ -190,7 +190,7 @@ func TestLimits(t *testing.T) {
 		aliased.WriteString(object("Machine", fmt.Sprint(i)) + "spec: {note: [&a " + strings.Repeat("x", 100_000) + strings.Repeat(", *a", 1000) + "]}\n---\n")
 	}
 	_, err := load(aliased.String())
-	if err == nil || !strings.Contains(err.Error(), "f:26:1: with aliases, variables and forEach expanded") {
+	if err == nil || !strings.Contains(err.Error(), "f:26:1: with aliases, variables, forEach and components expanded") {
 		t.Errorf("aliases in many documents: got %v", err)
 	}
 	_, err = load(strings.Repeat("a\n---\n", 5000))

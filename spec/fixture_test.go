@@ -126,7 +126,7 @@ func mustLoad(t testing.TB, text string, vars ...string) *spec.Files {
 // equal compares everything but positions.
 func equal(t testing.TB, want, got any) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(spec.Position{}, []spec.FieldPosition{}), cmpopts.IgnoreUnexported(spec.Secret{}),
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(spec.Position{}, []spec.FieldPosition{}), cmpopts.IgnoreUnexported(spec.Secret{}, spec.Template{}),
 		cmpopts.EquateComparable(netip.Prefix{}), cmp.Comparer(func(a, b *spec.Kind) bool { return a == b })); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}

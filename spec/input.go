@@ -24,6 +24,10 @@ type Input struct {
 	StdinName string // names Stdin in positions; "<stdin>" by default
 	VarFiles  []string
 	Vars      []string // name=value
+	// Exclude has globs for files and folders to leave out of the directories. One matches the end of a path.
+	Exclude []string
+	// Templates, if not nil, has the text of every template by its path, and no template is read from its file.
+	Templates map[string]string
 }
 
 // The limits on text, which are checked before it is parsed. docs/file-format.md states them.
@@ -33,17 +37,13 @@ const (
 	maxInputValues    = 10_000_000
 )
 
-// source is a document's text and the directory that its relative paths start from.
-type source struct {
-	tree.Chunk
-	dir string
-}
-
 // reader reads files and cuts them into documents, within the limits.
 type reader struct {
 	*errorList
 	seen                  map[string]bool
 	varFiles              map[string]bool
+	exclude               exclusions
+	dirs                  map[string]string // by file, the directory that its relative paths start from
 	bytes, values, chunks int
 	blank                 []string // the files with no text
 	inventoryUnknown      bool     // something that could not be read may have held the Inventory
@@ -59,12 +59,14 @@ func (r *reader) fail(path string, err error) {
 }
 
 // documents reads the Paths.
-func (r *reader) documents(in Input) []source {
+func (r *reader) documents(in Input) []tree.Chunk {
 	r.seen, r.varFiles = map[string]bool{}, map[string]bool{}
 	for _, path := range in.VarFiles {
 		r.varFiles[realPath(path)] = true
 	}
-	var sources []source
+	r.exclude = newExclusions(in.Exclude, r.errorList)
+	defer r.exclude.warnOfUnused(r.errorList)
+	var sources []tree.Chunk
 	for _, path := range in.Paths {
 		info, err := os.Stat(path)
 		switch {
@@ -78,7 +80,7 @@ func (r *reader) documents(in Input) []source {
 			r.fail(path, err)
 		case info.IsDir():
 			if !r.walk(path, &sources) {
-				r.fail(path, errors.New("the directory has no .yaml, .yml or .json file"))
+				r.fail(path, errors.New("the directory has no .yaml, .yml or .json file to read"))
 			}
 		case r.firstVisit(realPath(path)):
 			sources = append(sources, r.file(path)...)
@@ -104,7 +106,7 @@ func realPath(path string) string {
 }
 
 // walk reads a directory, following symbolic links, and reports whether there was anything in it to read.
-func (r *reader) walk(dir string, sources *[]source) (found bool) {
+func (r *reader) walk(dir string, sources *[]tree.Chunk) (found bool) {
 	if !r.firstVisit(realPath(dir)) {
 		return true
 	}
@@ -114,10 +116,10 @@ func (r *reader) walk(dir string, sources *[]source) (found bool) {
 		return true
 	}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
+		path := filepath.Join(dir, entry.Name())
+		if strings.HasPrefix(entry.Name(), ".") || r.exclude.match(path) {
 			continue
 		}
-		path := filepath.Join(dir, entry.Name())
 		info, err := os.Stat(path)
 		switch {
 		case err != nil:
@@ -136,7 +138,7 @@ func (r *reader) walk(dir string, sources *[]source) (found bool) {
 	return found
 }
 
-func (r *reader) file(path string) []source {
+func (r *reader) file(path string) []tree.Chunk {
 	file, err := os.Open(path)
 	if err != nil {
 		r.fail(path, err)
@@ -146,7 +148,7 @@ func (r *reader) file(path string) []source {
 	return r.split(path, filepath.Dir(path), file)
 }
 
-func (r *reader) split(name, dir string, from io.Reader) []source {
+func (r *reader) split(name, dir string, from io.Reader) []tree.Chunk {
 	if r.stopped {
 		return nil
 	}
@@ -170,12 +172,13 @@ func (r *reader) split(name, dir string, from io.Reader) []source {
 	if len(bytes.TrimSpace(data)) == 0 {
 		r.blank = append(r.blank, name)
 	}
-	var sources []source
+	r.dirs[name] = dir
+	var sources []tree.Chunk
 	for chunk := range tree.Split(name, data) {
 		if !r.withinLimits(chunk) {
 			return nil
 		}
-		sources = append(sources, source{Chunk: chunk, dir: dir})
+		sources = append(sources, chunk)
 	}
 	return sources
 }

@@ -8,14 +8,12 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
-func (l *loader) decodeInventory(root *tree.Node, in Input) {
+func (l *loader) decodeInventory(root *tree.Node, source tree.Chunk, in Input) {
 	d := &l.decoder
 	l.inventoryAt = &tree.Position{}
 	*l.inventoryAt = root.Position
-	if version := d.requiredText(root, "apiVersion"); version != nil && version.Text != inventoryVersion {
-		d.fail(version, "an Inventory's apiVersion is %s", inventoryVersion)
-	}
-	d.allowKeys(root, "apiVersion", "kind", "metadata", "spec")
+	l.checkOwnVersion(root, "an Inventory")
+	d.allowKeys(root, "apiVersion", "kind", "let", "metadata", "spec")
 
 	spec := root.Get("spec")
 	d.inField("spec", func() {
@@ -31,15 +29,18 @@ func (l *loader) decodeInventory(root *tree.Node, in Input) {
 		})
 	})
 	l.setVars(in)
+	l.expander.SetLets(root.Get("let"), source)
+	d.scope = l.expander.Scope()
 
-	metadata := l.scope().Apply(root.Get("metadata"))
+	metadata := d.scope.Apply(root.Get("metadata"))
 	if name := d.metadataName(root, metadata); name != "" {
 		l.inventory = name
 		d.inField("metadata", func() { d.allowKeys(metadata, "name") })
 	}
 	before := l.count
 	d.inField("spec.sites", func() {
-		if sites := l.scope().Apply(spec.Get("sites")); d.optionalMap(sites) && l.spend(sites, 0, sites.Weight) {
+		if sites := d.scope.Apply(spec.Get("sites")); d.optionalMap(sites) {
+			l.expander.Budget.Weight += sites.Weight
 			for name, site := range sites.Entries() {
 				d.inField(name.Text, func() { l.decodeSite(name, site) })
 			}
@@ -70,7 +71,9 @@ func (l *loader) decodeSite(name, n *tree.Node) {
 	}
 	site := Site{Name: name.Text, Backend: schema.Name, Position: Position(name.Position)}
 	if options := d.record(n.With("backend", nil), schema.Site, true); len(options) > 0 {
-		site.Options = options
+		if site.Options = options; len(addressesIn(options)) > 0 {
+			d.fail(n, "a site cannot use addressOf, since it is read before anything is made")
+		}
 	}
 	l.sites[site.Name] = site
 	l.siteNames[schema.Name] = append(l.siteNames[schema.Name], site.Name)
@@ -128,6 +131,7 @@ func (l *loader) setVars(in Input) {
 			l.vars = l.setVar(l.vars, path, text, tree.Position{File: "--var " + path})
 		}
 	}
+	l.expander.SetVars(l.vars)
 }
 
 func (l *loader) overrideVars(overrides *tree.Node) {

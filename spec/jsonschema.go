@@ -13,7 +13,7 @@ type rule map[string]any
 // depends on variables, on other documents or on a platform's own rules.
 func JSONSchema(schemas []*Schema) ([]byte, error) {
 	versions := []string{inventoryVersion}
-	cases := []rule{when("apiVersion", inventoryVersion, inventoryRule(schemas))}
+	cases := []rule{when("apiVersion", inventoryVersion, ownKindsRule(schemas))}
 	for _, schema := range schemas {
 		var names []string
 		var kinds []rule
@@ -30,7 +30,7 @@ func JSONSchema(schemas []*Schema) ([]byte, error) {
 	document := rule{
 		"type":       []string{"object", "null"},
 		"required":   []string{"apiVersion", "kind", "metadata"},
-		"properties": rule{"apiVersion": rule{"description": "The platform, or invctl/v1 for the Inventory.", "enum": versions}},
+		"properties": rule{"apiVersion": rule{"description": "The platform, or invctl/v1 for an Inventory, a Component or a Use.", "enum": versions}},
 		"allOf":      cases,
 	}
 	text, err := json.MarshalIndent(rule{
@@ -42,11 +42,8 @@ func JSONSchema(schemas []*Schema) ([]byte, error) {
 		"definitions": rule{
 			"document": document,
 			"metadata": metadataRule(),
-			"variable": rule{"type": "string", "pattern": `\$\{(var\.|each[.}:])`},
-			"secret": rule{"minProperties": 1, "maxProperties": 1, "allOf": []rule{closed(rule{
-				"env":  described(textRule(), "The environment variable that holds the secret."),
-				"file": described(textRule(), "The file that holds the secret, relative to this one."),
-			})}},
+			"variable": rule{"type": "string", "pattern": `\$\{(var\.|let\.|param\.|each[.}:])`},
+			"secret":   secretRule(),
 		},
 	}, "", "  ")
 	return append(text, '\n'), err
@@ -70,9 +67,9 @@ func described(r rule, text string) rule {
 }
 
 func closed(properties rule, required ...string) rule {
-	r := rule{"type": "object", "properties": properties, "additionalProperties": false}
+	r := rule{"type": "object", "properties": properties, "patternProperties": rule{"^<<$": true}, "additionalProperties": false}
 	if len(required) > 0 {
-		r["required"] = required
+		r["if"], r["else"] = rule{"required": []string{"<<"}}, rule{"required": required} // what is merged may have them
 	}
 	return r
 }
@@ -109,36 +106,6 @@ func enumRule(words []string) rule {
 	return orVariable(rule{"enum": values}, anyCase(words...))
 }
 
-func metadataRule() rule {
-	return closed(rule{
-		"name":        described(textRule(), "The key: unique per site and kind, and what other documents refer to."),
-		"site":        described(optional(textRule()), "The site, where the platform has several."),
-		"id":          described(optional(textRule()), "Pins the live object with this ID."),
-		"renamedFrom": described(optional(textRule()), "The former metadata.name."),
-		"protect":     described(optional(elementRule(&Field{Type: Bool})), "Never delete the object, even after this document is gone. Only false lifts it."),
-		"labels":      described(optional(rule{"type": "object", "additionalProperties": textRule()}), "For -l. Not sent to the platform."),
-	}, "name")
-}
-
-func inventoryRule(schemas []*Schema) rule {
-	backends := namesOf(schemas, func(s *Schema) string { return s.Name })
-	cases := []rule{{"type": "object", "required": []string{"backend"}, "properties": rule{"backend": orVariable(rule{"enum": backends})}}}
-	for _, schema := range schemas {
-		site := recordRule(schema.Site, true)
-		site["properties"].(rule)["backend"] = rule{"description": "The site's platform."}
-		cases = append(cases, when("backend", schema.Name, site))
-	}
-	return closed(rule{
-		"apiVersion": true,
-		"kind":       rule{"const": inventoryKind, "description": "Names the owner of what invctl creates, and holds variables and sites."},
-		"metadata":   orVariable(closed(rule{"name": described(textRule(), "The owner written on what invctl creates: one name per environment.")}, "name")),
-		"spec": anyOf(rule{"type": "null"}, closed(rule{
-			"vars":  rule{"type": []string{"object", "null"}, "description": "Values for ${var.NAME}, which --var-file and --var override."},
-			"sites": described(optional(rule{"type": "object", "additionalProperties": orVariable(rule{"allOf": cases})}), "Endpoints, by name."),
-		})),
-	})
-}
-
 func kindRule(kind *Kind) rule {
 	ownership, absent := rule{}, rule{}
 	for i := range kind.Fields {
@@ -154,19 +121,19 @@ func kindRule(kind *Kind) rule {
 	document := closed(rule{
 		"apiVersion": true,
 		"kind":       rule{"description": kind.Doc},
-		"forEach": described(orVariable(rule{"type": []string{"array", "object"}}, matching(`[0-9]+ *\.\. *[0-9]+`)),
-			"Repeats the document for each item of a list, a map or a range such as 1..3."),
-		"metadata":  orVariable(defined("metadata")),
-		"spec":      described(optional(spec), kind.Doc),
-		"ownership": described(optional(closed(ownership)), "Who decides each field: shared, exclusive or initial."),
-		"absent":    described(optional(closed(absent)), "The keys, parts and links to remove."),
-		"after": described(optional(anyOf(rule{"type": "string"}, rule{"type": "array", "items": rule{"type": "string"}})),
-			"The documents, as Kind/name or Kind/glob, whose creates and updates come before this one's."),
+		"forEach":    described(forEachRule(), forEachKey.Doc),
+		"let":        described(mapRule(), letKey.Doc),
+		"when":       described(whenRule(), whenKey.Doc),
+		"after":      described(afterRule(), afterKey.Doc),
+		"metadata":   orVariable(defined("metadata")),
+		"spec":       described(optional(spec), kind.Doc),
+		"ownership":  described(optional(closed(ownership)), ownershipKey.Doc),
+		"absent":     described(optional(closed(absent)), absentKey.Doc),
 	})
 	if kind.Guest != nil {
-		document["properties"].(rule)["waitFor"] = described(optional(waitForRule(kind.Guest)), "When the guest is ready, after each create, start and restart.")
+		document["properties"].(rule)["waitFor"] = described(optional(waitForRule(kind.Guest)), waitForKey.Doc)
 	}
-	if spec["required"] != nil {
+	if spec["else"] != nil {
 		document["required"] = []string{"spec"}
 	}
 	return document

@@ -9,6 +9,8 @@ const (
 	NameField = "name"
 	// OwnerField refers to the user who owns an object, where names are per owner.
 	OwnerField = "owner"
+	// AddressField is what addressOf gives for a kind that has no Guest. It is Text, at the top or in the Parts called "addresses".
+	AddressField = "address"
 	// ManagedByField is ReadOnly Text in a part. Where it is set, it names the system that manages the part, as Kubernetes
 	// does a volume. Such a part is never exported, changed or removed, and a backend detaches it before a delete.
 	ManagedByField = "managedBy"

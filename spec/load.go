@@ -16,21 +16,24 @@ const (
 	versionSuffix    = "/v1"
 )
 
-// Load reads, expands and checks documents. It opens no connection and reads no secret.
+// Load reads, expands and checks documents. It opens no connection and reads no secret, but it reads templates.
 //
 //	files, err := spec.Load(spec.Input{Paths: []string{"inventory/"}, Vars: []string{"env=prod"}}, schemas)
 //
-// It cuts the files into documents, decodes the Inventory for its variables and sites, then expands and decodes
+// It cuts the files into documents, decodes the Inventory for its variables and sites, finds the components, then expands and decodes
 // the other documents, and last checks that no two of them name the same object.
 // Its error is a multierror of every *Error, in the order of the files, and prints one on each line.
 func Load(in Input, schemas []*Schema) (*Files, error) {
 	l := &loader{
-		reader:    reader{errorList: newErrorList()},
-		schemas:   schemas,
-		sites:     map[string]Site{},
-		siteNames: map[string][]string{},
+		reader:     reader{errorList: newErrorList(), dirs: map[string]string{}},
+		components: map[tree.Position]bool{},
+		schemas:    schemas,
+		sites:      map[string]Site{},
+		siteNames:  map[string][]string{},
 	}
-	l.decoder.errorList = l.errorList
+	l.expander = expand.New(reporter{l})
+	l.where = func() string { return l.expander.Where(describeItem) }
+	l.decoder = decoder{errorList: l.errorList, dirs: l.dirs, templates: templateFiles{texts: in.Templates, fixed: in.Templates != nil}}
 	sources := l.documents(in)
 	blankFiles := l.blank
 	l.blank = nil
@@ -38,12 +41,14 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	if l.inventoryAt == nil && len(sources) > expand.MaxObjects { // the reader left room for an Inventory
 		l.stop(Position(sources[expand.MaxObjects].Start), "%v", expand.ErrTooMany)
 	}
+	l.defineComponents(sources)
 	l.declareAll(sources)
 	l.checkIdentities()
 	if err := l.err(); err != nil {
 		return nil, err
 	}
-	files := &Files{Inventory: l.inventory, Documents: l.declared, BlankFiles: blankFiles, BlankVarFiles: l.blank}
+	files := &Files{Inventory: l.inventory, Documents: l.declared, BlankFiles: blankFiles, BlankVarFiles: l.blank,
+		Templates: l.decoder.templates.texts, Warnings: l.warnings}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		// The site of an empty forEach matters only to an Inventory, which may have orphans there.
 		if l.inventory != "" || files.uses(name) {
@@ -69,8 +74,10 @@ type loader struct {
 	siteNames    map[string][]string // those that the Inventory declares, by backend
 	sitesInvalid bool
 
-	declared []*Document
-	budget   expand.Budget
+	expander     *expand.Expander
+	components   map[tree.Position]bool // where each was found
+	countAtStart int                    // of errors, before the document that is being expanded
+	declared     []*Document
 }
 
 // roots returns the documents in a parsed chunk, which may be a list of them.
@@ -81,21 +88,21 @@ func roots(n *tree.Node) []*tree.Node {
 	return []*tree.Node{n}
 }
 
-func isInventory(root *tree.Node) bool {
+func isOfKind(root *tree.Node, name string) bool {
 	kind := root.Get("kind")
-	return kind != nil && kind.Text == inventoryKind
+	return kind != nil && kind.Text == name
 }
 
 // readInventory finds and decodes the Inventory first, since the other documents need its variables and sites.
-func (l *loader) readInventory(sources []source, in Input) {
+func (l *loader) readInventory(sources []tree.Chunk, in Input) {
 	for _, source := range sources {
 		if l.stopped || !bytes.Contains(source.Text, []byte(inventoryKind)) {
 			continue
 		}
 		for _, root := range roots(source.Parse(l.report)) {
-			if isInventory(root) {
-				l.decoder.dir = source.dir
-				l.decodeInventory(root, in)
+			if isOfKind(root, inventoryKind) {
+				l.decoder.dir = l.dirs[source.Start.File]
+				l.decodeInventory(root, source, in)
 				return
 			}
 			l.inventoryUnknown = l.inventoryUnknown || root.Kind == tree.Invalid && bytes.Contains(source.Text, []byte(inventoryVersion))
@@ -137,7 +144,7 @@ func (l *loader) kindOf(root *tree.Node) (*Schema, *Kind) {
 	backend, versioned := strings.CutSuffix(version.Text, versionSuffix)
 	schema := l.schema(backend)
 	if version.Text == inventoryVersion {
-		d.fail(name, "%s has no kind %.80q, only Inventory; other kinds take their platform's apiVersion: %s",
+		d.fail(name, "%s has no kind %.80q, only Inventory, Component and Use; other kinds take their platform's apiVersion: %s",
 			inventoryVersion, name.Text, strings.Join(l.backends(versionSuffix), ", "))
 		return nil, nil
 	}
@@ -173,7 +180,7 @@ func (l *loader) checkIdentities() {
 	}
 	keys, renames, pins := make(map[identifier]*Document, len(l.declared)), map[identifier]*Document{}, map[identifier]*Document{}
 	register := func(seen map[identifier]*Document, doc *Document, name string) *Document {
-		l.copyIndex++
+		l.round++
 		key := identifier{doc.Kind, doc.Site, name}
 		first := seen[key]
 		if first == nil && name != "" {
@@ -182,7 +189,10 @@ func (l *loader) checkIdentities() {
 		return first
 	}
 	for _, doc := range l.declared {
-		if first := register(keys, doc, doc.Name); first != nil && first.Position == doc.Position {
+		if first := register(keys, doc, doc.Name); first != nil && first.Via+doc.Via != "" {
+			l.addf(doc.At("metadata.name"), "%s %.80q is declared twice: here%s, and at %s%s. A component's keys need ${param.name} or another parameter in them",
+				doc.Kind.Name, doc.Name, inBrackets(doc.Via), first.At("metadata.name"), inBrackets(first.Via))
+		} else if first != nil && first.Position == doc.Position {
 			l.addf(doc.At("metadata.name"), "forEach declares %s %.80q twice; metadata.name must differ for each item", doc.Kind.Name, doc.Name)
 		} else if first != nil {
 			l.addf(doc.At("metadata.name"), "%s %.80q is declared twice (first at %s)", doc.Kind.Name, doc.Name, first.At("metadata.name"))

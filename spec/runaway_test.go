@@ -55,6 +55,11 @@ func runaways() map[string]documents {
 	for i := range 1000 {
 		fmt.Fprintf(&keys, "k%d: v, ", i)
 	}
+	doubling, multiplying := "", use("u", "component: c0", "")+component("c40", "", inline("vsphere", "Folder", "f", ""))
+	for i := range 40 {
+		doubling += fmt.Sprintf("  a%d: ${let.a%d}${let.a%[2]d}\n", i+1, i)
+		multiplying += component(fmt.Sprint("c", i), "", inline("invctl", "Use", "u", fmt.Sprintf("forEach: 1..2, spec: {component: c%d}", i+1)))
+	}
 	named, each := vmHeader+"metadata: {name: r#N}\n", vmHeader+"metadata: {name: 'r#N-${each}'}\n"
 	asJSON := `{"apiVersion": "vsphere/v1", "kind": "VirtualMachine", "metadata": {"name": "r#N-${each}"}, "spec": {"cpus": 2}, "forEach": "%s"}` + "\n"
 	dns := func(list string) string {
@@ -68,6 +73,10 @@ func runaways() map[string]documents {
 		"forEach":              {1, each + "forEach: 1..99999999\n"},
 		"forEach-json":         {1, fmt.Sprintf(asJSON, "1..99999999")},
 		"forEach-large":        {1, each + "forEach: 1..9000\nspec: {note: '${each}${var.big}'}\n"},
+		"let-loops":            {1, named + "let: {a: '${[for a in range(999) : [for b in range(999) : [for c in range(999) : 1]]]}'}\n"},
+		"let-loops-forEach":    {1, each + "forEach: 1..9000\nlet: {a: '${length([for a in range(99) : [for b in range(99) : 1]])}'}\n"},
+		"let-doubling":         {1, named + "let:\n  a0: x\n" + doubling},
+		"components":           {1, multiplying},
 		"total-objects":        {2100, each + "forEach: 1..100\nspec: {cpus: 2}\n"},
 		"total-objects-json":   {2100, fmt.Sprintf(asJSON, "1..100")},
 		"total-objects-pairs":  {101_000, each + "forEach: 1..2\nspec: {cpus: 2}\n"},

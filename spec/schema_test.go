@@ -40,7 +40,9 @@ func TestJSONSchema(t *testing.T) {
 	}
 	good := strings.Split(everything+"---\n"+encode(t, mustLoad(t, everything)), "---\n")
 	for _, document := range append(good, "", object("Group", "g")+"forEach: 1..${var.n}\nspec:", "[{apiVersion: toy/v1, kind: Group, metadata: {name: g}}]",
-		machine(`cpus: "${each.value.cpus:-2}", memory: "${each}GiB", power: "${var.p}", disks: ["${each}"], boot: "${var.b}", note: null`)) {
+		machine(`cpus: "${each.value.cpus:-2}", memory: "${each}GiB", power: "${var.p}", disks: ["${each}"], boot: "${var.b}", note: null`),
+		server, use("u, labels: {a: b}", "component: c, params: {a: 1}", "forEach: 1..2, when: '${a}', let: {a: [1]}, after: vm/a"), inventory("")+"let: {a: 1}",
+		machine(`cpus: "${let.a}", script: {template: t, with: {a: 1}, encode: base64}, boot: {"<<": "${param.b}"}`)+"when: yes") {
 		if err := validate(document); err != nil {
 			t.Errorf("%v\nin:\n%s", err, document)
 		}
@@ -51,6 +53,8 @@ func TestJSONSchema(t *testing.T) {
 		machine("password: {env: A, file: b}"), machine("disks: null"), machine("disks: [{slot: 0}]"), machine("address: a"), machine(`cpus: "${HOME}"`),
 		m + "ownership: {extra: exclusive}", m + "absent: {cpus: [1]}", m + "forEach: many", m + "status: {}",
 		object("Rack", "r"), object("Thing", "t"), object("Address", "a"), object("Group", "g, ids: 1"), "kind: Group", "[{kind: Group}]",
+		machine("script: {file: a, with: {}}"), machine("script: {file: a, encode: hex}"), m + "when: maybe", use("u", "params: {}", ""), object("Use", "u"),
+		component("c", "", inline("toy", "Group", "g", "status: {}")), component("c", "param: {}, "),
 		inventory("sites: {a: {backend: toy, uri: x}}"), inventory("sites: {a: {url: x}}"),
 	} {
 		if _, err := load(document); err == nil || validate(document) == nil {

@@ -13,6 +13,9 @@ func Suggest(word string, known []string) string {
 	// Two edits cover a swapped pair of letters, but would turn any very short word into any other.
 	nearest, limit := "", min(max(len(word)/3, 2), len(word)/2, 4)
 	for _, candidate := range known {
+		if nearest == "" && isSwapOfThree(word, candidate) {
+			nearest = candidate
+		}
 		if len(word) > 128 || max(len(candidate)-len(word), len(word)-len(candidate)) > limit {
 			continue
 		}
@@ -21,6 +24,11 @@ func Suggest(word string, known []string) string {
 		}
 	}
 	return nearest
+}
+
+// isSwapOfThree finds env for evn, which is too short for two edits.
+func isSwapOfThree(word, known string) bool {
+	return len(word) == 3 && (known == word[1:2]+word[:1]+word[2:] || known == word[:1]+word[2:]+word[1:2])
 }
 
 // didYouMean ends a message with the nearest known word, if there is one.

@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"fmt"
-	"strconv"
-)
+import "strconv"
 
 // Values holds an object's fields. In a document a missing field is not managed and nil clears it.
 // In a live object both mean unset. Type lists the Go type of each value.
@@ -102,32 +99,4 @@ func (b Bytes) String() string {
 		}
 	}
 	return strconv.FormatInt(int64(b), 10) + "B"
-}
-
-// Secret is text kept outside the files. Formatting it shows only where it comes from.
-type Secret struct {
-	Env  string
-	File string
-	text *string // a pointer, so that not even reflection on an enclosing value prints it
-}
-
-// WithText returns the secret with its text filled in.
-func (s Secret) WithText(text string) Secret {
-	s.text = &text
-	return s
-}
-
-// Reveal returns the text, which is empty until Files.ReadSecrets has run.
-func (s Secret) Reveal() string {
-	if s.text == nil {
-		return ""
-	}
-	return *s.text
-}
-
-func (s Secret) String() string {
-	if s.Env != "" {
-		return fmt.Sprintf("{env: %s}", s.Env)
-	}
-	return fmt.Sprintf("{file: %s}", s.File)
 }

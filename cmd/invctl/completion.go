@@ -76,7 +76,7 @@ func candidates(app *cli.App, before []string, typed string) []string {
 	case "get", "export", "delete", "release":
 		return kindNames(typed)
 	case "explain":
-		return append(kindNames(typed), fieldPaths(typed)...)
+		return slices.Concat(kindNames(typed), fieldPaths(typed), keyPaths(typed))
 	case sandboxName:
 		return platformNames()
 	case "completion":
@@ -134,4 +134,17 @@ func fieldPaths(typed string) []string {
 		names[i] = strings.Join(path, ".") + "." + name
 	}
 	return names
+}
+
+// keyPaths completes one step of a path in the file format, in lower case unless a capital is typed.
+func keyPaths(typed string) (paths []string) {
+	for _, path := range manual.KeyPaths() {
+		if typed == strings.ToLower(typed) {
+			path = strings.ToLower(path)
+		}
+		if strings.Count(path, ".") == strings.Count(typed, ".") {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

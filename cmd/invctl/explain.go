@@ -20,10 +20,12 @@ func explainCommand() *cli.Command {
 		Usage:     "describe a kind or one of its fields",
 		UsageText: "invctl explain [[BACKEND/]Kind[.field ...] | BACKEND]",
 		Description: describe("Says what each field holds, what a change to it costs, and how ownership applies.\n"+
-			"Without a kind it lists the kinds, and for one platform the options of its sites.",
+			"Without a kind it lists the kinds, and for one platform the options of its sites.\n"+
+			"It also knows Inventory, Component and Use, and keys such as let, when and waitFor.",
 			"invctl explain",
 			"invctl explain vsphere/vm",
-			"invctl explain opennebula/Cluster.hosts"),
+			"invctl explain opennebula/Cluster.hosts",
+			"invctl explain Use"),
 		Flags:  []cli.Flag{newChoiceFlag(flagBackend, "look only at the platform `NAME`", platformNames())},
 		Action: runExplain,
 	}
@@ -40,14 +42,19 @@ func runExplain(c *cli.Context) error {
 		return manual.Kinds(os.Stdout, schemasOf(impliedSites(strings.ToLower(subject))))
 	}
 	path := strings.Split(subject, ".")
-	if strings.EqualFold(path[0], "Inventory") || len(path) > 1 && slices.Contains([]string{"metadata", "ownership", "absent", "forEach"}, path[1]) {
-		return errors.New("explain describes the spec of a platform's kinds: docs/file-format.md has the rest, and invctl explain BACKEND the options of a site")
+	if key := manual.FindKey(path); key != nil {
+		return manual.ExplainKey(os.Stdout, key)
+	} else if manual.FindKey(path[:1]) != nil {
+		return unknown("field", subject, manual.KeyPaths(), "see invctl explain "+path[0])
 	}
 	schema, kind, err := findKind(path[0], schemas)
 	if err != nil {
 		return err
 	}
-	if path = path[1:]; len(path) > 0 && path[0] == "spec" { // as kubectl's users write it
+	if path = path[1:]; len(path) > 0 && kind.Field(path[0]) == nil && manual.FindKey(path) != nil {
+		return manual.ExplainKey(os.Stdout, manual.FindKey(path))
+	}
+	if len(path) > 0 && path[0] == "spec" { // as kubectl's users write it
 		path = path[1:]
 	}
 	fields, err := followFields(kind, path)

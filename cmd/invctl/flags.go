@@ -14,6 +14,7 @@ const (
 	flagFilename       = "filename"
 	flagVar            = "var"
 	flagVarFile        = "var-file"
+	flagExclude        = "exclude"
 	flagOutput         = "output"
 	flagVerbose        = "verbose"
 	flagPrune          = "prune"
@@ -98,6 +99,7 @@ func positive[T int | time.Duration](name string) func(*cli.Context, T) error {
 func fileFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag(flagFilename, "read `PATH`: a file, a directory at any depth, or - for standard input", "f"),
+		listFlag(flagExclude, "leave the files and folders that match `GLOB` out of the directories of -f"),
 		listFlag(flagVar, "set a variable that the Inventory declares, as `NAME=VALUE`"),
 		listFlag(flagVarFile, "set variables from a YAML `FILE`"),
 		&cli.BoolFlag{Name: "recursive", Aliases: []string{"R"}, Hidden: true}, // kubectl's; directories are always read whole

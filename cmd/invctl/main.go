@@ -74,7 +74,7 @@ func newApp() *cli.App {
 			"invctl plan --help"),
 		Commands: []*cli.Command{
 			planCommand(), applyCommand(), deleteCommand(), releaseCommand(), exportCommand(), getCommand(),
-			validateCommand(), explainCommand(), schemaCommand(), sandboxCommand(), completionCommand(), versionCommand(),
+			validateCommand(), renderCommand(), explainCommand(), schemaCommand(), sandboxCommand(), completionCommand(), versionCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,

@@ -41,6 +41,8 @@ func newLookup(c *cli.Context, likely []string) (*lookup, error) {
 		err = l.useFiles(c, backend)
 	case c.IsSet(flagVar) || c.IsSet(flagVarFile):
 		err = errors.New("--var and --var-file set the variables of files: name those with -f")
+	case c.IsSet(flagExclude):
+		err = errors.New("--exclude leaves files out of the directories of -f: name those")
 	case backend != "":
 		l.sites = impliedSites(backend)
 	default:

@@ -27,12 +27,23 @@ func loadFiles(c *cli.Context) (*spec.Files, error) {
 	}
 	paths := c.StringSlice(flagFilename)
 	files, err := spec.Load(spec.Input{
-		Paths: paths, Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar),
+		Paths: paths, Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar), Exclude: c.StringSlice(flagExclude),
 	}, allSchemas())
 	if err == nil && files.Inventory == "" && len(files.Documents) == 0 { // as a failed generator leaves: it must not pass for "no changes"
 		return nil, fmt.Errorf("-f %s declares nothing: check the path, or the command that wrote it", strings.Join(paths, " -f "))
 	}
+	if err == nil {
+		showWarnings(files)
+	}
 	return files, err
+}
+
+// showWarnings prints those that have come up since it last did.
+func showWarnings(files *spec.Files) {
+	for _, warning := range files.Warnings {
+		warn("%v", warning)
+	}
+	files.Warnings = nil
 }
 
 func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
@@ -59,6 +70,7 @@ func newRequest(c *cli.Context, mode engine.Mode) (*request, error) {
 
 // complete reads the consents and the secrets, and reports all that is wrong with the request.
 func (r *request) complete(c *cli.Context) (err error) {
+	defer showWarnings(r.files)
 	r.consent, err = parseConsent(c, r.files.Sites)
 	return errors.Join(err, engine.Validate(r.files, allSchemas(), r.options), r.files.ReadSecrets(os.Getenv))
 }

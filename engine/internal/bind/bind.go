@@ -155,7 +155,7 @@ func (all faults) report(ignored []faultClass) *diag.Report {
 	report := &diag.Report{}
 	for _, f := range all {
 		if !slices.Contains(ignored, f.class) {
-			report.Fail(f.doc.At(f.field), "%s/%s: %v", f.doc.Kind.Name, f.doc.Name, f.err)
+			report.Fail(f.doc.At(f.field), "%s/%s: %v%s", f.doc.Kind.Name, f.doc.Name, f.err, diag.Via(f.doc.Via))
 		}
 	}
 	return report

@@ -75,8 +75,8 @@ func counts(o *Object, field *spec.Field) bool {
 		return true
 	case field.Has(spec.CreateOnly), o.OffLimits() != "":
 		return false
-	default:
-		return o.Doc.Ownership[field.Name] != spec.Initial || o.IsInterrupted()
+	default: // only a create reads addresses
+		return o.Doc.Ownership[field.Name] != spec.Initial || o.IsInterrupted() && len(o.Doc.Addresses(field.Name)) == 0
 	}
 }
 

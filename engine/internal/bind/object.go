@@ -149,3 +149,11 @@ func (o *Object) Position(field string) spec.Position {
 	}
 	return spec.Position{}
 }
+
+// Via names the Uses that led to its document, if that comes from a component.
+func (o *Object) Via() string {
+	if o.Doc != nil {
+		return o.Doc.Via
+	}
+	return ""
+}

@@ -26,8 +26,12 @@ func runs(o *Object) bool {
 	return !o.IsNew() && o.Live.Values[o.Kind.Guest.Power] == o.Kind.Guest.Running
 }
 
-func willRun(o *Object) bool {
+// WillRun reports whether a guest runs once the plan has.
+func (o *Object) WillRun() bool {
 	guest := o.Kind.Guest
+	if o.Values().Bool(guest.Template) {
+		return false
+	}
 	if power := o.Values()[guest.Power]; power != nil {
 		return power == guest.Running
 	}
@@ -46,7 +50,7 @@ func (s *Set) planWait(st *Step, report *diag.Report) {
 		}
 	}
 	switch {
-	case !willRun(o):
+	case !o.WillRun():
 		if creates && wait.For != (spec.WaitFor{}) && !o.Doc.Spec.Has(guest.Power) {
 			report.Warn(o, "waitFor", "it will not be started, so there is nothing to wait for: state %s: %s", guest.Power, guest.Running)
 		}

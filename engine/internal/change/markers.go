@@ -16,6 +16,13 @@ func newMarker(inventory string, doc *spec.Document, report *diag.Report) *marke
 	m := marker.Marker{Inventory: inventory, Kind: doc.Kind.Name, Key: doc.Name,
 		Protect: doc.Protect != nil && *doc.Protect, Hashes: marker.Hash(createOnlyTexts(doc))}
 	checkRoom(doc, m, report)
+	outlines := createOnlyOutlines(doc)
+	for _, name := range slices.Sorted(maps.Keys(outlines)) {
+		longer := m
+		if longer.Hashes = m.Hashes.With(outlineEntry(name), outlines[name]); longer.Room() <= doc.Kind.MarkerLimit {
+			m = longer
+		}
+	}
 	return &m
 }
 
@@ -49,8 +56,37 @@ func createOnlyTexts(doc *spec.Document) map[string]string {
 	return texts
 }
 
+// outlineEntry names the hash of the files and templates in a field. It is one of its own, so that the field's stays as the
+// first release wrote it. A marker that lacks it says nothing of them.
+func outlineEntry(field string) string { return field + "*" }
+
+// createOnlyOutlines gives the text of the files and templates in each field that applies only at creation. Passwords are left out.
+func createOnlyOutlines(doc *spec.Document) map[string]string {
+	var texts map[string]string
+	for i := range doc.Kind.Fields {
+		field := &doc.Kind.Fields[i]
+		if !field.Has(spec.CreateOnly) && doc.Ownership[field.Name] != spec.Initial {
+			continue
+		}
+		if outlines := values.Outlines(field, doc.Spec[field.Name]); len(outlines) > 0 {
+			if texts == nil {
+				texts = map[string]string{}
+			}
+			texts[field.Name] = values.Fingerprint(spec.ListOf(outlines))
+		}
+	}
+	return texts
+}
+
 func (p *objectPlanner) warnOfCreateOnlyEdits(o *Object) {
-	texts := createOnlyTexts(o.Doc)
+	const message = "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one"
+	texts, outlines := createOnlyTexts(o.Doc), createOnlyOutlines(o.Doc)
+	for _, name := range slices.Sorted(maps.Keys(outlines)) {
+		if recorded, same := o.Marker.Hashes.Check(outlineEntry(name), outlines[name]); recorded && !same {
+			p.report.Warn(o, name, message, name, o)
+			delete(texts, name)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		field := o.Kind.Field(name)
 		switch recorded, same := o.Marker.Hashes.Check(name, texts[name]); {
@@ -58,7 +94,7 @@ func (p *objectPlanner) warnOfCreateOnlyEdits(o *Object) {
 		case !recorded && !field.Has(spec.CreateOnly): // it was managed until it became initial
 		case o.Intent.CreateOnly.Has(name) && diff.Meets(field, o.Live.Values[name], o.Intent.CreateOnly[name]): // the platform shows that it holds
 		default:
-			p.report.Warn(o, name, "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one", name, o)
+			p.report.Warn(o, name, message, name, o)
 		}
 	}
 }

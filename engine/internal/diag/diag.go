@@ -35,7 +35,11 @@ func (r *Report) Fail(at spec.Position, format string, args ...any) {
 // Refuse adds an error about one object, at a field of its document if it has one.
 func (r *Report) Refuse(subject Subject, field, format string, args ...any) {
 	_, kind, name := subject.Identity()
-	r.Fail(subject.Position(field), "%s/%s: %s", kind, name, fmt.Sprintf(format, args...))
+	message := fmt.Sprintf(format, args...)
+	if made, ok := subject.(interface{ Via() string }); ok {
+		message += Via(made.Via())
+	}
+	r.Fail(subject.Position(field), "%s/%s: %s", kind, name, message)
 }
 
 // Warn adds a warning about one object.
@@ -77,4 +81,12 @@ func Source(at spec.Position) string {
 		return at.File
 	}
 	return fmt.Sprintf("%s:%d", at.File, at.Line)
+}
+
+// Via ends a message about a document of a component with the Uses that led to it.
+func Via(uses string) string {
+	if uses == "" {
+		return ""
+	}
+	return " (" + uses + ")"
 }

@@ -31,6 +31,9 @@ func (j *job) create(ctx context.Context, task *plan.CreateTask) error {
 // makeObject makes the object, finishes what the platform's create left undone, and only then adds the ID to
 // its marker: a marker without one tells the next run that there is work to complete.
 func (j *job) makeObject(ctx context.Context, task *plan.CreateTask) error {
+	if err := j.fillTemplates(ctx, task); err != nil {
+		return err
+	}
 	call := backends.Call{Action: backends.Create, Live: backends.Object{Kind: j.subject.Kind}}
 	call.Values = values.TransformAll(task.Values, j.concrete)
 	for name, changes := range task.Dropped {

@@ -84,11 +84,11 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	ctx, cancel := context.WithCancel(ctx) // ends a look at guests that nobody waits for any more
 	defer cancel()
-	shared := &run{operations: p.Operations, ctx: ctx}
+	shared := &run{operations: p.Operations, conns: conns, ctx: ctx}
 	jobFor := func(op *plan.Operation) *job { return newJob(op, conns[op.Site], shared, options) }
 	s := newScheduler(p, options)
 	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }
-	report := s.run(ctx, func(op *plan.Operation, onWait func(string, time.Duration)) (string, error) {
+	report := s.run(ctx, func(op *plan.Operation, onWait waitReport) (string, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
 			fmt.Errorf("no end after %s: it may still be running on the platform; --timeout allows longer", options.Timeout))
 		defer cancel()

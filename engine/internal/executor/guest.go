@@ -50,6 +50,17 @@ func (j *job) awaitGuest(ctx context.Context) error {
 	if before := j.before; before != nil && !before.Running && j.subject.ID == j.op.LiveID {
 		return nil // somebody has stopped it since the plan, so it was not restarted
 	}
+	_, err := j.await(ctx, func(ctx context.Context, status backends.GuestStatus) shortcoming {
+		if j.before != nil && j.before.Pending != "" && j.subject.ID == j.op.LiveID {
+			status.Pending = "" // it has been so since before this restart
+		}
+		return j.judge(ctx, j.goal(status), status)
+	})
+	return err
+}
+
+// await looks at the subject's guest until judge finds nothing lacking, and returns its status then.
+func (j *job) await(ctx context.Context, judge func(context.Context, backends.GuestStatus) shortcoming) (backends.GuestStatus, error) {
 	ctx, stop := j.interruptible(ctx)
 	defer stop()
 	last := shortcoming{awaited: "the guest", seen: "the platform has not answered"}
@@ -61,21 +72,21 @@ func (j *job) awaitGuest(ctx context.Context) error {
 		case retry.Temporary(err) || retry.Unknown(err):
 			continue
 		case err != nil:
-			return fmt.Errorf("read the guest's status: %w", err)
+			return status, fmt.Errorf("read the guest's status: %w", err)
 		case !exists:
-			return errors.New("it has gone while its guest was waited for")
+			return status, errors.New("it has gone while its guest was waited for")
 		case status.Failure != "":
-			return errors.New(status.Failure)
+			return status, errors.New(status.Failure)
 		default:
-			if now = j.judge(ctx, j.goal(status), status); now.awaited == "" {
-				return nil
+			if now = judge(ctx, status); now.awaited == "" {
+				return status, nil
 			}
 		}
 		if ctx.Err() != nil {
-			return &waitError{last, time.Since(start), context.Cause(ctx)}
+			return status, &waitError{last, time.Since(start), context.Cause(ctx)}
 		}
 		last = now
-		j.onWait(last.awaited+": "+last.seen, time.Since(start))
+		j.onWait(last.awaited+": "+last.seen, time.Since(start), true)
 	}
 }
 

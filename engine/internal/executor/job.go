@@ -26,12 +26,16 @@ const (
 type run struct {
 	operations []plan.Operation
 
+	conns    map[string]backends.Conn
 	created  sync.Map // the IDs of the objects that it has created, by siteRef
 	watchers sync.Map // by site and kind
 	retired  sync.Map // the status that each guest had when it was retired, by *plan.Retirement
 	// ctx outlasts each job's own, for putting things back and for the looks that jobs share.
 	ctx context.Context
 }
+
+// waitReport tells of a look at a guest that is not ready. written says that the operation has done all but wait.
+type waitReport func(what string, waited time.Duration, written bool)
 
 // job is one operation being carried out.
 type job struct {
@@ -46,7 +50,8 @@ type job struct {
 	foundByName bool
 	before      *backends.GuestStatus // the guest's, or its predecessor's, before it went down
 	waited      bool
-	onWait      func(what string, waited time.Duration)
+	onWait      waitReport
+	rendered    map[*spec.Template]spec.Secret // with their addresses
 	secrets     []string
 }
 
@@ -114,7 +119,10 @@ func (j *job) concrete(value any) any {
 	case spec.Ref:
 		return j.resolve(v)
 	case spec.Secret:
-		j.secrets = append(j.secrets, v.Reveal())
+		if rendered, ok := j.rendered[v.Template]; ok {
+			v = rendered
+		}
+		j.secrets = append(append(j.secrets, v.Reveal()), v.Ingredients()...)
 		return v.Reveal()
 	}
 	return value

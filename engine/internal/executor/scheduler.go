@@ -61,8 +61,8 @@ func newScheduler(p *plan.Plan, options Options) *scheduler {
 }
 
 // run starts each operation in a goroutine, through carryOut. That calls onWait after each look at a guest that is not ready.
-func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, onWait func(string, time.Duration)) (string, error)) Report {
-	ended, waits := make(chan Event), make(chan Waiting)
+func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, onWait waitReport) (string, error)) Report {
+	ended, waits := make(chan Event), make(chan wait)
 	for {
 		for s.running-len(s.written) < s.options.Parallelism && !s.stopped(ctx) {
 			op := s.next()
@@ -72,7 +72,9 @@ func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, o
 			s.begin(op)
 			go func() {
 				start := time.Now()
-				id, err := carryOut(op, func(what string, waited time.Duration) { waits <- Waiting{op, what, waited} })
+				id, err := carryOut(op, func(what string, waited time.Duration, written bool) {
+					waits <- wait{Waiting{op, what, waited}, written}
+				})
 				event := Event{Operation: op, Status: Done, LiveID: id, Err: err, Elapsed: time.Since(start)}
 				if err != nil {
 					event.Status = Failed
@@ -150,15 +152,20 @@ func (s *scheduler) begin(op *plan.Operation) {
 	s.record(Event{Operation: op, Status: Started, LiveID: op.LiveID})
 }
 
+type wait struct {
+	Waiting
+	written bool
+}
+
 // noteWaiting lets other work go on while an operation waits for its guest.
-func (s *scheduler) noteWaiting(waiting Waiting) {
-	if op := waiting.Operation; !s.written[op] {
+func (s *scheduler) noteWaiting(waiting wait) {
+	if op := waiting.Operation; waiting.written && !s.written[op] {
 		s.written[op] = true
 		s.hold(op, false)
 		s.release(op, func(dependant *plan.Work) bool { return dependant.Eager })
 	}
 	if s.options.OnWait != nil {
-		s.options.OnWait(waiting)
+		s.options.OnWait(waiting.Waiting)
 	}
 }
 

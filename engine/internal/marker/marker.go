@@ -105,6 +105,11 @@ func Hash(fields map[string]string) Hashes {
 	return Hashes(strings.Join(entries, "."))
 }
 
+// With returns the hashes with one more at their end.
+func (h Hashes) With(name, text string) Hashes {
+	return Hashes(strings.TrimPrefix(string(h)+"."+entry(name, text), "."))
+}
+
 // Check reports whether the field was recorded at all, and whether with this text.
 func (h Hashes) Check(name, text string) (recorded, same bool) {
 	want := entry(name, text)

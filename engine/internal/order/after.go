@@ -8,6 +8,17 @@ import (
 // After gives, for each document that has "after", the objects of the documents that it names. It has no circle.
 type After map[*bind.Object][]*bind.Object
 
+// Needs gives steps, perhaps of other sites, that a step cannot do without.
+type Needs map[*change.Step][]*change.Step
+
+func (g *graph) followNeeds(needs Needs) {
+	for st, needed := range needs {
+		for _, first := range needed {
+			g.connect(g.nodeOf(st), change.Dependency{On: first, Strength: change.Needed})
+		}
+	}
+}
+
 // followAfter has creates and updates follow those of the documents that "after" names, and deletes precede theirs.
 // A document with nothing to do passes the order on: if c is after b and b after a, c waits for a even when b is unchanged.
 func (g *graph) followAfter(after After) {

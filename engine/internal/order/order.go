@@ -16,6 +16,7 @@ import (
 // Options say what to order by, beyond the steps themselves.
 type Options struct {
 	After After
+	Needs Needs
 	// Wanted, if set, keeps only the steps that pass it, and all that they need.
 	Wanted func(*change.Step) bool
 	// MaxUnavailable is how many VMs may be down at a time.
@@ -31,6 +32,7 @@ func Sort(sets []*change.Set, options Options) ([]plan.Operation, *diag.Report) 
 		g.addSite(i, claimEdges, targetsFirst(set), neighboursFirst(set), joinsFirst(set))
 	}
 	g.followAfter(options.After)
+	g.followNeeds(options.Needs)
 	if len(report.Errors) == 0 {
 		g.breakCircles(report)
 	}

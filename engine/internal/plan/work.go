@@ -47,7 +47,17 @@ type CreateTask struct {
 	Namesakes []string
 	// Replaces is the object that has made way for it, if there is one.
 	Replaces *Retirement
+	// Addresses are those that its templates need.
+	Addresses []AddressSource
 	Marking
+}
+
+// AddressSource is an object whose first address is read just before it is needed.
+type AddressSource struct {
+	Text   string // what addressOf calls it
+	Site   string
+	Kind   *spec.Kind
+	Object spec.Ref
 }
 
 // UpdateTask changes an object's fields, its marker, or both.

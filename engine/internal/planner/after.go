@@ -13,7 +13,8 @@ import (
 
 // resolveAfter finds the documents, on any site, that each one's "after" names. A glob may match none, as where a forEach
 // is empty; a plain name that matches none is a slip. IDs can be checked only if the sites were read.
-func resolveAfter(files *spec.Files, sites []*bind.Bindings, read bool, report *diag.Report) order.After {
+// An addressOf counts as an "after", and is also returned by itself.
+func resolveAfter(files *spec.Files, sites []*bind.Bindings, read bool, report *diag.Report) (order.After, []addressUse) {
 	var schemas []*spec.Schema
 	var declared []*bind.Object
 	for _, b := range sites {
@@ -23,9 +24,16 @@ func resolveAfter(files *spec.Files, sites []*bind.Bindings, read bool, report *
 	}
 	index := newDocumentIndex(declared)
 	after := order.After{}
+	parse := func(text string) (plan.Pattern, error) { return plan.ParseSitePattern(text, schemas, files.Sites) }
+	var uses []addressUse
 	for _, o := range declared {
+		if len(files.Templates) > 0 {
+			for _, use := range index.findAddresses(o, parse, report) {
+				after[o], uses = append(after[o], use.source), append(uses, use)
+			}
+		}
 		for _, text := range o.Doc.After {
-			pattern, err := plan.ParseSitePattern(text, schemas, files.Sites)
+			pattern, err := parse(text)
 			if err != nil {
 				report.Refuse(o, "after", "after: %v", err)
 				continue
@@ -42,7 +50,7 @@ func resolveAfter(files *spec.Files, sites []*bind.Bindings, read bool, report *
 		}
 	}
 	checkNoCircle(declared, after, report)
-	return after
+	return after, uses
 }
 
 // documentIndex remembers what patterns match, since thousands of documents may name the same few, or each its own.
@@ -87,7 +95,7 @@ func checkNoCircle(declared []*bind.Object, after order.After, report *diag.Repo
 	var visit func(*bind.Object) bool
 	visit = func(o *bind.Object) bool {
 		if start, onPath := place[o]; onPath && !done[o] {
-			report.Refuse(o, "after", "after goes in a circle: %s. Remove one of these", strings.Join(append(path[start:], o.String()), " is after "))
+			report.Refuse(o, "after", "after and addressOf go in a circle: %s. Remove one of these", strings.Join(append(path[start:], o.String()), " is after "))
 			return false
 		}
 		if done[o] || len(after[o]) == 0 {

@@ -28,7 +28,7 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 
 	bindings, report := job.bind(files, sites)
 	checkArguments(bindings, options, report)
-	after := resolveAfter(files, bindings, true, report)
+	after, addresses := resolveAfter(files, bindings, true, report)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
@@ -40,13 +40,14 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 		report.Add(found)
 	}
 	checkSites(sets, report)
+	needs := planAddresses(addresses, sets, report)
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
 
 	warnOfBlankFiles(files, sets, report)
 	focus, atATime := newFocus(bindings, options), max(options.MaxUnavailable, 1)
-	operations, found := order.Sort(sets, order.Options{After: after, Wanted: focus.steps(), MaxUnavailable: atATime})
+	operations, found := order.Sort(sets, order.Options{After: after, Needs: needs, Wanted: focus.steps(), MaxUnavailable: atATime})
 	if err := found.Err(); err != nil {
 		return nil, err
 	}

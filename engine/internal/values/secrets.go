@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,8 +43,13 @@ func (s *Secrets) collect(field *spec.Field, key string, value any) {
 		} else {
 			s.fields[field] = true
 		}
-		if text := strings.TrimSpace(v.Reveal()); len(text) >= shortestSought {
-			s.texts = append(s.texts, text, base64.StdEncoding.EncodeToString([]byte(v.Reveal())))
+		for _, text := range v.Ingredients() {
+			if trimmed := strings.TrimSpace(text); len(trimmed) >= shortestSought {
+				s.texts = append(s.texts, trimmed, base64.StdEncoding.EncodeToString([]byte(text)))
+			}
+		}
+		if v.Encoding != "" && v.Template == nil && len(v.Reveal()) >= shortestSought {
+			s.texts = append(s.texts, v.Reveal())
 		}
 	case []any:
 		for _, item := range v {
@@ -70,4 +76,28 @@ func (s *Secrets) InField(field *spec.Field) bool { return s.fields[field] }
 func (s *Secrets) InEntry(key string, value any) bool {
 	text, _ := value.(string)
 	return text != "" && (s.keys[plainKey(key)] || slices.ContainsFunc(s.texts, func(secret string) bool { return strings.Contains(text, secret) }))
+}
+
+// Outlines returns the outline of each file and template in a field's value, in a stable order. Passwords are left out.
+func Outlines(field *spec.Field, value any) (outlines []string) {
+	switch v := value.(type) {
+	case spec.Secret:
+		if outline, ok := v.Outline(); ok && field.Type != spec.Password && field.Of != spec.Password {
+			return []string{outline}
+		}
+	case []any:
+		for _, item := range v {
+			outlines = append(outlines, Outlines(field, item)...)
+		}
+		slices.Sort(outlines)
+	case spec.Values:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			if inner := field.Field(name); inner != nil {
+				outlines = append(outlines, Outlines(inner, v[name])...)
+			} else if !IsSecretKey(field, name) {
+				outlines = append(outlines, Outlines(field, v[name])...)
+			}
+		}
+	}
+	return outlines
 }

@@ -11,7 +11,7 @@ const (
 // The errors of a Budget that is used up.
 var (
 	ErrTooMany  = fmt.Errorf("the input has more than the limit of %d objects", MaxObjects)
-	errTooLarge = fmt.Errorf("with aliases, variables and forEach expanded, the input is larger than the limit of %d MiB", maxWeight>>20)
+	errTooHeavy = fmt.Errorf("with aliases, variables, forEach and components expanded, the input is larger than the limit of %d MiB", maxWeight>>20)
 )
 
 // Budget is the running total of what all the input expands to.
@@ -28,7 +28,7 @@ func (b *Budget) Spend(objects int, weight int64) error {
 	case b.Objects > MaxObjects:
 		return ErrTooMany
 	case b.Weight > maxWeight:
-		return errTooLarge
+		return errTooHeavy
 	}
 	return nil
 }

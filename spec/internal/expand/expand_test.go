@@ -8,10 +8,22 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
-func TestCopies(t *testing.T) {
-	report := func(_ tree.Position, message string) { t.Error(message) }
-	parse := func(text string) *tree.Node { return tree.Chunk{Text: []byte(text)}.Parse(report) }
-	scope := Scope{Vars: parse("{env: prod, none: []}"), Report: report}
+// strict is a Reporter that takes anything for a failure.
+type strict struct{ *testing.T }
+
+func (s strict) Error(_ tree.Position, message string) { s.T.Error(message) }
+func (s strict) Warn(_ tree.Position, message string)  { s.T.Error(message) }
+func (s strict) Refuse(n *tree.Node, message string) {
+	if n.Kind != tree.Invalid {
+		s.T.Error(message)
+	}
+}
+func (s strict) Stop(_ tree.Position, err error) { s.T.Error(err) }
+func (strict) GivesUp() bool                     { return false }
+func (strict) Suggest(string, []string) string   { return "" }
+
+func TestCopiesAreChargedFor(t *testing.T) {
+	parse := func(text string) *tree.Node { return tree.Chunk{Text: []byte(text)}.Parse(strict{t}.Error) }
 	for _, test := range []struct {
 		document string
 		names    []string
@@ -24,28 +36,28 @@ func TestCopies(t *testing.T) {
 		{document: "{forEach: 09..10, name: 'web-${var.env}-${each}'}", names: []string{"web-prod-09", "web-prod-10"}},
 		{document: "{forEach: {a: 1}, name: '${each.key}=${each.value}'}", names: []string{"a=1"}},
 		{document: "{forEach: '${var.none}', name: '${each.name}'}"},
+		{document: "{forEach: 1..3, when: '${each != 2}', let: {n: '${each * 10}'}, name: '${let.n}'}", names: []string{"10", "30"}},
+		{document: "{when: no, name: web}"},
 	} {
-		copies, err := scope.Copies(parse(test.document))
-		if err != nil {
-			t.Fatal(err)
-		}
+		e := New(strict{t})
+		e.SetVars(parse("{env: prod, none: []}"))
+		source := Source{Root: parse(test.document)}
+		e.Charge(source)
 		var names []string
-		var cost, weight int64
-		for i := range max(copies.Count, 1) {
-			made := copies.Make(i)
-			cost, weight = cost+copies.Cost(made), weight+made.Weight
-			if copies.Count > 0 {
-				names = append(names, made.Get("name").Text)
+		var weight int64
+		e.Expand(source, func(made Copy) {
+			if weight += made.Tree.Weight; made.Exists {
+				names = append(names, made.Tree.Get("name").Text)
 			}
-		}
-		if !slices.Equal(names, test.names) || test.free != (cost == 0) || !test.free && cost < weight {
+		})
+		if cost := e.Budget.Weight; !slices.Equal(names, test.names) || test.free != (cost == 0) || !test.free && cost < weight {
 			t.Errorf("%s: got %q, which weigh %d and cost %d", test.document, names, weight, cost)
 		}
 	}
 }
 
 func TestBudget(t *testing.T) {
-	for want, more := range map[error]Budget{nil: {}, ErrTooMany: {Objects: 1}, errTooLarge: {Weight: 1}} {
+	for want, more := range map[error]Budget{nil: {}, ErrTooMany: {Objects: 1}, errTooHeavy: {Weight: 1}} {
 		var budget Budget
 		if err := errors.Join(budget.Spend(MaxObjects, 0), budget.Spend(0, maxWeight), budget.Spend(more.Objects, more.Weight)); !errors.Is(err, want) {
 			t.Errorf("a full budget and %+v more: got %v, want %v", more, err, want)

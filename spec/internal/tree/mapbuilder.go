@@ -14,6 +14,9 @@ func NewMapBuilder(entries int) MapBuilder { return MapBuilder{items: make([]*No
 // Map returns the Map of the entries.
 func (s *MapBuilder) Map(at Position) *Node { return newCollection(at, Map, s.items) }
 
+// Has reports whether the key has been added.
+func (s *MapBuilder) Has(name string) bool { return s.find(name) != nil }
+
 func (s *MapBuilder) find(name string) *Node {
 	if s.keys != nil {
 		return s.keys[name]

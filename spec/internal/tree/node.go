@@ -59,14 +59,37 @@ type Node struct {
 	Weight   int64
 	Kind     Kind
 
-	HasVariable bool // "${" occurs at or below this node
+	HasVariable bool // "${" or "%{" occurs at or below this node
 	HasAlias    bool // an alias occurs at or below this node
 	Anchored    bool // aliases may refer to this node
 	// Bare marks the Null of a key with no colon, such as backup in {labels: web,backup}.
 	Bare bool
+	// Typing says what a Scalar is to an expression.
+	Typing Typing
+	// Merges marks the key "<<" where its value, a List of what to merge, has yet to be substituted.
+	Merges bool
+	// InVars marks what was written as the value of a variable.
+	InVars bool
 
 	depth int32
 	index map[string]*Node // of a large Map, made at the first Get
+}
+
+// Typing is how the type of a Scalar is decided.
+type Typing uint8
+
+// The ways to type a Scalar.
+const (
+	BySpelling Typing = iota // it was not quoted, so 2 and true are a number and a boolean, and 02 and True are text
+	AsText                   // it was quoted, or put together from pieces
+	AsNumber                 // it comes from a range, and may have leading zeros
+)
+
+// NewText returns a Scalar that is text, whatever it spells.
+func NewText(at Position, text string) *Node {
+	n := NewScalar(at, text)
+	n.Typing = AsText
+	return n
 }
 
 // NewScalar returns a node of literal text.
@@ -171,3 +194,15 @@ func NewMap(at Position, items ...*Node) *Node { return newCollection(at, Map, i
 
 // NewList returns a List of the items.
 func NewList(at Position, items ...*Node) *Node { return newCollection(at, List, items) }
+
+// Walk visits the node and all below it, but not what lies below one for which visit returns false.
+func (n *Node) Walk(visit func(*Node) bool) {
+	if n != nil && visit(n) {
+		for _, item := range n.Items {
+			item.Walk(visit)
+		}
+	}
+}
+
+// TooDeep reports whether the node nests more than MaxDepth.
+func (n *Node) TooDeep() bool { return n.depth > MaxDepth }

@@ -109,7 +109,7 @@ func (b *builder) build(source *yaml.Node, depth int) *Node {
 		n = newCollection(at, List, items)
 	}
 	if depth+int(n.depth) > MaxDepth {
-		return b.refuse(at, fmt.Sprintf("values are nested more than %d deep", MaxDepth))
+		return b.refuse(at, TooDeep)
 	}
 	if n.Weight > MaxWeight {
 		return b.refuse(at, TooLarge)
@@ -123,6 +123,9 @@ func (b *builder) build(source *yaml.Node, depth int) *Node {
 	source.Content = nil // lets the parser's nodes go while a large document is still being copied
 	return n
 }
+
+// TooDeep is the message for values that nest more than MaxDepth.
+const TooDeep = "values are nested more than 64 deep"
 
 // TooLarge is the message for a document that weighs more than MaxWeight.
 const TooLarge = "with its aliases and variables expanded, this document is larger than the limit of 128 MiB"
@@ -140,13 +143,17 @@ func (b *builder) scalar(source *yaml.Node, at Position) *Node {
 		text = string(data)
 	}
 	n := NewScalar(at, text)
-	n.HasVariable = strings.Contains(text, "${")
+	n.HasVariable = strings.Contains(text, "${") || strings.Contains(text, "%{")
+	if source.Style&^yaml.TaggedStyle != 0 || source.Style != 0 && (source.Tag == "!!str" || source.Tag == "!!binary") {
+		n.Typing = AsText
+	}
 	return n
 }
 
 func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 	entries := NewMapBuilder(len(source.Content) / 2)
 	var merges []*Node
+	var mergeAt Position
 	for i := 0; i < len(source.Content); i += 2 {
 		rawKey := source.Content[i]
 		if rawKey.Tag == "!!null" && rawKey.Value != "" {
@@ -163,20 +170,26 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 		case merges != nil:
 			b.report(key.Position, "<< is repeated; merge several maps with <<: [*a, *b]")
 		case value.Kind == List:
-			merges = value.Items
+			merges, mergeAt = value.Items, key.Position
 		default:
-			merges = []*Node{value}
+			merges, mergeAt = []*Node{value}, key.Position
 		}
+	}
+	if slices.ContainsFunc(merges, mergesLater) {
+		key := NewScalar(mergeAt, "<<")
+		key.Merges = true
+		entries.Add(key, NewList(mergeAt, merges...), b.report)
+		merges = nil
 	}
 	for _, merge := range merges {
 		if merge.Kind != Map && merge.Kind != Invalid {
-			b.report(merge.Position, "<< takes an alias of a map, or a list of them, and no variable")
+			b.report(merge.Position, NotMergeable)
 		}
 		if b.merged += 1 + len(merge.Items)/2; b.merged > maxMerged {
 			return b.refuse(at, fmt.Sprintf("<< copies more than %d keys in this document", maxMerged))
 		}
 		for key, value := range merge.Entries() {
-			if entries.find(key.Text) == nil {
+			if !entries.Has(key.Text) {
 				entries.Add(key, value, b.report)
 			}
 		}
@@ -184,6 +197,15 @@ func (b *builder) mapping(source *yaml.Node, at Position, depth int) *Node {
 	n := entries.Map(at)
 	n.HasAlias = n.HasAlias || slices.ContainsFunc(merges, func(merge *Node) bool { return merge.HasAlias })
 	return n
+}
+
+// NotMergeable is the message for a value of "<<" that is no map.
+const NotMergeable = "<< takes a map or a list of maps"
+
+// mergesLater reports whether the keys of something to merge are known only once it has been substituted.
+func mergesLater(n *Node) bool {
+	key := len(n.Items) - 2
+	return n.Kind == Scalar && n.HasVariable || n.Kind == Map && key >= 0 && n.Items[key].Merges
 }
 
 // hasColon tells {a: } from {a}, which the parser reads alike.

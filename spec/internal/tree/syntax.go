@@ -50,6 +50,8 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 		hint = "; check the commas and the closing bracket of what starts here"
 	case has("end of stream"), has("could not find expected ':'"):
 		line, column = mark("parser", "context_mark")
+	case has("mapping values") && conditional.Match(text):
+		hint = "; " + NeedsQuotes
 	case has("mapping values"):
 		hint = `; check the indentation, and put text that holds ": " in quotes`
 	case has("expected key"), has("expected '-'"), has("document start"):
@@ -63,7 +65,11 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 // NoBreakSpace is the message for what a web page or a word processor puts in place of a space.
 const NoBreakSpace = "this line has a no-break space (U+00A0) where YAML needs a plain one; type it again"
 
+// NeedsQuotes is the advice for an expression that YAML has cut in two.
+const NeedsQuotes = `YAML takes the ": " in an expression for the start of a map, so put the whole value in single quotes: '${a ? b : c}'`
+
 var (
+	conditional    = regexp.MustCompile(`\$\{.*:\s.*\}|\$\{.*\?.*:(\s|$)`)
 	conflictMarker = regexp.MustCompile(`^(<{7}|>{7}) `)
 	strayNoBreak   = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{A0}`)
 )

@@ -23,6 +23,10 @@ func Kinds(w io.Writer, schemas []*spec.Schema) error {
 			fmt.Fprintf(out, "%s/%s\t%s\t%s\n", schema.Name, kind.Name, strings.Join(kind.ShortNames, ", "), strings.TrimSuffix(summary, "."))
 		}
 	}
+	for _, kind := range spec.OwnKinds() {
+		summary, _, _ := strings.Cut(kind.Doc, ". ")
+		fmt.Fprintf(out, "%s\t\t%s\n", kind.Name, summary)
+	}
 	if len(schemas) == 1 {
 		fmt.Fprintln(out, "\nSITE OPTIONS:")
 		for _, option := range Declarable(schemas[0].Site) {

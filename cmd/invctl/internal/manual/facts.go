@@ -111,7 +111,7 @@ func traits(f *spec.Field) []string {
 	add(len(f.Key) > 0, "known by "+strings.Join(f.Key, ", "))
 	add(f.Has(spec.Nullable), "may be null")
 	add(f.Has(spec.Unordered), "in any order")
-	add(f.Has(spec.MayBeSecret), "may be read from env or file")
+	add(f.Has(spec.MayBeSecret), "may be read from env, file or template")
 	add(f.Has(spec.Sensitive), "never printed or exported")
 	add(f.Has(spec.FilePath), "a path, relative to the file")
 	add(f.Has(spec.AlwaysShared), "always shared")

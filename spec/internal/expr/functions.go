@@ -1,0 +1,153 @@
+package expr
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"net/url"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	ctyyaml "github.com/zclconf/go-cty-yaml"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+)
+
+// functions are Terraform's pure ones, apart from try and can. docs/expressions.md lists them.
+var functions = sync.OnceValue(func() map[string]function.Function {
+	return map[string]function.Function{
+		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc, "max": stdlib.MaxFunc,
+		"min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc, "signum": stdlib.SignumFunc, "sum": define(sum, anything),
+
+		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc, "indent": stdlib.IndentFunc,
+		"join": stdlib.JoinFunc, "lower": stdlib.LowerFunc, "regex": stdlib.RegexFunc, "regexall": stdlib.RegexAllFunc,
+		"replace": define(replace, cty.String, cty.String, cty.String), "split": stdlib.SplitFunc, "strrev": stdlib.ReverseFunc,
+		"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
+		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "upper": stdlib.UpperFunc,
+		"startswith": textTest(strings.HasPrefix), "endswith": textTest(strings.HasSuffix), "strcontains": textTest(strings.Contains),
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
+
+		"alltrue": define(allTrue, cty.List(cty.Bool)), "anytrue": define(anyTrue, cty.List(cty.Bool)), "chunklist": stdlib.ChunklistFunc,
+		"coalesce": defineVariadic(coalesce, anything), "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc,
+		"flatten": stdlib.FlattenFunc, "index": define(index, anything, anything), "keys": stdlib.KeysFunc, "length": define(length, anything),
+		"lookup": defineVariadic(lookUp, anything, anything, cty.String), "merge": stdlib.MergeFunc, "one": define(one, anything),
+		"matchkeys": define(matchKeys, cty.List(anything), cty.List(anything), cty.List(anything)), "range": stdlib.RangeFunc,
+		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
+		"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc,
+		"transpose": define(transpose, cty.Map(cty.List(cty.String))), "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
+
+		"base64decode": define(base64Decode, cty.String), "base64encode": encoder(bytesAsTheyAre, base64.StdEncoding.EncodeToString),
+		"base64gzip": encoder(Gzip, base64.StdEncoding.EncodeToString), "csvdecode": stdlib.CSVDecodeFunc,
+		"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "yamldecode": ctyyaml.YAMLDecodeFunc, "yamlencode": ctyyaml.YAMLEncodeFunc,
+		"urlencode": encoder(bytesAsTheyAre, func(text []byte) string { return url.QueryEscape(string(text)) }),
+
+		"md5": encoder(digest(md5.New), hex.EncodeToString), "sha1": encoder(digest(sha1.New), hex.EncodeToString),
+		"sha256": encoder(digest(sha256.New), hex.EncodeToString), "base64sha256": encoder(digest(sha256.New), base64.StdEncoding.EncodeToString),
+		"sha512": encoder(digest(sha512.New), hex.EncodeToString), "base64sha512": encoder(digest(sha512.New), base64.StdEncoding.EncodeToString),
+
+		"cidrhost": define(cidrHost, cty.String, cty.Number), "cidrnetmask": define(cidrNetmask, cty.String),
+		"cidrsubnet": define(cidrSubnet, cty.String, cty.Number, cty.Number), "cidrsubnets": defineVariadic(cidrSubnets, cty.Number, cty.String),
+
+		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
+		"tolist": stdlib.MakeToFunc(cty.List(anything)), "tomap": stdlib.MakeToFunc(cty.Map(anything)), "toset": stdlib.MakeToFunc(cty.Set(anything)),
+	}
+})
+
+const (
+	readsNoFile = "an expression reads no file. Give the template that file under with, as {file: PATH} or {template: PATH}"
+	isNotPure   = "a plan must come out the same each time, so pass the value in with --var"
+)
+
+// leftOut says why some of Terraform's best-known functions are missing.
+var leftOut = map[string]string{
+	"file": readsNoFile, "filebase64": readsNoFile, "fileexists": readsNoFile, "fileset": readsNoFile, "templatefile": readsNoFile,
+	"timestamp": isNotPure, "plantimestamp": isNotPure, "uuid": isNotPure, "bcrypt": isNotPure,
+}
+
+var anything = cty.DynamicPseudoType
+
+type implementation func(args []cty.Value) (cty.Value, error)
+
+// define makes a function of arguments that are known and not null.
+func define(impl implementation, params ...cty.Type) function.Function {
+	return function.New(specOf(impl, params))
+}
+
+// defineVariadic takes any number of further arguments, which may be null.
+func defineVariadic(impl implementation, further cty.Type, params ...cty.Type) function.Function {
+	spec := specOf(impl, params)
+	spec.VarParam = &function.Parameter{Name: "further", Type: further, AllowNull: further == anything, AllowDynamicType: true}
+	return function.New(spec)
+}
+
+func specOf(impl implementation, params []cty.Type) *function.Spec {
+	spec := &function.Spec{Type: function.StaticReturnType(anything), Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return impl(args) }}
+	for i, t := range params {
+		spec.Params = append(spec.Params, function.Parameter{Name: []string{"first", "second", "third"}[i], Type: t})
+	}
+	return spec
+}
+
+func textTest(test func(text, part string) bool) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		return cty.BoolVal(test(args[0].AsString(), args[1].AsString())), nil
+	}, cty.String, cty.String)
+}
+
+// asRegexp returns the pattern of a text that stands between slashes.
+func asRegexp(text string) (string, bool) {
+	if len(text) < 2 || text[0] != '/' || text[len(text)-1] != '/' {
+		return "", false
+	}
+	return text[1 : len(text)-1], true
+}
+
+func replace(args []cty.Value) (cty.Value, error) {
+	if pattern, ok := asRegexp(args[1].AsString()); ok {
+		return stdlib.RegexReplace(args[0], cty.StringVal(pattern), args[2])
+	}
+	return stdlib.Replace(args[0], args[1], args[2])
+}
+
+func encoder(transform func([]byte) []byte, write func([]byte) string) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		return cty.StringVal(write(transform([]byte(args[0].AsString())))), nil
+	}, cty.String)
+}
+
+func bytesAsTheyAre(data []byte) []byte { return data }
+
+func digest(algorithm func() hash.Hash) func([]byte) []byte {
+	return func(data []byte) []byte {
+		h := algorithm()
+		h.Write(data)
+		return h.Sum(nil)
+	}
+}
+
+// Gzip compresses data, with no name or time in the header.
+func Gzip(data []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write(data) // a Buffer takes all
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func base64Decode(args []cty.Value) (cty.Value, error) {
+	data, err := base64.StdEncoding.DecodeString(args[0].AsString())
+	if err != nil || !utf8.Valid(data) {
+		return cty.NilVal, errors.New("it takes the base64 of UTF-8 text")
+	}
+	return cty.StringVal(string(data)), nil
+}

@@ -1,0 +1,59 @@
+package spec
+
+import "github.com/invctl/invctl/spec/internal/expand"
+
+// Key describes a part of the file format that is the same on every platform, for explain and for editors.
+type Key struct {
+	Name, Doc string
+	Keys      []Key
+}
+
+func key(name, doc string, keys ...Key) Key { return Key{name, doc, keys} }
+
+var (
+	forEachKey = key("forEach", "Repeats the document for each item of a list, a map or a range such as 1..3. The item is ${each}.")
+	letKey     = key("let", "Names computed values, for ${let.NAME}. Here ${…} is an HCL expression, with Terraform's pure functions.")
+	whenKey    = key("when", `A condition, such as ${var.env == "prod"}. If it is false the document does not exist, so --prune deletes its object.`)
+	afterKey   = key("after", "The documents, as Kind/name or Kind/glob, whose creates and updates come before this one's.")
+	siteKey    = key("site", "The site, where the platform has several.")
+	labelsKey  = key("labels", "For -l and for Ansible's groups. Not sent to the platform.")
+
+	metadataKey = key("metadata", "Says which object the document is about.",
+		key("name", "The key: unique per site and kind, and what other documents refer to."),
+		siteKey,
+		key("id", "Pins the live object with this ID."),
+		key("renamedFrom", "The former metadata.name."),
+		key("protect", "Never delete the object, even after this document is gone. Only false lifts it."),
+		labelsKey)
+	ownershipKey = key("ownership", "Who decides each field: shared, exclusive or initial.")
+	absentKey    = key("absent", "The keys, parts and links to remove, by field.")
+	waitForKey   = key("waitFor", "When a VM's guest is ready, after each create, start and restart: guest, address, {address: NETWORK} or {port: NUMBER}.")
+
+	inventoryKey = key(inventoryKind, "Names the owner of what invctl creates, and holds variables and sites. Every document sees its let.",
+		key("metadata", "Names it.", key("name", "The owner written on what invctl creates: one name per environment.")),
+		letKey,
+		key("spec", "Its variables and sites.",
+			key("vars", "Values for ${var.NAME}, which --var-file and --var override."),
+			key("sites", "Endpoints, by name. invctl explain BACKEND lists a site's options.")))
+	componentKey = key(expand.ComponentKind, "A set of documents with parameters. Each Use puts them in once.",
+		key("metadata", "Names it.", key("name", "What a Use calls it.")),
+		letKey,
+		key("spec", "Its parameters and documents.",
+			key("required", "The parameters that each Use must give."),
+			key("params", "The other parameters, with their defaults."),
+			key("documents", "Objects and further Uses. They see ${param.NAME}, and the Use's name as ${param.name}.")))
+	useKey = key(expand.UseKind, "Puts in the documents of a Component. Its labels, site and after pass to them.",
+		key("metadata", "Names it.", key("name", "What the component's documents see as ${param.name}."), siteKey, labelsKey),
+		forEachKey, letKey, whenKey, afterKey,
+		key("spec", "The component and its parameters.",
+			key("component", "The name of a Component in these files."),
+			key("params", "Values for its parameters.")))
+)
+
+// DocumentKeys are those that an object's document has beside apiVersion, kind and spec.
+func DocumentKeys() []Key {
+	return []Key{metadataKey, forEachKey, letKey, whenKey, afterKey, waitForKey, ownershipKey, absentKey}
+}
+
+// OwnKinds are the kinds of invctl/v1.
+func OwnKinds() []Key { return []Key{inventoryKey, componentKey, useKey} }
