@@ -235,7 +235,7 @@ func observeVM(o *sequence.Object, e xmlElement) {
 
 func observeHardware(o *sequence.Object, e xmlElement, key func(device xmlElement, index int, unnamed string) string) {
 	o.Set("memory", mebibytesAt(e, "TEMPLATE/MEMORY"))
-	for _, name := range []string{"NETWORK", "A", "B"} {
+	for _, name := range []string{"NETWORK", "TOKEN", "REPORT_READY", "A", "B"} {
 		o.Set("context["+name+"]", e.text("TEMPLATE/CONTEXT/"+name))
 	}
 	for i, disk := range e.each("TEMPLATE/DISK") {

@@ -44,9 +44,11 @@ func sequenceRecipes() []sequence.Recipe {
 		{Field: "disks", Keys: "scratch#", Always: values{"size": "#MiB"}, Edits: values{"size": "#MiB"}},
 	}
 	return []sequence.Recipe{
-		{Name: "vm", Kind: "VirtualMachine", Weight: 9, Always: values{"cpu": "0.1", "memory": "64MiB", "context[NETWORK]": "YES"},
-			AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts},
-		{Name: "instance", Kind: "VirtualMachine", Weight: 4, Always: values{"template": "@template"}, AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts},
+		{Name: "vm", Kind: "VirtualMachine", Weight: 9,
+			Always:   values{"cpu": "0.1", "memory": "64MiB", "context[NETWORK]": "YES", "context[TOKEN]": "YES", "context[REPORT_READY]": "YES|NO"},
+			AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts, WaitFor: "guest"},
+		{Name: "instance", Kind: "VirtualMachine", Weight: 4, Always: values{"template": "@template"},
+			AtCreate: vmPlace, Edits: vmEdits, Parts: vmParts, WaitFor: "guest"},
 		{Name: "template", Kind: "Template", Existing: []string{"base"}, Always: values{"cpu": "0.1", "memory": "64MiB", "context[NETWORK]": "YES"},
 			Edits: owned.With(size), Parts: parts{
 				{Field: "disks", Keys: "0", Always: values{"image": "@image"}},

@@ -2,6 +2,7 @@ package xenorchestra_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/invctl/invctl/backends/internal/sequence"
 	"github.com/invctl/invctl/backends/xenorchestra"
@@ -10,7 +11,8 @@ import (
 func TestSequences(t *testing.T) {
 	t.Parallel()
 	sequence.Run(t, sequence.Platform{
-		Backend: xenorchestra.New(), Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
+		Backend: xenorchestra.NewWithPatience(time.Second, 10*time.Second),
+		Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
 		Frozen: []string{"paused", "suspended"},
 	})
 }

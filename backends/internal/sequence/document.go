@@ -82,7 +82,8 @@ type document struct {
 	parts map[path]*Part
 	// gave says that it has just handed a part to another document. It must not take back that request,
 	// or the files would ask for two holders.
-	gave bool
+	gave  bool
+	waits bool
 }
 
 func (d *document) name() string { return cmp.Or(d.values[namePath], d.key) }
@@ -154,6 +155,9 @@ func (docs documents) body(d *document) string {
 		}
 	}
 	body := "spec: " + mapping(fields)
+	if d.waits {
+		body += ", waitFor: " + d.recipe.WaitFor
+	}
 	if ownership != nil {
 		body += ", ownership: " + mapping(ownership)
 	}

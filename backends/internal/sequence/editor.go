@@ -40,6 +40,7 @@ func (e *editor) add(recipe *Recipe, bare bool) *document {
 			e.addPart(d, part)
 		}
 	}
+	d.waits = recipe.WaitFor != "" && e.Chance(50)
 	e.docs = append(e.docs, d)
 	return d
 }

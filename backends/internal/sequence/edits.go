@@ -50,6 +50,7 @@ func (e *editor) edit() (options engine.Options) {
 	options.Replace = slices.DeleteFunc(options.Replace, func(p engine.Pattern) bool {
 		return !slices.ContainsFunc(e.docs, func(d *document) bool { return d.key == p.Name })
 	})
+	options.KeepReplaced = len(options.Replace) > 0 && e.Chance(25)
 	return options
 }
 

@@ -26,6 +26,8 @@ type judge struct {
 	// unfinished says that the run failed or was killed. Then told reports whether the user hears of an object's state.
 	unfinished bool
 	told       func(*Object) bool
+	// mended says that the step took a second run.
+	mended bool
 }
 
 // doomed reports whether the command line asks for an object to be deleted.
@@ -61,9 +63,21 @@ func (j judge) goal(plan *engine.Plan) {
 		}
 	}
 	for _, was := range j.before.objects {
-		if is := j.after.byRef[was.ref()]; is != nil && j.doomed(was) && (j.options.Prune || !is.retired()) {
-			j.add("goal", "%s was not deleted", was)
+		if j.doomed(was) {
+			j.fate(was, j.after.byRef[was.ref()])
 		}
+	}
+}
+
+// fate checks that an object which was pruned or replaced has gone, or is kept as the command line asks.
+func (j judge) fate(was, is *Object) {
+	kept := j.options.KeepReplaced && j.before.document(was) != nil
+	switch {
+	case j.mended && is == nil, j.mended && is.retired() && (kept || !j.options.Prune): // an orphan after the first run
+	case !kept && is != nil:
+		j.add("goal", "%s was not deleted", was)
+	case kept && (is == nil || !is.retired() || is.running()):
+		j.add("goal", "%s was not kept as a stopped orphan", was)
 	}
 }
 

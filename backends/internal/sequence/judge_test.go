@@ -78,6 +78,37 @@ func TestJudges(t *testing.T) {
 	}
 }
 
+func TestTheJudgeOfAReplacedObject(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		keep  bool
+		power string // of the old one, or "" if it has gone
+		want  string
+	}{
+		"deleted":        {},
+		"left":           {power: "stopped", want: "goal"},
+		"kept":           {keep: true, power: "stopped"},
+		"kept, and runs": {keep: true, power: "running", want: "goal"},
+		"was to be kept": {keep: true, want: "goal"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			docs := documents{{kind: testSchema.Kinds[0], key: "web"}}
+			after, old := newEstate(1), newEstate(1).web
+			after.web.ID, old.Marker = "3", strings.Replace(old.Marker, "web", "retired-1", 1)
+			if old.Set("powerState", c.power); c.power != "" {
+				after.all = append(after.all, old)
+			}
+			j := judge{
+				verdicts: &verdicts{}, options: engine.Options{Replace: []engine.Pattern{{Kind: vmKind, Name: "web"}}, KeepReplaced: c.keep},
+				before: view{newState(testSchema, newEstate(1).all), docs}, after: view{newState(testSchema, after.all), docs},
+			}
+			j.goal(&engine.Plan{})
+			wantVerdicts(t, *j.verdicts, c.want)
+		})
+	}
+}
+
 // film is a server whose running VMs follow a script.
 type film struct {
 	Server

@@ -66,6 +66,8 @@ type Recipe struct {
 	// Always is in every document, and AtCreate may be in a new one. Edits may be added, changed and left out at any time.
 	Always, AtCreate, Edits Values
 	Parts                   []Part
+	// WaitFor, if set, is stated by half of the documents. It must come true of every such guest that runs.
+	WaitFor string
 }
 
 // Part says how to make and edit the items of a field of parts, or of a list of records.

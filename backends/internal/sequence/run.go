@@ -41,7 +41,7 @@ func Run(t *testing.T, platform Platform) {
 			defer func() { <-slots }()
 			s := tell(&platform, seed, firstTimeout)
 			for len(s.verdicts) > 0 && s.overloaded && s.requestTimeout < lastTimeout {
-				t.Logf("seed %d runs again, since the machine was slow. It had failed with %s", seed, strings.Join(s.verdicts, "\n"))
+				t.Logf("seed %d runs again, since the machine was slow. It had failed with %s\n%s", seed, strings.Join(s.verdicts, "\n"), &s.text)
 				s = tell(&platform, seed, 4*s.requestTimeout)
 				s.totals["reruns on a slow machine"]++
 			}

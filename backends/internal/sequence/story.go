@@ -75,7 +75,7 @@ func (s *story) step(seed uint64) {
 	a := s.run(options, fault)
 	switch {
 	case a.err == nil:
-		s.judgeSuccess(before, options, a.plan)
+		s.judgeSuccess(s.judge(before, s.now, options), a.plan)
 	case a.plan == nil && a.writes > 0:
 		s.verdicts.add("undeclared", "planning wrote")
 	case a.plan == nil && !a.struck:
@@ -164,13 +164,12 @@ func (s *story) judge(before, after *state, options engine.Options) judge {
 	return judge{verdicts: &s.verdicts, before: view{before, s.docs}, after: view{after, s.docs}, options: options, sideEffect: s.platform.SideEffect}
 }
 
-func (s *story) judgeSuccess(before *state, options engine.Options, plan *engine.Plan) {
-	j := s.judge(before, s.now, options)
+func (s *story) judgeSuccess(j judge, plan *engine.Plan) {
 	j.goal(plan)
 	j.undeclared()
 	j.duplicates()
 	if len(plan.Operations) > 0 {
-		err := s.session(context.Background(), engine.Options{Prune: options.Prune}, 0, nil, func(_ context.Context, _ *engine.Session, next *engine.Plan) error {
+		err := s.session(context.Background(), engine.Options{Prune: j.options.Prune && !j.options.KeepReplaced}, 0, nil, func(_ context.Context, _ *engine.Session, next *engine.Plan) error {
 			if len(next.Operations) > 0 {
 				s.verdicts.add("converges", "the next plan is not empty:\n%s", indent(conformance.Describe(next)))
 			}
@@ -213,7 +212,9 @@ func (s *story) mend(before *state, options engine.Options, failed *apply, accep
 	if failed.plan == nil {
 		failed = next
 	}
-	s.judgeSuccess(before, options, failed.plan)
+	j = s.judge(before, s.now, options)
+	j.mended = true
+	s.judgeSuccess(j, failed.plan)
 }
 
 // optionsAfter returns what docs/safety.md says to run after a failure: --replace only while the old object is still
@@ -231,6 +232,7 @@ func (s *story) optionsAfter(before *state, options engine.Options) engine.Optio
 		}
 		again.Adopt = again.Adopt || current.Marker == "" && d.kind.MarkerLimit > 0
 	}
+	again.KeepReplaced = options.KeepReplaced && len(again.Replace) > 0
 	return again
 }
 
@@ -240,6 +242,9 @@ func flags(options engine.Options) (text string) {
 	}
 	if options.Adopt {
 		text += " --adopt"
+	}
+	if options.KeepReplaced {
+		text += " --keep-replaced"
 	}
 	if options.MaxUnavailable > 1 {
 		text += fmt.Sprint(" --max-unavailable ", options.MaxUnavailable)
