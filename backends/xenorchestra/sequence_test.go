@@ -26,7 +26,7 @@ func sequenceRecipes() []sequence.Recipe {
 	labels := values{"description": "one|two words|null", "tags[red|green|blue]": present}
 	return []sequence.Recipe{
 		{Name: "vm", Kind: "VirtualMachine", Weight: 12, Always: values{"pool": "@pool", "template": "@template"},
-			AtCreate: values{"cloudConfig": "users: []", "fullCopy": "true|false"},
+			AtCreate: values{"cloudConfig": "users: []", "fullCopy": "true|false"}, WaitFor: "guest",
 			Edits: labels.With(values{
 				"cpus": "1|2|3|4", "maxCpus": "4|6", "memory": "1024MiB|2048MiB|3072MiB", "autoPowerOn": "true|false",
 				"highAvailability": "disabled|best-effort", "affinityHost": "@host|null", "resourceSet": "@set|null",
@@ -63,12 +63,14 @@ func isSideEffect(c sequence.Change) bool {
 	switch {
 	case c.Field == "maxCpus" && c.Was != nil: // if omitted, it rises with cpus
 		return c.After == c.States(c.Is, "cpus")
+	case c.Field == "object" && c.Was != nil: // an ACL outlives its network, and still has the same ID
+		return c.Before == sequence.Ref("Network", c.After)
 	case c.Field != "":
 		return false
 	case c.Was == nil && c.Is.Kind == "ACL": // a resource set's subjects are admins of its VMs
 		_, vm := c.Find(c.Is.Get("object"))
 		return c.Is.Get("action") == "admin" && vm != nil && vm.Get("resourceSet") != ""
-	case c.Is == nil && c.Was.Kind == "ACL": // they end with the VM's time in the set, and any ACL ends with its object
+	case c.Is == nil && c.Was.Kind == "ACL": // they end with the VM's time in the set, and any ACL may end with its object
 		was, is := c.Find(c.Was.Get("object"))
 		return is == nil || c.Was.Get("action") == "admin" && was.Get("resourceSet") != ""
 	}
