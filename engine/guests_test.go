@@ -282,6 +282,27 @@ func TestKeepReplacedLeavesAStoppedOrphan(t *testing.T) {
 	}
 }
 
+func TestAKeptVMThatCannotBeStoppedIsRefused(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) {
+		schema.Kind("VM").Check = func(p spec.Proposal) []spec.FieldError {
+			if p.Restart && p.Stated != nil {
+				return []spec.FieldError{{Message: "its shutdown is blocked"}}
+			}
+			return nil
+		}
+	})
+	h.mustApply(runningWeb, plainly)
+	h.expectRefusal(runningWeb, engine.Options{Replace: h.patterns("VM/web"), KeepReplaced: true}, "--keep-replaced cannot stop the old one", "its shutdown is blocked")
+}
+
+func TestAVMThatAKilledRunLeftDownCanBeKept(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Network lan", vmAt("web", "a", "powerState: running")), plainly)
+	text, keep := manifest("ours", "Network lan", vmAt("web", "a")), engine.Options{Replace: h.patterns("VM/web"), KeepReplaced: true}
+	h.killAt(text, keep, func(call backends.Call) bool { return strings.Contains(call.Marker, "retired") })
+	h.expectWarnings(h.mustPlan(text, keep))
+}
+
 func TestWaitForOnAVMThatIsNotStartedWarns(t *testing.T) {
 	h := newHarness(t)
 	h.expectWarnings(h.mustApply(manifest("ours", "VM web {}, waitFor: guest"), plainly), "it will not be started")

@@ -29,7 +29,7 @@ func Converge(b *bind.Bindings, options ConvergeOptions) (*Set, *diag.Report) {
 	links.checkRivals()
 	planDeletes(s, report, links)
 	noteFollowers(s)
-	planKept(s)
+	planKept(s, report)
 	planGuests(s, report)
 	review(s, report)
 	warnOfUnread(b, report)

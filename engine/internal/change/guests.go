@@ -6,6 +6,7 @@ import (
 
 	"github.com/invctl/invctl/engine/internal/bind"
 	"github.com/invctl/invctl/engine/internal/diag"
+	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
@@ -91,7 +92,7 @@ func noteFollowers(s *Set) {
 }
 
 // planKept stops each replaced guest that stays, once its successor is ready and all that used it has moved on.
-func planKept(s *Set) {
+func planKept(s *Set, report *diag.Report) {
 	stops := map[spec.Ref]*Step{}
 	for _, old := range s.Existing {
 		guest := old.Kind.Guest
@@ -105,7 +106,10 @@ func planKept(s *Set) {
 		} else if !old.Retire.marking().Marker.Owes() {
 			continue
 		}
-		st, _ := s.newUpdate(old, y.goal, &diag.Report{}) // a VM that cannot be stopped says so when it is asked
+		st, result := s.newUpdate(old, y.goal, &diag.Report{})
+		if why := s.whyNotStopped(old, result); why != "" {
+			report.Refuse(old, "", "--keep-replaced cannot stop the old one (id %s): %s", old.Ref.ID, why)
+		}
 		st.Reason, st.Work.Task.(*plan.UpdateTask).Marker = "replaced, and kept as a stopped orphan", &retired
 		st.waitFor(s.Of(old.Successor).Create, Needed)
 		stops[old.Ref] = s.keep(st)
@@ -119,6 +123,17 @@ func planKept(s *Set) {
 			stops[ref].waitFor(user.Delete, Preferred)
 		})
 	}
+}
+
+// whyNotStopped returns what the platform would say against that update of a replaced guest, or "".
+func (s *Set) whyNotStopped(old *Object, stop *diff.Result) string {
+	if len(stop.Problems) > 0 {
+		return stop.Problems[0].Message
+	}
+	if refusals := s.checkExtra(old, old.Live.Values, stop); len(refusals) > 0 {
+		return wordsOf(refusals[0])
+	}
+	return ""
 }
 
 // keepReplaced takes the replaced objects out of the deletions.

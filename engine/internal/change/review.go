@@ -55,17 +55,20 @@ func checkWritten(s *Set, report *diag.Report) {
 	}
 }
 
-// passesCheck asks Kind.Check about one half of an update that is split after the review.
-func (s *Set) passesCheck(o *Object, before spec.Values, half *diff.Result) bool {
+// checkExtra asks Kind.Check about an update that the review does not see, such as one half of a swap.
+func (s *Set) checkExtra(o *Object, before spec.Values, update *diff.Result) []spec.FieldError {
 	if o.Kind.Check == nil {
-		return true
+		return nil
 	}
 	p := s.proposal(o)
-	p.Live, p.Want, p.Restart = before, half.Want, half.Costs(spec.Restart)
+	p.Live, p.Want, p.Restart = before, update.Want, update.Costs(spec.Restart)
 	p.Changes = func(field string) bool {
-		return slices.ContainsFunc(half.Changes, func(change diff.Change) bool { return change.Top == field })
+		return slices.ContainsFunc(update.Changes, func(change diff.Change) bool { return change.Top == field })
 	}
-	return len(o.Kind.Check(p)) == 0
+	if p.Stated == nil {
+		p.Stated = spec.Values{} // nil would pass the update off as a retirement, which may stop a VM by force
+	}
+	return o.Kind.Check(p)
 }
 
 func wordsOf(found spec.FieldError) string { return strings.TrimPrefix(found.Error(), ": ") }

@@ -54,7 +54,7 @@ func (p *objectPlanner) warnOfOwed() {
 		for _, name := range slices.Sorted(maps.Keys(owed)) {
 			const left = "an earlier run did not finish, and left %s %v where it was %v. "
 			switch now := o.Live.Values[name]; {
-			case now == owed[name] || o.IsDeleted() || o.OffLimits() != "":
+			case now == owed[name] || o.IsDeleted() || o.Successor != nil || o.OffLimits() != "":
 			case o.Doc == nil:
 				p.report.Warn(o, "", left+"The object (id %s) is an orphan, and stays so", name, now, owed[name], o.Ref.ID)
 			case !o.Intent.Values.Has(name):

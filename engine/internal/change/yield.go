@@ -164,7 +164,7 @@ func (s *Set) NewYield(frees *Step, holdings []claim.Holding) *Step {
 	}
 	step, result := s.newUpdate(o, y.goal, &diag.Report{})
 	step.Reason = "frees the " + s.describeClaim(o, holdings[0]) + " for another object"
-	if !s.passesCheck(o, o.Live.Values, result) {
+	if len(s.checkExtra(o, o.Live.Values, result)) > 0 {
 		return nil
 	}
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates && !s.resume(frees, task, y, result) {
@@ -188,7 +188,7 @@ func (s *Set) resume(st *Step, task *plan.UpdateTask, y yielding, yielded *diff.
 		}
 	}
 	result := diff.Compare(goal, seen, s.Bindings.Label)
-	if len(result.Problems) > 0 || !s.passesCheck(st.Object, seen, result) {
+	if len(result.Problems) > 0 || len(s.checkExtra(st.Object, seen, result)) > 0 {
 		return false
 	}
 	task.Goal, task.Seen, task.Disturbed = goal, seen, true
