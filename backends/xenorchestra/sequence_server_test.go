@@ -3,6 +3,7 @@ package xenorchestra_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -128,18 +129,22 @@ func (s observation) describe(o *sequence.Object, r simulator.Record) {
 		}
 	}
 	set(map[string]string{"description": "name_description", "pool": "$pool"})
+	var markers []string
 	for _, field := range []string{"tags", "groups", "subjects", "objects"} {
 		items, _ := r[field].([]any)
 		for _, item := range texts(items) {
 			switch {
 			case strings.HasPrefix(item, "invctl:"):
-				o.Marker = max(o.Marker, item) // a new marker is written before the old one goes
+				markers = append(markers, item)
 			case field == "tags":
 				o.Add(field, item)
 			default:
 				o.Add(field, s.ref(item))
 			}
 		}
+	}
+	if markers != nil { // a kill between the two calls of a mark leaves two, of which the shorter counts
+		o.Marker = slices.MinFunc(markers, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	}
 	switch o.Kind {
 	case "Network":

@@ -74,15 +74,21 @@ type view struct {
 	docs documents
 }
 
-// candidates returns the objects that have a document's key or, with no marker, its name.
+// candidates returns the objects that have a document's key or, with no marker, its name. Failing those, it takes an orphan of that name.
 func (v view) candidates(d *document) (found []*Object) {
+	var orphans []*Object
 	for _, o := range v.objects {
 		if o.Kind != d.kind.Name {
 			continue
 		}
 		if key := o.key(); key != "" && (key == d.key || key == d.renamedFrom) || o.Marker == "" && v.describes(d, o) {
 			found = append(found, o)
+		} else if key != "" && v.describes(d, o) && !slices.ContainsFunc(v.docs, func(d *document) bool { return key == d.key || key == d.renamedFrom }) {
+			orphans = append(orphans, o)
 		}
+	}
+	if found == nil {
+		return orphans
 	}
 	return found
 }
