@@ -66,6 +66,20 @@ func TestAFailedChangeToAPausedVMDoesNotLeaveTheVMOff(t *testing.T) {
 	equal[any](t, "state", l.Record(id)["power_state"], "Running")
 }
 
+// Case 68. A suspended VM could not be given the change later.
+func TestAFailedChangeDoesNotSuspendTheVM(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	id := l.apply(vm(""))["web"]
+	l.failOnce("vm.set", tap.Refuse)
+	changed := vm("maxCpus: 6, powerState: suspended")
+	_, err := l.Apply(l.files(changed), converge)
+	wantError(t, err, "INTERNAL_ERROR")
+	equal(t, "topology after the failure", l.topology(id), []any{1.0, 1.0, 1.0, "Running"})
+	l.apply(changed)
+	equal(t, "topology", l.topology(id), []any{1.0, 6.0, 6.0, "Suspended"})
+}
+
 // Case 68. A removal is planned while the disk is plugged in, and sent again when it no longer is.
 func TestARestartThatLosesADiskOutlastsABusyPool(t *testing.T) {
 	t.Parallel()

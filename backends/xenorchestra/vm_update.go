@@ -61,7 +61,7 @@ func disturbedByUpdate(live, want spec.Values, restart bool) spec.Values {
 		disturbed = kit.Unchanged(live, want, "cpus")
 	}
 	if restart && powerOf(want) != halted && changeNeedsHalt(live, want) {
-		disturbed["powerState"] = want["powerState"]
+		disturbed["powerState"] = running // if the change fails: a paused or suspended VM could not be given it later
 	}
 	return disturbed
 }
