@@ -54,6 +54,18 @@ func TestANetworkGoesOnlyAfterItsNICs(t *testing.T) {
 	equal(t, "the network", l.Record(ids["net"]), nil)
 }
 
+// Case 75.
+func TestANetworkThatASnapshotKeepsIsRefusedBeforeItsVMLeaves(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	ids := l.apply(network(""), vmOnNetwork)
+	l.Snapshot(ids["web"])
+	l.refuses("a snapshot of it has a NIC on the network with ID "+ids["net"], prune, vm("nics: [{slot: 0, network: Trunk}]"))
+
+	l.MustApply(l.files(network(""), vmOnNetwork), deleting)
+	equal(t, "the network, once it goes with the VM", l.Record(ids["net"]), nil)
+}
+
 func TestAnInterruptedNetworkIsFinished(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

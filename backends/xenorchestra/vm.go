@@ -51,6 +51,7 @@ var vmFields = fields{
 	facts("busySlots", spec.Int, "The slots of the disks that another running VM has too."),
 	facts("vhdSlots", spec.Int, "The slots of the disks that are known to be VHD files."),
 	facts("unpluggedNics", spec.Int, "The slots of the NICs that the running guest does not have."),
+	facts("snapshotNetworks", spec.Text, "The IDs of the networks that its snapshots have NICs on."),
 	fact("currentSet", spec.Text, "The ID of the resource set that it is in before any change."),
 	facts("setObjects", spec.Text, "The IDs of that set's objects."),
 	fact("runsXenOrchestra", spec.Bool, "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."),
@@ -126,6 +127,7 @@ func decodeVM(v *view, r *record) backends.Object {
 		"partialSocket": !m.fillsSockets(r.CPUs.Max), "staticMemoryMin": spec.Bytes(r.Memory.Static[0]), "fixedMemory": r.Memory.isFixed(),
 		"guestAgent": !isZero(r.Agent), "ignoresRequests": m.ignoresRequests(v.conn.patience.boot), "unsuspendable": m.unsuspendable(),
 		"busySlots": m.slotsWhere(func(d drive) bool { return d.busy }), "vhdSlots": m.slotsWhere(drive.isVHD), "unpluggedNics": m.unpluggedNICs(),
+		"snapshotNetworks": spec.ListOf(m.snapshotNetworks(v)),
 	}
 	if r.Container != r.Pool && !strings.EqualFold(r.PowerState, halted) {
 		values["host"] = r.Container

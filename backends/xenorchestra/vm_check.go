@@ -49,6 +49,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 	}
 	c.checkDisks()
 	c.checkNICs()
+	c.checkSnapshots()
 	c.checkHosts()
 	c.checkProtection()
 	return c.findings

@@ -117,6 +117,15 @@ func (c *vmCheck) checkNICs() {
 	}
 }
 
+// checkSnapshots is needed because a network lists a VM in place of its snapshots, and they stay when its NIC leaves.
+func (c *vmCheck) checkSnapshots() {
+	for _, id := range c.Live.Texts("snapshotNetworks") {
+		if c.Deletes(spec.Ref{Kind: kindNetwork, ID: id}) {
+			c.add("nics", "a snapshot of it has a NIC on the network with ID %s, which this plan deletes: delete the snapshot first", id)
+		}
+	}
+}
+
 func (c *vmCheck) addedNICs() []spec.Values {
 	return slices.DeleteFunc(c.Want.Records("nics"), func(nic spec.Values) bool { return inSlot(c.Live.Records("nics"), nic.Int("slot")) != nil })
 }

@@ -204,3 +204,13 @@ func keptSettings(vif *record) api.Params {
 	}
 	return args
 }
+
+func (m *machine) snapshotNetworks(v *view) []string {
+	var networks []string
+	for _, snapshot := range v.ofType(typeSnapshot, append([]string{}, m.Snapshots...)) {
+		for _, vif := range v.ofType(typeVIF, append([]string{}, snapshot.VIFs...)) {
+			networks = append(networks, vif.Network)
+		}
+	}
+	return sortedSet(networks)
+}
