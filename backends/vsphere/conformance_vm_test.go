@@ -104,7 +104,7 @@ func cloneCases() []conformance.Case {
 				from(0, "customization.linux.hostname", identity+"hostName.name", "web"),
 				from(0, "customization.linux.domain", identity+"domain", "example.com"),
 				from(0, "customization.linux.timeZone", identity+"timeZone", "UTC"),
-				from(4, "customization.nics.slot", "guest.net[deviceConfigId=4000].ipAddress", "192.0.2.5"),
+				from(4, "customization.nics.slot", "guest.net[deviceConfigId=4000].ipConfig.ipAddress[prefixLength=24].ipAddress", "192.0.2.5"),
 				from(0, "customization.nics.address", adapter+"ip.ipAddress", "192.0.2.5"),
 				from(0, "customization.nics.address", adapter+"subnetMask", "255.255.255.0"),
 				from(0, "customization.gateway", adapter+"gateway", "192.0.2.1"),

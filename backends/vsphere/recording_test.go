@@ -25,6 +25,13 @@ import (
 // ownVMs lists, for the recordings that we know, the VMs that belong to the account that made them.
 var ownVMs = map[string][]string{"vmc-8.0.1": {"test-snap"}}
 
+// knownGuests has, for those recordings, a guest without Tools, one with two addresses, and one with idle NICs and interfaces of its own.
+var knownGuests = map[string]map[string]*status{"vmc-8.0.1": {
+	"test-snap":     {Guest: "unknown"},
+	"NSX-Manager-1": {Guest: "up", Addresses: []string{"10.2.192.5", "10.2.192.3"}},
+	"NSX-Edge-1":    {Guest: "up", Addresses: []string{"10.2.192.8"}},
+}}
+
 var (
 	privateKey = regexp.MustCompile(`(?i)PRIVATE.{0,3}KEY|UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW`) // as text, and in base64 at each alignment
 	readCall   = regexp.MustCompile(`^(Retrieve|ContinueRetrieve|CancelRetrieve|Fetch|Has|Query|Login|Logout|Create(Container|List)View|DestroyView)`)
@@ -33,6 +40,7 @@ var (
 // recording is a real vCenter's inventory, served by govmomi's simulator. Its archive holds one folder that govc object.save wrote.
 type recording struct {
 	env map[string]string
+	vms []*vcsim.VirtualMachine
 
 	mu     sync.Mutex
 	writes []string
@@ -49,12 +57,13 @@ func serveRecording(t *testing.T, archive string) *recording {
 		t.Fatal(err)
 	}
 	restoreRoles(model, dir)
+	r := &recording{}
 	for _, entity := range model.Map().All("VirtualMachine") { // a published recording has usually lost its keys
+		r.vms = append(r.vms, entity.(*vcsim.VirtualMachine))
 		if config := entity.(*vcsim.VirtualMachine).Config; config != nil {
 			config.ExtraConfig = append(config.ExtraConfig, &types.OptionValue{Key: "machine.id", Value: "key=-----BEGIN PRIVATE KEY-----"})
 		}
 	}
-	r := &recording{}
 	model.Map().Handler = func(_ *vcsim.Context, method *vcsim.Method) (mo.Reference, types.BaseMethodFault) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -113,11 +122,11 @@ func TestRecordedVCenters(t *testing.T) {
 	}
 	for _, archive := range archives {
 		name := strings.TrimSuffix(filepath.Base(archive), ".tar.gz")
-		t.Run(name, func(t *testing.T) { checkRecording(t, serveRecording(t, archive), ownVMs[name]) })
+		t.Run(name, func(t *testing.T) { checkRecording(t, serveRecording(t, archive), ownVMs[name], knownGuests[name]) })
 	}
 }
 
-func checkRecording(t *testing.T, r *recording, own []string) {
+func checkRecording(t *testing.T, r *recording, own []string, guests map[string]*status) {
 	cli := clitest.New(t, r.env)
 	run := func(args ...string) string {
 		t.Helper()
@@ -133,6 +142,7 @@ func checkRecording(t *testing.T, r *recording, own []string) {
 
 	file := cli.File(run("export", "--backend", "vsphere", "--inventory", "recorded"))
 	run("get", "vm", "--backend", "vsphere", "-o", "yaml")
+	checkRecordedGuests(t, cli, r.vms, guests)
 	run("plan", "-f", file, "--adopt")
 	if warnings := cli.Empty("-f", file).Warnings; len(warnings) > 0 {
 		t.Errorf("the export plans with warnings: %v", warnings)
@@ -157,4 +167,25 @@ func checkRecording(t *testing.T, r *recording, own []string) {
 		t.Error("adopting wrote nothing")
 	}
 	cli.Empty("-f", file, "--adopt", "--prune")
+}
+
+// checkRecordedGuests compares each status with the VM's summary, which the backend does not read.
+func checkRecordedGuests(t *testing.T, cli *clitest.CLI, vms []*vcsim.VirtualMachine, known map[string]*status) {
+	listed := statuses(cli)
+	for name, want := range known {
+		if got := listed[name]; got == nil || got.Guest != want.Guest || !slices.Equal(got.Addresses, want.Addresses) {
+			t.Errorf("%s has the status %+v, want %+v", name, got, want)
+		}
+	}
+	for _, vm := range vms {
+		got, config, guest := listed[vm.Name], vm.Summary.Config, vm.Summary.Guest
+		switch {
+		case config.Template:
+		case got == nil || got.UUID != config.Uuid || len(got.MACs) != int(config.NumEthernetCards):
+			t.Errorf("%s has the status %+v, want the UUID %s and %d MAC addresses", vm.Name, got, config.Uuid, config.NumEthernetCards)
+		case (got.Guest == "up") != (guest.ToolsRunningStatus == "guestToolsRunning"),
+			got.Guest == "up" && (got.Hostname != guest.HostName || guest.IpAddress != "" && !slices.Contains(got.Addresses, guest.IpAddress)):
+			t.Errorf("%s has the status %+v, and its summary says %+v", vm.Name, got, guest)
+		}
+	}
 }

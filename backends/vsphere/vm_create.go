@@ -157,9 +157,13 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	if clone.Customization, err = customizationSpec(op.Values, devices.nicSlots()); err != nil {
 		return "", err
 	}
-	return op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
+	id, err := op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
 		This: source.Ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
 	}))
+	if err == nil && clone.Customization != nil {
+		op.expectCustomization(id)
+	}
+	return id, err
 }
 
 // cloneLocators places the template's disks, and refuses what the clone's disks could not become.

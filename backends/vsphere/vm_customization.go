@@ -12,25 +12,11 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends/internal/kit"
-	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
 // windowsGMT is Microsoft's index of that time zone.
 const windowsGMT = 85
-
-const (
-	pendingCustomizationPath = "config.tools.pendingCustomization"
-	customizingPath          = "guest.customizationInfo"
-)
-
-// isCustomizing reports whether a clone's customization has yet to end. Until then vCenter keeps its NICs
-// disconnected, so that it does not come up with its template's name and address.
-func isCustomizing(vm entity) bool {
-	status := types.GuestInfoCustomizationStatus(api.Prop[types.GuestInfoCustomizationInfo](vm, customizingPath).CustomizationStatus)
-	return api.Prop[string](vm, pendingCustomizationPath) != "" ||
-		status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_PENDING || status == types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING
-}
 
 func customizationField() spec.Field {
 	address, prefix := kit.Typed(kit.IP), kit.Typed(kit.InterfaceAddress)
@@ -86,19 +72,18 @@ func checkCustomization(custom spec.Values) error {
 	return &spec.FieldError{Field: "customization", Message: problem}
 }
 
-// customizationFailure is what the guest has reported of a customization that went wrong.
-func customizationFailure(vm entity) string {
-	info := api.Prop[types.GuestInfoCustomizationInfo](vm, customizingPath)
-	if info.CustomizationStatus != string(types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_FAILED) {
-		return ""
-	}
-	return "the guest's customization has failed: " + cmp.Or(info.ErrorMsg, "VMware Tools gave no reason")
-}
-
 func warnOfBlankPassword(r *review) {
 	custom := r.Stated.Record("customization")
 	if r.isNew() && custom["windows"] != nil && custom.Record("windows")["adminPassword"] == nil {
 		r.report("customization", "without windows.adminPassword, the clone's Administrator gets a blank password")
+	}
+}
+
+// warnOfMissingTools is no refusal, since vCenter knows of Tools only once it has run or was recorded in an imported image.
+func warnOfMissingTools(r *review) {
+	if r.isNew() && r.Stated["customization"] != nil && r.template().Bool("lacksTools") {
+		r.report("customization", "vCenter knows of no VMware Tools in %s, and customizes no clone without: install it, or start the template once if it has it",
+			r.named(r.Want.Ref("template")))
 	}
 }
 

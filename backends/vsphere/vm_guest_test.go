@@ -143,6 +143,7 @@ func TestAClonesNICsWaitForItsCustomization(t *testing.T) {
 	l.equal(connects("quick"), true)
 
 	l.SetTools(l.find("VirtualMachine", "base"), simulator.ToolsHung)
+	l.apply(clone("slow", "stopped"))
 	l.apply(clone("slow", "running"))
 	l.equal(connects("slow"), false)
 }

@@ -36,6 +36,7 @@ func methodFields() []field {
 		fact("disabledMethods", spec.List, "The methods of the API that vCenter would refuse now.", func(r *record) any {
 			return spec.ListOf(api.Prop[types.ArrayOfString](r.entity, disabledPath).String)
 		}, disabledPath),
+		fact("lacksTools", spec.Bool, "Whether vCenter knows of no VMware Tools in it.", func(r *record) any { return lacksTools(r.entity) }, toolsVersionPath),
 		fact("stopMethod", spec.Text, "The method that stops it, as the site has chosen.", func(r *record) any {
 			if r.cutsPower {
 				return methodPowerOff

@@ -102,6 +102,8 @@ type conn struct {
 	clusters  memo[*candidates]
 	diskUsers memo[diskUsers]
 
+	customized sync.Map // the IDs of the VMs that this run has seen get or await a customization
+
 	changesVMs atomic.Bool // a read has shown that the account may change VMs somewhere
 }
 

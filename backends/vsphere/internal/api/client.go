@@ -26,7 +26,7 @@ type moRef = types.ManagedObjectReference
 // harmless lists the methods in use that leave the inventory as it is.
 var harmless = map[string]bool{
 	"RetrieveServiceContent": true, "Login": true, "Logout": true, "CreateContainerView": true, "DestroyView": true,
-	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true,
+	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true, "QueryEvents": true,
 }
 
 // Client is a login to one vCenter, and the soap.RoundTripper for govmomi's methods.

@@ -13,6 +13,7 @@ func (s *Server) control(do func(*vcenter)) {
 		panic("this control needs the corrected simulator, not Options.Stock")
 	}
 	s.locked(func() {
+		s.vcenter.hurryBoots()
 		do(s.vcenter)
 		s.vcenter.notify()
 	})
@@ -91,6 +92,11 @@ func (s *Server) SetTools(vm types.ManagedObjectReference, tools Tools) {
 		v.guests[vm].tools = tools
 		v.reportGuest(get[mo.VirtualMachine](v, vm))
 	})
+}
+
+// SetBootable says whether a VM's guest comes up from its next start on. Its clones take after it.
+func (s *Server) SetBootable(vm types.ManagedObjectReference, bootable bool) {
+	s.control(func(v *vcenter) { v.guests[vm].unbootable = !bootable })
 }
 
 // DisableMethods has a VM refuse some methods, as a backup product has it do during its job. No methods ends that.

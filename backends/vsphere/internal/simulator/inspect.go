@@ -23,6 +23,7 @@ type Inspection struct {
 func (s *Server) Inspect(look func(Inspection)) {
 	v := s.vcenter
 	s.locked(func() {
+		v.hurryBoots()
 		look(Inspection{
 			Entities: v.descendants(v.content().RootFolder), Roles: get[mo.AuthorizationManager](v, *v.content().AuthorizationManager).RoleList,
 			Fields: v.registry.CustomFieldsManager().Field, Categories: v.tagging.categories, Tags: v.tagging.tags, vcenter: v,
@@ -42,7 +43,8 @@ func (i Inspection) Attached(object types.ManagedObjectReference) []string {
 
 // Reconnects reports whether a NIC is disconnected only until its VM's customization has run.
 func (i Inspection) Reconnects(vm *mo.VirtualMachine, key int32) bool {
-	return vm.Config.Tools.PendingCustomization != "" && slices.Contains(i.vcenter.guests[vm.Self].unplugged, key)
+	awaits := vm.Config.Tools.PendingCustomization != "" || hasStatus(vm, types.GuestInfoCustomizationStatusTOOLSDEPLOYPKG_RUNNING)
+	return awaits && slices.Contains(i.vcenter.guests[vm.Self].unplugged, key)
 }
 
 // FinishShutdowns stops the VMs whose guests are shutting down, as the next read would.

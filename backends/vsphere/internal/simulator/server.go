@@ -44,6 +44,9 @@ type Options struct {
 	Delay time.Duration
 	// TaskTime is how long a task runs before it takes effect. By default it is over when its call returns.
 	TaskTime time.Duration
+	// BootTime is how long a guest takes to come up. By default that is 20ms, cut short by any login and by any look
+	// through Client or Inspect, so that a test or a later run never finds a guest half way.
+	BootTime time.Duration
 	// Username and Password are the only login. The defaults are administrator@vsphere.local and a random password.
 	Username, Password string
 	// Principals, if there are any, are the only users and groups that a permission may name.

@@ -89,13 +89,27 @@ func encodeReply(method string, result any, err error) reply {
 	}
 	var out bytes.Buffer
 	fmt.Fprintf(&out, `%s<%sResponse xmlns="urn:vim25">`, envelopeStart, method)
-	if result != nil {
-		if err := xml.NewEncoder(&out).EncodeElement(result, xml.StartElement{Name: xml.Name{Local: "returnval"}}); err != nil {
-			return encodeFault(err)
-		}
+	if err := encodeResult(xml.NewEncoder(&out), result); err != nil {
+		return encodeFault(err)
 	}
 	fmt.Fprintf(&out, `</%sResponse>%s`, method, envelopeEnd)
 	return reply{http.StatusOK, out.Bytes()}
+}
+
+// encodeResult names the type of each event, as their list is declared by the base type.
+func encodeResult(encoder *xml.Encoder, result any) (err error) {
+	start := xml.StartElement{Name: xml.Name{Local: "returnval"}}
+	switch result := result.(type) {
+	case nil:
+	case []types.BaseEvent:
+		for _, event := range result {
+			start.Attr = []xml.Attr{{Name: xml.Name{Local: "xsi:type"}, Value: reflect.TypeOf(event).Elem().Name()}}
+			err = errors.Join(err, encoder.EncodeElement(event, start))
+		}
+	default:
+		err = encoder.EncodeElement(result, start)
+	}
+	return err
 }
 
 func encodeFault(cause error) reply {

@@ -37,6 +37,9 @@ type vcenter struct {
 	homes    map[datastoreFile]bool  // the directories of VMs
 	guests   map[reference]*guest
 	stopping []reference // VMs whose guests are shutting down
+	booting  map[reference]bool
+	leases   map[string]int // the number of each MAC address, from 1
+	events   []types.BaseEvent
 	esxi     map[string]HostLogin
 }
 
@@ -61,13 +64,13 @@ func newVCenter(service *vcsim.Service, tagging *tagging, options Options, dir s
 		service: service, registry: service.Context.Map, tagging: tagging, stockTasks: &stockTasks{},
 		options: options, dir: dir,
 		sessions: map[string]*sessionState{}, disks: map[datastoreFile]int64{}, homes: map[datastoreFile]bool{},
-		guests: map[reference]*guest{}, esxi: map[string]HostLogin{},
+		guests: map[reference]*guest{}, booting: map[reference]bool{}, leases: map[string]int{}, esxi: map[string]HostLogin{},
 	}
 	v.registry.AddHandler(v.stockTasks)
 	for _, register := range []func(){
 		v.handleRetrieval, v.handleUpdates, v.handleViews, v.handleFolders, v.handleNames, v.handleDestroy,
 		v.handleCreation, v.handleReconfigure, v.handlePower, v.handlePlacement, v.handleClusters, v.handleHosts,
-		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleLeftOut,
+		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleEvents, v.handleLeftOut,
 	} {
 		register()
 	}
@@ -107,6 +110,11 @@ func (v *vcenter) handleLeftOut() {
 
 func (v *vcenter) serve(w http.ResponseWriter, c *call) {
 	serve, corrected := v.handlers[reflect.TypeOf(c.method.Body)]
+	if c.private || c.method.Name == "Login" {
+		v.mutex.Lock()
+		v.hurryBoots()
+		v.mutex.Unlock()
+	}
 	if corrected {
 		c.answer(serve).send(w)
 		return

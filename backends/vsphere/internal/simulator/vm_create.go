@@ -119,7 +119,7 @@ func (c *call) cloneVM(source *mo.VirtualMachine, request *types.CloneVM_Task) (
 	}
 	clone := d.register(folder, pool, host)
 	clone.CustomValue, clone.Value = deepCopy(source.CustomValue), deepCopy(source.Value)
-	c.guests[clone.Self].tools = c.guests[source.Self].tools
+	c.guests[clone.Self].tools, c.guests[clone.Self].unbootable = c.guests[source.Self].tools, c.guests[source.Self].unbootable
 	c.scheduleCustomization(clone, spec.Customization)
 	if spec.PowerOn && !spec.Template {
 		return clone.Self, c.powerOn(clone)

@@ -198,7 +198,9 @@ func TestCloneFromTemplateHonoursItsSpec(t *testing.T) {
 	f.fails(&types.InvalidArgument{}, f.wait(clone()))
 	spec.Customization = linuxCustomization("web-1", "192.0.2.11")
 
-	vm := read[mo.VirtualMachine](f, f.result(clone()))
+	made := object.NewVirtualMachine(f.client, f.result(clone()))
+	must(made.WaitForIP(f.ctx))
+	vm := read[mo.VirtualMachine](f, made)
 	f.equal([]any{vm.Config.Hardware.NumCPU, vm.Config.Hardware.MemoryMB, vm.Config.Annotation}, []any{int32(4), int32(4096), "note"})
 	f.equal(vm.Config.ExtraConfig[1:], option("a", "b"))
 	f.equal(f.diskFiles(vm), []string{"[LocalDS_0] web/web.vmdk", "[LocalDS_0] web/web_1.vmdk"})
