@@ -70,18 +70,10 @@ func (r *review) lostGroups() (lost []spec.Ref) {
 	return lost
 }
 
-func checkStatedGroups(r *review) {
+// checkLostGroups refuses what vCenter would do in silence, since the group's own document may list the member.
+func checkLostGroups(r *review) {
 	for _, group := range r.lostGroups() {
-		for _, field := range []string{"groups", "rules"} {
-			if slices.Contains(r.Stated.Refs(field), group) {
-				r.report(field, "it cannot stay in %s, which holds only hosts and plain VMs of %s: remove that here", r.named(group), r.named(r.Live.Ref("cluster")))
-			}
-		}
-	}
-}
-
-func warnOfLostGroups(r *review) {
-	for _, group := range r.lostGroups() {
-		r.report("", "vCenter will drop it from %s, which holds only hosts and plain VMs of %s", r.named(group), r.named(r.Live.Ref("cluster")))
+		r.report("", "it cannot stay in %s, which holds only hosts and plain VMs of %s: remove it from the list that states that, and list it under absent",
+			r.named(group), r.named(r.Live.Ref("cluster")))
 	}
 }

@@ -67,8 +67,7 @@ func hostKind() *kind {
 				object.Failure = "vCenter has no connection to the host"
 			}
 		},
-		checks:   []check{checkHostPlace, checkHostLeaves, checkHostConnected, checkStatedGroups},
-		warnings: []check{warnOfLostGroups},
+		checks:   []check{checkHostPlace, checkHostLeaves, checkHostConnected, checkLostGroups},
 		facts:    []string{"folder", "outage"},
 		contents: hostContents,
 		create:   createHost,

@@ -136,7 +136,7 @@ func TestMemoryBeyondHotAddTakesARestart(t *testing.T) {
 // Case 75.
 func TestADisabledMethodIsRefusedInThePlan(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
+	l, cli := newCLI(t)
 	l.apply(vmDoc("on", "host: DC0_C0_H0, powerState: running") + vmDoc("off", "") + vmDoc("golden", "isTemplate: true"))
 	for _, test := range []struct{ vm, method, change string }{
 		{"on", "ReconfigVM_Task", "cpus: 2"},
@@ -153,6 +153,13 @@ func TestADisabledMethodIsRefusedInThePlan(t *testing.T) {
 	l.apply(runningVM(""))
 	l.DisableMethods(l.find("VirtualMachine", "web"), "Rename_Task")
 	l.refuses(runningVM("name: other"), "has disabled Rename_Task")
+	l.DisableMethods(l.find("VirtualMachine", "web"), "ReconfigVM_Task") // which writes its marker
+	cli.Refuses("has disabled ReconfigVM_Task", args(replaceWeb, []string{"-f", cli.File(runningVM(""))})...)
+	l.wantWrites()
+	l.apply(runningVM("name: other"))
+
+	l.DisableMethods(l.find("VirtualMachine", "golden"), "ReconfigVM_Task")
+	l.refuses(vmDoc("golden", "cpus: 2"), "has disabled ReconfigVM_Task")
 
 	l.DisableMethods(l.find("VirtualMachine", "golden"), "CloneVM_Task")
 	l.refuses(vmDoc("new", "template: golden"), "has disabled CloneVM_Task")
@@ -223,4 +230,24 @@ func TestWhatThePlanMendsIsNotRefused(t *testing.T) {
 		doc("VirtualMachine", "web", "host: esx, resourcePool: batch, tags: [fast], nics: [{slot: 0, network: DC0_DVPG0}], powerState: running"))
 	l.apply(doc("VirtualMachine", "web", "cluster: DC0_C0, groups: [group]"))
 	l.equal(l.grouped(), []string{"web"})
+}
+
+// Cases 75 and 78.
+func TestNoMembershipIsDroppedInSilence(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	web := func(fields string, lines ...string) string {
+		return doc("VirtualMachine", "web", "datastore: filer, "+fields, lines...)
+	}
+	group, hosts := doc("VMGroup", "group", "cluster: DC0_C0, vms: [web]"), doc("HostGroup", "hosts", "cluster: other, hosts: [esx]")
+	l.apply(surroundings + hosts + web("cluster: DC0_C0, groups: [group]"))
+	l.refuses(hosts+doc("Host", "esx", "cluster: null"), "cannot stay in HostGroup/hosts")
+	for _, change := range []string{"cluster: other", "host: esx", "isTemplate: true"} {
+		l.apply(web("cluster: DC0_C0, isTemplate: false"))
+		l.apply(group + web("host: DC0_C0_H2"))
+		l.refuses(group+web(change), "cannot stay in VMGroup/group")
+		l.refuses(web(change+", groups: [group]"), "cannot stay in VMGroup/group")
+		l.apply(web(change, "absent: {groups: [group]}"))
+		l.equal(l.grouped(), nil)
+	}
 }

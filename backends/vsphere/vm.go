@@ -43,9 +43,9 @@ func vmKind() *kind {
 		privileges: []string{changesVMs},
 		checks: []check{
 			checkSockets, checkMemory, checkFirmware, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
-			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkStatedGroups, checkHostInService, checkReach, checkMethods,
+			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkLostGroups, checkHostInService, checkReach, checkMethods,
 		},
-		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfLostGroups},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools},
 		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),

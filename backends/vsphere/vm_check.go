@@ -139,7 +139,7 @@ func checkClone(r *review) {
 		}
 	}
 	for _, nic := range r.Want.Record("customization").Records("nics") {
-		if partWith(r.devices("nics"), "slot", nic["slot"]) == nil && partWith(template.Records("nics"), "slot", nic["slot"]) == nil {
+		if partWith(r.devices("nics"), "slot", nic["slot"]) == nil {
 			r.report("customization", "%v", errNoSuchNIC(nic))
 		}
 	}

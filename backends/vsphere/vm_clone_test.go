@@ -64,7 +64,8 @@ func TestACloneNeverBootsWithWhatItRemoves(t *testing.T) {
 	l.equal(l.DiskExists(fileOf(disksOf(l.vm("golden"))[1])), true)
 
 	// The customization is for the NICs that stay.
-	l.fails(vmDoc("lost", "template: golden, customization: {linux: {domain: example.com}, nics: [{slot: 0, address: 192.0.2.5/24}]}", "absent: {nics: [0]}"),
-		engine.Options{}, "NIC 0, which the clone would not have")
-	l.wantWrites()
+	const lost = "template: golden, nics: [], customization: {linux: {domain: example.com}, nics: [{slot: 0, address: 192.0.2.5/24}]}"
+	for _, removal := range []string{"ownership: {nics: exclusive}", "absent: {nics: [0]}"} {
+		l.refuses(vmDoc("lost", lost, removal), "NIC 0, which the clone would not have")
+	}
 }

@@ -87,11 +87,11 @@ func (r *review) neededMethods() []string {
 		}
 	}
 	before, after, moves := r.Live.Text("powerState"), r.Want.Text("powerState"), r.sets(placeFields...)
-	writesMarker := !moves && !r.sets(spec.NameField, "folder", "powerState", "isTemplate", "customAttributes", "permissions")
-	reconfigures := writesMarker || r.sets(configFields...)
+	reconfigures := r.Marks || r.sets(configFields...)
 	need(methodRename, r.sets(spec.NameField))
 	if r.Live.Bool("isTemplate") {
 		need(methodMarkAsVM, reconfigures || moves || r.sets("isTemplate"))
+		need(methodReconfigure, reconfigures)
 		return needed
 	}
 	need(methodReconfigure, reconfigures)

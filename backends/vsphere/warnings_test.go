@@ -81,18 +81,3 @@ func TestAnUnknownGuestSystemIsWarnedOf(t *testing.T) {
 	l.equal(len(l.warnings(vmDoc("web", "guestId: ubuntu64"), "only a newer vCenter")), 1)
 	l.equal(l.warnings(vmDoc("web", "guestId: ubuntu64Guest"), "guestId"), nil)
 }
-
-// Case 78.
-func TestMembershipsThatVCenterWillDropAreToldOf(t *testing.T) {
-	t.Parallel()
-	l := newLab(t)
-	web := func(fields string) string { return doc("VirtualMachine", "web", "datastore: filer, "+fields) }
-	group, hosts := doc("VMGroup", "group", "cluster: DC0_C0"), doc("HostGroup", "hosts", "cluster: other, hosts: [esx]")
-	l.apply(surroundings + hosts + web("cluster: DC0_C0, groups: [group]"))
-	for _, change := range []string{"cluster: other", "host: esx", "isTemplate: true"} {
-		l.equal(len(l.warnings(group+web(change), "will drop it from VMGroup/group")), 1)
-		l.refuses(web(change+", groups: [group]"), "cannot stay in VMGroup/group")
-	}
-	l.equal(l.warnings(group+web("host: DC0_C0_H2"), "will drop"), nil)
-	l.equal(len(l.warnings(hosts+doc("Host", "esx", "cluster: null"), "will drop it from HostGroup/hosts")), 1)
-}
