@@ -251,3 +251,12 @@ func TestNoMembershipIsDroppedInSilence(t *testing.T) {
 		l.equal(l.grouped(), nil)
 	}
 }
+
+// Case 75.
+func TestASuspendedVMsDevicesAreNotChanged(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(vmDoc("web", `powerState: suspended, disks: [{slot: "scsi0:0", size: 1GiB}], cdroms: [{slot: "ide0:0"}]`))
+	l.refuses(vmDoc("web", "disks: []", "ownership: {disks: exclusive}"), "resume it first")
+	l.refuses(vmDoc("web", `cdroms: [{slot: "ide0:0", iso: "[LocalDS_0] a.iso"}]`), "resume it first")
+}

@@ -59,7 +59,7 @@ func readCDROMs(r *record) any {
 }
 
 func cdromEffect(edit spec.Edit) (spec.Effect, error) {
-	if edit.Before == nil || edit.After == nil {
+	if edit.Before == nil || edit.After == nil || edit.Live.Text("powerState") == suspended {
 		return needsStop(edit)
 	}
 	return spec.Live, nil

@@ -143,6 +143,8 @@ func checkNewDisk(disk spec.Values) error {
 func diskEffect(edit spec.Edit) (spec.Effect, error) {
 	before, after := records(edit.Before, edit.After)
 	switch {
+	case after == nil && edit.Live.Text("powerState") == suspended:
+		return needsStop(edit)
 	case after == nil && onIDE(before.Text("slot")) && edit.Live.Text("powerState") != stopped && edit.Want.Text("powerState") != stopped:
 		return "", errors.New("an IDE disk can be removed only from a stopped VM: state powerState: stopped")
 	case after == nil:
