@@ -152,34 +152,33 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, port string, cal
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite:   func(out *httputil.ProxyRequest) { out.SetURL(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port}) },
 	}
-	if call.Method == "POST auth/tokens" || call.Method == "GET auth/tokens" {
-		reverse.ModifyResponse = rewriting(func(token string) string {
-			token = p.via(token)
+	var edit func(body string) string
+	switch {
+	case call.Method == "POST auth/tokens" || call.Method == "GET auth/tokens":
+		edit = func(token string) string {
 			for _, serviceType := range bent.without {
 				token = strings.ReplaceAll(token, strconv.Quote(serviceType), `"withdrawn"`)
 			}
-			return token
-		})
-	}
-	if call.Method == "GET pools/ID/members/ID" && bent.health != nil {
-		reverse.ModifyResponse = rewriting(func(member string) string {
+			return p.via(token)
+		}
+	case call.Method == "GET pools/ID/members/ID" && bent.health != nil:
+		edit = func(member string) string {
 			return healthOfMember.ReplaceAllString(member, `"operating_status": "`+bent.health(call.Target)+`"`)
-		})
+		}
+	}
+	if edit != nil {
+		reverse.ModifyResponse = func(response *http.Response) error {
+			body, err := io.ReadAll(response.Body)
+			text := edit(string(body))
+			response.Body = io.NopCloser(strings.NewReader(text))
+			response.Header.Set("Content-Length", strconv.Itoa(len(text)))
+			return err
+		}
 	}
 	reverse.ServeHTTP(w, r)
 }
 
 var healthOfMember = regexp.MustCompile(`"operating_status": *"\w+"`)
-
-func rewriting(edit func(body string) string) func(*http.Response) error {
-	return func(response *http.Response) error {
-		body, err := io.ReadAll(response.Body)
-		text := edit(string(body))
-		response.Body = io.NopCloser(strings.NewReader(text))
-		response.Header.Set("Content-Length", strconv.Itoa(len(text)))
-		return err
-	}
-}
 
 // once gives the first call with that method a fault, after running each of the functions.
 func (p *proxy) once(method string, fault tap.Fault, before ...func()) {
