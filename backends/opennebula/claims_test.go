@@ -205,15 +205,14 @@ func TestARangeStaysUntilItsLeasesAreFreed(t *testing.T) {
 	})
 }
 
-func TestANetworkIsDeletedRightAfterItsReservation(t *testing.T) {
+func TestADeletedReservationHasLeftItsParent(t *testing.T) {
 	t.Parallel()
-	c := simulated(t, simulator.Options{Lag: 6})
+	c := simulated(t, simulator.Options{Lag: 4})
 	c.apply(networkDoc)
 	c.call("vn.reserve", 0, `NAME="test-reserved" SIZE=2`)
-	files := c.Load(inventory(networkDoc, doc("VirtualNetwork", "test-reserved", "")))
-	c.MustApply(files, engine.Options{Adopt: true})
-	c.MustApply(files, engine.Options{Mode: engine.DeleteMode})
-	if c.exists("vn", "0") || c.exists("vn", "1") {
-		t.Error("a network is left")
+	c.expect("vn", "0", "USED_LEASES", 2)
+	if err := c.handle("vn", "1").remove(t.Context(), c.info("vn", "1")); err != nil {
+		t.Fatal(err)
 	}
+	c.expect("vn", "0", "USED_LEASES", 0)
 }
