@@ -109,3 +109,16 @@ func TestASecretUnderWithIsHiddenInAPlatformsError(t *testing.T) {
 	_, err := h.apply(manifest("ours", "VM a {cloudConfig: {template: "+writeText(t, t.TempDir(), "t", "join ${t}")+", with: {t: {env: TOKEN}}, encode: base64}}"), plainly)
 	h.expectError(err, "bad token (secret)")
 }
+
+// The template's file is nowhere. The marker pins the hash of its outline, which must stay the same from release to release.
+func TestASavedPlanWithATemplateStillRuns(t *testing.T) {
+	h := newHarness(t)
+	h.env["TOKEN"] = "t0"
+	sent := recordCloudConfigs(h)
+	if _, err := h.applySaved("testdata/saved-v1-template.json"); err != nil {
+		t.Fatal(err)
+	}
+	if marker := h.object("VM", "web").Marker; sent["web"] != "web t0 T0\n" || marker != "invctl:1:ours:VM:web::dvkrzsd:"+h.ref("VM", "web").ID {
+		t.Errorf("it was sent %q, and has the marker %s", sent["web"], marker)
+	}
+}

@@ -34,7 +34,27 @@ func exampleFiles(t *testing.T, dirs string) []string {
 	return paths
 }
 
+// examplesOf returns what one folder of examples has to give to -f: each YAML file, and each folder.
+func examplesOf(t *testing.T, dir string) []string {
+	paths := exampleFiles(t, dir)
+	for _, file := range must(filepath.Glob(filepath.Join(filepath.Dir(paths[0]), "*", "*.yaml"))) {
+		paths = append(paths, filepath.Dir(file))
+	}
+	return slices.Compact(paths)
+}
+
+// keepMerges makes a plain key of each << whose value is a variable, which yaml.v3 would refuse to merge.
+func keepMerges(n *yaml.Node) *yaml.Node {
+	for i, item := range n.Content {
+		if keepMerges(item).Tag == "!!merge" && n.Content[i+1].Kind == yaml.ScalarNode {
+			item.Tag = "!!str"
+		}
+	}
+	return n
+}
+
 const exampleScript = `simulate %s
+env JOIN_TOKEN=example
 status 2 invctl plan --detailed-exitcode -f '%[2]s'
 exec invctl apply --yes -f '%[2]s'
 exec invctl plan --prune --detailed-exitcode -f '%[2]s'
@@ -44,7 +64,7 @@ stdout '^No changes'
 func TestExamplesApplyAndThenPlanEmpty(t *testing.T) {
 	scripts := t.TempDir()
 	for _, p := range must(simulated(nil)) {
-		for _, path := range exampleFiles(t, p.name()) {
+		for _, path := range examplesOf(t, p.name()) {
 			name := filepath.Join(scripts, p.name()+"-"+filepath.Base(path)+".txtar")
 			if err := os.WriteFile(name, fmt.Appendf(nil, exampleScript, p.name(), path), 0o600); err != nil {
 				t.Fatal(err)
@@ -62,23 +82,23 @@ func TestJSONSchemaAcceptsTheExamples(t *testing.T) {
 	schema := must(compiler.Compile("invctl.json"))
 	check := func(text []byte) (errs error) {
 		for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+			var parsed yaml.Node
 			var document any
-			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
 				return errs
-			} else if err != nil {
+			} else if err := errors.Join(err, keepMerges(&parsed).Decode(&document)); err != nil {
 				return err
 			}
 			errs = errors.Join(errs, schema.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(must(json.Marshal(document)))))))
 		}
 	}
 	pipelines := exampleFiles(t, "ci")
-	for _, path := range exampleFiles(t, "*") {
-		if slices.Contains(pipelines, path) {
-			continue
-		}
-		if err := check(must(os.ReadFile(path))); err != nil {
+	for _, path := range slices.Concat(exampleFiles(t, "*"), exampleFiles(t, "*/*")) {
+		if err := check(must(os.ReadFile(path))); err != nil && !slices.Contains(pipelines, path) {
 			t.Errorf("%s: %v", path, err)
 		}
+	}
+	for _, path := range slices.Concat(examplesOf(t, "demo"), examplesOf(t, "openstack")) { // the others are applied
 		if _, err := spec.Load(spec.Input{Paths: []string{path}}, allSchemas()); err != nil {
 			t.Error(err)
 		}

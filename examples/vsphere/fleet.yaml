@@ -3,7 +3,7 @@ apiVersion: invctl/v1
 kind: Inventory
 metadata: {name: example-fleet}
 spec:
-  vars: {count: 3}
+  vars: {count: 3, subnet: 192.0.2.0/24}
 ---
 apiVersion: vsphere/v1
 kind: Folder
@@ -29,6 +29,9 @@ apiVersion: vsphere/v1
 kind: VirtualMachine
 forEach: 1..${var.count}
 metadata: {name: "shop-${each}"}
+let:
+  address: ${cidrhost(var.subnet, 10 + each)}/${split("/", var.subnet)[1]}
+  gateway: ${cidrhost(var.subnet, 1)}
 spec:
   datacenter: DC0
   folder: shop
@@ -43,8 +46,8 @@ spec:
   customization:
     linux: {domain: example.com}
     nics:
-      - {slot: 0, address: "192.0.2.1${each}/24"}
-    gateway: 192.0.2.1
+      - {slot: 0, address: "${let.address}"}
+    gateway: ${let.gateway}
     dnsServers: [192.0.2.53]
   customAttributes: {costCentre: "4711"}
   tags: [front-end]

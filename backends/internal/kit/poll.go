@@ -72,15 +72,11 @@ func (p Poll) Until(ctx context.Context, look func() (waitingFor string, err err
 // Retry sends one request, and again while it is turned away with a temporary error. It returns the last error as it is.
 // It is for the later steps of a call: the engine can only repeat the call as a whole.
 func (p Poll) Retry(ctx context.Context, request func() error) error {
-	return p.retryWhile(ctx, IsTemporary, request)
-}
-
-func (p Poll) retryWhile(ctx context.Context, again func(error) bool, request func() error) error {
 	var waited time.Duration
 	for pause := p.first(); ; pause = p.next(pause) {
 		err := request()
 		delay := max(pause, retryAfter(err))
-		if !again(err) || reached(waited, p.Outage) || reached(waited, p.Limit) || Sleep(ctx, delay) != nil {
+		if !IsTemporary(err) || reached(waited, p.Outage) || reached(waited, p.Limit) || Sleep(ctx, delay) != nil {
 			return err
 		}
 		waited += delay
