@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -274,5 +275,32 @@ func TestGetShowsTheGuests(t *testing.T) {
 		if !slices.Contains(strings.Fields(wide), address.(string)) {
 			t.Errorf("-o wide lacks %s:\n%s", address, wide)
 		}
+	}
+}
+
+func TestAWaitOutlastsAPoolThatIsGoneForAMoment(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			l.apply(vm(oneNIC + "powerState: halted"))
+			l.SetTiming(simulator.Timing{Agent: simulator.Manual})
+			var reads, misses atomic.Int64
+			l.Intercept(func(call tap.Call) tap.Fault {
+				switch {
+				case call.Method == "vm.start":
+					reads.Store(0)
+				case call.Method == "xo.getAllObjects" && reads.Add(1) == 20: // only the wait asks that often
+					outage(l.Server, l.Lab.ID)
+				case call.Method == "server.getAll" && reads.Load() >= 20 && misses.Add(1) == 6: // more than one look tries
+					l.ConnectPool(l.Lab.ID)
+					l.StartAgents()
+				}
+				return tap.None
+			})
+			l.MustApply(l.files(vm(oneNIC+"powerState: running", "waitFor: address")), converge)
+			equal(t, "serving when the run ends", serves(l.Records("VM")[0]), true)
+		})
 	}
 }

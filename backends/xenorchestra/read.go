@@ -33,7 +33,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		return torn, nil
 	})
 	if errors.Is(err, kit.ErrLimit) {
-		err = fmt.Errorf("the inventory is incomplete: Xen Orchestra lists the object %s and does not show it; try again, or reconnect its pool", torn)
+		err = fmt.Errorf("%w: Xen Orchestra lists the object %s and does not show it; try again, or reconnect its pool", errIncomplete, torn)
 	}
 	if err = cmp.Or(failure, err); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package xenorchestra
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,6 +39,17 @@ type server struct {
 	PoolID   string `json:"poolId"`
 }
 
+// errIncomplete starts the error for a pool whose objects are missing.
+var errIncomplete = errors.New("the inventory is incomplete")
+
+// mayPass has a missing pool asked for again. It is for a pool that the plan has seen: Xen Orchestra reconnects by itself.
+func mayPass(err error) error {
+	if errors.Is(err, errIncomplete) {
+		return &backends.TemporaryError{Err: err}
+	}
+	return err
+}
+
 func (s server) name() string { return cmp.Or(s.Label, s.Host, s.ID) }
 
 // fetchServers refuses to go on without a pool: its objects leave the cache with no error, as if they were deleted.
@@ -54,8 +66,8 @@ func (v *view) fetchServers(ctx context.Context) error {
 		if s.Status == "connected" {
 			v.servers = append(v.servers, s)
 		} else if !ignored {
-			return fmt.Errorf("the inventory is incomplete: the pool of server %q is %s; connect it in Xen Orchestra or, "+
-				"if nothing that you manage is there, list it in the site's ignoreServers or in INVCTL_XOA_IGNORE_SERVERS", s.name(), s.Status)
+			return fmt.Errorf("%w: the pool of server %q is %s; connect it in Xen Orchestra or, "+
+				"if nothing that you manage is there, list it in the site's ignoreServers or in INVCTL_XOA_IGNORE_SERVERS", errIncomplete, s.name(), s.Status)
 		}
 	}
 	return nil
@@ -66,7 +78,7 @@ func (v *view) takePools(reply map[string]*record) error {
 	v.pools = slices.DeleteFunc(slices.Collect(maps.Values(reply)), func(r *record) bool { return r.Type != typePool })
 	for _, s := range v.servers {
 		if reply[s.PoolID] == nil {
-			return fmt.Errorf("the inventory is incomplete: Xen Orchestra has lost the objects of the pool of server %q; try again when it shows them", s.name())
+			return fmt.Errorf("%w: Xen Orchestra has lost the objects of the pool of server %q; try again when it shows them", errIncomplete, s.name())
 		}
 	}
 	return nil

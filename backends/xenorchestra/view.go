@@ -166,11 +166,11 @@ func (v *view) queryFor(ctx context.Context, ids []string, terms string) (map[st
 	}
 	if v.servers == nil && slices.ContainsFunc(ids, func(id string) bool { return found[id] == nil }) {
 		if err := v.fetchServers(ctx); err != nil {
-			return nil, err
+			return nil, mayPass(err)
 		}
 		return v.queryFor(ctx, ids, terms)
 	}
-	return found, v.takePools(found)
+	return found, mayPass(v.takePools(found))
 }
 
 func (v *view) fetchMembers(ctx context.Context, sets []string) error {
