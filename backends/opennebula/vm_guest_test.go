@@ -320,3 +320,27 @@ func TestTheStatusOfAllGuestsTakesTwoCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestLookingAtGuestsIsLoggedAsReading(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{})
+	c.apply(hostDoc, systemDoc, vmDoc(""))
+	logged := map[string]bool{}
+	site, err := New().Connect(t.Context(), backends.Site{
+		Getenv: func(name string) string { return c.env[name] }, Log: func(r backends.Request) { logged[r.Method] = r.Write },
+	})
+	if err == nil {
+		_, err = site.(backends.GuestReader).Guests(t.Context(), "VirtualMachine", []string{"0"})
+	}
+	for _, method := range []string{"one.vmpool.infoset", "one.vmpool.monitoring"} {
+		if write, seen := logged[method]; err != nil || !seen || write {
+			t.Errorf("%s: seen %t, as a write %t, error %v", method, seen, write, err)
+		}
+	}
+}
+
+func TestUserDataIsToldItsOwnEncoding(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{})
+	c.refuses(engine.Options{}, "set USERDATA_ENCODING to base64", hostDoc, systemDoc, vmDoc(`context: {USER_DATA: "echo $HOME"}`))
+}

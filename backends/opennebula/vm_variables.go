@@ -191,7 +191,11 @@ func unfilledAdvice(key, variable string, stated any) string {
 	if _, plain := stated.(string); !plain || vmContext.isSecret(key) {
 		variable = "a $NAME"
 	}
-	return fmt.Sprintf("%s holds %s, which OpenNebula would replace with nothing: encode the text as base64, under the key %[1]s_BASE64", key, variable)
+	where := "under the key " + key + "_BASE64"
+	if key == "USER_DATA" || key == "USERDATA" { // cloud-init reads no other key
+		where = "and set USERDATA_ENCODING to base64"
+	}
+	return fmt.Sprintf("%s holds %s, which OpenNebula would replace with nothing: encode the text as base64, %s", key, variable, where)
 }
 
 // checkContext refuses the values that oned would cut short or turn down. Its own error would quote them.

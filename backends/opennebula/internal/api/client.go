@@ -87,7 +87,8 @@ func (c *Client) Call(ctx context.Context, method string, args ...any) (string, 
 
 // IsWrite reports whether a method may change anything.
 func IsWrite(method string) bool {
-	return !strings.HasSuffix(method, ".info") && !strings.HasSuffix(method, ".infoextended") && method != "one.system.config"
+	verb := method[strings.LastIndexByte(method, '.')+1:]
+	return !strings.HasPrefix(verb, "info") && verb != "monitoring" && !strings.HasPrefix(method, "one.system.")
 }
 
 // encode also returns the first ID among the arguments, for the log.
