@@ -44,7 +44,7 @@ func sequenceRecipes() []sequence.Recipe {
 	}
 	return []sequence.Recipe{
 		{Name: "vm", Kind: "VirtualMachine", Weight: 9, Always: inCluster.With(values{"datastore": "@local"}), Edits: vmEdits, Parts: vmParts},
-		{Name: "clone", Kind: "VirtualMachine", Weight: 9, Always: inCluster.With(values{"template": "@VirtualMachine/base"}), Edits: vmEdits, Parts: vmParts,
+		{Name: "clone", Kind: "VirtualMachine", Weight: 9, Always: inCluster.With(values{"template": "@VirtualMachine/base"}), Edits: vmEdits, Parts: vmParts, WaitFor: "guest",
 			AtCreate: values{"customization": "{linux: {domain: example.com}, nics: [{slot: 0, address: 192.0.2.#/24}]}", "powerState": "running"}},
 		{Name: "golden", Kind: "VirtualMachine", Weight: 2, Always: inCluster.With(values{"template": "@VirtualMachine/base"}), AtCreate: values{"isTemplate": "true"},
 			Edits: values{"isTemplate": "true", "note": "one|two words", "memory": "1024MiB|2048MiB"}},
