@@ -85,6 +85,13 @@ func fact(name string, t spec.Type, doc string, read func(*record) any, paths ..
 	return from(spec.Field{Name: name, Type: t, Flags: spec.ReadOnly, Doc: doc}, read, paths...)
 }
 
+func idsOf(refs []moRef) (ids []any) {
+	for _, ref := range refs {
+		ids = append(ids, ref.Value)
+	}
+	return ids
+}
+
 // withFacts names what the checks need of the object that a field refers to.
 func withFacts(f spec.Field, facts ...string) spec.Field {
 	f.Facts = facts

@@ -42,13 +42,7 @@ func clusterKind() *kind {
 		fields: entityFields(nameField("The cluster's name."),
 			datacenterField(), folderField(folderOfHosts),
 			drsField(), haField(),
-			fact("hostIDs", spec.List, "The IDs of the hosts that it has now.", func(r *record) any {
-				var ids []any
-				for _, host := range r.Refs("host") {
-					ids = append(ids, host.Value)
-				}
-				return ids
-			}, "host"),
+			fact("hostIDs", spec.List, "The IDs of the hosts that it has now.", func(r *record) any { return idsOf(r.Refs("host")) }, "host"),
 			// Every plan reads this of every cluster, and configurationEx is served only whole.
 			fact("hasDRS", spec.Bool, "Whether DRS is on now.", func(r *record) any { return api.Prop[any](r.entity, hasDRSPath) }, hasDRSPath),
 			mirror(links("hosts", kindHost, spec.Members, "Its hosts. One that leaves becomes standalone."), "cluster"),

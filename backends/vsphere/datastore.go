@@ -63,9 +63,10 @@ func datastoreKind() *kind {
 				{Name: "version", Enum: nfsVersions.words(), Default: "3", Doc: "The version of NFS."},
 				{Name: "readOnly", Type: spec.Bool, Doc: "Whether it is mounted read-only."},
 			}}, readNFS, "info", "host"),
-			from(links("hosts", kindHost, spec.Members|spec.AtCreate|spec.Dissolves, "The hosts that mount it; there is always at least one."),
+			from(withFacts(links("hosts", kindHost, spec.Members|spec.AtCreate|spec.Dissolves, "The hosts that mount it; there is always at least one."), "vmIDs"),
 				func(r *record) any { return r.tree.values(mountingHosts(r.entity)) }, "host"),
 			fact("outage", spec.Text, "Why it takes no new files now, if it does not.", readDatastoreOutage, accessiblePath, datastoreModePath, "host"),
+			fact("vmIDs", spec.List, "The IDs of the VMs that have files on it now.", func(r *record) any { return idsOf(r.Refs("vm")) }, "vm"),
 		),
 		inspect: func(_ *record, object *backends.Object) {
 			if object.Values.Text("outage") == inaccessible {
@@ -73,7 +74,7 @@ func datastoreKind() *kind {
 			}
 		},
 		checks:     []check{checkMounts},
-		facts:      []string{"nfs", "outage"},
+		facts:      []string{"nfs", "outage", "vmIDs"},
 		wholePaths: []string{"vm"},
 		contents:   datastoreContents,
 		create:     createDatastore,
@@ -150,6 +151,23 @@ func checkMounts(r *review) {
 		r.report("hosts", "%v", errNotNFS)
 	case len(r.Want.List("hosts")) == 0:
 		r.report("hosts", "%v", errLastHost)
+	default:
+		checkUnmounts(r)
+	}
+}
+
+// checkUnmounts goes by where the VMs are now, since nothing has an unmount wait for a VM to leave.
+func checkUnmounts(r *review) {
+	users := r.Live.Texts("vmIDs")
+	for _, host := range r.Live.Refs("hosts") {
+		if slices.Contains(r.Want.Refs("hosts"), host) {
+			continue
+		}
+		there := r.Read(host).Texts("vmIDs")
+		if i := slices.IndexFunc(there, func(id string) bool { return slices.Contains(users, id) }); i >= 0 {
+			r.report("hosts", "%s cannot unmount it while %s uses it there: move or delete that VM first, in a run of its own",
+				r.named(host), r.named(spec.Ref{Kind: kindVM, ID: there[i]}))
+		}
 	}
 }
 

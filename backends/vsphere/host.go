@@ -60,6 +60,7 @@ func hostKind() *kind {
 				func(r *record) any { return int64(len(r.Refs("vm"))) }, "vm"),
 			from(spec.Field{Name: "resourcePools", Type: spec.Int, Flags: spec.ReadOnly, Doc: "How many resource pools are directly on it, if it is standalone."},
 				readHostPools),
+			fact("vmIDs", spec.List, "The IDs of the VMs that are on it now.", func(r *record) any { return idsOf(r.Refs("vm")) }, "vm"),
 			fact("outage", spec.Text, "Why it can run no VM now, if it cannot.", readHostOutage, connectionPath, maintenancePath),
 		),
 		inspect: func(_ *record, object *backends.Object) {

@@ -75,6 +75,7 @@ func TestThePlanRefusesWhatVCenterWould(t *testing.T) {
 		{doc("Datastore", strings.Repeat("x", 43), "nfs: {server: nfs, path: /c}, hosts: [esx]"), "at most 42 characters"},
 		{doc("Datastore", "LocalDS_0", "hosts: [esx]"), "only NFS datastores"},
 		{doc("Datastore", "single", "hosts: []", "ownership: {hosts: exclusive}"), "would vanish with its last host"},
+		{doc("Datastore", "filer", "", "absent: {hosts: [esx]}"), "Host/esx cannot unmount it while VirtualMachine/"},
 		{doc("ResourcePool", "new", "cluster: other"), "only with DRS"},
 		{doc("ResourcePool", "new", "host: DC0_C0_H0"), "only a standalone host has pools"},
 		{doc("ResourcePool", "gold", "cluster: DC0_C0, cpu: {reservation: 200, limit: 100}"), "is below its reservation"},
