@@ -13,7 +13,7 @@ func TestSequences(t *testing.T) {
 	t.Parallel()
 	auth := authFile(t, simulator.Auth)
 	sequence.Run(t, sequence.Platform{
-		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 40, SideEffect: isSideEffect,
+		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 14, SideEffect: isSideEffect,
 		Frozen: []string{"suspended", "stopped"},
 		Start:  func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
 	})

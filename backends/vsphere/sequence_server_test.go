@@ -103,7 +103,11 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	case "snapshot":
 		s.Snapshot(ref, "meddled")
 	case "lock": // as a backup does
-		s.DisableMethods(ref, dice.Choose("ReconfigVM_Task|RelocateVM_Task|Destroy_Task"))
+		methods := "ReconfigVM_Task|RelocateVM_Task"
+		if o.Get("powerState") == "stopped" { // a VM that is on has it disabled anyway, so no plan could tell
+			methods += "|Destroy_Task"
+		}
+		s.DisableMethods(ref, dice.Choose(methods))
 		undo = func() {
 			if _, err := vm.ObjectName(ctx); err == nil {
 				s.DisableMethods(ref)

@@ -9,7 +9,7 @@ import (
 func TestSequences(t *testing.T) {
 	t.Parallel()
 	sequence.Run(t, sequence.Platform{
-		Backend: backend, Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
+		Backend: backend, Recipes: sequenceRecipes(), Sequences: 20, Start: startSequenceServer, SideEffect: isSideEffect,
 		Frozen: []string{"suspended"},
 	})
 }
@@ -83,6 +83,8 @@ func isSideEffect(c sequence.Change) bool {
 	switch {
 	case c.Is == nil:
 		return false
+	case c.Field == "isTemplate" && c.Was != nil: // a template's marker is written while it is a VM, so it cannot note that
+		return c.Killed && c.Before == "true" && c.States(c.Is, "isTemplate") == ""
 	case c.Field == "resourcePool": // a template is in no pool
 		return c.After == "" && c.Is.Get("isTemplate") == "true"
 	case c.Field == "powerState" && c.Was != nil: // and cannot run

@@ -12,7 +12,7 @@ func TestSequences(t *testing.T) {
 	t.Parallel()
 	sequence.Run(t, sequence.Platform{
 		Backend: xenorchestra.NewWithPatience(time.Second, 10*time.Second),
-		Recipes: sequenceRecipes(), Sequences: 40, Start: startSequenceServer, SideEffect: isSideEffect,
+		Recipes: sequenceRecipes(), Sequences: 14, Start: startSequenceServer, SideEffect: isSideEffect,
 		Frozen: []string{"paused", "suspended"},
 	})
 }

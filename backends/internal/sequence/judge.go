@@ -26,8 +26,8 @@ type judge struct {
 	// unfinished says that the run failed or was killed. Then told reports whether the user hears of an object's state.
 	unfinished bool
 	told       func(*Object) bool
-	// mended says that the step took a second run.
-	mended bool
+	// mended says that the step took a second run, and killed that its first was killed.
+	mended, killed bool
 }
 
 // doomed reports whether the command line asks for an object to be deleted.
@@ -221,7 +221,9 @@ func (j judge) excused(was, is *Object, p path, before, after string) bool {
 		return j.after.resolve(j.after.document(o).values[parsePath(at)])
 	}
 	find := func(ref string) (was, is *Object) { return j.before.byRef[ref], j.after.byRef[ref] }
-	return j.sideEffect(Change{Was: was, Is: is, Field: p.field, Key: p.key, Inner: p.inner, Before: before, After: after, States: states, Find: find})
+	return j.sideEffect(Change{
+		Was: was, Is: is, Field: p.field, Key: p.key, Inner: p.inner, Before: before, After: after, Killed: j.killed, States: states, Find: find,
+	})
 }
 
 // leftOff checks that an unfinished run has left no VM off unasked and in silence.

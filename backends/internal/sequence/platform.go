@@ -128,6 +128,8 @@ type Change struct {
 	// Field, Key and Inner are the parts of the path, as in FIELD[KEY].INNER. They are empty for a whole object.
 	Field, Key, Inner string
 	Before, After     string
+	// Killed says that a run of this step was killed.
+	Killed bool
 	// States returns what the document of an object, as it is after the step, says at a path; or "".
 	States func(o *Object, at string) string
 	// Find returns another object before and after the step; either may be nil.

@@ -199,9 +199,10 @@ func (s *story) mend(before *state, options engine.Options, failed *apply, accep
 		s.verdicts.add("converges", "the next apply fails: %v", next.err)
 		return
 	}
+	killed := failed.fault == kill
 	j := s.judge(before, between, options)
-	j.unfinished, j.told = true, j.inError(failed.err)
-	if failed.fault == kill {
+	j.unfinished, j.killed, j.told = true, killed, j.inError(failed.err)
+	if killed {
 		j.told = j.inPlan(next.plan)
 	}
 	j.undeclared()
@@ -213,7 +214,7 @@ func (s *story) mend(before *state, options engine.Options, failed *apply, accep
 		failed = next
 	}
 	j = s.judge(before, s.now, options)
-	j.mended = true
+	j.mended, j.killed = true, killed
 	s.judgeSuccess(j, failed.plan)
 }
 
