@@ -103,8 +103,12 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	case "snapshot":
 		s.Snapshot(ref, "meddled")
 	case "lock": // as a backup does
-		methods := "ReconfigVM_Task|RelocateVM_Task"
-		if o.Get("powerState") == "stopped" { // a VM that is on has it disabled anyway, so no plan could tell
+		// A plan cannot tell a backup's work from what the state disables anyway.
+		methods := "RelocateVM_Task"
+		if o.Get("isTemplate") != "true" {
+			methods += "|ReconfigVM_Task"
+		}
+		if o.Get("powerState") == "stopped" {
 			methods += "|Destroy_Task"
 		}
 		s.DisableMethods(ref, dice.Choose(methods))

@@ -63,6 +63,8 @@ func isSideEffect(c sequence.Change) bool {
 	switch {
 	case c.Field == "maxCpus" && c.Was != nil: // if omitted, it rises with cpus
 		return c.After == c.States(c.Is, "cpus")
+	case c.Inner == "unplugged": // only a running VM has such a device, and its next start plugs it in
+		return c.Before == "true"
 	case c.Field == "object" && c.Was != nil: // an ACL outlives its network, and still has the same ID
 		return c.Before == sequence.Ref("Network", c.After)
 	case c.Field != "":
