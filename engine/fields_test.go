@@ -74,7 +74,7 @@ func TestCreateOnlyFieldsWarnAndChangeNothing(t *testing.T) {
 	h.expectWarnings(h.expectSteps(vm("template: base, cloudConfig: a, powerState: running"), plainly))
 	h.expectWarnings(h.expectSteps(vm(""), plainly))
 	h.expectWarnings(h.expectSteps(vm("template: base, cloudConfig: b, powerState: stopped"), plainly),
-		"cloudConfig applies only at creation", "powerState applies only at creation")
+		"cloudConfig applies only at creation")
 }
 
 func TestAFieldThatThePlatformDoesNotEchoIsNeverAChange(t *testing.T) {

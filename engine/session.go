@@ -12,13 +12,14 @@ import (
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/executor"
+	"github.com/invctl/invctl/engine/internal/lease"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/retry"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
-const logoutTimeout = 15 * time.Second
+const logoutTimeout = 30 * time.Second
 
 // Environment is all that a session knows of the process around it.
 type Environment struct {
@@ -32,12 +33,16 @@ type Environment struct {
 }
 
 // Session is a login to each site of a run.
-type Session struct{ connections []*connection }
+type Session struct {
+	connections []*connection
+	locked      context.Context // ends when a lease is lost; nil without Lock
+}
 
 type connection struct {
 	site   spec.Site
 	schema *spec.Schema
 	conn   backends.Conn
+	lease  *lease.Lease
 }
 
 // Open logs in to all sites at once. If any fails, it logs out of the others.
@@ -127,10 +132,20 @@ func (s *Session) Apply(ctx context.Context, p *Plan, options ApplyOptions) (Rep
 	for _, c := range s.connections {
 		conns[c.site.Name] = c.conn
 	}
-	return executor.Run(ctx, p, conns, options)
+	if s.locked == nil {
+		return executor.Run(ctx, p, conns, options)
+	}
+	var done context.CancelFunc
+	options.Stop, done = s.whileLocked(options.Stop)
+	defer done()
+	report, err := executor.Run(ctx, p, conns, options)
+	if lost := context.Cause(s.locked); lost != nil { // even if all is done, another run may have written meanwhile
+		err = errors.Join(err, lost)
+	}
+	return report, err
 }
 
-// Close logs out, even if the context has been cancelled.
+// Close gives up the lock and logs out, even if the context has been cancelled.
 func (s *Session) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logoutTimeout)
 	defer cancel()
@@ -138,6 +153,12 @@ func (s *Session) Close(ctx context.Context) error {
 		if c.conn == nil {
 			return nil
 		}
-		return c.conn.Close(ctx)
+		var err error
+		if c.lease != nil {
+			if err = c.lease.Release(ctx); err != nil {
+				err = fmt.Errorf("the lock stays until it lapses: %w", err)
+			}
+		}
+		return errors.Join(err, c.conn.Close(ctx))
 	})
 }

@@ -35,6 +35,12 @@ func (s *Schema) Check() error {
 		}
 		c.kind(kind)
 	}
+	if s.Lease.Kind != "" {
+		kind := s.Kind(s.Lease.Kind)
+		if c.assert(kind != nil && kind.Unique, "Lease", "needs a Kind that is Unique") {
+			c.exist("Lease", "Values", kind.Fields, slices.Collect(maps.Keys(s.Lease.Values))...)
+		}
+	}
 	return errors.Join(c.errs...)
 }
 

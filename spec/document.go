@@ -5,6 +5,8 @@ import "fmt"
 // Files is everything that one run declares, expanded and checked.
 type Files struct {
 	Inventory string // the Inventory document's name; empty without one
+	// Lock says that a command that writes must first take a lease on each site.
+	Lock bool
 	// Sites holds those that the Inventory declares and, for each other platform that a document uses,
 	// one that is named after the platform and has no Options. They are sorted by name.
 	Sites     []Site

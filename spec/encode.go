@@ -82,11 +82,15 @@ func (e *encoder) inventory(files *Files) emit.Block {
 			sites = withBlock(sites, site.Name, append(emit.Map{entry("backend", emit.Text(site.Backend))}, e.entries(site.Options, &Field{})...))
 		}
 	}
+	var spec emit.Block
+	if files.Lock {
+		spec = append(spec, entry("lock", emit.Text(platformLock)))
+	}
 	return withBlock(emit.Block{
 		entry("apiVersion", emit.Text(inventoryVersion)),
 		entry("kind", emit.Text(inventoryKind)),
 		entry("metadata", emit.Block{entry("name", emit.Text(files.Inventory))}),
-	}, "spec", withBlock(nil, "sites", sites))
+	}, "spec", withBlock(spec, "sites", sites))
 }
 
 func (e *encoder) document(doc *Document) emit.Block {

@@ -8,6 +8,10 @@ import (
 	"github.com/invctl/invctl/spec/internal/tree"
 )
 
+const platformLock = "platform"
+
+var locks = []string{"local", platformLock}
+
 func (l *loader) decodeInventory(root *tree.Node, source tree.Chunk, in Input) {
 	d := &l.decoder
 	l.inventoryAt = &tree.Position{}
@@ -18,7 +22,7 @@ func (l *loader) decodeInventory(root *tree.Node, source tree.Chunk, in Input) {
 	spec := root.Get("spec")
 	d.inField("spec", func() {
 		if d.optionalMap(spec) {
-			d.allowKeys(spec, "vars", "sites")
+			d.allowKeys(spec, "vars", "sites", "lock")
 		}
 		d.inField("vars", func() {
 			if vars := spec.Get("vars"); d.optionalMap(vars) {
@@ -36,6 +40,14 @@ func (l *loader) decodeInventory(root *tree.Node, source tree.Chunk, in Input) {
 	if name := d.metadataName(root, metadata); name != "" {
 		l.inventory = name
 		d.inField("metadata", func() { d.allowKeys(metadata, "name") })
+	}
+	if lock := d.scope.Apply(spec.Get("lock")); lock != nil && lock.Kind != tree.Null {
+		d.inField("spec.lock", func() {
+			if lock.Kind == tree.Scalar && lock.Text == "" { // as from a shell variable that is not set
+				d.fail(lock, "is empty; write one of %s", strings.Join(locks, ", "))
+			}
+			l.lock = d.scalar(lock, &Field{Enum: locks}) == platformLock
+		})
 	}
 	before := l.count
 	d.inField("spec.sites", func() {

@@ -80,7 +80,7 @@ func inventoryRule(schemas []*Schema) rule {
 		cases = append(cases, when("backend", schema.Name, site))
 	}
 	return rule{"metadata": nameOnlyRule(inventoryKey), "let": mapRule(), "spec": anyOf(rule{"type": "null"}, inventoryKey.at("spec").with(rule{
-		"vars": mapRule(), "sites": optional(rule{"type": "object", "additionalProperties": orVariable(rule{"allOf": cases})})}))}
+		"vars": mapRule(), "lock": optional(enumRule(locks)), "sites": optional(rule{"type": "object", "additionalProperties": orVariable(rule{"allOf": cases})})}))}
 }
 
 func componentRule() rule {

@@ -34,6 +34,7 @@ var (
 		letKey,
 		key("spec", "Its variables and sites.",
 			key("vars", "Values for ${var.NAME}, which --var-file and --var override."),
+			key("lock", "platform has each command that writes take a lease on every site, which keeps out runs on other machines. The default is local."),
 			key("sites", "Endpoints, by name. invctl explain BACKEND lists a site's options.")))
 	componentKey = key(expand.ComponentKind, "A set of documents with parameters. Each Use puts them in once.",
 		key("metadata", "Names it.", key("name", "What a Use calls it.")),

@@ -21,7 +21,19 @@ type Schema struct {
 	Name  string  // as in apiVersion, before "/v1"
 	Kinds []*Kind // in the order that export lists them
 	Site  []Field // what an entry of the Inventory's sites may say, besides backend
+	// Lease says what a lock across machines is made of. Without a Kind, the platform has none.
+	Lease Lease
 }
+
+// Lease names a kind of which the platform refuses a second object with one name, and which is cheap to make and delete.
+// The engine keeps a lease in the names of such objects, which start with LeasePrefix.
+type Lease struct {
+	Kind   string
+	Values Values // what a create needs besides the name and the defaults
+}
+
+// LeasePrefix starts the name of each object of a lease. The rest has only letters, digits and dashes, and the whole at most 80.
+const LeasePrefix = "invctl-lock-"
 
 // Kind returns the kind of that name, or nil.
 func (s *Schema) Kind(name string) *Kind {

@@ -47,7 +47,7 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 	if err := l.err(); err != nil {
 		return nil, err
 	}
-	files := &Files{Inventory: l.inventory, Documents: l.declared, BlankFiles: blankFiles, BlankVarFiles: l.blank,
+	files := &Files{Inventory: l.inventory, Lock: l.lock, Documents: l.declared, BlankFiles: blankFiles, BlankVarFiles: l.blank,
 		Templates: l.decoder.templates.texts, Warnings: l.warnings}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		// The site of an empty forEach matters only to an Inventory, which may have orphans there.
@@ -68,6 +68,7 @@ type loader struct {
 	schemas []*Schema
 
 	inventory    string
+	lock         bool
 	inventoryAt  *tree.Position // nil without an Inventory document
 	vars         *tree.Node
 	sites        map[string]Site

@@ -260,3 +260,13 @@ func TestAKeyWithAColonAndNoValueStillClears(t *testing.T) {
 	files := mustLoad(t, machine("attributes: {é: , 'a:b': , c:\n }, note: "))
 	equal(t, spec.Values{"É": nil, "A:B": nil, "C": nil}, files.Documents[0].Spec["attributes"])
 }
+
+func TestLock(t *testing.T) {
+	for text, want := range map[string]bool{"": false, "lock: local": false, "lock: Platform": true, "lock: '${var.l}', vars: {l: platform}": true} {
+		files := mustLoad(t, inventory(text))
+		equal(t, want, files.Lock)
+		roundTrip(t, files)
+	}
+	_, err := load(inventory("lock: true"))
+	wantErrors(t, err, "spec.lock: cannot be \"true\"; expected one of local, platform")
+}

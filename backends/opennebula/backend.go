@@ -36,6 +36,7 @@ var schema = sync.OnceValue(func() *spec.Schema {
 		ownersOption,
 		transport.CAFileField, transport.InsecureField,
 	}}
+	s.Lease = spec.Lease{Kind: "SecurityGroup"}
 	for _, k := range kinds() {
 		s.Kinds = append(s.Kinds, &k.Kind)
 	}

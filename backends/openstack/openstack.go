@@ -25,7 +25,7 @@ var kinds = []*kind{
 }
 
 var schema = sync.OnceValue(func() *spec.Schema {
-	s := &spec.Schema{Name: "openstack", Site: api.SiteFields}
+	s := &spec.Schema{Name: "openstack", Site: api.SiteFields, Lease: lease}
 	for _, k := range kinds {
 		s.Kinds = append(s.Kinds, k.schema())
 	}

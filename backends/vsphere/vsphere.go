@@ -50,7 +50,7 @@ var newerPaths = map[string][]int{
 
 // New returns the vSphere backend.
 func New() backends.Backend {
-	b := &backend{schema: &spec.Schema{Name: "vsphere", Site: siteFields()}, kinds: map[string]*kind{}}
+	b := &backend{schema: &spec.Schema{Name: "vsphere", Site: siteFields(), Lease: spec.Lease{Kind: kindCategory}}, kinds: map[string]*kind{}}
 	for _, k := range []*kind{
 		datacenterKind(), folderKind(), clusterKind(), hostKind(), poolKind(), datastoreKind(),
 		networkKind(), switchKind(), portGroupKind(), vmKind(), vmGroupKind(), hostGroupKind(), ruleKind(),

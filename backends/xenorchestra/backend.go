@@ -36,7 +36,7 @@ var kinds = []*kind{
 }
 
 var schema = func() *spec.Schema {
-	s := &spec.Schema{Name: "xenorchestra", Site: append(slices.Clone(api.SiteFields), ignoreServersField)}
+	s := &spec.Schema{Name: "xenorchestra", Site: append(slices.Clone(api.SiteFields), ignoreServersField), Lease: spec.Lease{Kind: kindGroup}}
 	for _, k := range kinds {
 		k.Fields = k.fields.schema()
 		s.Kinds = append(s.Kinds, &k.Kind)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/invctl/invctl/cmd/invctl/internal/lock"
 	"github.com/invctl/invctl/cmd/invctl/internal/progress"
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
 	"github.com/invctl/invctl/engine"
@@ -70,7 +69,7 @@ func runMode(mode engine.Mode) cli.ActionFunc {
 func carryOut(c *cli.Context, r *request) error {
 	return withSession(c, r.files.Sites, func(ctx context.Context, session *engine.Session) error {
 		if !c.Bool(flagDryRun) {
-			release, err := lock.Sites(os.Getenv("INVCTL_LOCK_DIR"), r.files.Inventory, session.Sites())
+			release, err := lockSites(ctx, c, session, r.files)
 			if err != nil {
 				return err
 			}

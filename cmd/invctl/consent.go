@@ -113,6 +113,18 @@ func approve(ctx context.Context, c *cli.Context, r *request, plan *engine.Plan)
 	return allowed, awaitYes(ctx)
 }
 
+// confirm asks a question that needs no further consent, unless --yes answers it.
+func confirm(ctx context.Context, c *cli.Context, question string) error {
+	switch {
+	case c.Bool(flagYes):
+		return nil
+	case !canAsk(c):
+		return errors.New("nothing was changed: this needs --yes, as there is no terminal to ask at")
+	}
+	fmt.Fprintf(os.Stderr, "%s Type yes to go ahead: ", question)
+	return unlessInterrupted(ctx, awaitYes(ctx))
+}
+
 func lacking(flags []string) error {
 	if len(flags) == 0 {
 		return nil

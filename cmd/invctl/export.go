@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,6 +20,7 @@ const (
 	flagNoIDs       = "no-ids"
 	flagOwnership   = "ownership"
 	flagFromTFState = "from-tfstate"
+	flagOmit        = "omit"
 	flagGuestData   = "include-guest-data"
 )
 
@@ -37,6 +39,7 @@ func exportCommand() *cli.Command {
 			textFlag(flagOutDir, "write a file for each object under `DIR`; nothing is ever overwritten"),
 			switchFlag(flagNoIDs, "leave out metadata.id, for files that describe another site"),
 			newChoiceFlag(flagOwnership, "state this `OWNERSHIP` on every list and map", []string{string(spec.Shared), string(spec.Exclusive)}),
+			listFlag(flagOmit, "leave out these `FIELDS`, with commas between; Kind.FIELD is one kind's"),
 			switchFlag(flagGuestData, "also write what is handed to guests or written by them, which may hold private keys"),
 			textFlag(flagFromTFState, "take only the objects that a Terraform or OpenTofu state `FILE` names"),
 		}),
@@ -66,6 +69,7 @@ func runExport(c *cli.Context) error {
 	files, omissions, err := engine.ExportWithOmissions(snapshot, l.query, engine.ExportOptions{
 		NoIDs: c.Bool(flagNoIDs), Ownership: spec.Ownership(c.String(flagOwnership)), WithInventory: c.IsSet(flagInventory),
 		IncludeGuestData: c.Bool(flagGuestData),
+		Omit:             strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice(flagOmit), " "), ",", " ")),
 	})
 	if err != nil {
 		return err

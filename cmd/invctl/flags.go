@@ -153,6 +153,7 @@ func runFlags() []cli.Flag {
 		switchFlag(flagDryRun, "show the plan and stop"),
 		&cli.IntFlag{Name: flagParallelism, Usage: "run up to `N` operations at once", DefaultText: "10", Action: positive[int](flagParallelism)},
 		&cli.DurationFlag{Name: flagTimeout, Usage: "give each operation up to `DURATION`", DefaultText: "30m", Action: positive[time.Duration](flagTimeout)},
+		&cli.DurationFlag{Name: flagLockTimeout, Usage: "wait up to `DURATION` for the lock across machines", DefaultText: "no wait"},
 		requestTimeoutFlag(),
 		outputFlag("text", "json"),
 		verboseFlag(),

@@ -38,7 +38,7 @@ func withSession(c *cli.Context, sites []spec.Site, work func(context.Context, *
 	}
 	defer func() {
 		if err := session.Close(ctx); err != nil { // the work stands, and the login lapses by itself
-			warn("could not log out: %v", err)
+			warn("could not end the session: %v", err)
 		}
 	}()
 	return work(ctx, session)

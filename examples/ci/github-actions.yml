@@ -1,5 +1,5 @@
 # Plan on a pull request, apply on merge, and look for drift each night. Copy it to .github/workflows/inventory.yml.
-# It expects the documents in inventory/, and a runner that has invctl and gh and can reach the platform.
+# It expects the documents in inventory/, with `lock: platform` in their Inventory, and a runner that has invctl and gh and can reach the platform.
 name: inventory
 
 on:
@@ -46,7 +46,7 @@ jobs:
     if: github.event_name == 'push'
     runs-on: self-hosted
     environment: production # holds the writer's secrets, and can ask for an approval
-    concurrency: # there is no lock across machines, so this is what keeps applies apart
+    concurrency: # queues this workflow's applies; `lock: platform` in the Inventory keeps out all others
       group: inventory-apply
       cancel-in-progress: false
     steps:
@@ -55,8 +55,9 @@ jobs:
           ref: main # its tip, so that a run that is repeated later does not apply old files
           persist-credentials: false
       # A plan that restarts or erases something stops here, before any write, and names the flags that it needs.
-      - run: invctl apply -f inventory/ --prune --yes
+      - run: invctl apply -f inventory/ --prune --yes --lock-timeout 15m
         env:
+          INVCTL_LOCK_HOLDER: github-run-${{ github.run_id }}
           GOVC_USERNAME: ${{ secrets.WRITER_USERNAME }}
           GOVC_PASSWORD: ${{ secrets.WRITER_PASSWORD }}
 

@@ -1,5 +1,5 @@
 # Plan on a merge request, apply on merge, and look for drift on a schedule. Copy it to .gitlab-ci.yml.
-# It expects the documents in inventory/, and a runner that has invctl and can reach the platform.
+# It expects the documents in inventory/, with `lock: platform` in their Inventory, and a runner that has invctl and can reach the platform.
 # Set GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD as CI/CD variables: a reader's for all environments,
 # and a writer's, protected, for the environment "production".
 
@@ -19,11 +19,13 @@ apply:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       changes: ["inventory/**/*"]
   environment: production # turn on "Prevent outdated deployment jobs", so that old files are never applied
-  resource_group: inventory-apply # there is no lock across machines, so this is what keeps applies apart
+  resource_group: inventory-apply # queues this project's applies; `lock: platform` in the Inventory keeps out all others
+  variables:
+    INVCTL_LOCK_HOLDER: gitlab-job-$CI_JOB_ID
   interruptible: false
   script:
     # A plan that restarts or erases something stops here, before any write, and names the flags that it needs.
-    - invctl apply -f inventory/ --prune --yes
+    - invctl apply -f inventory/ --prune --yes --lock-timeout 15m
 
 drift:
   rules:

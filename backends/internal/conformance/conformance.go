@@ -51,6 +51,9 @@ func Run(t *testing.T, platform Platform) {
 	t.Helper()
 	checkSchema(t, platform)
 	runCases(t, platform)
+	if platform.Backend.Schema().Lease.Kind != "" {
+		t.Run("lock", func(t *testing.T) { checkLock(t, platform) })
+	}
 }
 
 // checkSchema checks that the schema is sound, and that the cases cover it.

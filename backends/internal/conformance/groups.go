@@ -12,6 +12,7 @@ func RunSideBySide(t *testing.T, untested map[string]string, platforms ...Platfo
 		whole.Cases = append(whole.Cases, platform.Cases...)
 	}
 	checkSchema(t, whole)
+	t.Run("lock", func(t *testing.T) { checkLock(t, platforms[0]) })
 	for _, platform := range platforms {
 		t.Run(platform.Cases[0].name(), func(t *testing.T) {
 			t.Parallel()

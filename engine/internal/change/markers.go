@@ -79,8 +79,14 @@ func createOnlyOutlines(doc *spec.Document) map[string]string {
 }
 
 func (p *objectPlanner) warnOfCreateOnlyEdits(o *Object) {
-	const message = "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one"
+	const message = "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one, and ownership: {%[1]s: initial} ends this warning"
 	texts, outlines := createOnlyTexts(o.Doc), createOnlyOutlines(o.Doc)
+	for name, ownership := range o.Doc.Ownership {
+		if ownership == spec.Initial { // the document says that it knows
+			delete(texts, name)
+			delete(outlines, name)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(outlines)) {
 		if recorded, same := o.Marker.Hashes.Check(outlineEntry(name), outlines[name]); recorded && !same {
 			p.report.Warn(o, name, message, name, o)
@@ -89,9 +95,8 @@ func (p *objectPlanner) warnOfCreateOnlyEdits(o *Object) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		field := o.Kind.Field(name)
-		switch recorded, same := o.Marker.Hashes.Check(name, texts[name]); {
+		switch _, same := o.Marker.Hashes.Check(name, texts[name]); {
 		case same:
-		case !recorded && !field.Has(spec.CreateOnly): // it was managed until it became initial
 		case o.Intent.CreateOnly.Has(name) && diff.Meets(field, o.Live.Values[name], o.Intent.CreateOnly[name]): // the platform shows that it holds
 		default:
 			p.report.Warn(o, name, message, name, o)

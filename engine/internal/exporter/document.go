@@ -20,6 +20,9 @@ func Export(sites []*live.Site, query Query, options Options) (*spec.Files, []Om
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := options.checkOmit(sites); err != nil {
+		return nil, nil, err
+	}
 	files, private := &spec.Files{}, newPrivacy(query.Documents, options.IncludeGuestData)
 	if options.WithInventory {
 		files.Inventory = query.Inventory
@@ -68,6 +71,9 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 	}
 	for i := range e.kind.Fields {
 		field := &e.kind.Fields[i]
+		if options.omits(e.kind, field) {
+			continue
+		}
 		omitted := field.Take != nil || !isExportable(field) || slices.Contains(unexported, field.Name)
 		switch reported := e.Values[field.Name]; {
 		case field.Has(spec.CreateOnly) && (omitted || reported == nil || values.IsUnknown(reported) || field.IsLink()):
@@ -82,6 +88,9 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 		value, whole := v.fieldValue(e, field, shown[field.Name])
 		whole = whole && !slices.ContainsFunc(hiddenValues, func(h hidden) bool { return h.top == field.Name && h.counts })
 		ownership := ownershipFor(field, options.Ownership, whole)
+		if guest := e.kind.Guest; guest != nil && field.Name == guest.Power {
+			ownership = spec.Initial // so that taking over an estate never starts what an operator stops
+		}
 		// A name, and the root as the place of an object that has namesakes, must be said even though they are empty.
 		identifies := field.Name == spec.NameField || field.Name == e.kind.Parent && field.Has(spec.Nullable) && len(v.byName[named{e.Kind, e.name()}]) > 1
 		switch {

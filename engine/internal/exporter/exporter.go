@@ -40,6 +40,8 @@ type Options struct {
 	WithInventory bool
 	// IncludeGuestData also writes what is handed to guests or written by them, secrets apart.
 	IncludeGuestData bool
+	// Omit names top-level fields to leave out, each as FIELD or Kind.FIELD.
+	Omit []string
 }
 
 // Selections says what must be read from a platform to answer a query.

@@ -49,6 +49,9 @@ func (s *Site) Add(asked []backends.Selection, answer []backends.Object) {
 		}
 		Normalize(kind, object)
 		object.Native = nil
+		if kind.Name == s.Schema.Lease.Kind && strings.HasPrefix(object.Values.Text(spec.NameField), spec.LeasePrefix) {
+			object.ManagedBy = "invctl's lock"
+		}
 		if earlier := s.objects[RefTo(object)]; earlier != nil && object.Partial {
 			keepUnasked(asked, earlier, object)
 		}

@@ -18,6 +18,7 @@ func Schema() *spec.Schema {
 	return &spec.Schema{
 		Name:  "memory",
 		Site:  fields{{Name: "url", Doc: "Tells two sites apart."}},
+		Lease: spec.Lease{Kind: "Category"},
 		Kinds: documented(slices.Concat(computeKinds(), tagKinds(), networkKinds(), balancerKinds(), accountKinds())),
 	}
 }

@@ -46,13 +46,29 @@ func Markdown(w io.Writer, plan *engine.Plan, o Options) error {
 	return err
 }
 
-// diffLines puts each sign in the first column, where a diff is coloured by it.
+// diffLines lists the operations. Objects of one kind with the same changes share a block, in the place of the first.
 func diffLines(plan *engine.Plan) []string {
-	var lines []string
+	type block struct{ headings, body []string }
+	var blocks []*block
+	same := map[string]*block{}
 	for _, group := range byObject(plan) {
-		for _, r := range outline(plan, group) {
+		var lines []string
+		for _, r := range outline(plan, group) { // each sign is in the first column, where a diff is coloured by it
 			lines = append(lines, strings.Replace(r.sign, "~", "!", 1)+" "+strings.Repeat("    ", r.depth)+r.text+r.tail(Palette{}))
 		}
+		key := fmt.Sprintf("%q %q %q %q", group[0].Site, group[0].Kind, group[0].Action, lines[1:])
+		if same[key] == nil || len(lines) == 1 {
+			same[key] = &block{body: lines[1:]}
+			blocks = append(blocks, same[key])
+		}
+		same[key].headings = append(same[key].headings, lines[0])
+	}
+	var lines []string
+	for _, b := range blocks {
+		if lines = append(lines, b.headings...); len(b.headings) > 1 {
+			lines = append(lines, fmt.Sprintf("#     each of these %d:", len(b.headings)))
+		}
+		lines = append(lines, b.body...)
 	}
 	return lines
 }
