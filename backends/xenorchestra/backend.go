@@ -21,6 +21,7 @@ const (
 	kindHost        = "Host"
 	kindStorage     = "StorageRepository"
 	kindTemplate    = "Template"
+	kindISO         = "ISO"
 	kindNetwork     = "Network"
 	kindUser        = "User"
 	kindGroup       = "Group"
@@ -31,7 +32,7 @@ const (
 )
 
 var kinds = []*kind{
-	&poolKind, &hostKind, &storageKind, &templateKind, &networkKind,
+	&poolKind, &hostKind, &storageKind, &templateKind, &isoKind, &networkKind,
 	&userKind, &groupKind, &resourceSetKind, &cloudConfigKind, &vmKind, &aclKind,
 }
 

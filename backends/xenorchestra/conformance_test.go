@@ -17,6 +17,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.SetTiming(simulator.Timing{Cache: 3 * time.Millisecond, Boot: 5 * time.Millisecond, Drivers: 10 * time.Millisecond, DriveRemoval: simulator.Manual})
+	l.AddISOs(l.Lab.ID, "ISOs", "debian-13.iso")
 	s := suite{witness: witness{l.env}, setting: func(string) string { return "" }, seesGuests: true}
 	conformance.Run(t, conformance.Platform{
 		Backend: xenorchestra.New(), Env: l.env, Writes: func() int { return len(l.Writes()) }, Cases: s.cases(),
@@ -36,7 +37,7 @@ func TestConformance(t *testing.T) {
 	for _, recordType := range []string{"VM", "VM-snapshot"} {
 		equal(t, recordType+" left behind", len(l.Records(recordType)), 0)
 	}
-	equal(t, "disks left, with the template's", len(l.Records("VDI")), 1)
+	equal(t, "disks left, with the template's and the ISO", len(l.Records("VDI")), 2)
 }
 
 func TestConformanceOnARealServer(t *testing.T) {
@@ -72,7 +73,8 @@ type suite struct {
 }
 
 func (s suite) expand(text string) string {
-	defaults := map[string]string{"POOL": "lab", "HOST": "lab-1", "TEMPLATE": "Ubuntu 24.04", "STORAGE": "Shared storage", "INTERFACE": "eth1", "VLAN": "3999"}
+	defaults := map[string]string{"POOL": "lab", "HOST": "lab-1", "TEMPLATE": "Ubuntu 24.04", "STORAGE": "Shared storage", "INTERFACE": "eth1", "VLAN": "3999",
+		"ISO": "debian-13.iso", "BLANK_TEMPLATE": "Other install media"}
 	return os.Expand(text, func(name string) string { return cmp.Or(s.setting(name), defaults[name]) })
 }
 
@@ -160,6 +162,18 @@ ownership: {tags: exclusive, blockedOperations: exclusive, disks: exclusive, nic
 		Name: "VirtualMachine that the server boots", Kind: "VirtualMachine",
 		Steps: []string{`spec: {name: invctl-test-vm, pool: "$POOL", template: "$TEMPLATE", cpus: 3, cloudConfig: "#cloud-config", destroyCloudConfigVdiAfterBoot: true}`},
 		Facts: []conformance.Fact{after(0, "cpus", "CPUs.number", "3"), after(0, "", "power_state", "Running")},
+	}, {
+		Name: "VirtualMachine from an ISO", Kind: "VirtualMachine",
+		Steps: []string{
+			`spec: {name: invctl-test-vm, pool: "$POOL", template: "$BLANK_TEMPLATE", iso: "$ISO", bootOrder: [disk, cdrom], disks: [{slot: 0, size: 1GiB}]}`,
+			`spec: {iso: null, bootOrder: [network, disk]}`,
+			`spec: {iso: "$ISO", bootOrder: [cdrom]}`,
+		},
+		Facts: []conformance.Fact{
+			after(0, "iso", "$VBDs[is_cd_drive=true].VDI.name_label", "$ISO"), after(0, "", "$VBDs[is_cd_drive=true].attached", "true"),
+			after(1, "iso", "$VBDs[is_cd_drive=true].VDI?", "0"), after(2, "iso", "$VBDs[is_cd_drive=true].VDI.name_label", "$ISO"),
+			after(0, "bootOrder", "boot.order", "cd"), after(1, "bootOrder", "boot.order", "nc"), after(2, "bootOrder", "boot.order", "d"),
+		},
 	}}
 	if s.seesGuests {
 		cases[0].Facts = append(cases[0].Facts, after(0, "cloudConfig", userData, "#cloud-config"), after(0, "networkConfig", networkData, "version: 2"),

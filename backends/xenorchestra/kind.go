@@ -21,6 +21,7 @@ type kind struct {
 	// A kind in a pool has a recordType and decode. One that Xen Orchestra stores itself has list.
 	recordType string
 	decode     func(*view, *record) backends.Object
+	includes   func(*view, *record) bool // where only some records of the type are of this kind
 	list       func(v *view, ids []string) []backends.Object
 	related    []string // the types of the records that its decoder asks for, to get in the same bulk read
 
@@ -55,6 +56,9 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 		objects = k.list(v, ids)
 	} else {
 		for _, r := range v.ofType(k.recordType, ids) {
+			if k.includes != nil && !k.includes(v, r) {
+				continue
+			}
 			object := k.decode(v, r)
 			object.ID = r.ID
 			keys := r.keys()

@@ -116,7 +116,7 @@ var templateKind = kind{
 	fields: fields{
 		nameField("name_label", "The template's name."), poolField(0),
 		custom(spec.Field{Name: "disks", Type: spec.Parts, Key: disksField.Key, Fields: disksField.Fields, Flags: spec.ReadOnly, Doc: "The disks that a new VM gets a copy of."}),
-		reservedSlotsFact, fixedMemoryFact,
+		reservedSlotsFact, fixedMemoryFact, paravirtualFact,
 		facts("blockedOperations", spec.Text, "Operations that the pool refuses, such as clone."),
 	},
 	recordType: typeTemplate,
@@ -125,6 +125,7 @@ var templateKind = kind{
 		m := &machine{record: r, drives: v.drivesOf(r)}
 		return backends.Object{Values: spec.Values{
 			"disks": m.diskValues(), "reservedSlots": m.reservedSlots(), "fixedMemory": r.Memory.isFixed(), "blockedOperations": spec.ListOf(m.blockedOperations()),
+			"paravirtual": r.Virtualization != "hvm",
 		}, Native: m}
 	},
 }

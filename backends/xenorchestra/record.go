@@ -75,6 +75,7 @@ type machineKeys struct {
 	AgentReports      bool                   `json:"managementAgentDetected"` // true of some agents that give no version
 	Addresses         map[string]string      `json:"addresses"`
 	Virtualization    string                 `json:"virtualizationMode"`
+	Boot              struct{ Order string } `json:"boot"`
 	Nested            bool                   `json:"isNestedVirtEnabled"`
 	PCIDevices        []string               `json:"attachedPcis"`
 	StartTime         float64                `json:"startTime"`

@@ -128,6 +128,7 @@ func TestExamples(t *testing.T) {
 		t.Fatalf("no examples: %v", err)
 	}
 	l := newLab(t)
+	l.AddISOs(l.Lab.ID, "ISOs", "debian-13.iso")
 	delete(l.env, "PASSWORD")
 	cli := clitest.New(t, l.env)
 	for _, example := range examples {

@@ -35,7 +35,7 @@ var vmFields = fields{
 	custom(spec.Field{Name: "cloudConfig", Flags: cloudInitText, Doc: "User data for cloud-init, passed as it is."}),
 	custom(spec.Field{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig."}),
 	custom(spec.Field{Name: destroyDriveField, Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have Xen Orchestra remove the cloud-init drive some minutes after the first boot."}),
-	custom(disksField), custom(nicsField), custom(powerField),
+	custom(disksField), custom(isoField), custom(bootOrderField), custom(nicsField), custom(powerField),
 
 	bind("mainIpAddress", spec.Field{Name: "address", Flags: spec.ReadOnly, Doc: "The main IP address that the guest reports."}),
 	bind("pvDriversDetected", spec.Field{Name: "guestDrivers", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether the guest runs the drivers that hot-plugging needs."}),
@@ -47,7 +47,8 @@ var vmFields = fields{
 	fact("liveMemoryMin", spec.Size, "The least memory that it can be given while it runs."),
 	fact("liveMemoryMax", spec.Size, "The most memory that it can be given while it runs."),
 	fact("staticMemoryMin", spec.Size, "The least memory that it can be given without a change of its static limits."),
-	fixedMemoryFact, reservedSlotsFact,
+	fixedMemoryFact, reservedSlotsFact, paravirtualFact,
+	fact("cdDrive", spec.Bool, "Whether it has a CD drive."),
 	facts("busySlots", spec.Int, "The slots of the disks that another running VM has too."),
 	facts("vhdSlots", spec.Int, "The slots of the disks that are known to be VHD files."),
 	facts("unpluggedNics", spec.Int, "The slots of the NICs that the running guest does not have."),
@@ -60,6 +61,7 @@ var vmFields = fields{
 // Templates have these too.
 var (
 	fixedMemoryFact   = fact("fixedMemory", spec.Bool, "Whether it needs all of its memory to start.")
+	paravirtualFact   = fact("paravirtual", spec.Bool, "Whether it boots without firmware.")
 	reservedSlotsFact = facts("reservedSlots", spec.Int, "The disk slots that a CD drive or the cloud-init drive takes.")
 )
 
@@ -73,7 +75,7 @@ var vmKind = kind{
 	Kind: spec.Kind{
 		Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine, cloned from a template.",
 		Scope: inPool, Parent: "pool", MarkerLimit: markerLimit, HoldsData: true,
-		Expand:      checkCPUs,
+		Expand:      checkDeclaredVM,
 		CheckCreate: checkNewVM,
 		Inherit:     inheritedDisks,
 		Claims:      vmClaims,
@@ -81,13 +83,8 @@ var vmKind = kind{
 		Warn:        warnOfUnplugged,
 		Guest:       &vmGuest,
 		Implied:     disturbedByUpdate,
-		Unexported: func(live spec.Values) []string {
-			if live["maxCpus"] == live["cpus"] {
-				return []string{"maxCpus"} // it then follows cpus
-			}
-			return nil
-		},
-		Terraform: map[string]string{"xenorchestra_vm": "id"},
+		Unexported:  usualFields,
+		Terraform:   map[string]string{"xenorchestra_vm": "id"},
 	},
 	fields:     vmFields,
 	api:        "vm",
@@ -100,6 +97,27 @@ var vmKind = kind{
 	remove:     deleteVM,
 	unlisted:   unreadableVMs,
 	otherKeys:  []string{"notes", "secureBoot", "startDelay", "cpuCap", "cpuWeight", "cpuMask", "VTPMs", "VGPUs", "attachedPcis"},
+}
+
+// checkDeclaredVM refuses fields that do not go together.
+func checkDeclaredVM(declared spec.Values) (spec.Values, error) {
+	if err := checkBootOrder(declared); err != nil {
+		return nil, &spec.FieldError{Field: "bootOrder", Message: err.Error()}
+	}
+	return declared, checkCPUs(declared)
+}
+
+// usualFields names those that are as they would be if no document stated them.
+func usualFields(live spec.Values) (names []string) {
+	for name, usual := range map[string]bool{
+		"maxCpus":   live["maxCpus"] == live["cpus"],
+		"bootOrder": slices.Equal(live.Texts("bootOrder"), bootOrderField.Enum) || live.Bool("paravirtual"),
+	} {
+		if usual {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // machine is a VM or a template with its devices.
@@ -129,6 +147,7 @@ func decodeVM(v *view, r *record) backends.Object {
 		"busySlots": m.slotsWhere(func(d drive) bool { return d.busy }), "vhdSlots": m.slotsWhere(drive.isVHD), "unpluggedNics": m.unpluggedNICs(),
 		"snapshotNetworks": spec.ListOf(m.snapshotNetworks(v)),
 	}
+	maps.Copy(values, m.bootValues())
 	if r.Container != r.Pool && !strings.EqualFold(r.PowerState, halted) {
 		values["host"] = r.Container
 	}

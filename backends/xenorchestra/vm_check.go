@@ -48,6 +48,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		}
 	}
 	c.checkDisks()
+	c.checkBoot()
 	c.checkNICs()
 	c.checkSnapshots()
 	c.checkHosts()
@@ -150,10 +151,14 @@ func isLocalTo(host spec.Values) func(disk spec.Values) bool {
 	return func(disk spec.Values) bool { return slices.Contains(local, disk.Ref("storage").ID) }
 }
 
+func (c *vmCheck) isProtected() bool {
+	return c.pool.Bool("highAvailability") && c.Want.Text("highAvailability") == restartPriority && c.to != halted
+}
+
 // checkProtection refuses to have the pool protect a VM that it could not restart on another host.
 // One that is protected already is in a pool that allows that.
 func (c *vmCheck) checkProtection() {
-	if !c.pool.Bool("highAvailability") || c.Want.Text("highAvailability") != restartPriority || c.to == halted {
+	if !c.isProtected() {
 		return
 	}
 	disks, nics := c.disks(), c.Want.Records("nics")

@@ -36,11 +36,11 @@ var maxCPUsField = spec.Field{
 	},
 }
 
-func checkCPUs(declared spec.Values) (spec.Values, error) {
+func checkCPUs(declared spec.Values) error {
 	if cpus, most := declared.Int("cpus"), declared.Int("maxCpus"); most > 0 && cpus > most {
-		return nil, &spec.FieldError{Field: "maxCpus", Message: fmt.Sprintf("must be at least cpus, which is %d", cpus)}
+		return &spec.FieldError{Field: "maxCpus", Message: fmt.Sprintf("must be at least cpus, which is %d", cpus)}
 	}
-	return declared, nil
+	return nil
 }
 
 // coresFor keeps the cores per socket a divisor of the most CPUs: the server accepts any, and the next start fails.

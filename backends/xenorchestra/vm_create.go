@@ -19,6 +19,9 @@ const templateElsewhere = "the template %q is in another pool, where the VM woul
 // removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
 func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
 
+// beforeFirstBoot are the fields that a new VM gets only after vm.create.
+var beforeFirstBoot = []string{"iso", "bootOrder"}
+
 // checkNewVM refuses what vm.create would silently ignore, or should not do.
 func checkNewVM(want spec.Values) error {
 	for _, disk := range want.Records("disks") {
@@ -28,6 +31,11 @@ func checkNewVM(want spec.Values) error {
 	}
 	if err := checkVMTags(want); err != nil {
 		return &spec.FieldError{Field: "tags", Message: err.Error()}
+	}
+	for _, name := range beforeFirstBoot {
+		if removesDrive(want) && want.Has(name) {
+			return &spec.FieldError{Field: destroyDriveField, Message: "cannot go with " + name + " in a new VM, as Xen Orchestra would boot it before that is set: remove one of them"}
+		}
 	}
 	_, laterNICs := splitNICs(want)
 	switch {
@@ -204,6 +212,12 @@ func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *ma
 		if err := e.changeNIC(ctx, nil, nic); err != nil {
 			return err
 		}
+	}
+	if err := e.changeISO(ctx, want); err != nil {
+		return err
+	}
+	if err := e.changeBootOrder(ctx, want); err != nil {
+		return err
 	}
 	if m := machineOf(e.live); want.Has("cpus") || want.Has("maxCpus") {
 		if err := e.setCores(ctx, template.coresFor(m.CPUs.Max), m.CPUs.Number); err != nil {

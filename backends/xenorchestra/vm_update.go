@@ -73,7 +73,7 @@ func changeNeedsHalt(live, want spec.Values) bool {
 		effect, _ := f.Effect(spec.Edit{Before: before, After: after, Live: live, Want: want}) // the plan reports a refusal
 		return effect == spec.Restart
 	}
-	for _, f := range []*spec.Field{&cpusField, &maxCPUsField, &memoryField} {
+	for _, f := range []*spec.Field{&cpusField, &maxCPUsField, &memoryField, &isoField} {
 		if live[f.Name] != want[f.Name] && restarts(f, live[f.Name], want[f.Name]) {
 			return true
 		}
@@ -151,6 +151,8 @@ func (e *editor) changeHardware(ctx context.Context, call backends.Call) error {
 		func(ctx context.Context) error { return e.changeMemory(ctx, call.Values) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["nics"], e.changeNIC) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["disks"], e.changeDisk) },
+		func(ctx context.Context) error { return e.changeISO(ctx, call.Values) },
+		func(ctx context.Context) error { return e.changeBootOrder(ctx, call.Values) },
 	)
 }
 

@@ -25,6 +25,7 @@ func Start(ctx context.Context) (env map[string]string, stop func(), err error) 
 	if err != nil {
 		return nil, nil, err
 	}
+	server.AddISOs(server.Lab.ID, "ISOs", "debian-13.iso")
 	release := context.AfterFunc(ctx, server.Close)
 	stop = func() {
 		release()

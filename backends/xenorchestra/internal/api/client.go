@@ -19,7 +19,8 @@ const trustHint = "give the site a caFile, or set insecure: true or XOA_INSECURE
 
 // longMethods answer only when a guest, a host or a storage has done its work, which can take longer than a request may.
 var longMethods = []string{
-	"vm.create", "vm.delete", "vm.start", "vm.stop", "vm.suspend", "vm.createInterface", "vif.set", "vif.delete",
+	"vm.create", "vm.delete", "vm.start", "vm.stop", "vm.suspend", "vm.insertCd", "vm.ejectCd",
+	"vm.createInterface", "vif.set", "vif.delete",
 	"disk.create", "vdi.set", "vdi.delete", "vbd.disconnect", "vbd.delete", "network.create", "network.set", "network.delete",
 }
 

@@ -139,13 +139,16 @@ func choosePosition(wanted string, taken []string, count int, avoid string) (str
 	return "", xapiError("INVALID_DEVICE", wanted)
 }
 
-// attach puts a new disk in a VM, and destroys the disk if it cannot.
-func (w *world) attach(machine *vm, disk *vdi, model vbd) error {
-	var taken []string
+func (w *world) positionsOf(machine *vm) (taken []string) {
 	for _, drive := range each[*vbd](w, machine.VBDs) {
 		taken = append(taken, drive.Position)
 	}
-	position, err := choosePosition(model.Position, taken, maxDrives, cdPosition)
+	return taken
+}
+
+// attach puts a new disk in a VM, and destroys the disk if it cannot.
+func (w *world) attach(machine *vm, disk *vdi, model vbd) error {
+	position, err := choosePosition(model.Position, w.positionsOf(machine), maxDrives, cdPosition)
 	if machine.PowerState == running && w.isProtected(machine) && !find[*sr](w.live, disk.SR).Shared {
 		err = xapiError("HA_CONSTRAINT_VIOLATION_SR_NOT_SHARED", disk.SR)
 	}

@@ -61,7 +61,7 @@ func init() {
 			methods[name] = m
 		}
 	}
-	for _, writes := range []map[string]method{vmMethods, diskMethods, networkMethods, labelMethods, accountMethods, cloudConfigMethods, resourceSetMethods, jobMethods} {
+	for _, writes := range []map[string]method{vmMethods, diskMethods, cdMethods, networkMethods, labelMethods, accountMethods, cloudConfigMethods, resourceSetMethods, jobMethods} {
 		for name, m := range writes {
 			m.write = true
 			if m.access == adminOnly && m.resolve != nil {
