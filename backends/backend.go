@@ -183,6 +183,9 @@ type Call struct {
 	Parts map[string][]PartChange
 	// Want, for Update, is Live.Values with the changes made, for an API that replaces a whole list or record.
 	Want spec.Values
+	// Stated, for Update, are the top-level fields that must hold afterwards, whether or not they change. It is for
+	// a field that follows another unless the document states it, as cores per socket follow the CPUs.
+	Stated spec.Values
 	// Restart, for Update, Link and Unlink, says that the plan announced a restart. Without it the object must not be stopped.
 	// Delete may always stop it.
 	Restart bool

@@ -196,7 +196,7 @@ func (j *job) finishingCall(goal diff.Goal) func(*backends.Object, bool) (backen
 		if len(result.Problems) > 0 {
 			return backends.Call{}, errors.New(result.Problems[0].Message)
 		}
-		return updateCall(current, result, true), nil
+		return updateCall(current, goal, result, true), nil
 	}
 }
 

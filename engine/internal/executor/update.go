@@ -181,7 +181,7 @@ func (j *job) approvedCall(goal diff.Goal, task *plan.UpdateTask) func(*backends
 				return backends.Call{}, changedSincePlan("changing %s has come to mean %s", change.Path, change.Effect)
 			}
 		}
-		call := updateCall(current, result, restart)
+		call := updateCall(current, goal, result, restart)
 		call.Retiring = task.Retires != nil
 		return call, nil
 	}
@@ -201,8 +201,8 @@ func identify(change diff.Change) string {
 	return values.Fingerprint([]any{change.Path, before, change.After})
 }
 
-func updateCall(current *backends.Object, result *diff.Result, restart bool) backends.Call {
-	return backends.Call{Action: backends.Update, Live: *current, Values: result.Values, Parts: result.Parts, Want: result.Want, Restart: restart}
+func updateCall(current *backends.Object, goal diff.Goal, result *diff.Result, restart bool) backends.Call {
+	return backends.Call{Action: backends.Update, Live: *current, Values: result.Values, Parts: result.Parts, Want: result.Want, Stated: goal.Values, Restart: restart}
 }
 
 // marker is the marker that a task leaves on its object, or "" if it has none.
