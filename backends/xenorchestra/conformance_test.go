@@ -174,6 +174,26 @@ ownership: {tags: exclusive, blockedOperations: exclusive, disks: exclusive, nic
 			after(1, "iso", "$VBDs[is_cd_drive=true].VDI?", "0"), after(2, "iso", "$VBDs[is_cd_drive=true].VDI.name_label", "$ISO"),
 			after(0, "bootOrder", "boot.order", "cd"), after(1, "bootOrder", "boot.order", "nc"), after(2, "bootOrder", "boot.order", "d"),
 		},
+	}, {
+		Name: "VirtualMachine with other hardware", Kind: "VirtualMachine",
+		Steps: []string{
+			`spec: {name: invctl-test-vm, pool: "$POOL", template: "$BLANK_TEMPLATE", powerState: halted, firmware: uefi, secureBoot: true,
+  nestedVirtualization: true, startDelay: 5, cpus: 2, maxCpus: 4, coresPerSocket: 2, memory: 4GiB, minMemory: 2GiB}`,
+			`spec: {firmware: bios, secureBoot: false, nestedVirtualization: false, startDelay: 0, coresPerSocket: 4, minMemory: 4GiB}`,
+			// The cores and the minimum would follow, if they were not stated.
+			`spec: {firmware: uefi, nestedVirtualization: true, maxCpus: 8, memory: 6GiB}`,
+		},
+		Facts: []conformance.Fact{
+			after(0, "firmware", "boot.firmware", "uefi"), after(1, "firmware", "boot.firmware", "bios"), after(2, "firmware", "boot.firmware", "uefi"),
+			after(0, "secureBoot", "secureBoot", "true"), after(1, "secureBoot", "secureBoot", "false"),
+			after(0, "nestedVirtualization", "isNestedVirtEnabled", "true"), after(1, "nestedVirtualization", "isNestedVirtEnabled", "false"),
+			after(2, "nestedVirtualization", "isNestedVirtEnabled", "true"),
+			after(0, "startDelay", "startDelay", "5"), after(1, "startDelay", "startDelay", "0"),
+			after(0, "coresPerSocket", "coresPerSocket", "2"), after(1, "coresPerSocket", "coresPerSocket", "4"), after(2, "coresPerSocket", "coresPerSocket", "4"),
+			after(1, "cpus", "CPUs.number", "2"), after(2, "maxCpus", "CPUs.max", "8"),
+			after(0, "minMemory", "memory.dynamic", "2147483648,4294967296"), after(1, "minMemory", "memory.dynamic", "4294967296"),
+			after(2, "minMemory", "memory.dynamic", "4294967296,6442450944"),
+		},
 	}}
 	if s.seesGuests {
 		cases[0].Facts = append(cases[0].Facts, after(0, "cloudConfig", userData, "#cloud-config"), after(0, "networkConfig", networkData, "version: 2"),

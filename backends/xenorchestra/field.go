@@ -3,6 +3,7 @@ package xenorchestra
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
@@ -124,10 +125,18 @@ func (fs fields) read(keys map[string]json.RawMessage, values spec.Values) {
 		if f.key == "" || f.Has(spec.CreateOnly) {
 			continue
 		}
-		if value := f.parse(keys[f.key]); value != nil {
+		if value := f.parse(valueAt(keys, f.key)); value != nil {
 			values[f.Name] = value
 		}
 	}
+}
+
+// valueAt takes a key that may lead into a record, as "boot.firmware" does.
+func valueAt(keys map[string]json.RawMessage, key string) json.RawMessage {
+	if outer, inner, nested := strings.Cut(key, "."); nested {
+		return valueAt(decoded[map[string]json.RawMessage](keys[outer]), inner)
+	}
+	return keys[key]
 }
 
 // params returns the parameters that write the plain fields that values has.
@@ -160,6 +169,12 @@ func isSet(value any) bool { return value != nil && value != "" }
 // fact declares what a kind's decoder reports for the checks of a plan.
 func fact(name string, shape spec.Type, doc string) field {
 	return custom(spec.Field{Name: name, Type: shape, Flags: spec.ReadOnly, Doc: doc})
+}
+
+// asFact is for a template, which has a VM's field only to hand it on.
+func (f field) asFact() field {
+	f.Field = spec.Field{Name: f.Name, Type: f.Type, Enum: f.Enum, Flags: spec.ReadOnly, Doc: "What a new VM gets if it does not say."}
+	return f
 }
 
 // facts declares a list of them.

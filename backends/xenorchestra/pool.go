@@ -17,6 +17,7 @@ var poolKind = kind{
 	fields: fields{
 		nameField("name_label", "The pool's name or, if it has none, its master's."),
 		bind("HA_enabled", spec.Field{Name: "highAvailability", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether it restarts the VMs of a host that fails."}),
+		bind("platform_version", spec.Field{Name: "platformVersion", Flags: spec.ReadOnly, Doc: "Its master's version: 3.4 is XCP-ng 8.3."}),
 		bind("default_SR", spec.Field{Name: "defaultStorage", Flags: spec.ReadOnly, Doc: "The ID of the repository for a disk that names none."}),
 		custom(spec.Field{Name: "hosts", Type: spec.List, Flags: spec.ReadOnly, Doc: "What each host has to offer a VM.", Fields: []spec.Field{
 			{Name: "id", Flags: spec.ReadOnly}, {Name: "name", Flags: spec.ReadOnly},
@@ -116,17 +117,16 @@ var templateKind = kind{
 	fields: fields{
 		nameField("name_label", "The template's name."), poolField(0),
 		custom(spec.Field{Name: "disks", Type: spec.Parts, Key: disksField.Key, Fields: disksField.Fields, Flags: spec.ReadOnly, Doc: "The disks that a new VM gets a copy of."}),
-		reservedSlotsFact, fixedMemoryFact, paravirtualFact,
+		reservedSlotsFact, fixedMemoryFact, paravirtualFact, staticMemoryMinFact, liveMemoryMaxFact,
+		custom(cpusField).asFact(), custom(maxCPUsField).asFact(), custom(coresField).asFact(), custom(memoryField).asFact(), custom(minMemoryField).asFact(),
+		firmwareField.asFact(), secureBootField.asFact(), nestedField.asFact(),
 		facts("blockedOperations", spec.Text, "Operations that the pool refuses, such as clone."),
 	},
 	recordType: typeTemplate,
 	related:    []string{typeVBD, typeVDI},
 	decode: func(v *view, r *record) backends.Object {
-		m := &machine{record: r, drives: v.drivesOf(r)}
-		return backends.Object{Values: spec.Values{
-			"disks": m.diskValues(), "reservedSlots": m.reservedSlots(), "fixedMemory": r.Memory.isFixed(), "blockedOperations": spec.ListOf(m.blockedOperations()),
-			"paravirtual": r.Virtualization != "hvm",
-		}, Native: m}
+		m := v.machine(r)
+		return backends.Object{Values: m.heritableValues(), Native: m}
 	},
 }
 

@@ -47,7 +47,8 @@ type record struct {
 	Processors struct {
 		Cores int64 `json:"cores"`
 	} `json:"cpus"` // of a host
-	PoolConfig map[string]string `json:"otherConfig"`
+	PlatformVersion string            `json:"platform_version"` // of a pool
+	PoolConfig      map[string]string `json:"otherConfig"`
 
 	OtherConfig struct {
 		HostInternal      string `json:"is_host_internal_management_network"` // of a network

@@ -1,11 +1,14 @@
 package xenorchestra
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -18,13 +21,16 @@ const (
 
 var vmFields = fields{
 	nameField("name_label", "The VM's name."),
-	poolField(spec.NeededToCreate|spec.Immutable, "hosts", "defaultStorage", "highAvailability"),
+	poolField(spec.NeededToCreate|spec.Immutable, "hosts", "defaultStorage", "highAvailability", "platformVersion"),
 	custom(spec.Field{Name: "template", Type: spec.Reference, To: []string{kindTemplate}, Within: inPool, Flags: spec.NeededToCreate | spec.CreateOnly,
 		Doc: "What to clone. The VM gets the template's disks, and none of its NICs."}),
 	custom(spec.Field{Name: "fullCopy", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Copy the template's disks in full, in place of a fast clone."}),
 	bind("name_description", descriptionField),
-	custom(cpusField), custom(maxCPUsField), custom(memoryField),
+	custom(cpusField), custom(maxCPUsField), custom(coresField), custom(memoryField), custom(minMemoryField),
+	firmwareField, secureBootField, nestedField,
 	bind("auto_poweron", spec.Field{Name: "autoPowerOn", Type: spec.Bool, Doc: "Start it when its host boots. True also switches that feature on for the pool."}),
+	bind("startDelay", spec.Field{Name: "startDelay", Type: spec.Int, Normalize: kit.Between(0, math.MaxInt32),
+		Doc: "Seconds that the pool waits after each start of it, before it starts the next VM. invctl's own starts take that long too."}),
 	bind("high_availability", spec.Field{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", restartPriority}, Doc: "What the pool does for it when its host fails."}).
 		orElse(noRestartPriority, ""),
 	bind("affinityHost", spec.Field{Name: "affinityHost", Type: spec.Reference, To: []string{kindHost}, Within: inPool, Flags: spec.Nullable, Doc: "The host to prefer at the next start."}),
@@ -45,8 +51,7 @@ var vmFields = fields{
 	fact("partialSocket", spec.Bool, "Whether its CPUs fill no whole sockets, which is mended before a start."),
 	fact("host", spec.Text, "The ID of the host that it runs on."),
 	fact("liveMemoryMin", spec.Size, "The least memory that it can be given while it runs."),
-	fact("liveMemoryMax", spec.Size, "The most memory that it can be given while it runs."),
-	fact("staticMemoryMin", spec.Size, "The least memory that it can be given without a change of its static limits."),
+	liveMemoryMaxFact, staticMemoryMinFact,
 	fixedMemoryFact, reservedSlotsFact, paravirtualFact,
 	fact("cdDrive", spec.Bool, "Whether it has a CD drive."),
 	facts("busySlots", spec.Int, "The slots of the disks that another running VM has too."),
@@ -60,9 +65,11 @@ var vmFields = fields{
 
 // Templates have these too.
 var (
-	fixedMemoryFact   = fact("fixedMemory", spec.Bool, "Whether it needs all of its memory to start.")
-	paravirtualFact   = fact("paravirtual", spec.Bool, "Whether it boots without firmware.")
-	reservedSlotsFact = facts("reservedSlots", spec.Int, "The disk slots that a CD drive or the cloud-init drive takes.")
+	liveMemoryMaxFact   = fact("liveMemoryMax", spec.Size, "The most memory that it can be given while it runs.")
+	staticMemoryMinFact = fact("staticMemoryMin", spec.Size, "The least memory that it can be given without a change of its static limits.")
+	fixedMemoryFact     = fact("fixedMemory", spec.Bool, "Whether it needs all of its memory to start.")
+	paravirtualFact     = fact("paravirtual", spec.Bool, "Whether it boots without firmware.")
+	reservedSlotsFact   = facts("reservedSlots", spec.Int, "The disk slots that a CD drive or the cloud-init drive takes.")
 )
 
 func vmTagsField() field {
@@ -80,7 +87,7 @@ var vmKind = kind{
 		Inherit:     inheritedDisks,
 		Claims:      vmClaims,
 		Check:       checkVM,
-		Warn:        warnOfUnplugged,
+		Warn:        func(p spec.Proposal) []spec.FieldError { return append(warnOfUnplugged(p), warnOfFirmware(p)...) },
 		Guest:       &vmGuest,
 		Implied:     disturbedByUpdate,
 		Unexported:  usualFields,
@@ -96,7 +103,7 @@ var vmKind = kind{
 	mark:       markWithTag,
 	remove:     deleteVM,
 	unlisted:   unreadableVMs,
-	otherKeys:  []string{"notes", "secureBoot", "startDelay", "cpuCap", "cpuWeight", "cpuMask", "VTPMs", "VGPUs", "attachedPcis"},
+	otherKeys:  []string{"notes", "cpuCap", "cpuWeight", "cpuMask", "VTPMs", "VGPUs", "attachedPcis"},
 }
 
 // checkDeclaredVM refuses fields that do not go together.
@@ -104,14 +111,20 @@ func checkDeclaredVM(declared spec.Values) (spec.Values, error) {
 	if err := checkBootOrder(declared); err != nil {
 		return nil, &spec.FieldError{Field: "bootOrder", Message: err.Error()}
 	}
-	return declared, checkCPUs(declared)
+	return declared, cmp.Or(checkCPUs(declared), checkMinMemory(declared))
 }
 
 // usualFields names those that are as they would be if no document stated them.
 func usualFields(live spec.Values) (names []string) {
 	for name, usual := range map[string]bool{
-		"maxCpus":   live["maxCpus"] == live["cpus"],
-		"bootOrder": slices.Equal(live.Texts("bootOrder"), bootOrderField.Enum) || live.Bool("paravirtual"),
+		"maxCpus":        live["maxCpus"] == live["cpus"],
+		"bootOrder":      slices.Equal(live.Texts("bootOrder"), bootOrderField.Enum) || live.Bool("paravirtual"),
+		"coresPerSocket": live["coresPerSocket"] == live["maxCpus"] || live.Bool("partialSocket"),
+		"minMemory":      live["minMemory"] == live["memory"],
+		"firmware":       live["firmware"] == bios || live.Bool("paravirtual"),
+		"secureBoot":     !live.Bool("secureBoot") || live["firmware"] == bios, // where it does nothing
+		nestedField.Name: !live.Bool(nestedField.Name),
+		"startDelay":     live.Int("startDelay") == 0,
 	} {
 		if usual {
 			names = append(names, name)
@@ -127,26 +140,40 @@ type machine struct {
 	vifs   []*record
 
 	runsXenOrchestra bool
+	nestingParam     string // switches nested virtualisation in its pool
 }
 
 func machineOf(object backends.Object) *machine { return object.Native.(*machine) }
 
-func decodeVM(v *view, r *record) backends.Object {
-	m := &machine{record: r, drives: v.drivesOf(r), vifs: v.parts(r.VIFs...)}
-	m.runsXenOrchestra = strings.EqualFold(r.PowerState, running) && v.runsXenOrchestra(r.ID)
-	least, most := r.Memory.liveRange()
+func (v *view) machine(r *record) *machine {
+	return &machine{record: r, drives: v.drivesOf(r), nestingParam: v.nestingParam(r.Pool)}
+}
+
+// heritableValues are those that a template has too.
+func (m *machine) heritableValues() spec.Values {
 	values := spec.Values{
-		"powerState": strings.ToLower(r.PowerState),
-		"cpus":       r.CPUs.Number, "maxCpus": r.CPUs.Max, "memory": spec.Bytes(r.Memory.Dynamic[1]),
-		"blockedOperations": spec.ListOf(m.blockedOperations()), "tags": spec.ListOf(userTags(r.Tags)),
-		"disks": m.diskValues(), "nics": m.nicValues(),
-		"reservedSlots": m.reservedSlots(), "runsXenOrchestra": m.runsXenOrchestra,
-		"liveMemoryMin": spec.Bytes(least), "liveMemoryMax": spec.Bytes(most),
-		"partialSocket": !m.fillsSockets(r.CPUs.Max), "staticMemoryMin": spec.Bytes(r.Memory.Static[0]), "fixedMemory": r.Memory.isFixed(),
+		"cpus": m.CPUs.Number, "maxCpus": m.CPUs.Max, "memory": spec.Bytes(m.Memory.Dynamic[1]), "minMemory": spec.Bytes(m.Memory.Dynamic[0]),
+		"staticMemoryMin": spec.Bytes(m.Memory.Static[0]), "liveMemoryMax": spec.Bytes(m.Memory.Static[1]), "fixedMemory": m.Memory.isFixed(),
+		"disks": m.diskValues(), "reservedSlots": m.reservedSlots(), "blockedOperations": spec.ListOf(m.blockedOperations()),
+		"paravirtual": m.Virtualization != "hvm", nestedField.Name: m.Nested,
+	}
+	if m.CoresPerSocket > 0 {
+		values["coresPerSocket"] = m.CoresPerSocket
+	}
+	return values
+}
+
+func decodeVM(v *view, r *record) backends.Object {
+	m := v.machine(r)
+	m.vifs, m.runsXenOrchestra = v.parts(r.VIFs...), strings.EqualFold(r.PowerState, running) && v.runsXenOrchestra(r.ID)
+	values := m.heritableValues()
+	maps.Copy(values, spec.Values{
+		"powerState": strings.ToLower(r.PowerState), "tags": spec.ListOf(userTags(r.Tags)), "nics": m.nicValues(),
+		"runsXenOrchestra": m.runsXenOrchestra, "liveMemoryMin": spec.Bytes(r.Memory.liveMin()), "partialSocket": !m.fillsSockets(r.CPUs.Max),
 		"guestAgent": !isZero(r.Agent), "ignoresRequests": m.ignoresRequests(v.conn.patience.boot), "unsuspendable": m.unsuspendable(),
 		"busySlots": m.slotsWhere(func(d drive) bool { return d.busy }), "vhdSlots": m.slotsWhere(drive.isVHD), "unpluggedNics": m.unpluggedNICs(),
 		"snapshotNetworks": spec.ListOf(m.snapshotNetworks(v)),
-	}
+	})
 	maps.Copy(values, m.bootValues())
 	if r.Container != r.Pool && !strings.EqualFold(r.PowerState, halted) {
 		values["host"] = r.Container

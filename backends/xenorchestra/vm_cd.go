@@ -43,7 +43,7 @@ func (m *machine) bootValues() spec.Values {
 			order = append(order, bootOrderField.Enum[i])
 		}
 	}
-	values := spec.Values{"bootOrder": order, "cdDrive": m.cd() != nil, "paravirtual": m.Virtualization != "hvm"}
+	values := spec.Values{"bootOrder": order, "cdDrive": m.cd() != nil}
 	if cd := m.cd(); cd != nil && cd.VDI != "" {
 		values["iso"] = spec.Ref{Kind: kindISO, ID: cd.VDI}
 	}

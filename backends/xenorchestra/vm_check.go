@@ -39,9 +39,9 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		c.checkGuest()
 		c.checkBlocks()
 	}
-	if p.Changes("memory") && p.Want.Has("memory") && p.Want.Size("memory") <= 0 {
-		c.add("memory", "must be more than 0")
-	}
+	c.checkCores()
+	c.checkMemory()
+	c.checkPlatform()
 	for _, operation := range p.Want.Texts("blockedOperations") {
 		if !slices.Contains(vmOperations, operation) && !slices.Contains(p.Live.Texts("blockedOperations"), operation) {
 			c.add("blockedOperations", "%q is not an operation; there are %s", operation, strings.Join(vmOperations, ", "))
@@ -106,6 +106,8 @@ func (c *vmCheck) checkBlocks() {
 		{"changing_VCPUs_live", "cpus", c.Changes("cpus") && c.hotPlugs()},
 		{"changing_memory_limits", "memory", c.Changes("memory") && !c.hotPlugs()},
 		{"changing_dynamic_range", "memory", c.Changes("memory") && c.hotPlugs()},
+		{"changing_dynamic_range", "minMemory", c.Changes("minMemory") ||
+			c.Changes("memory") && c.Live.Bool("fixedMemory") && !c.memoryLimits().isFixed()},
 		{"changing_static_range", "memory", c.Live.Bool("fixedMemory") && c.Want.Size("memory") < c.Live.Size("staticMemoryMin")},
 	}
 	for _, need := range needs {
@@ -141,7 +143,7 @@ func (c *vmCheck) checkHosts() {
 	if most := max(c.Want.Int("cpus"), c.Want.Int("maxCpus")); cpus > 0 && most > cpus && c.Live.Int("maxCpus") <= cpus {
 		c.add("cpus", "the VM could not start with a limit of %d CPUs, as %s %d", most, which, cpus)
 	}
-	if size := c.Want.Size("memory"); memory > 0 && size >= memory && c.origin.Bool("fixedMemory") {
+	if size := spec.Bytes(c.memoryLimits().Dynamic[0]); memory > 0 && size >= memory {
 		c.add("memory", "the VM could not start with %s, as %s %s", size, which, memory)
 	}
 }

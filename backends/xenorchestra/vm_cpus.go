@@ -36,6 +36,25 @@ var maxCPUsField = spec.Field{
 	},
 }
 
+var coresField = spec.Field{
+	Name: "coresPerSocket", Type: spec.Int, Normalize: kit.Between(1, mostCPUs), Effect: needsHalt,
+	Doc: "How its CPUs are grouped. It must divide maxCpus. If omitted, it follows maxCpus as far as it has to, and one socket stays one.",
+}
+
+// cpuLimit returns the maxCpus that the VM will have.
+func (c *vmCheck) cpuLimit() int64 {
+	if c.Live == nil {
+		return cmp.Or(c.Want.Int("maxCpus"), c.Want.Int("cpus"), c.origin.Int("maxCpus"))
+	}
+	return max(c.Want.Int("cpus"), c.Want.Int("maxCpus"))
+}
+
+func (c *vmCheck) checkCores() {
+	if cores, most := c.Stated.Int("coresPerSocket"), c.cpuLimit(); cores > 0 && most%cores != 0 {
+		c.add("coresPerSocket", "must divide maxCpus, which would be %d, or the VM cannot start: change one of them", most)
+	}
+}
+
 func checkCPUs(declared spec.Values) error {
 	if cpus, most := declared.Int("cpus"), declared.Int("maxCpus"); most > 0 && cpus > most {
 		return &spec.FieldError{Field: "maxCpus", Message: fmt.Sprintf("must be at least cpus, which is %d", cpus)}
@@ -77,7 +96,7 @@ func (m *machine) cpuParams(vm spec.Values) api.Params {
 }
 
 // changeCPUs sends the limit and the number one after the other, as the server would race them.
-func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
+func (e *editor) changeCPUs(ctx context.Context, changed, stated spec.Values) error {
 	m := machineOf(e.live)
 	cpus := cmp.Or(changed.Int("cpus"), m.CPUs.Number)
 	most := cmp.Or(changed.Int("maxCpus"), max(cpus, m.CPUs.Max))
@@ -85,12 +104,13 @@ func (e *editor) changeCPUs(ctx context.Context, changed spec.Values) error {
 		return e.hotPlugCPUs(ctx, cpus)
 	}
 	if most == m.CPUs.Max {
-		return e.setCPUs(ctx, cpus)
+		return e.setCores(ctx, cmp.Or(changed.Int("coresPerSocket"), m.CoresPerSocket), cpus)
 	}
+	cores := cmp.Or(stated.Int("coresPerSocket"), m.coresFor(most))
 	return inOrder(ctx,
 		func(ctx context.Context) error { return e.setCPUs(ctx, min(m.CPUs.Number, most)) },
 		func(ctx context.Context) error { return e.setCount(ctx, "maxCpus", "cpusMax", most) },
-		func(ctx context.Context) error { return e.setCores(ctx, m.coresFor(most), cpus) },
+		func(ctx context.Context) error { return e.setCores(ctx, cores, cpus) },
 	)
 }
 

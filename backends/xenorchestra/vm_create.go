@@ -20,7 +20,7 @@ const templateElsewhere = "the template %q is in another pool, where the VM woul
 func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
 
 // beforeFirstBoot are the fields that a new VM gets only after vm.create.
-var beforeFirstBoot = []string{"iso", "bootOrder"}
+var beforeFirstBoot = []string{"iso", "bootOrder", "coresPerSocket", "minMemory"}
 
 // checkNewVM refuses what vm.create would silently ignore, or should not do.
 func checkNewVM(want spec.Values) error {
@@ -115,6 +115,9 @@ func newVMParams(call backends.Call, template *machine) api.Params {
 	}
 	args["tags"] = tags
 
+	if values.Has(nestedField.Name) {
+		args[template.nestingParam] = values.Bool(nestedField.Name)
+	}
 	maps.Copy(args, template.cpuParams(values))
 	if size := values.Size("memory"); size > 0 {
 		args[template.Memory.createParam(size, removesDrive(values))] = size
@@ -219,13 +222,15 @@ func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *ma
 	if err := e.changeBootOrder(ctx, want); err != nil {
 		return err
 	}
-	if m := machineOf(e.live); want.Has("cpus") || want.Has("maxCpus") {
-		if err := e.setCores(ctx, template.coresFor(m.CPUs.Max), m.CPUs.Number); err != nil {
+	if m := machineOf(e.live); want.Has("cpus") || want.Has("maxCpus") || want.Has("coresPerSocket") {
+		if err := e.setCores(ctx, cmp.Or(want.Int("coresPerSocket"), template.coresFor(m.CPUs.Max)), m.CPUs.Number); err != nil {
 			return err
 		}
 	}
 	if want.Has("memory") {
-		return e.lowerStaticMax(ctx)
+		if err := e.lowerStaticMax(ctx); err != nil {
+			return err
+		}
 	}
-	return nil
+	return e.setMinMemory(ctx, want)
 }

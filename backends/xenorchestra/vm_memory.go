@@ -2,6 +2,7 @@ package xenorchestra
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
@@ -20,16 +21,60 @@ var memoryField = spec.Field{
 	},
 }
 
+var minMemoryField = spec.Field{
+	Name: "minMemory", Type: spec.Size,
+	Doc:    "The least memory that a full host may leave it with. Less than memory makes its memory dynamic. If omitted, fixed memory stays fixed.",
+	Effect: hotPlugEffect,
+}
+
+func checkMinMemory(vm spec.Values) error {
+	if vm.Has("memory") && vm.Size("minMemory") > vm.Size("memory") {
+		return &spec.FieldError{Field: "minMemory", Message: fmt.Sprintf(aboveMemory, vm.Size("memory"))}
+	}
+	return nil
+}
+
+const aboveMemory = "must be at most memory, which is %s"
+
+// memoryLimits returns those that the VM will have.
+func (c *vmCheck) memoryLimits() memoryLimits {
+	size, least, most := c.outcome("memory").Size("memory"), c.origin.Size("minMemory"), c.origin.Size("liveMemoryMax")
+	if c.origin.Bool("fixedMemory") {
+		least = size
+	}
+	if c.origin.Bool("fixedMemory") || c.Live == nil && c.Want.Has("memory") {
+		most = size
+	}
+	if least = min(least, size); c.Stated.Has("minMemory") {
+		least = c.Stated.Size("minMemory")
+	}
+	return memoryLimits{
+		Static:  [2]int64{int64(min(c.origin.Size("staticMemoryMin"), size)), int64(max(most, size))},
+		Dynamic: [2]int64{int64(least), int64(size)},
+	}
+}
+
+func (c *vmCheck) checkMemory() {
+	switch limits := c.memoryLimits(); {
+	case c.sets("memory") && limits.Dynamic[1] <= 0:
+		c.add("memory", "must be more than 0")
+	case limits.Dynamic[0] > limits.Dynamic[1]:
+		c.add("minMemory", aboveMemory, spec.Bytes(limits.Dynamic[1]))
+	case limits.Dynamic[0] < limits.Static[0]:
+		c.add("minMemory", "must be at least the VM's static minimum, which is %s: Xen Orchestra cannot set that, but xe can", spec.Bytes(limits.Static[0]))
+	}
+}
+
 func (l memoryLimits) isFixed() bool {
 	return l.Dynamic[0] == l.Dynamic[1] && l.Dynamic[1] == l.Static[1]
 }
 
-// liveRange is the memory that a running VM can be given. Fixed memory is not made dynamic to spare a restart.
-func (l memoryLimits) liveRange() (least, most int64) {
+// liveMin is the least memory that a running VM can be given. Fixed memory is not made dynamic to spare a restart.
+func (l memoryLimits) liveMin() int64 {
 	if l.isFixed() {
-		return l.Static[1], l.Static[1]
+		return l.Static[1]
 	}
-	return l.Static[0], l.Static[1]
+	return l.Static[0]
 }
 
 // param names the parameter that sets a size: memory keeps fixed memory fixed, but cannot lower the static minimum.
@@ -66,6 +111,16 @@ func (e *editor) changeMemory(ctx context.Context, changed spec.Values) error {
 		return err
 	}
 	return e.lowerStaticMax(ctx)
+}
+
+// setMinMemory comes after a change of memory, which can move the minimum along.
+func (e *editor) setMinMemory(ctx context.Context, stated spec.Values) error {
+	size := stated.Size("minMemory")
+	holds := func(vm backends.Object) bool { return vm.Values.Size("minMemory") == size }
+	if !stated.Has("minMemory") || holds(e.live) {
+		return nil
+	}
+	return e.setParams(ctx, "minMemory", api.Params{"memoryMin": size}, holds)
 }
 
 // lowerStaticMax brings down the static maximum that memoryMax leaves behind.

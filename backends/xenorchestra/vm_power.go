@@ -74,14 +74,10 @@ func (m *machine) ignoresRequests(boot time.Duration) bool {
 func (m *machine) uptime() time.Duration { return time.Since(time.Unix(int64(m.StartTime), 0)) }
 
 func (m *machine) unsuspendable() string {
-	switch {
-	case slices.ContainsFunc(m.PCIDevices, func(address string) bool { return address != "" }):
+	if slices.ContainsFunc(m.PCIDevices, func(address string) bool { return address != "" }) {
 		return "has a PCI device passed through"
-	case m.Nested:
-		return "uses nested virtualisation"
-	default:
-		return ""
 	}
+	return ""
 }
 
 // power takes the VM to a state. Every way leads through running.

@@ -57,7 +57,8 @@ func disturbedByUpdate(live, want spec.Values, restart bool) spec.Values {
 		return nil
 	}
 	disturbed := spec.Values{}
-	if live["maxCpus"] != want["maxCpus"] || live.Bool("partialSocket") && (restart || powerOf(live) != powerOf(want)) {
+	if live["maxCpus"] != want["maxCpus"] || live["coresPerSocket"] != want["coresPerSocket"] ||
+		live.Bool("partialSocket") && (restart || powerOf(live) != powerOf(want)) {
 		disturbed = kit.Unchanged(live, want, "cpus")
 	}
 	if restart && powerOf(want) != halted && changeNeedsHalt(live, want) {
@@ -73,8 +74,8 @@ func changeNeedsHalt(live, want spec.Values) bool {
 		effect, _ := f.Effect(spec.Edit{Before: before, After: after, Live: live, Want: want}) // the plan reports a refusal
 		return effect == spec.Restart
 	}
-	for _, f := range []*spec.Field{&cpusField, &maxCPUsField, &memoryField, &isoField} {
-		if live[f.Name] != want[f.Name] && restarts(f, live[f.Name], want[f.Name]) {
+	for _, f := range vmFields.where(func(f field) bool { return isHardware(f) && f.Type != spec.Parts && f.Name != powerField.Name }) {
+		if live[f.Name] != want[f.Name] && restarts(&f.Field, live[f.Name], want[f.Name]) {
 			return true
 		}
 	}
@@ -147,8 +148,11 @@ func (e *editor) block(ctx context.Context, operations []string, blocked bool) e
 func (e *editor) changeHardware(ctx context.Context, call backends.Call) error {
 	return inOrder(ctx,
 		func(ctx context.Context) error { return e.set(ctx, vmFields.where(isHardware), call.Values) },
-		func(ctx context.Context) error { return e.changeCPUs(ctx, call.Values) },
+		func(ctx context.Context) error { return e.switchNesting(ctx, call.Values, false) },
+		func(ctx context.Context) error { return e.changeCPUs(ctx, call.Values, call.Stated) },
 		func(ctx context.Context) error { return e.changeMemory(ctx, call.Values) },
+		func(ctx context.Context) error { return e.setMinMemory(ctx, call.Stated) },
+		func(ctx context.Context) error { return e.switchNesting(ctx, call.Values, true) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["nics"], e.changeNIC) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["disks"], e.changeDisk) },
 		func(ctx context.Context) error { return e.changeISO(ctx, call.Values) },

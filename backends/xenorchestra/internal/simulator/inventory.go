@@ -6,6 +6,9 @@ import (
 	"github.com/google/uuid"
 )
 
+// newPlatform is the platform version of XCP-ng 8.3.
+const newPlatform = "3.4.0"
+
 // Pool holds the IDs of what a pool starts with. Only the names of the pool and its hosts differ between pools.
 type Pool struct {
 	ID     string
@@ -56,7 +59,7 @@ func (s *Server) AddLocalStorage(hostID, name string) (id string) {
 }
 
 func (w *world) addPool(name string) Pool {
-	home := &pool{header: newHeader(typePool, ""), labels: named(name), CPUs: processors{Cores: 64, Sockets: 4}, Other: map[string]string{}}
+	home := &pool{header: newHeader(typePool, ""), labels: named(name), Platform: newPlatform, CPUs: processors{Cores: 64, Sockets: 4}, Other: map[string]string{}}
 	home.Pool, home.PoolID = home.ID, home.ID
 	w.add(home)
 	management, trunk := w.addNetwork(home.ID, "Management", defaultMTU), w.addNetwork(home.ID, "Trunk", defaultMTU)

@@ -238,6 +238,7 @@ type processors struct {
 type pool struct {
 	header
 	labels
+	Platform    string            `json:"platform_version"`
 	Master      string            `json:"master"`
 	DefaultSR   string            `json:"default_SR,omitempty"`
 	HAEnabled   bool              `json:"HA_enabled"`

@@ -148,6 +148,9 @@ func (w *world) startVM(machine *vm, r request) error {
 	if machine.CPUs.Max%max(machine.CoresPerSocket, 1) != 0 {
 		return xapiError("VCPU_MAX_NOT_CORES_PER_SOCKET_MULTIPLE", fmt.Sprint(machine.CPUs.Max), fmt.Sprint(machine.CoresPerSocket))
 	}
+	if limits := machine.Memory; machine.NestedVirt && w.isNew(machine.Pool) && limits.Dynamic[0] != limits.Static[1] {
+		return xapiError("MEMORY_CONSTRAINT_VIOLATION_MAXPIN", "nested virt")
+	}
 	if err := w.checkProtection(machine); err != nil {
 		return err
 	}

@@ -50,8 +50,8 @@ var setters = withAliases(map[string]setter{
 	"videoram":           plain("videoram"),
 	"nicType":            plain("nicType"),
 	"hasVendorDevice":    plain("hasVendorDevice"),
-	"expNestedHvm":       plain("expNestedHvm"),
-	"nestedVirt":         plain("isNestedVirtEnabled"),
+	"expNestedHvm":       editor.setOldNesting,
+	"nestedVirt":         editor.setNesting,
 	"cpuCap":             plain("cpuCap"),
 	"cpuWeight":          plain("cpuWeight"),
 	"cpuMask":            plain("cpuMask"),
@@ -213,6 +213,24 @@ func (e editor) setCreation(value any) error {
 
 func (e editor) setFirmware(value any) error {
 	e.machine.Boot.Firmware = as[string](value)
+	return nil
+}
+
+// Of the two switches for nested virtualisation, only that of the pool's version counts.
+
+func (w *world) isNew(poolID string) bool { return find[*pool](w.live, poolID).Platform == newPlatform }
+
+func (e editor) setOldNesting(value any) error {
+	if e.machine.ExpNestedHVM = truthy(value); !e.isNew(e.machine.Pool) {
+		e.machine.NestedVirt = truthy(value)
+	}
+	return nil
+}
+
+func (e editor) setNesting(value any) error {
+	if e.isNew(e.machine.Pool) {
+		e.machine.NestedVirt = truthy(value)
+	}
 	return nil
 }
 
