@@ -31,7 +31,7 @@ var server = component("server", "required: [index], params: {cpus: 1, note: '${
 func TestAComponentGivesWhatItsDocumentsWouldWrittenOut(t *testing.T) {
 	const sites = "vars: {env: dev}, sites: {ams: {backend: toy}, fra: {backend: toy}}"
 	got := mustLoad(t, use("'web-${each}', site: ams, labels: {tier: web, team: a}", "component: pair, params: {n: '${each}'}", "forEach: 1..2, after: [vm/db]")+server+
-		component("pair", "required: [n], ", inline("invctl", "Use", "'${param.name}'", "let: {disk: '${param.n == 2 ? 1 : null}'}, spec: {component: server, params: {index: '${param.n}', disk: '${let.disk}', cpus: '${var.cpus?}'}}"))+
+		component("pair", "required: [n], ", inline("invctl", "Use", "'${param.name}'", "let: {disk: '${param.n == 2 ? 1 : null}'}, spec: {component: server, params: {index: '${param.n}', disk: '${let.disk}', cpus: '${var.env.cpus?}'}}"))+
 		inventory(sites))
 	machine := func(n int, share string) string {
 		return "---\n" + inline("toy", "Machine", fmt.Sprintf("web-%d, site: ams, labels: {role: server, tier: any, team: a}", n),

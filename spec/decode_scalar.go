@@ -49,11 +49,8 @@ func (d *decoder) scalar(n *tree.Node, field *Field) any {
 			return value
 		}
 	case Bool:
-		switch strings.ToLower(text) {
-		case "true", "yes", "on":
-			return true
-		case "false", "no", "off":
-			return false
+		if value, ok := tree.Boolean(text); ok {
+			return value
 		}
 	case Size:
 		size, err := parseSize(text)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -63,8 +64,8 @@ func (d *decoder) secretSource(n *tree.Node) any {
 }
 
 // template reads and renders a template, as far as that can be done without its secrets and addresses. It returns nil after an error.
-func (d *decoder) template(path, with *tree.Node) *Template {
-	t, before := &Template{Path: d.absolute(path), with: tree.NewMap(path.Position)}, d.count
+func (d *decoder) template(file, with *tree.Node) *Template {
+	t, before := &Template{Path: d.absolute(file), with: tree.NewMap(file.Position)}, d.count
 	d.inField("with", func() {
 		if d.optionalMap(with) {
 			for key := range with.Entries() {
@@ -75,7 +76,7 @@ func (d *decoder) template(path, with *tree.Node) *Template {
 	})
 	source, err := d.templates.read(t.Path)
 	if err != nil {
-		d.fail(path, "cannot read the template %s: %v", t.Path, err)
+		d.fail(file, "cannot read the template %s: %v", t.Path, err)
 		return nil
 	}
 	t.source = &source
@@ -84,10 +85,13 @@ func (d *decoder) template(path, with *tree.Node) *Template {
 	if err == nil && (with == nil || with.Kind == tree.Null || with.Kind == tree.Map) {
 		outline, err = d.scope.Evaluator.Render(program, templateNames{t.with, d.scope})
 	}
+	if err == nil {
+		err = d.scope.Budget.Spend(0, 2*int64(len(outline))) // it is kept, and so is the finished text
+	}
 	if located, ok := errors.AsType[*expr.Error](err); ok {
-		d.add(errorPlace{at: t.at(located), origin: Position(path.Position)}, fmt.Sprintf("%v (the template is used at %s)", err, Position(path.Position)))
+		d.add(errorPlace{at: t.at(located), origin: Position(file.Position)}, fmt.Sprintf("%v (the template is used at %s)", err, Position(file.Position)))
 	} else if err != nil {
-		d.stop(Position(path.Position), "%v", err)
+		d.stop(Position(file.Position), "%v", err)
 	}
 	if d.count > before {
 		return nil
@@ -109,18 +113,32 @@ func (d *decoder) hole(t *Template, n *tree.Node) *tree.Node {
 	case object != nil && (len(n.Items) > 2 || object.Text == ""):
 		d.fail(cmp.Or(invalid(object), n), "write {addressOf: Kind/key}, with no other key")
 	case object != nil:
-		h.addressOf, h.node.Text = object.Text, addressOfKey+" "+object.Text
+		h.addressOf, h.node.Text = object.Text, addressOfKey+" "+path.Base(object.Text) // its kind has several spellings
 	case sourceOf(n) != "":
 		h.secret, _ = d.secretSource(n).(Secret)
 		if h.node.Text = "secret"; h.secret.Template != nil {
 			h.node.Text, _ = h.secret.Outline()
 		}
 	default:
+		d.warnOfNearSecret(n)
 		return nil
 	}
 	h.node.Weight += int64(len(h.node.Text))
 	t.holes = append(t.holes, h)
 	return h.node
+}
+
+// warnOfNearSecret tells of a map under with that is one typing error away from a secret or an address.
+func (d *decoder) warnOfNearSecret(n *tree.Node) {
+	known := []string{addressOfKey}
+	if slices.ContainsFunc(secretSources, func(source string) bool { return n.Get(source) != nil }) {
+		known = []string{"encode", "with"}
+	}
+	for key := range n.Entries() {
+		if hint := didYouMean(key.Text, known); hint != "" && len(n.Items) <= 6 && !slices.Contains(known, key.Text) && key.Text != "address" && key.Text != "addresses" {
+			d.warn(Position(key.Position), "this map goes to the template as it is"+hint)
+		}
+	}
 }
 
 func invalid(n *tree.Node) *tree.Node {
@@ -146,14 +164,14 @@ type templateFiles struct {
 	fixed bool              // there are no others
 }
 
-func (f *templateFiles) read(path string) (string, error) {
-	if text, known := f.texts[path]; known {
+func (f *templateFiles) read(name string) (string, error) {
+	if text, known := f.texts[name]; known {
 		return text, nil
 	}
 	if f.fixed {
 		return "", fs.ErrNotExist
 	}
-	data, err := readLimited(path, expr.MaxText)
+	data, err := readLimited(name, expr.MaxText)
 	if err == nil {
 		data, err = tree.Clean(data)
 	}
@@ -166,6 +184,6 @@ func (f *templateFiles) read(path string) (string, error) {
 	if f.texts == nil {
 		f.texts = map[string]string{}
 	}
-	f.texts[path] = string(data)
-	return f.texts[path], nil
+	f.texts[name] = string(data)
+	return f.texts[name], nil
 }

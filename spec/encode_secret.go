@@ -31,8 +31,8 @@ func encodeNode(n *tree.Node, holes map[*tree.Node]hole) emit.Value {
 		}
 		return encodeSecret(holes[n].secret)
 	case tree.Scalar:
-		if text, typed := expr.Literal(n); typed {
-			return emit.Plain(text)
+		if expr.IsLiteral(n) {
+			return emit.Plain(n.Text)
 		}
 		return emit.Text(n.Text)
 	case tree.List:

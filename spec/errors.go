@@ -123,7 +123,7 @@ func (e *errorList) err() error {
 	all := &multierror.Error{ErrorFormat: onePerLine}
 	for _, entry := range e.list {
 		for _, warning := range e.warnings { // one at the same place is the likely cause
-			if warning.Position == entry.Position && entry.Position.Line > 0 {
+			if warning.Position.Line > 0 && (warning.Position == entry.Position || strings.Contains(entry.Message, "from "+warning.Position.String()+")")) {
 				entry.Message += "; " + warning.Message
 			}
 		}

@@ -42,11 +42,12 @@ func metadataRule() rule {
 
 func secretRule() rule {
 	r := closed(rule{
-		"env":      described(textRule(), "The environment variable that holds the secret."),
-		"file":     described(textRule(), "The file that holds the secret, relative to this one."),
-		"template": described(textRule(), "A file in the syntax of Terraform's templatefile, relative to this one."),
-		"with":     described(orVariable(mapRule()), "Values for the template. One may be a secret, or {addressOf: Kind/key}."),
-		"encode":   described(optional(enumRule(encodings)), "What is done to the text before it is sent."),
+		"env":      described(textRule(), envKey.Doc),
+		"file":     described(textRule(), fileKey.Doc),
+		"template": described(textRule(), templateKey.Doc),
+		"encode":   described(optional(enumRule(encodings)), encodeKey.Doc),
+		"with": described(optional(rule{"type": "object", "additionalProperties": rule{"properties": rule{addressOfKey: rule{"description": addressKey.Doc}}}}),
+			withKey.Doc),
 	})
 	var sources []rule
 	for _, source := range secretSources {

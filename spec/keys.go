@@ -56,5 +56,17 @@ func DocumentKeys() []Key {
 	return []Key{metadataKey, forEachKey, letKey, whenKey, afterKey, waitForKey, ownershipKey, absentKey}
 }
 
+var (
+	envKey      = key("env", "In place of a secret or a long text: {env: NAME} reads that environment variable.")
+	fileKey     = key("file", "In place of a secret or a long text: {file: PATH} reads that file, relative to this one.")
+	templateKey = key("template", "In place of a secret or a long text: {template: PATH} fills in a file in the syntax of Terraform's templatefile.")
+	withKey     = key("with", "Beside {template: PATH}: the values for that template. One may be a secret, another template, or an addressOf.")
+	encodeKey   = key("encode", "Beside env, file or template: base64 or gzip+base64, which is done to the text before it is sent.")
+	addressKey  = key(addressOfKey, "Under with, in a field that applies at creation: {addressOf: Kind/key} is the first address of that document's object.")
+)
+
+// SecretKeys are those that say where a secret or a long text comes from, but for template, which is also a kind.
+func SecretKeys() []Key { return []Key{envKey, fileKey, withKey, encodeKey, addressKey} }
+
 // OwnKinds are the kinds of invctl/v1.
 func OwnKinds() []Key { return []Key{inventoryKey, componentKey, useKey} }

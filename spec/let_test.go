@@ -40,7 +40,7 @@ spec: {note: "${let.all}"}
 }
 
 func TestLetIsComputedForEachCopy(t *testing.T) {
-	files := mustLoad(t, object("Machine", "'m${each}-${let.double}'")+"forEach: 08..${let.last}\nlet: {last: '${5 * 2}', double: '${each * 2}'}\nwhen: ${each != 9}")
+	files := mustLoad(t, object("Machine", "'${let.name}-${let.double}'")+"forEach: 08..${let.last}\nlet: {name: 'm${each}', last: '${5 * 2}', double: '${each * 2}'}\nwhen: ${each != 9}")
 	equal(t, []string{"m08-16", "m10-20"}, keys(files))
 }
 
@@ -64,10 +64,10 @@ func TestWhatIsMissingCanBeLeftOut(t *testing.T) {
 	equal(t, spec.Values{"cpus": int64(2), "dns": []any{"dev"}, "extra": spec.Values{"b": "1", "c": "${each?}"}}, specOf(t, object("Machine", "m")+`
 spec:
   cpus: ${var.n?}
-  note: at ${var.none?}
+  note: ${var.none?}
   memory: ${var.sizes.dev.memory?}
   dns: ["${var.sizes.test.dns?}", "${var.env?}"]
-  extra: {a: "${let.zzz?}", b: "${var.odd?}", "${var.none?}": x, c: "${each?}"}
+  extra: {a: "${let.shared.zzz?}", b: "${var.odd?}", "${var.none?}": x, c: "${each?}"}
 `))
 }
 
@@ -85,7 +85,7 @@ func TestMergingAValue(t *testing.T) {
 }
 
 func TestWhatWasTextInTheFirstReleaseStillIs(t *testing.T) {
-	const text = "${HOME} ${let.x} ${param.y} ${each?} %{http_code} ${A:-b} ${#list[@]} ${for_each} $${var.x}"
+	const text = "${HOME} ${let.x} ${param.y} ${each?} %{http_code} ${A:-b} ${#list[@]} ${for_each} ${each[@]} ${each// /_} $${var.x}"
 	files := mustLoad(t, machine("note: '"+text+"'")+inventory("vars: {let: 1}"))
 	equal(t, strings.Replace(text, "$${", "${", 1), files.Documents[0].Spec["note"])
 	equal(t, []*spec.Error(nil), files.Warnings)
@@ -94,7 +94,7 @@ func TestWhatWasTextInTheFirstReleaseStillIs(t *testing.T) {
 func TestErrorsInExpressionsHaveTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"let:\n  a: x ${var.sizes.prd.cpus}":                  `f:5:19: missing value: var.sizes has no "prd"; did you mean "prod"?`,
-		"let:\n  a: \"é \\\"\\t${1 + var.evn}\"":              `f:5:22: missing value: var has no "evn"; did you mean "env"?`,
+		"let:\n  a: \"é \\\"\\t${1 + var.evn}\"":              `f:5:22: var has no "evn"; did you mean "env"?`,
 		"let:\n  a: | # ${x}\n    one\n    two ${uper(1)}\n":  `f:7:11: there is no function "uper"; did you mean "upper"?`,
 		"let:\n  a: >-\n    ${1 +\n      eahc}\n":             `f:7:7: there is no "eahc" here: the names are var, let`,
 		"let: {a: '${let.b}', b: '${let.c}', c: 'x${let.a}'}": "let goes in a circle: a uses b uses c uses a",
@@ -112,6 +112,9 @@ func TestErrorsInExpressionsHaveTheirPlace(t *testing.T) {
 		"when:":                                                          "when must be true or false, not null",
 		"when: no\nspec: {cpu: 1}":                                       `unknown field "cpu"`,
 		"when: no\nlet: {a: '${var.evn}'}":                               `var has no "evn"`,
+		"spec: {note: 'at ${var.none?}'}":                                "only a whole value can be left out",
+		"when: ${try(var.evn, false)}":                                   `var has no "evn"; did you mean "env"?`,
+		"forEach: {a: 1}\nwhen: ${each == \"a\"}":                        "this compares a map with text",
 		"forEach: ${var.none?}":                                          "forEach cannot be left out",
 		"spec: {cpus: '${var.n + 1}'}":                                   "${var.n + 1} is not a path to a value: only let, when and template files have expressions",
 		"spec: {cpus: '${var.sizes[var.env].cpus?}'}":                    "is not a path to a value",
@@ -131,11 +134,14 @@ func TestErrorsInExpressionsHaveTheirPlace(t *testing.T) {
 
 func TestNearMissesAreWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		machine("note: '${upper(var.env)}'") + inventory(someVars):        "f:4:14: this ${…} stays as text",
-		machine("note: '${ var.env }'") + inventory(someVars):             "stays as text",
-		machine("note: '${var.sizes[var.env]:-x}'") + inventory(someVars): "always gives its fallback",
-		machine("note: '${var.evn?}'") + inventory(someVars):              `${var.evn} is not declared, so this is always left out; did you mean "env"?`,
-		inventory("vars: {a: x, b: 'a-${var.a}', c: '$${var.a}'}"):        "f:5:24: ${var.…} inside a variable stays as text",
+		machine("note: '${upper(var.env)}'") + inventory(someVars):                                             "f:4:14: this ${…} stays as text",
+		machine("note: '${ var.env }'") + inventory(someVars):                                                  "stays as text",
+		machine("note: '${var.sizes[var.env]:-x}'") + inventory(someVars):                                      "always gives its fallback",
+		machine("note: '${var.evn?}'") + inventory(someVars):                                                   `${var.evn} is not declared, so this is always left out; did you mean "env"?`,
+		machine("note: '${var.other?}'") + inventory(someVars):                                                 "is not declared, so this is always left out; declare it",
+		machine("note: '${each + 1}'") + "forEach: [1]":                                                        "stays as text",
+		component("c", "", inline("toy", "Group", "'${let.a}'", "")) + use("u", "component: c", "let: {a: 1}"): "no let is in scope",
+		inventory("vars: {a: x, b: 'a-${var.a}', c: '$${var.a}'}"):                                             "f:5:24: ${var.…} inside a variable stays as text",
 	} {
 		if warnings := mustLoad(t, text).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0].Error(), want) {
 			t.Errorf("%s: got %v", text, warnings)

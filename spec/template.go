@@ -33,7 +33,7 @@ func (t *Template) allHoles() []hole {
 	return t.holes
 }
 
-func newEvaluator() *expr.Evaluator { return &expr.Evaluator{Suggest: didYouMean} }
+func newEvaluator() *expr.Evaluator { return new(expand.NewEvaluator(didYouMean)) }
 
 // rendered returns a template's Secret with its text. The secrets under its with must have been read.
 func (s Secret) rendered(evaluator *expr.Evaluator, address func(object string) string) (Secret, error) {

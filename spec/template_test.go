@@ -48,7 +48,7 @@ spec:
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := "dev 01 22 7 \"2\" -\n- a\n- b\nk:" + canary + " $HOME ${X} " + base64.StdEncoding.EncodeToString([]byte("<"+canary+">")) + "\n"
+	want := "dev 01 22 07 \"2\" -\n- a\n- b\nk:" + canary + " $HOME ${X} " + base64.StdEncoding.EncodeToString([]byte("<"+canary+">")) + "\n"
 	script := files.Documents[0].Spec["script"].(spec.Secret)
 	equal(t, want, script.Reveal())
 	equal(t, []string{"k", canary, canary}, script.Ingredients())
@@ -122,6 +122,13 @@ func TestErrorsOfTemplates(t *testing.T) {
 func TestAVariableInAFileIsWarnedOf(t *testing.T) {
 	files, err := loadWith(t, machine("script: {file: a}, password: {file: b}"), map[string]string{"a": "${var.env}", "b": "${var.env}"})
 	if err != nil || len(files.Warnings) != 1 || !strings.Contains(files.Warnings[0].Error(), "/a: ${var.…} stays as text") {
+		t.Errorf("got %v, %v", files.Warnings, err)
+	}
+}
+
+func TestAMistypedSecretUnderWithIsWarnedOf(t *testing.T) {
+	files, err := loadWith(t, machine("script: {template: t, with: {a: {env: TOKEN, encdoe: base64}, b: {addresOf: vm/a}, c: {address: x}}}"), map[string]string{"t": ""})
+	if err != nil || len(files.Warnings) != 2 {
 		t.Errorf("got %v, %v", files.Warnings, err)
 	}
 }

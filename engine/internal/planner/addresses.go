@@ -30,7 +30,7 @@ func (x *documentIndex) findAddresses(o *bind.Object, parse func(string) (plan.P
 			}
 			switch named := x.find(pattern); {
 			case !plan.NamesOne(pattern) || plan.ByID(pattern) || len(named) == 0:
-				report.Refuse(o, field, "addressOf: %s is not one document: use the kind and metadata.name of one in these files", pattern)
+				report.Refuse(o, field, "addressOf: %s is not one document: use the kind and metadata.name of one in these files, whose when is true", pattern)
 			case len(named) > 1:
 				report.Refuse(o, field, "addressOf: several sites have %s: write %s/%[1]s", pattern, named[0].Site)
 			case named[0] == o:

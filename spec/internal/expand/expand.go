@@ -53,7 +53,12 @@ type Expander struct {
 
 // New returns an Expander with no variables.
 func New(reporter Reporter) *Expander {
-	return &Expander{Reporter: reporter, Evaluator: expr.Evaluator{Suggest: reporter.Suggest}, vars: tree.NewMap(tree.Position{})}
+	return &Expander{Reporter: reporter, Evaluator: NewEvaluator(reporter.Suggest), vars: tree.NewMap(tree.Position{})}
+}
+
+// NewEvaluator returns one for which a variable, a parameter or an entry of let that is not declared is always an error.
+func NewEvaluator(suggest func(word string, known []string) string) expr.Evaluator {
+	return expr.Evaluator{Suggest: suggest, Declared: func(name string) bool { return name != eachName && IsScopeName(name) }}
 }
 
 // Copy is one of the documents that another stands for.

@@ -20,6 +20,7 @@ type lets struct {
 	scope   Scope
 	outer   *lets
 	values  map[string]*tree.Node
+	weight  int64 // of those
 }
 
 // entry is one that is being computed.
@@ -109,6 +110,9 @@ func (l *lets) value(name string) *tree.Node {
 	if l.values == nil {
 		l.values = make(map[string]*tree.Node, len(l.written.Items)/2)
 	}
+	if l.weight += value.Weight; l.weight > tree.MaxWeight {
+		e.Stop(written.Position, errTooLarge)
+	}
 	l.values[name] = value
 	return value
 }
@@ -138,11 +142,8 @@ func (s Scope) holds(when *tree.Node) (holds, known bool) {
 		return true, true
 	}
 	value := s.compute(when)
-	switch strings.ToLower(strings.TrimSpace(value.Text)) {
-	case "true", "yes", "on":
-		return true, true
-	case "false", "no", "off":
-		return false, true
+	if holds, known = tree.Boolean(value.Text); known {
+		return holds, true
 	}
 	s.Refuse(value, `when must be true or false, not %s; a condition stands wholly inside ${…}, as in ${var.env == "prod"}`)
 	return false, false

@@ -1,6 +1,7 @@
 package expand
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -13,8 +14,20 @@ const (
 	moveToLet    = "only let, when and template files have expressions, so compute it in let and write ${let.NAME} here"
 )
 
-// looksComputed matches what follows "${" in a text that is no path, and was probably meant as an expression.
-var looksComputed = regexp.MustCompile(`^(each\s*[-+*/=<>\[]|[^}$]{0,200}[\s(\[!,+*-]((var|let|param)\.\w|each\b))|^[(!\s]+(var\.\w|each\b)`)
+// These match what follows "${" in a text that is no path, and was probably meant as an expression.
+var (
+	computesWithName = regexp.MustCompile(`^([^}$]{0,200}[\s(\[!,+*-])?(var|let|param)\.\w`)
+	computesWithEach = regexp.MustCompile(`^(each\s*[-+*=<>]|each\s+[/%]|[^}$]{0,200}[\s(\[!,+*-]each\b)`)
+)
+
+// looksComputed passes over a plain ${let.x} or ${param.x} outside a component, which may be meant as text.
+func (s *substitution) looksComputed(text string) bool {
+	text = text[:min(len(text), 250)]
+	if s.params == nil && (strings.HasPrefix(text, "let.") || strings.HasPrefix(text, "param.")) {
+		return false
+	}
+	return computesWithName.MatchString(text) || s.each != nil && computesWithEach.MatchString(text)
+}
 
 // hasOperator matches the rest of a path that was probably meant as an expression.
 var hasOperator = regexp.MustCompile(`\w[(\[]|\s[-+*/%<>?]\s|[+*]\d|[=!<>]=|&&|\|\|`)
@@ -24,14 +37,14 @@ var hasOperator = regexp.MustCompile(`\w[(\[]|\s[-+*/%<>?]\s|[+*]\d|[=!<>]=|&&|\
 //	web-${var.n}     web-2
 //	${var.hosts}     the list itself, since the variable is the whole value
 //	${var.none:-4}   4
-//	at ${var.none?}  nil, which leaves the value out
+//	${var.none?}     nil, which leaves the value out
 //	$${var.n}        ${var.n}
 //	${HOME}          ${HOME}
 //
 // depth counts the fallbacks that enclose the text.
 func (s *substitution) substituteText(text string, at tree.Position, depth int) *tree.Node {
 	pieces := make([]string, 0, 8)
-	size, valid, leftOut := 0, true, false
+	size, valid := 0, true
 	add := func(piece string) { pieces, size = append(pieces, piece), size+len(piece) }
 	for rest := text; ; {
 		before, after, found := strings.Cut(rest, "${")
@@ -40,7 +53,9 @@ func (s *substitution) substituteText(text string, at tree.Position, depth int) 
 			break
 		}
 		if literal, escaped := strings.CutSuffix(before, "$"); escaped || !s.isPath(after) {
-			if !escaped && looksComputed.MatchString(after[:min(len(after), 250)]) {
+			if !escaped && s.params != nil && strings.HasPrefix(after, "let.") {
+				s.Warn(at, "this ${let.…} stays as text, since no let is in scope; a Use passes its own values as params")
+			} else if !escaped && s.looksComputed(after) {
 				s.Warn(at, "this ${…} stays as text: "+moveToLet+", or write $${ if text is meant")
 			}
 			add(literal)
@@ -57,8 +72,7 @@ func (s *substitution) substituteText(text string, at tree.Position, depth int) 
 			return value
 		}
 		if rest = after[end+1:]; value == nil {
-			leftOut = true
-			continue
+			value = s.fail(at, "${%.80s} has no value, and only a whole value can be left out; inside a text, give it a fallback: ${PATH:-}", after[:end])
 		}
 		if value.Kind != tree.Scalar && value.Kind != tree.Invalid {
 			path, _, _ := strings.Cut(after[:end], ":-")
@@ -71,8 +85,6 @@ func (s *substitution) substituteText(text string, at tree.Position, depth int) 
 	switch s.made += size; {
 	case !valid || s.made > tree.MaxWeight:
 		return tree.NewEmpty(at, tree.Invalid)
-	case leftOut:
-		return nil
 	case depth > 0 && len(pieces) == 1: // a fallback counts as unquoted
 		return tree.NewScalar(at, pieces[0])
 	}
@@ -138,8 +150,8 @@ func (s *substitution) evaluate(expression string, at tree.Position, depth int) 
 		}
 		return s.fallback(fallback, at, depth)
 	case optional && unset:
-		if hint := s.hint(missing, value); missing == below && root != eachName && hint != "" {
-			s.Warn(at, fmt.Sprintf("${%.80s} is not declared, so this is always left out%s", path, hint))
+		if missing == below && root != eachName {
+			s.Warn(at, fmt.Sprintf("${%.80s} is not declared, so this is always left out%s", path, cmp.Or(s.hint(missing, value), "; declare it, if only as null")))
 		}
 		return nil
 	case missing != "":

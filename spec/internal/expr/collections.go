@@ -133,3 +133,29 @@ func transpose(args []cty.Value) (cty.Value, error) {
 	}
 	return cty.ObjectVal(transposed), nil
 }
+
+// callShallow answers the usual calls that look only at the top of a value, which may be a whole fleet. cty would walk all of it.
+func (r *run) callShallow(name string, args []cty.Value) (cty.Value, bool) {
+	if len(args) == 0 || !args[0].IsKnown() || args[0].IsNull() || !args[0].CanIterateElements() || args[0].Type().IsSetType() {
+		return cty.NilVal, false
+	}
+	switch holder := args[0]; {
+	case name == "length" && len(args) == 1:
+		return cty.NumberIntVal(int64(holder.LengthInt())), true
+	case !holder.Type().IsObjectType():
+	case name == "keys" && len(args) == 1:
+		r.spend(workOfNode * int64(holder.LengthInt()))
+		var keys []cty.Value
+		for key := range holder.Elements() {
+			keys = append(keys, key)
+		}
+		return cty.TupleVal(keys), true
+	case name == "lookup" && (len(args) == 2 || len(args) == 3):
+		if key, isScalar := textOf(args[1]); isScalar && holder.Type().HasAttribute(key) {
+			return holder.GetAttr(key), true
+		} else if isScalar && len(args) == 3 {
+			return args[2], true
+		}
+	}
+	return cty.NilVal, false
+}

@@ -34,12 +34,11 @@ func equal(a, b cty.Value, at hcl.Range) bool {
 	switch {
 	case a.IsNull() || b.IsNull():
 		return a.IsNull() == b.IsNull()
-	case a.Type().IsPrimitiveType() && b.Type().IsPrimitiveType():
-		if a.Type() != b.Type() {
-			refuseToCompare(a, b, at)
-		}
+	case describe(a) != describe(b):
+		refuseToCompare(a, b, at)
+	case a.Type().IsPrimitiveType():
 		return a.Equals(b).True()
-	case describe(a) != describe(b) || a.LengthInt() != b.LengthInt():
+	case a.LengthInt() != b.LengthInt():
 		return false
 	}
 	for left, right := a.ElementIterator(), b.ElementIterator(); left.Next() && right.Next(); {
@@ -54,20 +53,23 @@ func equal(a, b cty.Value, at hcl.Range) bool {
 
 // checkComparable refuses to look for 2 among texts only, or beside "2".
 func checkComparable(list, sought cty.Value, at hcl.Range) {
-	text, isScalar := textOf(sought)
-	if !isScalar || !isList(list) {
+	if sought.IsNull() || !isList(list) {
 		return
 	}
+	text, isScalar := textOf(sought)
 	stranger, hasKin := cty.NilVal, false
 	for _, item := range list.AsValueSlice() {
-		switch spelt, isScalar := textOf(item); {
-		case !isScalar:
-		case item.Type() == sought.Type():
-			hasKin = true
-		case spelt == text:
-			refuseToCompare(item, sought, at)
-		default:
+		switch {
+		case item.IsNull():
+		case describe(item) != describe(sought):
+			if spelt, _ := textOf(item); isScalar && spelt == text {
+				refuseToCompare(item, sought, at)
+			}
 			stranger = item
+		default:
+			if hasKin = true; !isScalar {
+				equal(item, sought, at) // for what it refuses
+			}
 		}
 	}
 	if !hasKin && stranger != cty.NilVal {
@@ -76,6 +78,9 @@ func checkComparable(list, sought cty.Value, at hcl.Range) {
 }
 
 func refuseToCompare(a, b cty.Value, at hcl.Range) {
-	refuse(at, fmt.Sprintf("this compares %s with %s, which are never equal", describe(a), describe(b)),
-		"what is quoted is text, and so are 01, 1.10 and yes. Write both alike, or convert one with tostring, tonumber or tobool")
+	advice := "what is quoted is text, and so are 01, 1.10 and yes. Write both alike, or convert one with tostring, tonumber or tobool"
+	if !a.Type().IsPrimitiveType() || !b.Type().IsPrimitiveType() {
+		advice = "name one of its items, such as each.key, or use contains"
+	}
+	refuse(at, fmt.Sprintf("this compares %s with %s, which are never equal", describe(a), describe(b)), advice)
 }

@@ -25,13 +25,13 @@ const (
 const (
 	workOfNode  = 400
 	workOfCall  = 4000
-	workPerByte = 4
+	workPerByte = 2
 	workToParse = 200 // for each byte
 	workOfPair  = 10  // cty compares each two elements to find the type of a list
 )
 
 // ErrTooCostly says that the expressions of all the input together have passed the limit.
-var ErrTooCostly = errors.New("the expressions and templates take more work than the limit allows; look for loops within loops, or a text that is built from itself many times")
+var ErrTooCostly = errors.New("the expressions and templates take more work than the limit allows; look for loops within loops, a text that is built from itself many times, or work in each copy that the Inventory's let could do once")
 
 func (e *Evaluator) spend(work int64) {
 	if e.work += min(work, maxWork+1); e.work > maxWork {

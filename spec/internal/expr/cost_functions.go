@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,11 +118,12 @@ func costOfReplace(r *run, a arguments) {
 }
 
 func (r *run) chargeRegexp(pattern string, bytes int64) {
-	steps := int64(1 + len(pattern))
-	if strings.Contains(pattern, "{") { // a{1000} is a thousand steps
-		steps *= 10
+	r.spend(workOfCall * int64(1+len(pattern)))
+	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+		if program, err := syntax.Compile(parsed.Simplify()); err == nil {
+			r.spend(int64(len(program.Inst)) * (workOfCall/2 + 40*bytes))
+		}
 	}
-	r.spend(steps * (workOfCall/2 + 20*bytes))
 }
 
 // formatVerb matches one verb of format, with its width, its precision and its letter.

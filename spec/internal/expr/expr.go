@@ -41,10 +41,12 @@ func (e *Error) Error() string { return strings.TrimSuffix(e.Summary+": "+e.Deta
 type Evaluator struct {
 	// Suggest ends a message with the known word that is nearest to a mistyped one.
 	Suggest func(word string, known []string) string
+	// Declared, if set, tells the names whose keys are all declared, so that a missing one is a slip that try must not hide.
+	Declared func(name string) bool
 
 	work      int64
 	compiled  map[string]compiled
-	converted map[*tree.Node]cty.Value
+	converted map[conversion]cty.Value
 }
 
 type compiled struct {
@@ -78,8 +80,14 @@ func (e *Evaluator) compile(text string) *Program {
 	}
 	e.spend(int64(len(text)) * workToParse)
 	tokens, _ := hclsyntax.LexTemplate([]byte(text), "", hcl.InitialPos)
-	if len(tokens) > maxTokens {
-		panic(abort{&Error{Offset: tokens[maxTokens].Range.Start.Byte, Summary: fmt.Sprintf("the text has more than the limit of %d lines, words and signs", maxTokens)}})
+	signs := 0
+	for _, token := range tokens {
+		if token.Type != hclsyntax.TokenStringLit {
+			signs++
+		}
+		if signs > maxTokens {
+			refuse(token.Range, fmt.Sprintf("its expressions have more than the limit of %d words and signs", maxTokens), "")
+		}
 	}
 	e.spend(int64(len(tokens)) * (workOfCall + int64(len(text)/8))) // the parser joins lines one by one
 	root, diags := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
@@ -95,7 +103,9 @@ func (e *Evaluator) compile(text string) *Program {
 func withAdvice(err *Error, text string) *Error {
 	switch rest := text[min(err.Offset, len(text)):]; {
 	case strings.HasPrefix(rest, ":-"):
-		err.Detail = "an expression has no :- for a fallback; write try(VALUE, FALLBACK)"
+		err.Detail = "an expression has no :- for a fallback; write try(VALUE, FALLBACK) or, if this is for a shell, $${"
+	case strings.Contains(err.Summary, "control keyword"):
+		err.Detail += "; write %%{ for a literal %{"
 	case strings.HasPrefix(rest, "}") && strings.HasSuffix(text[:err.Offset], "?"):
 		err.Detail = "an expression has no ? for a value that may be missing; write try(VALUE, null)"
 	}
@@ -143,7 +153,6 @@ func (e *Evaluator) Render(p *Program, names Names) (text string, err error) {
 			r.spendBytes(r.read[i].Weight)
 			spell(&out, r.read[i])
 		}
-		r.spendBytes(2 * int64(out.Len())) // it is kept
 		text = out.String()
 	})
 	return text, err
@@ -154,7 +163,8 @@ type run struct {
 	*Evaluator
 	program *Program
 	names   Names
-	bytes   int64 // of all the text that has passed through it
+	found   *tree.Node // what the last path led to
+	bytes   int64      // of all the text that has passed through it
 
 	outlines bool
 	read     []*tree.Node // what paths have led to, if it outlines
@@ -222,6 +232,9 @@ func errorOf(diags hcl.Diagnostics) *Error {
 	detail, _, _ := strings.Cut(first.Detail, "\n")
 	if strings.Contains(detail, "@") { // it may quote a URL with its password
 		detail = ""
+	}
+	if call, _, panicked := strings.Cut(detail, "panic in function"); panicked {
+		detail = call + "it cannot work with these arguments"
 	}
 	err := &Error{Summary: sentenceToClause(first.Summary), Detail: sentenceToClause(detail)}
 	if first.Subject != nil {

@@ -26,7 +26,7 @@ var scope = parse(`var: {n: 2, quoted: "2", mode: 0640, version: 1.10, half: 0.5
   ports: [80, 443], sizes: {small: {cpus: 1}, large: {cpus: 4, tags: [a]}}, "a.b": dotted}`)
 
 func newEvaluator() *Evaluator {
-	return &Evaluator{Suggest: func(word string, known []string) string {
+	return &Evaluator{Declared: func(name string) bool { return name == "var" }, Suggest: func(word string, known []string) string {
 		if i := slices.IndexFunc(known, func(k string) bool { return len(word) > 2 && strings.HasPrefix(k, word) }); i >= 0 {
 			return "; did you mean " + known[i]
 		}
@@ -48,8 +48,8 @@ func show(n *tree.Node) string {
 	var items []string
 	switch n.Kind {
 	case tree.Scalar:
-		if text, typed := Literal(n); typed {
-			return text
+		if IsLiteral(n) {
+			return n.Text
 		}
 		return fmt.Sprintf("%q", n.Text)
 	case tree.List:
@@ -85,8 +85,8 @@ var values = map[string]string{
 	`[for var in var.ports : var + 1]`:                    `[81,444]`,
 	`values(var.sizes)[*].cpus`:                           `[4,1]`,
 	`{(var.env) = 1, env = 2, "${var.n}" = 3}`:            `{2:3,env:2,prod:1}`,
-	`try(var.sizes.small.tags, var.missing, [])`:          `[]`,
-	`[can(var.missing), can(var.none)]`:                   `[false,true]`,
+	`try(var.sizes.small.tags, var.sizes.missing, [])`:    `[]`,
+	`[can(var.sizes.missing), can(var.none)]`:             `[false,true]`,
 	`max(var.ports...)`:                                   `443`,
 	`"%{ for p in var.ports ~} ${p};%{ endfor }"`:         `"80;443;"`,
 
@@ -137,13 +137,19 @@ var values = map[string]string{
 	`[tobool("true"), tonumber("1"), tostring(1), tostring(null)]`:                                                                          `[true,1,"1",null]`,
 	`[tolist(["a", 1]), tomap({a = 1, b = "x"}), toset(["c", "b", "c"])]`:                                                                   `[["a","1"],{a:"1",b:"x"},["b","c"]]`,
 
-	`[cidrhost("10.12.112.0/20", 268), cidrhost("10.12.112.7/20", -2)]`:     `["10.12.113.12","10.12.127.254"]`,
-	`cidrhost("fd00:fd12:3456:7890:00a2::/72", 34)`:                         `"fd00:fd12:3456:7890::22"`,
-	`cidrnetmask("172.16.0.0/12")`:                                          `"255.240.0.0"`,
-	`[cidrsubnet("172.16.0.0/12", 4, 2), cidrsubnet("10.1.2.0/24", 4, 15)]`: `["172.18.0.0/16","10.1.2.240/28"]`,
-	`cidrsubnet("fd00:fd12:3456:7890::/56", 16, 162)`:                       `"fd00:fd12:3456:7800:a200::/72"`,
-	`cidrsubnets("10.1.0.0/16", 4, 4, 8, 4)`:                                `["10.1.0.0/20","10.1.16.0/20","10.1.32.0/24","10.1.48.0/20"]`,
-	`base64gzip("a") != ""`:                                                 `true`,
+	`[cidrhost("10.12.112.0/20", 268), cidrhost("10.12.112.7/20", -2)]`:          `["10.12.113.12","10.12.127.254"]`,
+	`cidrhost("fd00:fd12:3456:7890:00a2::/72", 34)`:                              `"fd00:fd12:3456:7890::22"`,
+	`cidrnetmask("172.16.0.0/12")`:                                               `"255.240.0.0"`,
+	`[cidrsubnet("172.16.0.0/12", 4, 2), cidrsubnet("10.1.2.0/24", 4, 15)]`:      `["172.18.0.0/16","10.1.2.240/28"]`,
+	`cidrsubnet("fd00:fd12:3456:7890::/56", 16, 162)`:                            `"fd00:fd12:3456:7800:a200::/72"`,
+	`cidrsubnets("10.1.0.0/16", 4, 4, 8, 4)`:                                     `["10.1.0.0/20","10.1.16.0/20","10.1.32.0/24","10.1.48.0/20"]`,
+	`base64gzip("test")`:                                                         `"H4sIAAAAAAAA/ypJLS4BAAAA//8BAAD//wx+f9gEAAAA"`,
+	`textencodebase64("Hello World", "UTF-16LE")`:                                `"SABlAGwAbABvACAAVwBvAHIAbABkAA=="`,
+	`uuidv5("dns", "www.terraform.io")`:                                          `"a5008fae-b28c-5ba5-96cd-82b4c53552d6"`,
+	`[basename("a/b.txt"), dirname("a/b.txt"), sensitive(1), nonsensitive("a")]`: `["b.txt","a",1,"a"]`,
+	`timecmp("2017-11-22T01:00:00Z", "2017-11-22T00:00:00-01:00")`:               `0`,
+	`try(var.yes && var.on, false) && !(var.yes ? false : true)`:                 `true`,
+	`try(var[var.env], "by a computed key")`:                                     `"by a computed key"`,
 }
 
 func TestValues(t *testing.T) {
@@ -171,42 +177,49 @@ func TestEveryFunctionIsTestedAndDocumented(t *testing.T) {
 
 // A field that is compared may hold gzip's output. If Go ever compresses otherwise, that shows as a change in users' plans.
 func TestGzipStaysTheSame(t *testing.T) {
-	if got := base64.StdEncoding.EncodeToString(Gzip([]byte(strings.Repeat("#cloud-config\npackages: [a, b]\n", 9)))); got != "H4sIAAAAAAAA/1JOzskvTdFNzs9Ly0znKkhMzk5MTy22UohO1FFIiuUaqdKAAAAA///xEH3YFwEAAA==" {
+	if got := base64.StdEncoding.EncodeToString(Gzip([]byte(strings.Repeat("#cloud-config\npackages: [a, b]\n", 9)))); got != "H4sIAAAAAAAA/1JOzskvTdFNzs9Ly0znKkhMzk5MTy22UohO1FFIiuUaqdIAAAAA//8BAAD///EQfdgXAQAA" {
 		t.Errorf("got %s", got)
 	}
 }
 
 // In each of these, ‸ is where the error must point.
 var failures = map[string]string{
-	`${‸var.quoted == 2}`:                    "this compares text with a number",
-	`${try(‸var.yes != true, false)}`:        "this compares text with a boolean",
-	`${‸[var.n] == ["2"]}`:                   "this compares a number with text",
-	`${‸contains(var.ports, "80")}`:          "this compares a number with text",
-	`${‸contains(["a", 2], "2")}`:            "this compares a number with text",
-	`${‸var.none && true}`:                   "invalid operand: it is null",
-	`${‸var.env ? 1 : 2}`:                    "it must be true or false, and is text",
-	`a ${var.sizes‸.lar.cpus}`:               `var.sizes has no "lar"; did you mean large`,
-	`${var.ports‸[2]}`:                       `var.ports has 2 items, counted from 0, and no "2"`,
-	`${var.env‸.x}`:                          `var.env is a single value, so it has no "x"`,
-	`${var.sizes[‸var.none]}`:                "a key is text or a number, not null",
-	`${true ? 1 : ‸HOME}`:                    `there is no "HOME" here: the names are var; write $${ for a literal ${`,
-	`${‸cidrho("a", 1)}`:                     `there is no function "cidrho"; did you mean cidrhost`,
-	`${‸file("a")}`:                          "an expression reads no file",
-	`${‸timestamp()}`:                        "the same each time",
-	`a ${‸var.ports}`:                        "it is a list; join or jsonencode",
-	`a ${‸var.none}`:                         "it is null",
-	`${var.n‸:-2}`:                           "write try(VALUE, FALLBACK)",
-	`${var.n?‸}`:                             "write try(VALUE, null)",
-	`${‸1 / 0}`:                              "division by zero",
-	`${‸1e999999999}`:                        "too large",
-	`${‸format("%d", "1e999999999")}`:        "too large",
-	`${‸cidrhost("192.0.2.0/24", 256)}`:      "192.0.2.0/24 has no host number 256",
-	`${‸cidrhost("192.0.2.0", 1)}`:           "is not a network such as",
-	`${‸cidrsubnet("192.0.2.0/24", 9, 0)}`:   "can grow by 0 to 8 bits",
-	`${‸cidrsubnet("192.0.2.0/24", 1, 2)}`:   "has no /25 subnet number 2",
-	`${‸cidrsubnets("10.0.0.0/8", 2, 1, 2)}`: "no room for a further /10 after 2",
-	`${‸cidrnetmask("2001:db8::/32")}`:       "only an IPv4 network",
-	`${‸one([1, 2])}`:                        "more than one",
+	`${try(var‸.missing, false)}`:              `var has no "missing"; declare it`,
+	`${‸var.sizes == "large"}`:                 "this compares a map with text",
+	`${‸contains([var.sizes], "large")}`:       "this compares a map with text",
+	`${‸contains([var.ports], ["80", "443"])}`: "this compares a number with text",
+	`${can(‸index(var.ports, "80"))}`:          "this compares a number with text",
+	`${‸log(-1, 2)}`:                           "it cannot work with these arguments",
+	`%{‸http_code}`:                            "write %%{ for a literal %{",
+	`${‸var.quoted == 2}`:                      "this compares text with a number",
+	`${try(‸var.yes != true, false)}`:          "this compares text with a boolean",
+	`${‸[var.n] == ["2"]}`:                     "this compares a number with text",
+	`${‸contains(var.ports, "80")}`:            "this compares a number with text",
+	`${‸contains(["a", 2], "2")}`:              "this compares a number with text",
+	`${‸var.none && true}`:                     "invalid operand: it is null",
+	`${‸var.env ? 1 : 2}`:                      "it must be true or false, and is text",
+	`a ${var.sizes‸.lar.cpus}`:                 `var.sizes has no "lar"; did you mean large`,
+	`${var.ports‸[2]}`:                         `var.ports has 2 items, counted from 0, and no "2"`,
+	`${var.env‸.x}`:                            `var.env is a single value, so it has no "x"`,
+	`${var.sizes[‸var.none]}`:                  "a key is text or a number, not null",
+	`${true ? 1 : ‸HOME}`:                      `there is no "HOME" here: the names are var; write $${ for a literal ${`,
+	`${‸cidrho("a", 1)}`:                       `there is no function "cidrho"; did you mean cidrhost`,
+	`${‸file("a")}`:                            "an expression reads no file",
+	`${‸timestamp()}`:                          "the same each time",
+	`a ${‸var.ports}`:                          "it is a list; join or jsonencode",
+	`a ${‸var.none}`:                           "it is null",
+	`${var.n‸:-2}`:                             "write try(VALUE, FALLBACK)",
+	`${var.n?‸}`:                               "write try(VALUE, null)",
+	`${‸1 / 0}`:                                "division by zero",
+	`${‸1e999999999}`:                          "too large",
+	`${‸format("%d", "1e999999999")}`:          "too large",
+	`${‸cidrhost("192.0.2.0/24", 256)}`:        "192.0.2.0/24 has no host number 256",
+	`${‸cidrhost("192.0.2.0", 1)}`:             "is not a network such as",
+	`${‸cidrsubnet("192.0.2.0/24", 9, 0)}`:     "can grow by 0 to 8 bits",
+	`${‸cidrsubnet("192.0.2.0/24", 1, 2)}`:     "has no /25 subnet number 2",
+	`${‸cidrsubnets("10.0.0.0/8", 2, 1, 2)}`:   "no room for a further /10 after 2",
+	`${‸cidrnetmask("2001:db8::/32")}`:         "only an IPv4 network",
+	`${‸one([1, 2])}`:                          "more than one",
 }
 
 func TestErrors(t *testing.T) {
@@ -250,9 +263,10 @@ func TestRenderOutlinesWhatIsNotKnown(t *testing.T) {
 
 // runaways would each take minutes, or many GiB.
 var runaways = map[string]string{
+	"repeats":   `${regexall("(0?){1000}b", format("%0200000d", 0))}`,
 	"loops":     `${[for a in range(1024) : [for b in range(1024) : [for c in range(1024) : 1]]]}`,
 	"filters":   `${[for l in [range(1024)] : [for a in l : [for b in l : [for c in l : c if false]]]]}`,
-	"errors":    `${[for l in [range(1024)] : [for a in l : [for b in l : [for c in l : try(c.x, var.x, 1)]]]]}`,
+	"errors":    `${[for l in [range(1024)] : [for a in l : [for b in l : [for c in l : try(c.x, var.sizes.x, 1)]]]]}`,
 	"calls":     `${[for l in [range(1024)] : [for a in l : [for b in l : [for c in l : cidrhost("10.0.0.0/8", c)]]]]}`,
 	"fractions": `${[for l in [range(1024)] : [for a in l : [for b in l : "${a / 7}${b / 3}"]]]}`,
 	"text":      `%{ for a in range(1024) }%{ for b in range(1024) }` + strings.Repeat("x", 10_000) + `%{ endfor }%{ endfor }`,
@@ -347,4 +361,19 @@ func FuzzEvaluate(f *testing.F) {
 		})
 		_, _ = e.Render(program, names{scope.With("var", scope.Node.Get("var").With("n", tree.Unknown()))})
 	})
+}
+
+func TestALookAtAFleetCostsLittle(t *testing.T) {
+	var fleet strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&fleet, "vm%d: {cpus: 2, ip: a}, ", i)
+	}
+	e, in := newEvaluator(), parse("var: {vms: {"+fleet.String()+"}}")
+	program, err := e.Compile(`${lookup(var.vms, "vm7").cpus + lookup(var.vms, "none", 1) + length(var.vms)}` + strings.Repeat("\necho $A $B $C $D", 3000))
+	for i := 0; err == nil && i < 200; i++ {
+		_, err = e.Render(program, in)
+	}
+	if err != nil || e.work > maxWork/5 {
+		t.Errorf("%d of the work is used: %v", e.work, err)
+	}
 }

@@ -1,20 +1,16 @@
 package expr
 
 import (
-	"bytes"
-	"compress/gzip"
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
-	"hash"
 	"net/url"
+	"path"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	ctyyaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
@@ -34,7 +30,8 @@ var functions = sync.OnceValue(func() map[string]function.Function {
 		"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
 		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "upper": stdlib.UpperFunc,
 		"startswith": textTest(strings.HasPrefix), "endswith": textTest(strings.HasSuffix), "strcontains": textTest(strings.Contains),
-		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": define(compareTimes, cty.String, cty.String),
+		"basename": onText(path.Base), "dirname": onText(path.Dir),
 
 		"alltrue": define(allTrue, cty.List(cty.Bool)), "anytrue": define(anyTrue, cty.List(cty.Bool)), "chunklist": stdlib.ChunklistFunc,
 		"coalesce": defineVariadic(coalesce, anything), "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
@@ -49,7 +46,7 @@ var functions = sync.OnceValue(func() map[string]function.Function {
 		"base64decode": define(base64Decode, cty.String), "base64encode": encoder(bytesAsTheyAre, base64.StdEncoding.EncodeToString),
 		"base64gzip": encoder(Gzip, base64.StdEncoding.EncodeToString), "csvdecode": stdlib.CSVDecodeFunc,
 		"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "yamldecode": ctyyaml.YAMLDecodeFunc, "yamlencode": ctyyaml.YAMLEncodeFunc,
-		"urlencode": encoder(bytesAsTheyAre, func(text []byte) string { return url.QueryEscape(string(text)) }),
+		"urlencode": onText(url.QueryEscape), "textencodebase64": define(textEncodeBase64, cty.String, cty.String), "uuidv5": define(uuidV5, cty.String, cty.String),
 
 		"md5": encoder(digest(md5.New), hex.EncodeToString), "sha1": encoder(digest(sha1.New), hex.EncodeToString),
 		"sha256": encoder(digest(sha256.New), hex.EncodeToString), "base64sha256": encoder(digest(sha256.New), base64.StdEncoding.EncodeToString),
@@ -60,6 +57,7 @@ var functions = sync.OnceValue(func() map[string]function.Function {
 
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
 		"tolist": stdlib.MakeToFunc(cty.List(anything)), "tomap": stdlib.MakeToFunc(cty.Map(anything)), "toset": stdlib.MakeToFunc(cty.Set(anything)),
+		"sensitive": define(itself, anything), "nonsensitive": define(itself, anything),
 	}
 })
 
@@ -71,7 +69,8 @@ const (
 // leftOut says why some of Terraform's best-known functions are missing.
 var leftOut = map[string]string{
 	"file": readsNoFile, "filebase64": readsNoFile, "fileexists": readsNoFile, "fileset": readsNoFile, "templatefile": readsNoFile,
-	"timestamp": isNotPure, "plantimestamp": isNotPure, "uuid": isNotPure, "bcrypt": isNotPure,
+	"templatestring": readsNoFile,
+	"timestamp":      isNotPure, "plantimestamp": isNotPure, "uuid": isNotPure, "bcrypt": isNotPure,
 }
 
 var anything = cty.DynamicPseudoType
@@ -98,56 +97,4 @@ func specOf(impl implementation, params []cty.Type) *function.Spec {
 	return spec
 }
 
-func textTest(test func(text, part string) bool) function.Function {
-	return define(func(args []cty.Value) (cty.Value, error) {
-		return cty.BoolVal(test(args[0].AsString(), args[1].AsString())), nil
-	}, cty.String, cty.String)
-}
-
-// asRegexp returns the pattern of a text that stands between slashes.
-func asRegexp(text string) (string, bool) {
-	if len(text) < 2 || text[0] != '/' || text[len(text)-1] != '/' {
-		return "", false
-	}
-	return text[1 : len(text)-1], true
-}
-
-func replace(args []cty.Value) (cty.Value, error) {
-	if pattern, ok := asRegexp(args[1].AsString()); ok {
-		return stdlib.RegexReplace(args[0], cty.StringVal(pattern), args[2])
-	}
-	return stdlib.Replace(args[0], args[1], args[2])
-}
-
-func encoder(transform func([]byte) []byte, write func([]byte) string) function.Function {
-	return define(func(args []cty.Value) (cty.Value, error) {
-		return cty.StringVal(write(transform([]byte(args[0].AsString())))), nil
-	}, cty.String)
-}
-
-func bytesAsTheyAre(data []byte) []byte { return data }
-
-func digest(algorithm func() hash.Hash) func([]byte) []byte {
-	return func(data []byte) []byte {
-		h := algorithm()
-		h.Write(data)
-		return h.Sum(nil)
-	}
-}
-
-// Gzip compresses data, with no name or time in the header.
-func Gzip(data []byte) []byte {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write(data) // a Buffer takes all
-	_ = w.Close()
-	return out.Bytes()
-}
-
-func base64Decode(args []cty.Value) (cty.Value, error) {
-	data, err := base64.StdEncoding.DecodeString(args[0].AsString())
-	if err != nil || !utf8.Valid(data) {
-		return cty.NilVal, errors.New("it takes the base64 of UTF-8 text")
-	}
-	return cty.StringVal(string(data)), nil
-}
+func itself(args []cty.Value) (cty.Value, error) { return args[0], nil }

@@ -80,7 +80,7 @@ func (l *lookup) find(ctx *hcl.EvalContext) (*tree.Node, hcl.Diagnostics) {
 		keys = append(keys, text)
 	}
 	n, diags := l.follow(r, keys)
-	if r.outlines && n != nil {
+	if r.found = n; r.outlines && n != nil {
 		r.read = append(r.read, n)
 	}
 	if len(keys) < len(l.keys) && n != nil {
@@ -106,6 +106,9 @@ func (l *lookup) follow(r *run, keys []string) (*tree.Node, hcl.Diagnostics) {
 			next = n.Items[index]
 		}
 		if next == nil {
+			if i == 0 && r.Declared != nil && r.Declared(l.name) && len(l.fixedPath()) > 1 {
+				refuse(l.keys[0].Range(), fmt.Sprintf("%s has no %.80q%s", l.name, key, cmp.Or(r.hint(key, n), "; declare it, if only as null")), "")
+			}
 			for _, passed := range keys[:i] {
 				path += "." + passed
 			}
@@ -123,10 +126,13 @@ func (r *run) whyMissing(holder *tree.Node, path, key string) string {
 	case holder.Kind != tree.Map:
 		return fmt.Sprintf("%.80s is %s, so it has no %.80q", path, holder.Kind, key)
 	}
-	hint := ""
-	if len(holder.Items) < 200 {
-		r.spend(workOfNode * int64(len(holder.Items)))
-		hint = r.Suggest(key, holder.Keys())
+	return fmt.Sprintf("%.80s has no %.80q%s", path, key, cmp.Or(r.hint(key, holder), "; set it, or give a fallback with try"))
+}
+
+func (r *run) hint(key string, holder *tree.Node) string {
+	if len(holder.Items) > 200 {
+		return ""
 	}
-	return fmt.Sprintf("%.80s has no %.80q%s", path, key, cmp.Or(hint, "; set it, or give a fallback with try"))
+	r.spend(workOfNode * int64(len(holder.Items)))
+	return r.Suggest(key, holder.Keys())
 }

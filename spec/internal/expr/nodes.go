@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/invctl/invctl/spec/internal/tree"
 )
 
 // counted charges for an expression each time that it is evaluated.
@@ -41,7 +43,17 @@ func (o *operand) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		return failure(o.Range(), "invalid operand", "it is null")
 	}
 	checkAsNumber(value, o.StartRange())
-	return value, diags
+	return withWordsAsBooleans(value), diags
+}
+
+// withWordsAsBooleans lets a condition take yes and no, as when does.
+func withWordsAsBooleans(value cty.Value) cty.Value {
+	if text, _ := textOf(value); value.Type() == cty.String {
+		if truth, ok := tree.Boolean(text); ok {
+			return cty.BoolVal(truth)
+		}
+	}
+	return value
 }
 
 // part is a piece of a text.
@@ -64,14 +76,19 @@ func (p *part) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	}
 	text, isScalar := textOf(value)
 	if !isScalar {
-		advice := "; join or jsonencode can make text of it. If it is meant as the whole value, write nothing beside the ${…}, and start a block with >-"
+		advice := "; join or jsonencode can make text of it"
 		if value.IsNull() {
 			advice = "; coalesce or a condition can give it a value"
+		} else if !r.outlines {
+			advice += ". If it is meant as the whole value, write nothing beside the ${…}, and start a block with >-"
 		}
 		return failure(p.Range(), "this cannot be part of a text", "it is "+describe(value)+advice)
 	}
 	if value.Type() == cty.String {
 		return value, nil
+	}
+	if _, isPath := p.Expression.(*lookup); isPath {
+		text = r.found.Text // 01 of a range keeps its zero
 	}
 	return cty.StringVal(text), nil
 }
@@ -95,7 +112,7 @@ func (c *conditional) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	condition, err := convert.Convert(given, cty.Bool)
+	condition, err := convert.Convert(withWordsAsBooleans(given), cty.Bool)
 	if err != nil || condition.IsNull() {
 		return failure(c.Condition.Range(), "invalid condition", "it must be true or false, and is "+describe(given))
 	}
@@ -152,6 +169,9 @@ func (c *call) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
+	if value, ok := r.callShallow(c.Name, args); ok {
+		return value, nil
+	}
 	sizes := make([]size, len(args))
 	for i, arg := range args {
 		if sizes[i] = r.weigh(arg, places[i]); sizes[i].unknown {
@@ -159,7 +179,7 @@ func (c *call) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		}
 	}
 	r.chargeCall(c.FunctionCallExpr, args, sizes)
-	if c.Name == "contains" && len(args) == 2 {
+	if (c.Name == "contains" || c.Name == "index") && len(args) == 2 {
 		checkComparable(args[0], args[1], c.NameRange)
 	}
 	evaluated := *c.FunctionCallExpr

@@ -15,16 +15,18 @@ import (
 // exactNumber matches what a number would be written as again.
 var exactNumber = regexp.MustCompile(`^(0|-?[1-9]\d{0,60}|-?(0|[1-9]\d{0,60})\.\d{0,60}[1-9])$`)
 
-// Literal returns how a Scalar is written in an expression, if it is a number or a boolean there.
-func Literal(n *tree.Node) (text string, ok bool) {
-	if n.Typing == tree.AsNumber {
-		return strings.TrimLeft(n.Text[:len(n.Text)-1], "0") + n.Text[len(n.Text)-1:], true
-	}
-	return n.Text, n.Typing == tree.BySpelling && (n.Text == "true" || n.Text == "false" || exactNumber.MatchString(n.Text))
+// IsLiteral reports whether a Scalar is a number or a boolean by its spelling.
+func IsLiteral(n *tree.Node) bool {
+	return n.Typing != tree.AsText && (n.Text == "true" || n.Text == "false" || exactNumber.MatchString(n.Text))
 }
 
 // largeValue is the weight from which a converted value is kept, since many copies of a document may read it.
 const largeValue = 4096
+
+type conversion struct {
+	node        *tree.Node
+	forTemplate bool
+}
 
 func (r *run) toValue(n *tree.Node) cty.Value {
 	r.spend(workOfNode)
@@ -35,9 +37,9 @@ func (r *run) toValue(n *tree.Node) cty.Value {
 		return cty.NullVal(cty.DynamicPseudoType)
 	case tree.Scalar:
 		r.spendBytes(int64(len(n.Text)))
-		return scalarValue(n)
+		return r.scalarValue(n)
 	}
-	value, known := r.converted[n]
+	value, known := r.converted[conversion{n, r.outlines}]
 	if known {
 		return value
 	}
@@ -57,16 +59,17 @@ func (r *run) toValue(n *tree.Node) cty.Value {
 	}
 	if n.Weight >= largeValue {
 		if r.converted == nil {
-			r.converted = map[*tree.Node]cty.Value{}
+			r.converted = map[conversion]cty.Value{}
 		}
-		r.converted[n] = value
+		r.converted[conversion{n, r.outlines}] = value
 	}
 	return value
 }
 
-func scalarValue(n *tree.Node) cty.Value {
-	switch text, typed := Literal(n); {
-	case !typed:
+// scalarValue has a template take a range's 01 for text, since no document could give it such a number under with.
+func (r *run) scalarValue(n *tree.Node) cty.Value {
+	switch text := n.Text; {
+	case !IsLiteral(n) && (n.Typing != tree.AsNumber || r.outlines):
 		return cty.StringVal(text)
 	case text == "true" || text == "false":
 		return cty.BoolVal(text == "true")
@@ -149,8 +152,7 @@ func spell(out *strings.Builder, n *tree.Node) {
 			items = append(items, tree.NewScalar(n.Position, key), n.Get(key))
 		}
 	}
-	text, _ := Literal(n)
-	out.WriteString("(" + text)
+	out.WriteString("(" + n.Text)
 	for _, item := range items {
 		spell(out, item)
 	}

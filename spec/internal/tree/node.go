@@ -8,6 +8,7 @@ package tree
 import (
 	"iter"
 	"slices"
+	"strings"
 )
 
 // Position is a place in a file.
@@ -206,3 +207,14 @@ func (n *Node) Walk(visit func(*Node) bool) {
 
 // TooDeep reports whether the node nests more than MaxDepth.
 func (n *Node) TooDeep() bool { return n.depth > MaxDepth }
+
+// Boolean reads the words that stand for a boolean, in any case.
+func Boolean(text string) (value, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
+}

@@ -12,7 +12,7 @@ import (
 
 // FindKey returns what the file format says of a path such as Use.params or forEach, in any case, or nil.
 func FindKey(path []string) *spec.Key {
-	keys := slices.Concat(spec.OwnKinds(), spec.DocumentKeys())
+	keys := slices.Concat(spec.OwnKinds(), spec.DocumentKeys(), spec.SecretKeys())
 	var found *spec.Key
 	for _, name := range path {
 		i := slices.IndexFunc(keys, func(key spec.Key) bool { return strings.EqualFold(key.Name, name) })
@@ -37,7 +37,7 @@ func KeyPaths() (paths []string) {
 			add(prefix+key.Name+".", key.Keys)
 		}
 	}
-	add("", slices.Concat(spec.OwnKinds(), spec.DocumentKeys()))
+	add("", slices.Concat(spec.OwnKinds(), spec.DocumentKeys(), spec.SecretKeys()))
 	return paths
 }
 
