@@ -89,7 +89,7 @@ type conn struct {
 	api           *api.Client
 	config        api.Config
 	ignoreServers []string
-	self          string // the ID of the user that is signed in
+	self          api.Account
 	patience      patience
 	kinds         map[string]*kind
 	// detached has the IDs of the shared disks that this run has taken from a VM. They still count as shared,

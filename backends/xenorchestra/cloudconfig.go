@@ -28,7 +28,7 @@ var cloudConfigFields = fields{
 var cloudConfigKind = kind{
 	Kind: spec.Kind{
 		Name: kindCloudConfig, ShortNames: []string{"cc"}, Scope: []string{"type"},
-		Doc: "Saved cloud-init text that Xen Orchestra offers to people who create a VM. Editing it changes no VM.",
+		Doc: "Saved cloud-init text for new VMs, in the web interface and as their savedCloudConfig. Editing it changes no VM.",
 		Check: func(p spec.Proposal) []spec.FieldError {
 			if p.Changes("template") && textOf(p.Want["template"]) == "" {
 				return []spec.FieldError{{Field: "template", Message: "cannot be empty"}}

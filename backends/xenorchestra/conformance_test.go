@@ -51,6 +51,7 @@ func TestConformanceOnARealServer(t *testing.T) {
 		Backend: xenorchestra.New(), Env: env, Cases: s.cases(), Look: s.look,
 		Untested: map[string]string{
 			"VirtualMachine.networkConfig fact":                  "it is only in the bytes of the cloud-init drive",
+			"VirtualMachine.savedNetworkConfig fact":             "it is only in the bytes of the cloud-init drive",
 			"VirtualMachine.destroyCloudConfigVdiAfterBoot fact": "the server removes the drive five minutes after the boot",
 		},
 	})
@@ -194,8 +195,14 @@ ownership: {tags: exclusive, blockedOperations: exclusive, disks: exclusive, nic
 			after(0, "minMemory", "memory.dynamic", "2147483648,4294967296"), after(1, "minMemory", "memory.dynamic", "4294967296"),
 			after(2, "minMemory", "memory.dynamic", "4294967296,6442450944"),
 		},
+	}, {
+		Name: "VirtualMachine with saved configs", Kind: "VirtualMachine",
+		Given: document("CloudConfig", "invctl-test-user", `template: "hostname: {name}"`) + document("CloudConfig", "invctl-test-net", `type: network, template: "version: 2"`),
+		Steps: []string{`spec: {name: invctl-test-vm, pool: "$POOL", template: "$TEMPLATE", savedCloudConfig: invctl-test-user, savedNetworkConfig: invctl-test-net}`},
+		Facts: []conformance.Fact{after(0, "savedCloudConfig", cloudDrives, "1")},
 	}}
 	if s.seesGuests {
+		cases[5].Facts = append(cases[5].Facts, after(0, "savedCloudConfig", userData, "hostname: invctl-test-vm"), after(0, "savedNetworkConfig", networkData, "version: 2"))
 		cases[0].Facts = append(cases[0].Facts, after(0, "cloudConfig", userData, "#cloud-config"), after(0, "networkConfig", networkData, "version: 2"),
 			after(0, "destroyCloudConfigVdiAfterBoot", drivesLater, "1"))
 		cases[2].Facts = append(cases[2].Facts, after(0, "destroyCloudConfigVdiAfterBoot", drivesLater, "0"))

@@ -89,7 +89,7 @@ func (v *view) runsXenOrchestra(vmID string) bool {
 
 // tenantOf names the self-service user who made a VM, if one did.
 func (v *view) tenantOf(vm *record) string {
-	if vm.ResourceSet == "" || vm.Creation == nil || vm.Creation.User == v.conn.self {
+	if vm.ResourceSet == "" || vm.Creation == nil || vm.Creation.User == v.conn.self.ID {
 		return ""
 	}
 	if creator := v.allUsers()[vm.Creation.User]; creator != nil && creator.Permission != permissionAdmin {

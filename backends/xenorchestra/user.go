@@ -79,7 +79,7 @@ func listUsers(v *view, ids []string) (objects []backends.Object) {
 		if len(u.Providers) > 0 {
 			object.OnRequest = "from a directory"
 		}
-		if u.ID == v.conn.self {
+		if u.ID == v.conn.self.ID {
 			object.Values["signedIn"] = true
 			object.Undeletable = "invctl is signed in as this user; use another administrator"
 		}

@@ -39,7 +39,8 @@ var vmFields = fields{
 	custom(spec.Field{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."}),
 	vmTagsField(),
 	custom(spec.Field{Name: "cloudConfig", Flags: cloudInitText, Doc: "User data for cloud-init, passed as it is."}),
-	custom(spec.Field{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig."}),
+	custom(spec.Field{Name: "networkConfig", Flags: cloudInitText, Doc: "Network configuration for cloud-init. It needs cloudConfig or savedCloudConfig."}),
+	custom(savedConfigField), custom(savedNetworkField),
 	custom(spec.Field{Name: destroyDriveField, Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have Xen Orchestra remove the cloud-init drive some minutes after the first boot."}),
 	custom(disksField), custom(isoField), custom(bootOrderField), custom(nicsField), custom(powerField),
 
@@ -111,7 +112,7 @@ func checkDeclaredVM(declared spec.Values) (spec.Values, error) {
 	if err := checkBootOrder(declared); err != nil {
 		return nil, &spec.FieldError{Field: "bootOrder", Message: err.Error()}
 	}
-	return declared, cmp.Or(checkCPUs(declared), checkMinMemory(declared))
+	return declared, cmp.Or(checkCPUs(declared), checkMinMemory(declared), checkSavedConfigs(declared))
 }
 
 // usualFields names those that are as they would be if no document stated them.

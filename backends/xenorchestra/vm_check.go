@@ -73,7 +73,7 @@ func (c *vmCheck) checkTemplate() {
 	if slices.Contains(c.origin.Texts("blockedOperations"), operation) {
 		c.add("template", "the %s operation of %q is blocked: lift that on the host, with xe", operation, name)
 	}
-	if isSet(c.Want["cloudConfig"]) && len(c.disks()) == 0 {
+	if hasUserData(c.Want) && len(c.disks()) == 0 {
 		c.add("cloudConfig", "needs a disk, beside which the cloud-init drive is kept, and the template %q has none: add one to disks", name)
 	}
 }

@@ -12,4 +12,8 @@ var vmClaims = []spec.Claim{
 		Held: func(vm spec.Values, _ func(spec.Ref) spec.Values) []any {
 			return spec.ListOf(kit.StaticAddresses(textOf(vm["networkConfig"])))
 		}},
+	{Name: "address", Field: savedNetworkField.Name, Unenforced: true, Idle: spec.Values{"powerState": halted},
+		Held: func(vm spec.Values, read func(spec.Ref) spec.Values) []any {
+			return spec.ListOf(kit.StaticAddresses(textOf(read(vm.Ref(savedNetworkField.Name))["template"])))
+		}},
 }

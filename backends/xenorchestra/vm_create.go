@@ -14,10 +14,13 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-const templateElsewhere = "the template %q is in another pool, where the VM would be made too"
+const (
+	templateElsewhere = "the template %q is in another pool, where the VM would be made too"
+	needsUserData     = "needs cloudConfig or savedCloudConfig, without which Xen Orchestra ignores it"
+)
 
 // removesDrive reports whether the server must boot the VM itself: only then does it remove the cloud-init drive.
-func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && isSet(vm["cloudConfig"]) }
+func removesDrive(vm spec.Values) bool { return vm.Bool(destroyDriveField) && hasUserData(vm) }
 
 // beforeFirstBoot are the fields that a new VM gets only after vm.create.
 var beforeFirstBoot = []string{"iso", "bootOrder", "coresPerSocket", "minMemory"}
@@ -39,8 +42,10 @@ func checkNewVM(want spec.Values) error {
 	}
 	_, laterNICs := splitNICs(want)
 	switch {
-	case isSet(want["networkConfig"]) && !isSet(want["cloudConfig"]):
-		return &spec.FieldError{Field: "networkConfig", Message: "needs cloudConfig, without which Xen Orchestra ignores it"}
+	case isSet(want["networkConfig"]) && !hasUserData(want):
+		return &spec.FieldError{Field: "networkConfig", Message: needsUserData}
+	case isSet(want[savedNetworkField.Name]) && !hasUserData(want):
+		return &spec.FieldError{Field: savedNetworkField.Name, Message: needsUserData}
 	case removesDrive(want) && cmp.Or(powerOf(want), running) != running:
 		return &spec.FieldError{Field: destroyDriveField, Message: "needs powerState running, as Xen Orchestra removes the drive only after a boot of its own"}
 	case removesDrive(want) && len(laterNICs) > 0:
@@ -82,6 +87,9 @@ func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) 
 	template := machineOf(*source)
 	if call.Values.Ref("pool").ID != template.Pool {
 		return "", fmt.Errorf(templateElsewhere, template.Name)
+	}
+	if call.Values, err = c.withSavedConfigs(ctx, call.Values); err != nil {
+		return "", api.Unsent(err)
 	}
 	args := newVMParams(call, template)
 	if err := c.addDiskParams(ctx, args, call, template); err != nil {

@@ -48,11 +48,25 @@ type Times struct {
 	Request   time.Duration // how long the server may take to answer or, during a long call, to show any life
 }
 
-// account is the user that a socket is signed in as.
-type account struct {
-	ID         string `json:"id"`
-	Email      string `json:"email"`
-	Permission string `json:"permission"`
+// Account is the user that a socket is signed in as.
+type Account struct {
+	ID          string      `json:"id"`
+	Email       string      `json:"email"`
+	Permission  string      `json:"permission"`
+	Preferences Preferences `json:"preferences"`
+}
+
+// Preferences are what the web interface keeps for a user.
+type Preferences struct{ SSHKeys []SSHKey }
+
+// SSHKey is a public key that a user has saved under a title.
+type SSHKey struct{ Title, Key string }
+
+// UnmarshalJSON keeps what fits, since the server stores any preferences that it is sent.
+func (p *Preferences) UnmarshalJSON(data []byte) error {
+	type plain Preferences
+	_ = json.Unmarshal(data, (*plain)(p))
+	return nil
 }
 
 // Client keeps one signed-in socket, and opens another when that is lost. It is safe for concurrent use.
@@ -67,11 +81,11 @@ type Client struct {
 	closed bool
 }
 
-// SignIn returns a client and the ID of its user.
-func SignIn(ctx context.Context, config Config, times Times, log func(backends.Request)) (*Client, string, error) {
+// SignIn returns a client and its user.
+func SignIn(ctx context.Context, config Config, times Times, log func(backends.Request)) (*Client, Account, error) {
 	roundTripper, err := transport.New(config.caFile, config.insecure)
 	if err != nil {
-		return nil, "", err
+		return nil, Account{}, err
 	}
 	roundTripper.DisableKeepAlives, roundTripper.ResponseHeaderTimeout = true, min(times.Handshake, times.Request)
 	c := &Client{config: config, times: times, log: log, http: &http.Client{
@@ -81,32 +95,32 @@ func SignIn(ctx context.Context, config Config, times Times, log func(backends.R
 	}}
 	self, err := c.open(ctx)
 	if errors.Is(err, errNoHandshake) {
-		return nil, "", kit.Final(err) // a wrong address should fail at once
+		return nil, Account{}, kit.Final(err) // a wrong address should fail at once
 	}
 	if err != nil {
-		return nil, "", transport.ExplainConnect(err, config.Address(), trustHint)
+		return nil, Account{}, transport.ExplainConnect(err, config.Address(), trustHint)
 	}
-	return c, self.ID, nil
+	return c, self, nil
 }
 
-func (c *Client) open(ctx context.Context) (account, error) {
+func (c *Client) open(ctx context.Context) (Account, error) {
 	start := time.Now()
 	s, err := dial(ctx, c.http, c.config.Address(), c.times)
 	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
-		return account{}, err
+		return Account{}, err
 	}
 	self, err := c.authenticate(ctx, s)
 	if err != nil {
 		s.close()
-		return account{}, err
+		return Account{}, err
 	}
 	c.socket = s
 	return self, nil
 }
 
-func (c *Client) authenticate(ctx context.Context, s *socket) (account, error) {
-	var self account
+func (c *Client) authenticate(ctx context.Context, s *socket) (Account, error) {
+	var self Account
 	err := c.send(ctx, s, backends.Request{Method: "session.signIn"}, c.config.credentials, &self)
 	switch {
 	case HasCode(err, codeBadCredentials) && c.config.credentials["token"] != nil:
