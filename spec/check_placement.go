@@ -54,6 +54,9 @@ var placements = []placement{
 	{"AfterLinks", flagged(AfterLinks), func(p placed) bool { return p.topLevel() && p.compared() && !p.IsLink() }, "a top-level field that is compared, and no link"},
 	{"KeysInAnyCase", flagged(KeysInAnyCase), func(p placed) bool { return p.topLevel() && p.Type == Map }, "a top-level Map"},
 	{"Together", flagged(Together), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
+	{"InOrder", flagged(InOrder), func(p placed) bool { return p.Type == Links && p.Has(AtCreate) }, "Links that are AtCreate"},
+	{"Spreads", flagged(Spreads), func(p placed) bool { return p.inPart() && p.Type < Password && slices.Contains(p.holder.Key, p.Name) },
+		"a scalar in the Key of Parts"},
 
 	{"Enum", func(f *Field) bool { return len(f.Enum) > 0 }, func(p placed) bool { return p.holds(Text) }, "Text"},
 	{"Default", func(f *Field) bool { return f.Default != nil }, func(p placed) bool { return p.ofObject() && !p.Has(Required|Members) },
@@ -65,6 +68,8 @@ var placements = []placement{
 	{"Within", func(f *Field) bool { return len(f.Within) > 0 }, placed.refers, onReference},
 	{"Where", func(f *Field) bool { return len(f.Where) > 0 }, placed.refers, onReference},
 	{"Facts", func(f *Field) bool { return len(f.Facts) > 0 }, placed.refers, onReference},
+	{"Newest", func(f *Field) bool { return f.Newest != "" },
+		func(p placed) bool { return p.topLevel() && p.Type == Reference && slices.Contains(p.Facts, p.Newest) }, "a top-level Reference that has it among its Facts"},
 	{"Take", func(f *Field) bool { return f.Take != nil }, func(p placed) bool { return p.topLevel() && p.Type == Reference }, "a top-level Reference"},
 	{"Mirror", func(f *Field) bool { return f.Mirror != "" }, placed.relates, "a link or Children"},
 	{"SharedWith", func(f *Field) bool { return f.SharedWith != "" }, placed.membersLinks, onMembersLinks},

@@ -47,6 +47,8 @@ func TestCheckPlacesFlags(t *testing.T) {
 		{"AfterLinks", spec.AfterLinks, "Machine.rules", "Machine.rules.port Machine.groups Site.url"},
 		{"KeysInAnyCase", spec.KeysInAnyCase, "Machine.attributes", "Machine.tags Machine.note Machine.boot"},
 		{"Together", spec.Together, "", "Machine.on Machine.groups Group.machines"},
+		{"InOrder", spec.InOrder, "", "Machine.on Machine.groups"},
+		{"Spreads", spec.Spreads, "Machine.disks.slot", "Machine.cpus Machine.disks.size"},
 	} {
 		checkPlaces(t, test.name, func(f *spec.Field) { f.Flags |= test.flag }, test.right, test.wrong)
 	}
@@ -70,6 +72,8 @@ func TestCheckPlacesMembers(t *testing.T) {
 		{"Within", func(f field) { f.Within = []string{"name"} }, "Machine.on", "Machine.note"},
 		{"Where", func(f field) { f.Where = spec.Values{"name": "a"} }, "Machine.on", "Machine.note"},
 		{"Facts", func(f field) { f.Facts = []string{"name"} }, "Machine.on", "Machine.note"},
+		{"Newest", func(f field) { f.Newest = "name" }, "", "Machine.on Machine.note"},
+		{"Newest", func(f field) { f.Newest, f.Facts = "name", []string{"name"} }, "Machine.on", ""},
 		{"Take", func(f field) { f.Take = &spec.Take{From: "name", Into: "note"} }, "Machine.on", "Machine.cpus Machine.groups"},
 		{"Mirror", func(f field) { f.Mirror = "groups" }, "Group.machines", "Machine.note Machine.on"},
 		{"SharedWith", func(f field) { f.SharedWith = "on" }, "", "Machine.on Group.machines"},

@@ -22,13 +22,16 @@ func (d *decoder) absent(doc *Document, n *tree.Node) {
 			return
 		}
 		declared := declaredIn(field, doc.Spec[field.Name])
-		items := make([]any, len(list.Items))
+		items := make([]any, 0, len(list.Items))
 		d.secret = field.Has(Sensitive) && field.Type != Map
-		for i, item := range list.Items {
+		for i, written := range list.Items {
 			d.at(step{index: i + 1}, func() {
 				before := d.count
-				if items[i] = d.absentItem(item, field); d.count == before && declared(items[i]) {
-					d.fail(item, "this is also declared in spec.%s; remove it from one of the two", field.Name)
+				for _, item := range d.spread(written, field) {
+					value := d.absentItem(item, field)
+					if items = append(items, value); d.count == before && declared(value) {
+						d.fail(item, "this is also declared in spec.%s; remove it from one of the two", field.Name)
+					}
 				}
 			})
 		}

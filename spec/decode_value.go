@@ -131,22 +131,28 @@ func (d *decoder) list(n *tree.Node, field *Field) any {
 		return nil
 	}
 	element := field.Element()
-	items := make([]any, len(n.Items))
+	items := make([]any, 0, len(n.Items))
 	seen := map[string]int{}
-	for i, item := range n.Items {
+	for i, written := range n.Items {
 		d.at(step{index: i + 1}, func() {
 			before := d.count
-			items[i] = d.element(item, &element)
-			if field.Type == List || d.count > before || !d.hasKey(item, field, items[i]) || len(items) == 1 {
-				return
-			}
-			id := partIdentity(items[i], field.Key)
-			if first, repeated := seen[id]; !repeated {
-				seen[id] = i
-			} else if len(field.Key) > 0 {
-				d.fail(item, "has the same %s as %s[%d]", strings.Join(field.Key, " and "), field.Name, first)
-			} else {
-				d.fail(item, "repeats %s[%d]", field.Name, first)
+			for _, item := range d.spread(written, field) {
+				value := d.element(item, &element)
+				items = append(items, value)
+				if d.count > before || field.Type == List || !d.hasKey(item, field, value) {
+					return
+				}
+				if item == written && len(n.Items) == 1 {
+					return
+				}
+				id := partIdentity(value, field.Key)
+				if first, repeated := seen[id]; !repeated {
+					seen[id] = i
+				} else if len(field.Key) > 0 {
+					d.fail(item, "has the same %s as %s[%d]", strings.Join(field.Key, " and "), field.Name, first)
+				} else {
+					d.fail(item, "repeats %s[%d]", field.Name, first)
+				}
 			}
 		})
 	}

@@ -102,3 +102,9 @@ func (e *Error) Error() string {
 	}
 	return e.Position.String() + ": " + e.Message
 }
+
+// StatesNewest reports whether the document gives a top-level field as newest:GLOB, so that it applies only at creation.
+func (d *Document) StatesNewest(field *Field) bool {
+	_, ok := field.NewestGlob(d.Spec[field.Name])
+	return ok
+}

@@ -81,6 +81,10 @@ const (
 	// Together, on a group's Members without Mirror, says that the platform refuses to give a group one member alone,
 	// as it does an affinity rule. A group that has none gets its first two in one call.
 	Together
+	// InOrder, on AtCreate Links, has the create get them in the order of the document's list, and then those that the other ends state.
+	InOrder
+	// Spreads, on a scalar in the Key of Parts, lets a document give a list: the part stands for one part for each item.
+	Spreads
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two
@@ -109,6 +113,9 @@ type Field struct {
 	Where  Values   // text or boolean fields that the object referred to must have
 	Take   *Take    // has a top-level reference fill another field
 	Facts  []string // top-level fields of the object referred to that Kind.Check, Kind.Warn or a Claim reads
+	// Newest, on a top-level Reference, lets a document write newest:GLOB, which applies only at creation. It names the one of Facts
+	// that is the object's time, as text that sorts. An object without that fact is never chosen.
+	Newest string
 
 	// Mirror makes this end of a link only point back, to the field of To that reads and writes it.
 	Mirror string
@@ -178,6 +185,14 @@ func (f *Field) Has(flags Flags) bool { return f.Flags&flags != 0 }
 
 // Field returns the field of that name in a record or part, or nil.
 func (f *Field) Field(name string) *Field { return findField(f.Fields, name) }
+
+// NewestGlob returns the pattern of a declared reference that is written as newest:GLOB.
+func (f *Field) NewestGlob(declared any) (glob string, ok bool) {
+	if f.Newest == "" {
+		return "", false
+	}
+	return strings.CutPrefix(as[Ref](declared).Name, "newest:")
+}
 
 // IsLink reports whether the field is one end of a membership.
 func (f *Field) IsLink() bool { return f.Type == Link || f.Type == Links }

@@ -183,7 +183,9 @@ func fieldRule(field *Field) rule {
 	case Map:
 		r = orVariable(rule{"type": "object", "additionalProperties": anyOf(elementRule(&element), rule{"type": "null"})})
 	default:
-		r = elementRule(field)
+		if r = elementRule(field); field.Has(Spreads) {
+			r = anyOf(r, rule{"type": "array", "minItems": 1, "items": r})
+		}
 	}
 	if field.nullable() && !field.Has(Required) {
 		return anyOf(r, rule{"type": "null"})

@@ -73,7 +73,7 @@ func counts(o *Object, field *spec.Field) bool {
 	switch {
 	case o.IsNew():
 		return true
-	case field.Has(spec.CreateOnly), o.OffLimits() != "":
+	case field.Has(spec.CreateOnly), o.Doc.StatesNewest(field), o.OffLimits() != "":
 		return false
 	default: // only a create reads addresses
 		return o.Doc.Ownership[field.Name] != spec.Initial || o.IsInterrupted() && len(o.Doc.Addresses(field.Name)) == 0

@@ -116,6 +116,9 @@ func (r *resolver) resolveName(from *declaration, field *spec.Field, kinds []str
 		found = slices.DeleteFunc(r.lookup.withAlias(kinds, ref.Name), func(o *Object) bool { return !r.fits(from, field, o) })
 	}
 	answer, err := r.theOne(found, kinds, ref.Name)
+	if glob, ok := field.NewestGlob(ref); ok && len(found) == 0 {
+		answer, err = r.resolveNewest(field, glob)
+	}
 	if err == nil && skipped == r.skipped {
 		r.answers[asked] = answer
 	}

@@ -177,10 +177,19 @@ func (p *linkPlanner) passToCreate(link relation.Link) {
 		if given := o.Create.Work.Task.(*plan.CreateTask).Values; end.Field.Type == spec.Link {
 			given[name] = link.Opposite(o.Ref)
 		} else {
-			given[name] = append(given.List(name), link.Opposite(o.Ref))
+			given[name] = withLinked(o, end.Field, given.List(name), link.Opposite(o.Ref))
 		}
 		return
 	}
+}
+
+// withLinked adds an object to those that a create is given, in the document's order where that counts.
+func withLinked(o *Object, field *spec.Field, given []any, other spec.Ref) []any {
+	if given = append(given, other); field.Has(spec.InOrder) {
+		order := slices.Concat(o.Intent.Values.List(field.Name), given)
+		slices.SortFunc(given, func(a, b any) int { return slices.Index(order, a) - slices.Index(order, b) })
+	}
+	return given
 }
 
 func (p *linkPlanner) addStep(link relation.Link, task plan.Task, at statement) *Step {

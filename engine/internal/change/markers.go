@@ -38,7 +38,7 @@ func createOnlyTexts(doc *spec.Document) map[string]string {
 	var texts map[string]string
 	for i := range doc.Kind.Fields {
 		field := &doc.Kind.Fields[i]
-		if !field.Has(spec.CreateOnly) && doc.Ownership[field.Name] != spec.Initial {
+		if !field.Has(spec.CreateOnly) && doc.Ownership[field.Name] != spec.Initial && !doc.StatesNewest(field) {
 			continue
 		}
 		value, declared := doc.Spec[field.Name]
