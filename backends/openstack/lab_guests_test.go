@@ -237,4 +237,22 @@ func TestAPoolKeepsAMemberUntilItsReplacementServes(t *testing.T) {
 	equal(t, "the change of address", story, []string{"add a member", "it is healthy", "delete a member of 5"})
 	equal(t, "the new address", p.named(members, "other").text("address"), "10.0.1.2")
 	d.MustPlanEmpty(files, prune)
+
+	// One that never passes is removed. A refused look ends the wait, so that the test needs no time limit.
+	old, looks = p.members()["other"], 0
+	p.bend(bends{health: func(id string) string { return map[bool]string{true: "ONLINE", false: "ERROR"}[id == old] }})
+	p.Intercept(func(call tap.Call) tap.Fault {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.Method == "GET pools/ID/members/ID" && call.Target != old {
+			if looks++; looks == 8 {
+				return tap.Refuse
+			}
+		}
+		return tap.None
+	})
+	_, err = d.Apply(d.Load(text("10.0.1.3")), replace("PoolMember", "other"))
+	wantError(t, err, "the new one was deleted")
+	equal(t, "the number of members, and the one that stays", []any{len(p.all(members)), p.members()["other"]}, []any{4, old})
+	d.MustPlanEmpty(files, prune)
 }

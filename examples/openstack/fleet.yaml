@@ -42,6 +42,8 @@ metadata:
   name: worker-${each}
   labels: {role: worker}   # the Ansible group role_worker
 waitFor: {port: 22}
+let:
+  keys: ${jsonencode(compact([var.sshKey]))}   # so that a quote in the key's comment stays text
 spec:
   image: ${var.image}
   flavor: ${var.flavor}
@@ -50,7 +52,7 @@ spec:
   securityGroups: [fleet]
   userData: |
     #cloud-config
-    ssh_authorized_keys: ["${var.sshKey}"]
+    ssh_authorized_keys: ${let.keys}
 ownership: {image: initial}
 ---
 apiVersion: openstack/v1
