@@ -93,6 +93,7 @@ var newObjectRefusals = []refusal{
 
 	refused("only letters, digits", `KeyPair/x spec: {name: a/b, publicKey: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g"}`),
 	refused("not an SSH public key", "KeyPair/x spec: {publicKey: ssh-ed25519 AAAA}"),
+	refused("for the policy anti-affinity", "ServerGroup/x spec: {policy: affinity, maxPerHost: 2}"),
 	refused(`the key "a=b"`, "Volume/x spec: {size: 1GiB, metadata: {a=b: c}}"),
 
 	refused(`the key "a/b"`, serverWith("nics: [], metadata: {a/b: c}")),

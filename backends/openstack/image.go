@@ -23,17 +23,28 @@ var image = kind{
 		bind("min_disk", fact("minDisk", spec.Size, "The smallest disk that it can go on.")),
 		custom(fact("minMemory", spec.Size, "The least memory that it can run in.")),
 		custom(fact("virtualSize", spec.Size, "The size of the disk that it holds, if Glance knows that.")),
+		custom(fact(offeredSince, spec.Text, "When it was made, if newest: may choose it: it is active, not hidden, and no other project's community image.")),
 	},
 	collection: images,
 	list:       listImages,
-	read: func(_ *reader, found record, object *backends.Object) error {
+	read: func(r *reader, found record, object *backends.Object) error {
 		object.Values["size"], object.Values["virtualSize"] = found.size("size", 1), found.size("virtual_size", 1)
 		object.Values["minMemory"] = found.size("min_ram", spec.MiB)
+		if found.text("status") == "active" && imageRank(r, found) == 0 {
+			object.Values[offeredSince] = found.text("created_at")
+		}
 		return nil
 	},
 }
 
-var imageFacts = []string{"status", "size", "virtualSize", "minDisk", "minMemory"}
+// offeredSince is the fact by which newest:GLOB chooses.
+const offeredSince = "offeredSince"
+
+func imageField(flags spec.Flags, doc string) spec.Field {
+	field := reference("image", "Image", flags|spec.Weak, doc+" newest:GLOB is the newest image whose name matches, and applies only at creation.")
+	field.Facts, field.Newest = []string{"status", "size", "virtualSize", "minDisk", "minMemory", offeredSince}, offeredSince
+	return field
+}
 
 func checkImageActive(v *review, ref spec.Ref) {
 	if status := v.Read(ref).Text("status"); status != "" && status != "active" {

@@ -15,6 +15,8 @@ type kind struct {
 	life       *lifecycle  // nil where a change is complete when its call returns
 	// undeclarable lists the API's attributes that matter when they are set, and that no field states.
 	undeclarable []string
+	// mayBeRefused has a read that does not need the kind do without it alone, and not without its whole service.
+	mayBeRefused bool
 
 	list   func(*reader) ([]record, error)               // in place of the project's own records
 	get    func(r *reader, id string) (record, error)    // in place of a GET

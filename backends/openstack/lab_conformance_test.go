@@ -46,6 +46,10 @@ func renamed(tags string) []conformance.Fact {
 	return facts(from(1, "name", "name", "renamed"), from(0, "tags", "tags", "a", tags))
 }
 
+func groupCase(policy string) conformance.Case {
+	return conformance.Case{Name: "ServerGroup with " + policy, Kind: "ServerGroup", Steps: []string{"spec: {policy: " + policy + "}"}, Facts: from(0, "policy", "policy", policy)}
+}
+
 func novaCases(p *project) []conformance.Case {
 	// Not the default type, and only this project's.
 	typeID := p.do(api.Cinder, http.MethodPost, volumeTypes.path,
@@ -57,6 +61,12 @@ func novaCases(p *project) []conformance.Case {
 			from(0, "name", "name", "laptop"),
 			from(0, "publicKey", "public_key", publicKey),
 		)},
+		{Kind: "ServerGroup", Steps: []string{`spec: {name: apart, policy: anti-affinity, maxPerHost: 2}`}, Facts: facts(
+			from(0, "name", "name", "apart"),
+			from(0, "policy", "policy", "anti-affinity"),
+			from(0, "maxPerHost", "rules.max_server_per_host", "2"),
+		)},
+		groupCase("affinity"), groupCase("soft-affinity"), groupCase("soft-anti-affinity"),
 		{Kind: "Volume", Given: documents("Server/one spec: {image: blank, flavor: m1.tiny, nics: []}", "Server/two spec: {image: blank, flavor: m1.tiny, nics: []}"), Steps: []string{
 			`spec: {size: 1GiB, description: " first ", type: __DEFAULT__, availabilityZone: nova, image: blank, metadata: {a: "1", "b c": "2"}, server: one}`,
 			`{spec: {name: renamed, size: 2GiB, description: null, metadata: {a: "3"}}, ownership: {metadata: exclusive}}`,
@@ -75,8 +85,8 @@ func novaCases(p *project) []conformance.Case {
 		)},
 		{Name: "volume of a type", Kind: "Volume", Steps: []string{`spec: {size: 1GiB, typeId: ` + typeID + `}`}, Facts: from(0, "typeId", "volume_type", p.Project)},
 		{Kind: "Server", Given: given("Network/back", "Subnet/back spec: {network: back, cidr: 10.7.0.0/24}", "Port/p spec: {network: back}",
-			"SecurityGroup/a", "SecurityGroup/b", "Volume/v spec: {size: 1GiB}", `KeyPair/k spec: {publicKey: "`+publicKey+`"}`), Steps: []string{
-			`spec: {image: blank, flavor: m1.tiny, description: first, availabilityZone: nova, keyPair: k, userData: "#cloud-config\n", configDrive: true,
+			"SecurityGroup/a", "SecurityGroup/b", "Volume/v spec: {size: 1GiB}", "ServerGroup/g spec: {policy: soft-affinity}", `KeyPair/k spec: {publicKey: "`+publicKey+`"}`), Steps: []string{
+			`spec: {image: blank, flavor: m1.tiny, description: first, availabilityZone: nova, serverGroup: g, keyPair: k, userData: "#cloud-config\n", configDrive: true,
 				nics: [{network: app, address: 10.0.0.9}], securityGroups: [a], volumes: [v], metadata: {a: "1", b: "2"}, tags: [a], powerState: running}`,
 			`{spec: {name: renamed, description: null, metadata: {a: "3", b: null}, tags: [b], securityGroups: [b], volumes: [],
 				nics: [{network: app, address: 10.0.0.8}, {port: p}]}, ownership: {tags: exclusive, nics: exclusive, securityGroups: exclusive}}`,
@@ -88,6 +98,7 @@ func novaCases(p *project) []conformance.Case {
 			from(0, "image", "image.id>Image.name", "blank"),
 			from(1, "flavor", "flavor.original_name", "m1.tiny", "m1.small"),
 			from(0, "availabilityZone", "OS-EXT-AZ:availability_zone", "nova"),
+			from(0, "serverGroup", "server_groups>ServerGroup.name", "g"),
 			from(0, "keyPair", "key_name", "k"),
 			from(0, "userData", "OS-EXT-SRV-ATTR:user_data|base64", "#cloud-config\n"),
 			from(0, "configDrive", "config_drive", "True"),

@@ -23,6 +23,7 @@ var collections = map[string][2]string{
 	"Network": {"network", "v2.0/networks"}, "Subnet": {"network", "v2.0/subnets"}, "Router": {"network", "v2.0/routers"},
 	"Port": {"network", "v2.0/ports"}, "SecurityGroup": {"network", "v2.0/security-groups"}, "FloatingIP": {"network", "v2.0/floatingips"},
 	"Server": {"compute", "servers"}, "KeyPair": {"compute", "os-keypairs"}, "Volume": {"volumev3", "volumes"}, "Image": {"image", "v2/images"},
+	"ServerGroup": {"compute", "os-server-groups"}, "Snapshot": {"volumev3", "snapshots"},
 	"LoadBalancer": {"load-balancer", "v2/lbaas/loadbalancers"}, "Listener": {"load-balancer", "v2/lbaas/listeners"},
 	"Pool": {"load-balancer", "v2/lbaas/pools"}, "HealthMonitor": {"load-balancer", "v2/lbaas/healthmonitors"},
 }

@@ -79,8 +79,8 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	})
 	p.Reset()
 	equal(t, "the warnings", cli.Empty("-f", file).Warnings, nil)
-	// A login, a logout, 25 lists, and the members of one pool.
-	equal(t, "the requests of a plan", len(p.Calls()), 28)
+	// A login, a logout, 26 lists, and the members of one pool.
+	equal(t, "the requests of a plan", len(p.Calls()), 29)
 
 	for i := range 6 {
 		p.add(networks, `"name": "more-%d"`, i)
@@ -99,7 +99,7 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	p.Reset()
 	p.meet("GET pools/ID/members", 2)
 	cli.Empty("-f", file)
-	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 29)
+	equal(t, "the requests of a plan with more objects, and one more pool", len(p.Calls()), 30)
 	p.Intercept(nil)
 
 	p.checkSmallPages(exported)

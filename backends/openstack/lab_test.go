@@ -123,7 +123,7 @@ func (a caller) named(res *resource, name string) record {
 func (a caller) census() map[string][]string {
 	a.t.Helper()
 	census := map[string][]string{}
-	for _, res := range []*resource{networks, subnets, routers, ports, securityGroups, floatingIPs, servers, volumes, loadBalancers, listeners, pools} {
+	for _, res := range []*resource{networks, subnets, routers, ports, securityGroups, floatingIPs, serverGroups, servers, volumes, loadBalancers, listeners, pools} {
 		for _, found := range a.all(res) {
 			census[res.many] = append(census[res.many], found.id())
 		}

@@ -19,7 +19,7 @@ type backend struct{}
 
 var kinds = []*kind{
 	&network, &subnet, &router, &securityGroup, &port, &floatingIP,
-	&keyPair, &volume, &server,
+	&keyPair, &serverGroup, &volume, &server,
 	&loadBalancer, &listener, &pool, &poolMember, &healthMonitor,
 	&image, &flavor,
 }
@@ -39,7 +39,7 @@ type conn struct {
 	*api.Client
 	// memberPools remembers the pool of each member's ID, since a member can be addressed only through its pool.
 	memberPools sync.Map
-	// unavailable holds, for each service that reads do without, the reason.
+	// unavailable holds, for each service or kind that reads do without, the reason.
 	unavailable sync.Map
 	// softDeleted holds, by ID, the *remains of each server that this run deleted and Nova only soft-deleted.
 	softDeleted sync.Map

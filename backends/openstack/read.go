@@ -81,6 +81,10 @@ func (r *reader) selection(selection backends.Selection) ([]backends.Object, err
 	default:
 		records, err = r.own(k.collection)
 	}
+	if selection.Optional && k.mayBeRefused && api.IsRefusal(err) {
+		r.unavailable.Store(k, err.Error())
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}

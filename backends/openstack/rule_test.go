@@ -2,6 +2,8 @@ package openstack
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,6 +95,38 @@ func TestBadRules(t *testing.T) {
 		"ipVersion is 4 or 6":                     {"ipVersion": int64(5)},
 	} {
 		_, err := normalizeRule(rule)
+		wantError(t, err, message)
+	}
+}
+
+func TestListsInARule(t *testing.T) {
+	load := func(rest string) (*spec.Files, error) {
+		return spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(stagedFile("SecurityGroup", "g", rest))}, []*spec.Schema{New().Schema()})
+	}
+	files, err := load("spec: {rules: [{protocol: tcp, ports: [80, 8000-8080], remote: [10.0.0.5/8, 'fd00::/8']}]}, absent: {rules: [{protocol: tcp, ports: [22, 23]}]}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, part := range slices.Concat(files.Documents[0].Spec.List("rules"), files.Documents[0].Absent["rules"]) {
+		rule := part.(spec.Values)
+		got = append(got, fmt.Sprint(rule["ports"], " ", rule["remote"], " ", rule["ipVersion"]))
+	}
+	want := []string{"80 10.0.0.0/8 4", "80 fd00::/8 6", "8000-8080 10.0.0.0/8 4", "8000-8080 fd00::/8 6", "22 0.0.0.0/0 4", "23 0.0.0.0/0 4"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got the rules %q, want %q", got, want)
+	}
+	many := "[" + strings.Repeat("1,", 40) + "]"
+	for rules, message := range map[string]string{
+		"{protocol: tcp, ports: []}":                              "ports is an empty list",
+		"{protocol: tcp, ports: [80, '']}":                        "ports is empty",
+		"{remote: [10.0.0.0/8, null]}":                            "remote is empty",
+		"{protocol: tcp, ports: [80, 80]}":                        "has the same",
+		"{protocol: tcp, ports: [[80]]}":                          "a list",
+		"{protocol: tcp, ports: [1, 2]}, {protocol: 6, ports: 2}": "as rules[0]",
+		"{ports: " + many + ", remote: " + many + "}":             "more than 1000",
+	} {
+		_, err := load("spec: {rules: [" + rules + "]}")
 		wantError(t, err, message)
 	}
 }

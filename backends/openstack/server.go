@@ -42,13 +42,14 @@ var server = kind{
 			return declared, atMostOne(declared, "image", "bootVolume")
 		},
 		CheckCreate: checkNewServer,
+		Unexported:  unexportedOfServer,
 		Check:       checkServer, Warn: reviewBy(warnOfLostFloatingIPs), WarnOfDelete: reviewBy(warnOfForcedDelete, warnOfStrandedFloatingIPs),
 		Terraform: map[string]string{"openstack_compute_instance_v2": "id"},
 	},
 	fields: []field{
 		trimmedNameField,
 		bind("description", spec.Field{Name: "description", Normalize: kit.Text(shortText), Doc: descriptionField.Doc}),
-		custom(knowing(reference("image", "Image", spec.Immutable|spec.Weak, "The image of its root disk, which goes with the server. A server is never rebuilt."), imageFacts...)),
+		custom(imageField(spec.Immutable, "The image of its root disk, which goes with the server. A server is never rebuilt.")),
 		custom(knowing(reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server."), volumeFacts...)),
 		custom(spec.Field{
 			Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
@@ -56,6 +57,7 @@ var server = kind{
 			Doc:   "Its size. A change resizes it, which restarts it.",
 		}),
 		custom(zoneField),
+		custom(reference("serverGroup", "ServerGroup", spec.Immutable, "The group whose policy chooses its host. Nova lets only a new server join one.")),
 		custom(nicsField),
 		custom(securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."})),
 		custom(spec.Field{
@@ -90,6 +92,10 @@ var server = kind{
 	update:  updateServer,
 	remove:  deleteServer,
 	links:   map[string]func(*writer, bool) error{"securityGroups": linkServerGroup, "volumes": linkVolume},
+}
+
+func unexportedOfServer(live spec.Values) []string {
+	return omitWhere(map[string]bool{"serverGroup": live["serverGroup"] == spec.Unknown{}})
 }
 
 func checkNewServer(want spec.Values) error {
@@ -143,7 +149,7 @@ func readServer(r *reader, found record, object *backends.Object) error {
 	if !awaitsConfirmation(found.text("status")) { // until then it has no flavor, so that the next apply finishes the resize
 		setRef(values, "flavor", "Flavor", flavorID)
 	}
-	if err := cmp.Or(err, readKeyPair(r, found, object), readDisks(r, found, object), readNICs(r, found, object)); err != nil {
+	if err := cmp.Or(err, readKeyPair(r, found, object), readServerGroup(r, found, object), readDisks(r, found, object), readNICs(r, found, object)); err != nil {
 		return err
 	}
 	if status := found.text("status"); (status == "BUILD" || status == "ERROR") && !values.Has("image") && !values.Has("bootVolume") {

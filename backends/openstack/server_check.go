@@ -13,7 +13,7 @@ import (
 const serverTagCount = 50
 
 var checkServer = reviewBy(
-	checkServerLock, checkServerState, checkServerTexts, checkNewTags, checkMetadataKeys("_:.-"),
+	checkServerLock, checkServerState, checkTextsForNova, checkServerLimits, checkNewTags, checkMetadataKeys("_:.-"),
 	checkFlavor, checkServerImage, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups,
 )
 
@@ -85,7 +85,7 @@ func explainState(v *review, state string) (condition, advice string) {
 	return "is " + state, "bring it back to running or stopped first"
 }
 
-func checkServerTexts(v *review) {
+func checkTextsForNova(v *review) {
 	if v.Changes(spec.NameField) && v.Want.Text(spec.NameField) == "" {
 		v.report(spec.NameField, "Nova needs a name")
 	}
@@ -94,6 +94,9 @@ func checkServerTexts(v *review) {
 			v.report(field, "Nova takes only one line of printable characters here, and no emoji")
 		}
 	}
+}
+
+func checkServerLimits(v *review) {
 	if count := len(v.Want.List("tags")); v.Changes("tags") && count > serverTagCount {
 		v.report("tags", "it would have %d, and Nova takes %d", count, serverTagCount)
 	}

@@ -24,7 +24,10 @@ func (c *conn) whyUnavailable(s *api.Service) string {
 
 // whyUnread says why a kind cannot be read, if a service that it needs has been given up.
 func (c *conn) whyUnread(k *kind) string {
-	if k.collection.service == api.Glance || k.collection.service == api.Cinder || k.collection == keyPairs || k.collection == flavors {
+	if reason, refused := c.unavailable.Load(k); refused {
+		return reason.(string)
+	}
+	if k.collection.service == api.Glance || k.collection.service == api.Cinder || k.collection.service == api.Nova && k.collection != servers {
 		return c.whyUnavailable(k.collection.service)
 	}
 	return cmp.Or(c.whyUnavailable(k.collection.service), c.whyUnavailable(api.Neutron))

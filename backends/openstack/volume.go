@@ -57,7 +57,7 @@ var volume = kind{
 		}),
 		custom(spec.Field{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."}),
 		bind("availability_zone", zoneField),
-		bind("imageRef", knowing(reference("image", "Image", spec.CreateOnly|spec.Weak, "An image to fill it with, which makes it bootable."), imageFacts...)),
+		bind("imageRef", imageField(spec.CreateOnly, "An image to fill it with, which makes it bootable.")),
 		custom(spec.Field{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."}),
 		metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 		bind("multiattach", spec.Field{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."}),

@@ -96,7 +96,11 @@ func (w *writer) create() error {
 	if err := w.prepare(body); err != nil {
 		return err
 	}
-	reply, err := w.Send(w.ctx, api.Request{Service: w.collection.service, Method: http.MethodPost, Path: w.collection.path, Body: record{w.collection.one: body}})
+	request := record{w.collection.one: body}
+	if group := w.ref("serverGroup"); group != "" {
+		request["os:scheduler_hints"] = record{"group": group} // Nova takes it beside the server, and not in it
+	}
+	reply, err := w.Send(w.ctx, api.Request{Service: w.collection.service, Method: http.MethodPost, Path: w.collection.path, Body: request})
 	if err != nil {
 		return err
 	}
