@@ -3,6 +3,7 @@
 package openstack
 
 import (
+	"encoding/base64"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -186,4 +187,35 @@ func TestExamples(t *testing.T) {
 			equal(t, "what is left", p.census(), found)
 		})
 	}
+}
+
+func TestTheKubernetesExample(t *testing.T) {
+	t.Parallel()
+	const example = "../../examples/openstack/kubernetes"
+	p := newProject(t, "admin") // who is shown user data
+	p.env["K3S_TOKEN"] = "join-me"
+	cli, found := p.cli(), p.census()
+	cli.Apply("-f", example)
+	equal(t, "the warnings", cli.Empty("-f", example).Warnings, nil)
+
+	hosts := cli.Must("get", "-f", example, "-o", "ansible")
+	public := func(port string) string { return p.all(floatingIPs, "port_id", port)[0].text("floating_ip_address") }
+	for role, line := range map[string]string{
+		"control": "tls-san: [10.50.0.10, " + public(p.named(ports, "api").id()) + "]", "worker": "server: https://10.50.0.10:6443",
+	} {
+		node := p.named(servers, role+"-1")
+		userData, err := base64.StdEncoding.DecodeString(node.text("OS-EXT-SRV-ATTR:user_data"))
+		if err != nil || !strings.Contains(string(userData), line) || !strings.Contains(string(userData), `token: "join-me"`) {
+			t.Errorf("the user data of the %s lacks its token or %q: %v\n%s", role, line, err, userData)
+		}
+		equal(t, "the group of the "+role, p.named(serverGroups, "kubernetes-"+role).texts("members"), []string{node.id()})
+		if !strings.Contains(hosts, "role_"+role) || !strings.Contains(hosts, public(p.all(ports, "device_id", node.id())[0].id())) {
+			t.Errorf("the %s is not in the Ansible inventory:\n%s", role, hosts)
+		}
+	}
+	deleteEverything(cli, "-f", example, "--unowned")
+	for _, root := range p.all(volumes) {
+		p.await(volumes, root.id(), func(found record) bool { return found == nil })
+	}
+	equal(t, "what is left", p.census(), found)
 }
