@@ -146,10 +146,10 @@ func (f field) toAPI(s *api.Service, value any) any {
 	}
 }
 
-// emptyForAPI is what clears a field. The APIs refuse null for names, descriptions and collections.
+// emptyForAPI is what clears a field. The APIs refuse null for names, descriptions, domains and collections.
 func (f field) emptyForAPI() any {
 	switch {
-	case f.Name == "name", f.Name == "description":
+	case f.Name == "name", f.Name == "description", f.Name == "dnsDomain":
 		return ""
 	case f.Type == spec.Map:
 		return map[string]any{}

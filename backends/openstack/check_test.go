@@ -36,6 +36,10 @@ func listenerWith(fields string) string {
 	return "Listener/x spec: {loadBalancer: lb, port: 80, " + fields + "}"
 }
 
+func policyWith(fields string) string {
+	return listenerWith("protocol: http, l7Policies: [{" + fields + "}]")
+}
+
 func monitorWith(fields string) string {
 	return "HealthMonitor/x spec: {interval: 5, timeout: 3, healthyAfter: 2, " + fields + "}"
 }
@@ -105,6 +109,15 @@ var newObjectRefusals = []refusal{
 	refused("no NIC with port security", "SecurityGroup/x", serverWith("nics: [], securityGroups: [x]")),
 	refused("is not bootable", "Volume/x spec: {size: 1GiB}", "Server/x spec: {bootVolume: x, flavor: m1.tiny, nics: []}"),
 
+	refused("has several addresses", "Port/x spec: {network: app, addresses: [{address: 10.0.0.251}, {address: 10.0.0.252}]}", "LoadBalancer/x spec: {port: x}"),
+	refused("need each other", policyWith("action: redirect_to_pool")),
+	refused("must start with http", policyWith("action: redirect_to_url, url: example.com")),
+	refused("is 301, 302", policyWith("action: redirect_to_url, url: 'https://example.com', code: 200")),
+	refused("the pool tcp speaks tcp", policyWith("action: redirect_to_pool, pool: tcp")),
+	refused("needs a key", policyWith("action: reject, rules: [{type: header, compare: equal_to, value: a}]")),
+	refused("takes equal_to or regex", policyWith("action: reject, rules: [{type: file_type, compare: contains, value: a}]")),
+	refused("takes equal_to, and no key", policyWith("action: reject, rules: [{type: ssl_verify_result, compare: contains, value: 0}]")),
+	refused("does not take in a path rule", policyWith("action: reject, rules: [{type: path, compare: contains, value: a b}]")),
 	refused("not a usable address", "LoadBalancer/x spec: {subnet: app, address: 10.9.0.5}"),
 	refused("needs one", listenerWith("protocol: terminated_https")),
 	refused("it is for terminated_https", listenerWith("protocol: http, certificate: first")),
@@ -133,6 +146,8 @@ func newCatalogue(t *testing.T, moreNetworks ...string) *stage {
 	s := newStage(t)
 	s.lists("/east/image/v2/images", `{"id": "i1", "name": "blank", "status": "active"}`, `{"id": "i2", "name": "queued", "status": "queued"}`,
 		`{"id": "i3", "name": "tall", "status": "active", "min_disk": 10}`, `{"id": "i4", "name": "hungry", "status": "active", "min_ram": 1024}`)
+	s.lists(stagedCinder+"snapshots", `{"id": "s1", "name": "nightly", "status": "available", "size": 2, "created_at": "1"}`,
+		`{"id": "s2", "name": "nightly-2", "status": "creating", "size": 2, "created_at": "2"}`)
 	s.lists(stagedNova+"flavors/detail", `{"id": "1", "name": "m1.tiny", "ram": 512, "disk": 1}`, `{"id": "2", "name": "small", "ram": 2048, "disk": 20}`)
 	s.lists(stagedNeutron+"networks", append(moreNetworks, `{"id": "n0", "name": "public", "project_id": "admin", "router:external": true, "subnets": ["hidden"]}`)...)
 	return s
@@ -149,6 +164,13 @@ func TestThePlanRefusesNewObjectsThatTheServicesWould(t *testing.T) {
 		refused("the image tall needs 10GiB", "Server/x spec: {image: tall, flavor: m1.tiny, nics: []}"),
 		refused("the image hungry needs 1GiB", "Server/x spec: {image: hungry, flavor: m1.tiny, nics: []}"),
 		refused("the image tall needs 10GiB", "Volume/x spec: {image: tall, size: 9GiB}"),
+		refused("the image tall needs 10GiB", "Server/x spec: {image: tall, rootVolumeSize: 9GiB, flavor: small, nics: []}"),
+		refused("the image hungry needs 1GiB", "Server/x spec: {image: hungry, rootVolumeSize: 9GiB, flavor: m1.tiny, nics: []}"),
+		refused("it needs a rootVolumeSize", serverWith("nics: [], rootVolumeType: fast")),
+		refused("the snapshot nightly needs 2GiB", "Volume/x spec: {snapshot: 'newest:night*', size: 1GiB}"),
+		refused("the snapshot nightly-2 is creating", "Volume/x spec: {snapshot: nightly-2, size: 2GiB}"),
+		refused("its own security group in place", "SecurityGroup/x", "Port/x spec: {network: app, securityGroups: [x]}", "LoadBalancer/x spec: {port: x}"),
+		refused("same port x", "Port/x spec: {network: app}", "LoadBalancer/x spec: {port: x}", serverWith("nics: [{port: x}]")),
 		refused("the image on the volume x needs 1GiB", "Volume/x spec: {image: hungry, size: 1GiB}", "Server/x spec: {bootVolume: x, flavor: m1.tiny, nics: []}"),
 		refused("same address 10.0.0.9", "Port/x spec: {network: app, addresses: [{address: 10.0.0.9}]}", serverWith("nics: [{network: app, address: 10.0.0.9}]")),
 		refused("same listening port 80/tcp", listenerWith("protocol: tcp"), "Listener/y spec: {loadBalancer: lb, port: 80, protocol: http}"),
@@ -208,6 +230,7 @@ func TestThePlanRefusesChangesThatTheServicesWould(t *testing.T) {
 	d := newEstate(t).driver()
 	for _, row := range []refusal{
 		refused("cannot shrink the server's 20GiB", "Server/web spec: {flavor: m1.tiny}"),
+		refused("has no root volume that goes with it", "Server/web spec: {rootVolumeSize: 30GiB}"),
 		refused("openstack server unlock locked", "Server/locked spec: {metadata: {a: b}}"),
 		refused("is shelved_offloaded, so Nova will not change this", "Server/shelved spec: {tags: [a]}"),
 		refused("is shelved_offloaded, so Nova will not change this", "Server/shelved spec: {powerState: stopped}"),

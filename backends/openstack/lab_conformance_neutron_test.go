@@ -14,13 +14,14 @@ func networkCases(*project) []conformance.Case {
 	cases := []conformance.Case{
 		{Kind: "Network", Steps: []string{
 			`spec: {description: "é & <b>", enabled: true, mtu: 1400, portSecurity: false, shared: false, external: false, tags: [a, "x/y,z"],
-				networkType: vxlan, segmentationId: 2900}`,
-			`{spec: {name: renamed, description: null, enabled: false, mtu: 1300, portSecurity: true, shared: true, tags: [b]}, ownership: {tags: exclusive}}`,
-			`spec: {shared: false, external: true}`,
+				networkType: vxlan, segmentationId: 2900, dnsDomain: Example.com}`,
+			`{spec: {name: renamed, description: null, enabled: false, mtu: 1300, portSecurity: true, shared: true, dnsDomain: example.org., tags: [b]}, ownership: {tags: exclusive}}`,
+			`spec: {shared: false, external: true, dnsDomain: null}`,
 		}, Facts: facts(
 			from(1, "name", "name", "renamed"),
 			from(0, "description", "description", "é & <b>", ""),
 			from(0, "enabled", "admin_state_up", "true", "false", "false"),
+			from(0, "dnsDomain", "dns_domain", "example.com.", "example.org.", ""),
 			from(0, "mtu", "mtu", "1400", "1300"),
 			from(0, "portSecurity", "port_security_enabled", "false", "true", "true"),
 			from(0, "shared", "shared", "false", "true", "false"),

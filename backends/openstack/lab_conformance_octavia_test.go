@@ -47,6 +47,8 @@ func listenerCases(p *project) []conformance.Case {
 			from(0, "provider", "provider", "amphora"),
 			from(0, "flavorId", "flavor_id", flavorID),
 		)},
+		{Name: "LoadBalancer on a port", Kind: "LoadBalancer", Given: given("Port/vip spec: {network: app, addresses: [{address: 10.0.0.77}]}"),
+			Steps: []string{`spec: {port: vip}`}, Facts: facts(from(0, "port", "vip_port_id>Port.name", "vip"), from(0, "port", "vip_address", "10.0.0.77"))},
 		{Kind: "Listener", Given: documents(httpPool, "Pool/b spec: {loadBalancer: shared, protocol: http}"), Steps: []string{
 			`spec: {loadBalancer: shared, protocol: HTTP, port: 80, description: first, enabled: true, tags: [a], defaultPool: a, connectionLimit: 10,
 				allowedCidrs: [10.9.0.5/24, 10.2.0.0/16], clientTimeout: 1000, memberTimeout: 2000, connectTimeout: 3000,
@@ -148,6 +150,36 @@ func monitorCases(p *project) []conformance.Case {
 		monitor.Steps = append(monitor.Steps, "spec: {method: "+method+"}")
 	}
 	const fields = "pool: a, interval: 5, timeout: 3, healthyAfter: 2"
-	cases := append([]conformance.Case{monitor}, choiceCases("HealthMonitor", documents(httpPool), fields, "type", "type", "tcp", "https", "ping", "tls-hello")...)
+	cases := append([]conformance.Case{monitor, policyCase()}, choiceCases("HealthMonitor", documents(httpPool), fields, "type", "type", "tcp", "https", "ping", "tls-hello")...)
 	return append(cases, choiceCases("HealthMonitor", documents("Pool/a spec: {loadBalancer: shared, protocol: udp}"), fields, "type", "type", "udp-connect", "sctp")...)
+}
+
+// policyCase makes three policies, and then moves one, edits one, adds one and removes one.
+func policyCase() conformance.Case {
+	const (
+		api = `{name: api, action: redirect_to_pool, pool: a, rules: [{type: path, compare: starts_with, value: /api}, {type: host_name, compare: ends_with, value: .org},
+			{type: header, key: X-Env, compare: contains, value: test, invert: true}, {type: cookie, key: c, compare: regex, value: "a|b"},
+			{type: file_type, compare: equal_to, value: php}, {type: ssl_conn_has_cert, compare: equal_to, value: "True"},
+			{type: ssl_verify_result, compare: equal_to, value: 0}, {type: ssl_dn_field, key: CN, compare: equal_to, value: ann}]}`
+		moved = `{name: moved, action: redirect_to_url, url: "https://example.com/new"`
+	)
+	at := func(position int) string { return fmt.Sprintf("l7policies.id>L7Policy[position=%d].", position) }
+	return conformance.Case{Name: "Listener with policies", Kind: "Listener", Given: documents(httpPool), Steps: []string{
+		`spec: {loadBalancer: shared, protocol: http, port: 80, l7Policies: [` + moved + `, code: 301}, {action: reject, enabled: false}, ` + api + `]}`,
+		`spec: {l7Policies: [` + api + `, {action: redirect_prefix, url: "https://example.org"}, ` + moved + `}]}`,
+	}, Facts: facts(
+		from(0, "l7Policies.name", at(1)+"name", "moved", "api"),
+		from(0, "l7Policies.action", "l7policies.id>L7Policy.action", "REDIRECT_TO_POOL REDIRECT_TO_URL REJECT", "REDIRECT_PREFIX REDIRECT_TO_POOL REDIRECT_TO_URL"),
+		from(0, "l7Policies.enabled", at(2)+"admin_state_up", "false", "true"),
+		from(0, "l7Policies.enabled", at(3)+"admin_state_up", "true"),
+		from(0, "l7Policies.pool", at(3)+"redirect_pool_id>Pool.name", "a"),
+		from(0, "l7Policies.url", at(1)+"redirect_url", "https://example.com/new"),
+		from(1, "l7Policies.url", at(2)+"redirect_prefix", "https://example.org"),
+		from(0, "l7Policies.code", "l7policies.id>L7Policy[name=moved].redirect_http_code", "301", "302"),
+		from(0, "l7Policies.rules.type", at(3)+"/rules.type", "COOKIE FILE_TYPE HEADER HOST_NAME PATH SSL_CONN_HAS_CERT SSL_DN_FIELD SSL_VERIFY_RESULT"),
+		from(0, "l7Policies.rules.compare", at(3)+"/rules.compare_type", "CONTAINS ENDS_WITH EQUAL_TO EQUAL_TO EQUAL_TO EQUAL_TO REGEX STARTS_WITH"),
+		from(0, "l7Policies.rules.value", at(3)+"/rules[compare_type=STARTS_WITH][type=PATH].value", "/api"),
+		from(0, "l7Policies.rules.key", at(3)+"/rules[type=HEADER].key", "X-Env"),
+		from(0, "l7Policies.rules.invert", at(3)+"/rules[invert=true].type", "HEADER"),
+	)}
 }

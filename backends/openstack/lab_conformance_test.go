@@ -36,14 +36,21 @@ func TestConformance(t *testing.T) {
 		})
 	}
 	conformance.RunSideBySide(t, map[string]string{
-		"Pool.algorithm=source_ip_port": "the lab's only provider, amphora, refuses it",
-		"PoolMember.server changes":     "another server has another address, which is immutable",
+		"Pool.algorithm=source_ip_port":          "the lab's only provider, amphora, refuses it",
+		"Listener.l7Policies.enabled=true":       "a default is normalised to nothing",
+		"Listener.l7Policies.rules.invert=false": "a default is normalised to nothing",
+		"PoolMember.server changes":              "another server has another address, which is immutable",
 	}, platforms...)
 }
 
 // renamed are the facts of a case whose second step renames its object, and replaces its tag a with b or adds b.
 func renamed(tags string) []conformance.Fact {
 	return facts(from(1, "name", "name", "renamed"), from(0, "tags", "tags", "a", tags))
+}
+
+// disk is the path to the volume that a server has as that device.
+func disk(letter string) string {
+	return "os-extended-volumes:volumes_attached.id>Volume[attachments.device=/dev/sd" + letter + "]"
 }
 
 func groupCase(policy string) conformance.Case {
@@ -55,6 +62,7 @@ func novaCases(p *project) []conformance.Case {
 	typeID := p.do(api.Cinder, http.MethodPost, volumeTypes.path,
 		`{"volume_type": {"name": %q, "os-volume-type-access:is_public": false}}`, p.Project).record(volumeTypes.one).id()
 	p.do(api.Cinder, http.MethodPost, volumeTypes.itemPath(typeID)+"/action", `{"addProjectAccess": {"project": %q}}`, p.Project)
+	p.add(snapshots, `"name": "nightly", "volume_id": %q`, p.add(volumes, `"name": "source", "size": 1`))
 	const attached = "os-extended-volumes:volumes_attached.id>Volume.name"
 	return []conformance.Case{
 		{Kind: "KeyPair", Steps: []string{`spec: {name: laptop, publicKey: "` + publicKey + `\n"}`}, Facts: facts(
@@ -84,6 +92,18 @@ func novaCases(p *project) []conformance.Case {
 			from(1, "server", "attachments.server_id>Server.name", "one", "two", ""),
 		)},
 		{Name: "volume of a type", Kind: "Volume", Steps: []string{`spec: {size: 1GiB, typeId: ` + typeID + `}`}, Facts: from(0, "typeId", "volume_type", p.Project)},
+		{Name: "volume from a snapshot", Kind: "Volume", Steps: []string{`spec: {size: 2GiB, snapshot: "newest:night*"}`},
+			Facts: from(0, "snapshot", "snapshot_id>Snapshot.name", "nightly")},
+		{Name: "server with a root volume", Kind: "Server", Given: documents(`Volume/"${each}" forEach: [a, b, c], spec: {size: 1GiB}`), Steps: []string{
+			`spec: {image: "newest:bla*", rootVolumeSize: 1GiB, rootVolumeType: ` + p.Project + `, flavor: m1.tiny, nics: [], volumes: [b, c, a]}`,
+			`spec: {rootVolumeSize: 2GiB}`,
+		}, Facts: facts(
+			from(0, "image", disk("a")+".volume_image_metadata.image_name", "blank"),
+			from(0, "rootVolumeSize", disk("a")+".size", "1", "2"),
+			from(0, "rootVolumeSize", "os-extended-volumes:volumes_attached[delete_on_termination=true].id>Volume.bootable", "true"),
+			from(0, "rootVolumeType", disk("a")+".volume_type", p.Project),
+			from(0, "volumes", disk("b")+".name", "b"), from(0, "volumes", disk("c")+".name", "c"), from(0, "volumes", disk("d")+".name", "a"),
+		)},
 		{Kind: "Server", Given: given("Network/back", "Subnet/back spec: {network: back, cidr: 10.7.0.0/24}", "Port/p spec: {network: back}",
 			"SecurityGroup/a", "SecurityGroup/b", "Volume/v spec: {size: 1GiB}", "ServerGroup/g spec: {policy: soft-affinity}", `KeyPair/k spec: {publicKey: "`+publicKey+`"}`), Steps: []string{
 			`spec: {image: blank, flavor: m1.tiny, description: first, availabilityZone: nova, serverGroup: g, keyPair: k, userData: "#cloud-config\n", configDrive: true,
@@ -115,7 +135,7 @@ func novaCases(p *project) []conformance.Case {
 			`spec: {bootVolume: root, flavor: m1.tiny, nics: [], volumes: [v], configDrive: false, powerState: stopped}`,
 			`spec: {flavor: m1.small}`,
 		}, Facts: facts(
-			from(0, "bootVolume", "os-extended-volumes:volumes_attached.id>Volume[attachments.device=/dev/sda].name", "root"),
+			from(0, "bootVolume", disk("a")+".name", "root"),
 			from(0, "volumes", attached, "root v"),
 			from(0, "configDrive", "config_drive", ""),
 			from(0, "powerState", "status", "SHUTOFF", "SHUTOFF"),

@@ -62,9 +62,10 @@ func TestWhatALoadBalancerUsesIsNotDeleted(t *testing.T) {
 	equal(t, "the port's groups", p.named(ports, "vip").texts("security_groups"), octavias)
 
 	p.apply(appNetwork(append(lines, "Pool/api spec: {loadBalancer: lb, protocol: http}", "PoolMember/m spec: {pool: api, address: 10.0.0.99, port: 80}")...))
-	front := p.add(listeners, `"loadbalancer_id": %q, "protocol": "HTTP", "protocol_port": 80`, balancer)
+	front := p.add(listeners, `"name": "front", "loadbalancer_id": %q, "protocol": "HTTP", "protocol_port": 80`, balancer)
 	p.add(l7Policies, `"name": "to-api", "listener_id": %q, "action": "REDIRECT_TO_POOL", "redirect_pool_id": %q`, front, p.named(pools, "api").id())
-	p.refuses("L7Policy/to-api", appNetwork(lines...), prune)
+	p.refuses("Listener/", appNetwork(lines...), prune)
+	p.refuses("L7Policy/to-api", documents("Listener/front"), deleteOnly("Listener", "front"))
 
 	p.do(api.Octavia, http.MethodPut, loadBalancers.itemPath(balancer), `{"loadbalancer": {"tags": ["kube_service_dev_default_web"]}}`)
 	p.refuses("belongs to a Kubernetes service", documents("LoadBalancer/lb spec: {tags: []}, ownership: {tags: exclusive}"), engine.Options{})

@@ -26,6 +26,7 @@ var collections = map[string][2]string{
 	"ServerGroup": {"compute", "os-server-groups"}, "Snapshot": {"volumev3", "snapshots"},
 	"LoadBalancer": {"load-balancer", "v2/lbaas/loadbalancers"}, "Listener": {"load-balancer", "v2/lbaas/listeners"},
 	"Pool": {"load-balancer", "v2/lbaas/pools"}, "HealthMonitor": {"load-balancer", "v2/lbaas/healthmonitors"},
+	"L7Policy": {"load-balancer", "v2/lbaas/l7policies"},
 }
 
 // viewer reads the lab with plain gophercloud, and none of the backend's code.
@@ -36,7 +37,7 @@ type viewer struct {
 
 // look logs in, and returns a conformance.Platform's Look. Its paths are those of conformance.Dig, in the API's own
 // names. Beside plain attributes, "network_id>Network" follows an ID, "Port<device_id" lists the ports whose
-// attribute is this record's ID, and "user_data|base64" decodes text. Tags leave out invctl's marker.
+// attribute is this record's ID, "/rules" lists an L7 policy's, and "user_data|base64" decodes text. Tags leave out invctl's marker.
 func (p *project) look() func(t *testing.T, kind, id, path string) string {
 	provider, err := stock.AuthenticatedClient(p.t.Context(), gophercloud.AuthOptions{
 		IdentityEndpoint: p.Root(api.Keystone), DomainID: "default",
@@ -118,6 +119,9 @@ func (v viewer) attribute(fields map[string]any, attribute string) any {
 	}
 	if kind, name, ok := strings.Cut(attribute, "<"); ok {
 		return v.get(kind, fmt.Sprintf("?%s=%s", name, fields["id"]))
+	}
+	if attribute == "/rules" {
+		return v.get("L7Policy", fmt.Sprintf("/%s/rules", fields["id"]))
 	}
 	if name, ok := strings.CutSuffix(attribute, "|base64"); ok {
 		text, err := base64.StdEncoding.DecodeString(fmt.Sprint(fields[name]))

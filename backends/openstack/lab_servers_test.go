@@ -107,3 +107,25 @@ func TestImagesAndVolumeTypesByEveryName(t *testing.T) {
 	}
 	p.refuses("--replace Volume/hidden", strings.Replace(text, typeID, want["hidden"], 1), engine.Options{})
 }
+
+func TestARootVolumeGoesWithItsServer(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	text := inventory("Volume/data spec: {size: 1GiB}", "ServerGroup/apart spec: {policy: anti-affinity, maxPerHost: 2}",
+		"Server/s spec: {image: blank, rootVolumeSize: 2GiB, flavor: m1.tiny, nics: [], volumes: [data], serverGroup: apart}")
+	p.apply(text)
+	equal(t, "the volumes that were attached after the boot", p.count("POST servers/ID/os-volume_attachments"), 0)
+	old, d := p.named(volumes, "").id(), p.driver()
+	exported := d.Export(engine.Query{}, engine.ExportOptions{})
+	if !strings.Contains(exported, "rootVolumeSize: 2GiB") || strings.Contains(exported, "bootVolume") || strings.Count(exported, "kind: Volume") != 1 {
+		t.Errorf("the export is:\n%s", exported)
+	}
+	// The first release exported such a volume by itself.
+	d.MustPlanEmpty(d.Load(inventory("Server/s spec: {bootVolume: 'id:"+old+"'}")), engine.Options{})
+
+	plan := d.MustPlan(d.Load(text), replace("Server", "s"))
+	equal(t, "the losses", plan.Operations[len(plan.Operations)-1].Losses, []string{"volume " + old + " (2GiB)"})
+	p.converge(text, replace("Server", "s"))
+	p.await(volumes, old, func(found record) bool { return found == nil })
+	equal(t, "the data volume's server", p.named(volumes, "data").records("attachments")[0].text("server_id"), p.named(servers, "s").id())
+}

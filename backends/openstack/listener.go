@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -16,8 +17,11 @@ var listener = kind{
 	Kind: spec.Kind{
 		Name: "Listener", Doc: "A port on which a load balancer takes connections.", MarkerLimit: markerLimit,
 		Scope: []string{"loadBalancer"}, Lock: []string{"loadBalancer"}, Distinct: [][]string{{"loadBalancer", "protocol", "port"}},
-		Claims:    []spec.Claim{{Name: "listening port", Field: "port", Within: []string{"loadBalancer"}, Held: listeningPort}},
-		Check:     checkListener,
+		Claims: []spec.Claim{{Name: "listening port", Field: "port", Within: []string{"loadBalancer"}, Held: listeningPort}},
+		Check:  checkListener,
+		Unexported: func(live spec.Values) []string {
+			return omitWhere(map[string]bool{"l7Policies": live.Has("l7Manager")})
+		},
 		Terraform: map[string]string{"openstack_lb_listener_v2": "id"},
 	},
 	fields: []field{
@@ -41,14 +45,16 @@ var listener = kind{
 		bind("timeout_member_connect", numberField("connectTimeout", 0, 0, math.MaxInt32, "How long connecting to a member may take, in milliseconds.")),
 		bind("insert_headers", spec.Field{Name: "insertHeaders", Type: spec.Map, Doc: "Headers to add to HTTP requests, such as X-Forwarded-For: \"true\"."}),
 		bind("default_tls_container_ref", spec.Field{Name: "certificate", Doc: "For terminated_https: the URL of the certificate in the key manager."}),
+		custom(l7PoliciesField),
 		tagsField,
+		custom(fact("l7Manager", spec.Text, "The system that manages one of its L7 policies.")),
 	},
 	collection: listeners, markers: inTags{}, life: provisioning, balancer: ownBalancer,
-	undeclarable: []string{"l7policies", "sni_container_refs", "client_ca_tls_container_ref"},
+	undeclarable: []string{"sni_container_refs", "client_ca_tls_container_ref"},
 	read: func(r *reader, found record, object *backends.Object) error {
-		object.Contents = refs("L7Policy", found.ids("l7policies"))
-		return readOwnBalancer(r, found, object)
+		return cmp.Or(readPolicies(r, found, object), readOwnBalancer(r, found, object))
 	},
+	update: updatePolicies,
 	links: map[string]func(*writer, bool) error{
 		"defaultPool": func(w *writer, join bool) error {
 			if join {

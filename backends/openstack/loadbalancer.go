@@ -25,11 +25,16 @@ var loadBalancer = kind{
 		Name: "LoadBalancer", ShortNames: []string{"lb"}, Doc: "An address that spreads connections over servers.", MarkerLimit: markerLimit,
 		Needs:       []spec.Need{{Via: "network", Kind: "Subnet", Field: "network"}},
 		Distinct:    [][]string{{"subnet", "address"}},
-		CheckCreate: needsOneOf("subnet", "network"),
-		Unexported:  func(live spec.Values) []string { return omitWhere(map[string]bool{"network": live.Has("subnet")}) },
-		Claims:      []spec.Claim{{Name: "address", Field: "address", Within: []string{"network"}}},
-		Check:       checkLoadBalancer,
-		Terraform:   map[string]string{"openstack_lb_loadbalancer_v2": "id"},
+		CheckCreate: needsOneOf("subnet", "network", "port"),
+		Expand: func(declared spec.Values) (spec.Values, error) {
+			return declared, cmp.Or(atMostOne(declared, "port", "address"), atMostOne(declared, "port", "network"))
+		},
+		Unexported: func(live spec.Values) []string {
+			return omitWhere(map[string]bool{"network": live.Has("subnet"), "address": live.Has("port")})
+		},
+		Claims:    []spec.Claim{{Name: "address", Field: "address", Within: []string{"network"}}, {Name: "port", Field: "port"}},
+		Check:     checkLoadBalancer,
+		Terraform: map[string]string{"openstack_lb_loadbalancer_v2": "id"},
 	},
 	fields: []field{
 		nameField,
@@ -37,6 +42,8 @@ var loadBalancer = kind{
 		enabledField,
 		bind("vip_subnet_id", spec.Field{Name: "subnet", Type: spec.Reference, To: []string{"Subnet"}, Within: []string{"network"}, Flags: spec.Immutable, Doc: "The subnet that its address is from."}),
 		bind("vip_network_id", reference("network", "Network", spec.Immutable, "In place of subnet: the network that its address is on.")),
+		custom(knowing(reference("port", "Port", spec.Immutable, "In place of network and address: a port that has its address, and outlives it."),
+			"addresses", "securityGroups", "obstacle")),
 		bind("vip_address", addressField("address", spec.Immutable, "Its address. Without it, a free one.")),
 		bind("provider", spec.Field{Name: "provider", Flags: spec.Immutable, Doc: "Octavia's driver, such as amphora or ovn. Without it, the cloud's default."}),
 		bind("flavor_id", spec.Field{Name: "flavorId", Flags: spec.Immutable, Doc: "The ID of one of Octavia's flavors."}),
@@ -45,17 +52,22 @@ var loadBalancer = kind{
 	},
 	collection: loadBalancers, markers: inTags{}, life: provisioning,
 	undeclarable: []string{"additional_vips", "vip_qos_policy_id", "availability_zone"},
-	read: func(r *reader, found record, object *backends.Object) error {
-		object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)
-		if r.noContents {
-			return nil
+	read:         readLoadBalancer,
+	prepare: func(w *writer, body record) error {
+		if w.Action == backends.Create && w.ref("port") != "" {
+			body["vip_port_id"] = w.ref("port")
 		}
-		vip, err := r.one(ports, found.text("vip_port_id"))
-		if vip != nil && !isOctavias(vip) && !strings.HasPrefix(vip.text("name"), "ovn-lb-vip-") {
-			object.Undeclarable = append(object.Undeclarable, "vip_port_id")
-		}
-		return cmp.Or(err, r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id")))
+		return nil
 	},
+}
+
+func readLoadBalancer(r *reader, found record, object *backends.Object) error {
+	object.Contents = append(refs("Listener", found.ids("listeners")), refs("Pool", found.ids("pools"))...)
+	vip, err := r.one(ports, found.text("vip_port_id"))
+	if vip != nil && !isPlatformPort(vip) && !strings.HasPrefix(vip.text("name"), "ovn-lb-vip-") {
+		setRef(object.Values, "port", "Port", vip.id())
+	}
+	return cmp.Or(err, r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id")))
 }
 
 // keepServiceTags refuses to remove the tag by which Kubernetes knows that one of its services shares the load balancer.

@@ -12,7 +12,7 @@ import (
 
 var (
 	checkLoadBalancer = reviewBy(checkNewTags, checkBalancerUsable, checkBalancerAddress)
-	checkListener     = reviewBy(checkNewTags, checkBalancerUsable, checkCertificate, checkHeaders, checkListenerLimits, checkDefaultPool)
+	checkListener     = reviewBy(checkNewTags, checkBalancerUsable, checkCertificate, checkHeaders, checkListenerLimits, checkDefaultPool, checkPolicies)
 	checkPool         = reviewBy(checkNewTags, checkBalancerUsable, checkAlgorithm, checkPersistence)
 	checkMember       = reviewBy(checkNewTags, checkBalancerUsable, checkMemberFamily)
 	checkMonitor      = reviewBy(checkNewTags, checkBalancerUsable, checkMonitorType, checkMonitorRequest)
@@ -57,11 +57,32 @@ func checkBalancerUsable(v *review) {
 func checkBalancerAddress(v *review) {
 	switch {
 	case !v.isNew():
+	case v.Want["port"] != nil:
+		checkBalancerPort(v, v.Want.Ref("port"))
 	case v.Want["subnet"] != nil:
 		checkAddressIn(v, "address", v.Want.Ref("subnet"), v.Want.Text("address"))
 	default:
 		checkNetworkHasSubnet(v, "network", v.Want.Ref("network"))
 		checkFixedAddress(v, "address", v.Want.Ref("network"), v.Want.Text("address"))
+	}
+}
+
+func checkBalancerPort(v *review, ref spec.Ref) {
+	vip := v.Read(ref)
+	addresses, known := fixedAddressesOf(ref, vip)
+	chosen := func(group spec.Ref) bool {
+		name := v.nameOf(group)
+		return name != defaultGroup && name != "lb-"+vip.Ref("loadBalancer").ID
+	}
+	switch {
+	case vip.Text("obstacle") != "":
+		v.report("port", "%s", vip.Text("obstacle"))
+	case known && len(addresses) == 0:
+		v.report("port", "the port %s has no address", v.nameOf(ref))
+	case len(vip.List("addresses")) > 1 && v.Want["subnet"] == nil:
+		v.report("port", "the port %s has several addresses: choose one with subnet", v.nameOf(ref))
+	case slices.ContainsFunc(vip.Refs("securityGroups"), chosen):
+		v.report("port", "Octavia would put its own security group in place of those of the port %s: take them off, and use a listener's allowedCidrs", v.nameOf(ref))
 	}
 }
 

@@ -1,9 +1,13 @@
 package openstack
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/spec"
 )
@@ -38,6 +42,7 @@ var network = kind{
 		enabledField,
 		bind("mtu", numberField("mtu", 0, 0, 65535, "The largest packet, in bytes.")),
 		bind("port_security_enabled", spec.Field{Name: "portSecurity", Type: spec.Bool, Doc: "Whether new ports get security groups and protection from spoofing."}),
+		bind("dns_domain", spec.Field{Name: "dnsDomain", Normalize: kit.Text(dnsDomain), Doc: "The domain in which Neutron publishes its ports' names. It needs the extension dns-integration."}),
 		bind("shared", spec.Field{Name: "shared", Type: spec.Bool, Doc: "Whether every project can use it. For administrators."}),
 		bind("router:external", spec.Field{Name: "external", Type: spec.Bool, Doc: "Whether routers and floating IPs can use it as their way out. For administrators."}),
 		bind("provider:network_type", spec.Field{Name: "networkType", Flags: spec.Immutable, Doc: "The provider's type, such as flat or vlan. For administrators."}),
@@ -48,8 +53,11 @@ var network = kind{
 	},
 	collection: networks, markers: inDescriptionThenTags{},
 	list:         func(r *reader) ([]record, error) { return r.ownAndOffered(networks, "shared", "router:external") },
-	undeclarable: []string{"qos_policy_id", "dns_domain", "availability_zone_hints", "segments"},
+	undeclarable: []string{"qos_policy_id", "availability_zone_hints", "segments"},
 	read: func(r *reader, found record, object *backends.Object) error {
+		if _, offered := found["dns_domain"]; !offered {
+			object.Values["dnsDomain"] = spec.Unknown{}
+		}
 		object.Contents = refs("Subnet", found.texts("subnets"))
 		return containPorts(r, object, found.id(), func(port record) bool { return !port.has("fixed_ips") })
 	},
@@ -57,6 +65,25 @@ var network = kind{
 
 // networkFacts are what the checks of an address read of its network.
 var networkFacts = []string{"subnetIds", "portSecurity"}
+
+var (
+	domainName = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+$`)
+	numericEnd = regexp.MustCompile(`\.[0-9]+\.$`)
+)
+
+const domainLimit = 253
+
+// dnsDomain adds the final dot that Neutron wants.
+func dnsDomain(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	domain := strings.ToLower(strings.TrimSuffix(text, ".")) + "."
+	if !domainName.MatchString(domain) || numericEnd.MatchString(domain) || len(domain) > domainLimit {
+		return "", fmt.Errorf("%q is not a domain name, such as example.com", text)
+	}
+	return domain, nil
+}
 
 func isTunnel(networkType string) bool {
 	return slices.Contains([]string{"vxlan", "geneve", "gre"}, networkType)

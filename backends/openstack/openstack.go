@@ -21,7 +21,7 @@ var kinds = []*kind{
 	&network, &subnet, &router, &securityGroup, &port, &floatingIP,
 	&keyPair, &serverGroup, &volume, &server,
 	&loadBalancer, &listener, &pool, &poolMember, &healthMonitor,
-	&image, &flavor,
+	&image, &flavor, &snapshot,
 }
 
 var schema = sync.OnceValue(func() *spec.Schema {

@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,5 +64,16 @@ func TestServerGroups(t *testing.T) {
 	d.MustPlan(d.Load(inventory("Server/web")), engine.Options{Mode: engine.DeleteMode})
 	if exported := d.Export(engine.Query{}, engine.ExportOptions{}); !strings.Contains(exported, "name: web") || strings.Contains(exported, "serverGroup") {
 		t.Errorf("the export is:\n%s", exported)
+	}
+}
+
+func TestAVolumeGrowsBeforeANewServerTakesIt(t *testing.T) {
+	t.Parallel()
+	s := newCatalogue(t)
+	s.lists(stagedCinder+"volumes/detail", `{"id": "v", "name": "v", "size": 1, "status": "available"}`)
+	d := s.driver()
+	p := d.MustPlan(d.Load(inventory(serverWith("nics: [], volumes: [v]"), "Volume/v spec: {size: 2GiB}")), engine.Options{})
+	if grow, create := p.Operations[0], p.Operations[1]; grow.Action != engine.Update || !slices.Contains(create.DependsOn, grow.ID) {
+		t.Error(conformance.Describe(p))
 	}
 }

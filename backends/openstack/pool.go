@@ -10,10 +10,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var (
-	pools      = &resource{service: api.Octavia, path: "lbaas/pools", one: "pool", many: "pools"}
-	l7Policies = &resource{service: api.Octavia, path: "lbaas/l7policies", one: "l7policy", many: "l7policies"}
-)
+var pools = &resource{service: api.Octavia, path: "lbaas/pools", one: "pool", many: "pools"}
 
 var pool = kind{
 	Kind: spec.Kind{
@@ -57,7 +54,7 @@ var pool = kind{
 		if id := found.text("healthmonitor_id"); id != "" {
 			object.Contents = append(object.Contents, spec.Ref{Kind: "HealthMonitor", ID: id})
 		}
-		return cmp.Or(readOwnBalancer(r, found, object), r.contain(object, "L7Policy", l7Policies, "redirect_pool_id", found.id()))
+		return cmp.Or(readOwnBalancer(r, found, object), containRedirects(r, object))
 	},
 	prepare: func(w *writer, body record) error {
 		// Octavia refuses a cookie's name beside any other type, so one that is left over goes.

@@ -39,7 +39,7 @@ var server = kind{
 		Implied:  impliedPower,
 		Guest:    serverGuest,
 		Expand: func(declared spec.Values) (spec.Values, error) {
-			return declared, atMostOne(declared, "image", "bootVolume")
+			return declared, cmp.Or(atMostOne(declared, "image", "bootVolume"), atMostOne(declared, "bootVolume", "rootVolumeSize"))
 		},
 		CheckCreate: checkNewServer,
 		Unexported:  unexportedOfServer,
@@ -50,6 +50,8 @@ var server = kind{
 		trimmedNameField,
 		bind("description", spec.Field{Name: "description", Normalize: kit.Text(shortText), Doc: descriptionField.Doc}),
 		custom(imageField(spec.Immutable, "The image of its root disk, which goes with the server. A server is never rebuilt.")),
+		custom(rootVolumeSizeField),
+		custom(rootVolumeTypeField),
 		custom(knowing(reference("bootVolume", "Volume", spec.Immutable, "In place of image: a volume to boot from, which outlives the server."), volumeFacts...)),
 		custom(spec.Field{
 			Name: "flavor", Type: spec.Reference, To: []string{"Flavor"}, Flags: spec.NeededToCreate | spec.Weak, Effect: resizeEffect,
@@ -61,8 +63,9 @@ var server = kind{
 		custom(nicsField),
 		custom(securityGroupsField(spec.Field{SharedWith: "nics.port", Doc: "The groups that filter its traffic, on every NIC that has port security."})),
 		custom(spec.Field{
-			Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves, Where: spec.Values{"multiattach": false},
-			Facts: volumeFacts, Doc: "The volumes attached to it, other than the boot volume. They outlive it.",
+			Name: "volumes", Type: spec.Links, To: []string{"Volume"}, Where: spec.Values{"multiattach": false},
+			Flags: spec.Members | spec.AtCreate | spec.InOrder | spec.UnlinkFirst | spec.Dissolves, Facts: volumeFacts,
+			Doc: "The volumes attached to it, other than the boot volume. They outlive it. A new server boots with them, in this order.",
 		}),
 		custom(reference("keyPair", "KeyPair", spec.CreateOnly|spec.Weak, "The SSH key that it is given.")),
 		custom(spec.Field{Name: "userData", Flags: spec.CreateOnly | spec.MayBeSecret, Doc: "Text for cloud-init, of up to 48 KiB."}),
@@ -76,6 +79,7 @@ var server = kind{
 		custom(fact("locked", spec.Bool, "Whether a lock keeps this user from changing it.")),
 		custom(fact("rootDisk", spec.Size, "The size of its root disk, unless that is a volume.")),
 		custom(reference("rootVolume", "Volume", spec.ReadOnly|spec.Weak, "The one of its volumes that it boots from, if it has an image too.")),
+		custom(fact("rootVolumeIsPart", spec.Bool, "Whether its boot volume goes with it, and has no name or owner of its own.")),
 		custom(fact("ephemeralDisk", spec.Size, "The size of its ephemeral disk.")),
 	},
 	collection: servers, markers: inMetadata{}, life: serverLife,
@@ -95,7 +99,11 @@ var server = kind{
 }
 
 func unexportedOfServer(live spec.Values) []string {
-	return omitWhere(map[string]bool{"serverGroup": live["serverGroup"] == spec.Unknown{}})
+	isPart := live.Bool("rootVolumeIsPart")
+	return omitWhere(map[string]bool{
+		"bootVolume": isPart, "image": !isPart && live.Has("bootVolume"), "rootVolumeSize": !isPart,
+		"rootVolumeType": !isPart || live.Text("rootVolumeType") == stockVolumeType,
+	})
 }
 
 func checkNewServer(want spec.Values) error {
@@ -152,8 +160,8 @@ func readServer(r *reader, found record, object *backends.Object) error {
 	if err := cmp.Or(err, readKeyPair(r, found, object), readServerGroup(r, found, object), readDisks(r, found, object), readNICs(r, found, object)); err != nil {
 		return err
 	}
-	if status := found.text("status"); (status == "BUILD" || status == "ERROR") && !values.Has("image") && !values.Has("bootVolume") {
-		values["bootVolume"] = spec.Unknown{} // it may never have got it
+	if status := found.text("status"); (status == "BUILD" || status == "ERROR") && !values.Has("image") {
+		markRootUnknown(values) // it may never have got its volume
 	}
 	return nil
 }
@@ -196,7 +204,7 @@ func prepareServer(w *writer, body record) error {
 	}
 	body["flavorRef"] = w.ref("flavor")
 	for attr, value := range map[string]string{
-		"imageRef": w.ref("image"), "key_name": w.ref("keyPair"), "availability_zone": w.Values.Text("availabilityZone"),
+		"key_name": w.ref("keyPair"), "availability_zone": w.Values.Text("availabilityZone"),
 		"user_data": base64.StdEncoding.EncodeToString([]byte(w.Values.Text("userData"))),
 	} {
 		if value != "" {
@@ -209,14 +217,8 @@ func prepareServer(w *writer, body record) error {
 	if w.Values.Bool("configDrive") {
 		body["config_drive"] = true
 	}
-	if id := w.ref("bootVolume"); id != "" {
-		found, err := w.fetch(volumes, id)
-		if err := cmp.Or(err, w.checkVolumeFree(found)); err != nil {
-			return err
-		}
-		body["block_device_mapping_v2"] = []record{{
-			"boot_index": 0, "uuid": id, "source_type": "volume", "destination_type": "volume", "delete_on_termination": false,
-		}}
+	if err := prepareDisks(w, body); err != nil {
+		return err
 	}
 	return prepareNICs(w, body)
 }
@@ -251,6 +253,7 @@ func updateServer(w *writer) error {
 		}},
 		{w.Values.Text("powerState") == stopped, stop},
 		{w.changes("nics"), updateNICs},
+		{w.changes("rootVolumeSize"), func(w *writer) error { return w.extend(w.ref("bootVolume"), w.Values.Size("rootVolumeSize")) }},
 		{w.changes("flavor") && !awaitsConfirmation(w.native.text("status")), resize},
 		{w.Values.Text("powerState") == running && !isDormant(powerState(w.native)), start},
 	}

@@ -14,7 +14,7 @@ const serverTagCount = 50
 
 var checkServer = reviewBy(
 	checkServerLock, checkServerState, checkTextsForNova, checkServerLimits, checkNewTags, checkMetadataKeys("_:.-"),
-	checkFlavor, checkServerImage, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups,
+	checkFlavor, checkServerImage, checkRootVolume, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups,
 )
 
 // novaWrites returns the fields whose changes Nova refuses in some states. The marker counts as metadata:
@@ -22,7 +22,7 @@ var checkServer = reviewBy(
 func novaWrites(v *review) []string {
 	written := slices.DeleteFunc([]string{"flavor", "nics", "volumes", "powerState", "metadata", "tags"}, func(field string) bool { return !v.Changes(field) })
 	retired := v.Stated == nil && v.Changes(spec.NameField)
-	if onlyMarked := len(written) == 0 && !v.changesAny(spec.NameField, "description", "securityGroups"); retired || onlyMarked {
+	if onlyMarked := len(written) == 0 && !v.changesAny(spec.NameField, "description", "securityGroups", "rootVolumeSize"); retired || onlyMarked {
 		return append(written, "")
 	}
 	return written
@@ -127,7 +127,7 @@ func checkFlavor(v *review) {
 }
 
 func bootsFromImage(v *review) bool {
-	return v.Live.Has("rootDisk") || v.isNew() && v.Want["image"] != nil
+	return v.Live.Has("rootDisk") || v.isNew() && v.Want["image"] != nil && !v.Want.Has("rootVolumeSize")
 }
 
 func checkServerImage(v *review) {
@@ -161,7 +161,7 @@ func checkBootVolume(v *review) {
 	switch holder := root.Ref("attachedTo"); {
 	case root.Text("obstacle") != "":
 		v.report("bootVolume", "%s", root.Text("obstacle"))
-	case root["bootable"] == false, ref.ID == "" && root["image"] == nil:
+	case root["bootable"] == false, ref.ID == "" && root["image"] == nil && root["snapshot"] == nil:
 		v.report("bootVolume", "the volume %s is not bootable: make it from an image", v.nameOf(ref))
 	case holder.ID != "" && v.Read(holder).Ref("bootVolume") != ref:
 		v.report("bootVolume", "the volume %s is attached to the server %s: detach it in an earlier run", v.nameOf(ref), v.nameOf(holder))

@@ -89,7 +89,7 @@ func readDisks(r *reader, server record, object *backends.Object) error {
 		case a.linked:
 			linked = append(linked, a.id)
 		case a.root:
-			setRef(object.Values, "bootVolume", "Volume", a.id)
+			readRootVolume(a, object.Values)
 		case a.volume != nil:
 			object.Undeclarable = append(object.Undeclarable, "a multi-attach volume")
 		}

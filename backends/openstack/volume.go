@@ -18,7 +18,6 @@ import (
 var (
 	volumes     = &resource{service: api.Cinder, path: "volumes", listPath: "volumes/detail", one: "volume", many: "volumes"}
 	volumeTypes = &resource{service: api.Cinder, path: "types", one: "volume_type", many: "volume_types"}
-	snapshots   = &resource{service: api.Cinder, path: "snapshots", one: "snapshot", many: "snapshots"}
 )
 
 var volumeLife = &lifecycle{
@@ -38,10 +37,10 @@ var volume = kind{
 			if isUUID(declared["type"]) && !declared.Has("typeId") {
 				expanded["typeId"] = declared["type"]
 			}
-			return expanded, nil
+			return expanded, atMostOne(declared, "image", "snapshot")
 		},
 		Unexported: func(spec.Values) []string { return []string{"typeId"} },
-		Check:      reviewBy(checkVolumeImage, checkVolumeState, checkMetadataKeys("_:./-")),
+		Check:      reviewBy(checkVolumeImage, checkVolumeSnapshot, checkVolumeState, checkMetadataKeys("_:./-")),
 		Terraform:  map[string]string{"openstack_blockstorage_volume_v3": "id"},
 	},
 	fields: []field{
@@ -58,6 +57,7 @@ var volume = kind{
 		custom(spec.Field{Name: "typeId", Flags: spec.Immutable, Doc: "In place of type: the ID of its volume type."}),
 		bind("availability_zone", zoneField),
 		bind("imageRef", imageField(spec.CreateOnly, "An image to fill it with, which makes it bootable.")),
+		bind("snapshot_id", snapshotField),
 		custom(spec.Field{Name: "server", Type: spec.Link, To: []string{"Server"}, Mirror: "volumes", Flags: spec.Nullable, Doc: "The server that it is attached to, other than as boot volume."}),
 		metadataField(func(key string) bool { return key == "readonly" || key == "attached_mode" }),
 		bind("multiattach", spec.Field{Name: "multiattach", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether several servers can share it. The attachments of such a volume are not managed."}),
@@ -68,7 +68,7 @@ var volume = kind{
 		custom(fact("obstacle", spec.Text, "Why no server can be given it.")),
 	},
 	collection: volumes, markers: inMetadata{}, life: volumeLife,
-	undeclarable: []string{"snapshot_id", "source_volid", "group_id"},
+	undeclarable: []string{"source_volid", "group_id"},
 	read:         readVolume,
 	prepare: func(w *writer, body record) error {
 		if w.Action == backends.Update {
@@ -78,20 +78,25 @@ var volume = kind{
 		}
 		return nil
 	},
-	update: extend,
+	update: func(w *writer) error {
+		if !w.changes("size") {
+			return nil
+		}
+		return w.extend(w.id, w.Values.Size("size"))
+	},
 }
 
 // extend looks at the size afterwards, since a volume for which there is no room goes back to how it was.
-func extend(w *writer) error {
-	if !w.changes("size") {
-		return nil
-	}
-	wanted := int64(w.Values.Size("size") / spec.GiB)
-	if err := w.call(http.MethodPost, "/action", record{"os-extend": record{"new_size": wanted}}); err != nil {
+func (w *writer) extend(id string, to spec.Bytes) error {
+	wanted := int64(to / spec.GiB)
+	if err := w.callOn(volumes, id, http.MethodPost, "/action", record{"os-extend": record{"new_size": wanted}}); err != nil {
 		return err
 	}
-	found, err := w.awaitIdle(volumes, w.id, volumeLife)
-	if size, _ := found.number("size"); err != nil || found == nil || size >= wanted || volumeLife.failed(found) {
+	found, err := w.awaitIdle(volumes, id, volumeLife)
+	if err == nil && volumeLife.failed(found) {
+		return w.failure(volumeLife, found)
+	}
+	if size, _ := found.number("size"); err != nil || found == nil || size >= wanted {
 		return err
 	}
 	return fmt.Errorf("the volume was not extended: %s", cmp.Or(w.awaitReason(volumeLife, found), "Cinder gives no reason"))
@@ -150,7 +155,7 @@ func readVolume(r *reader, found record, object *backends.Object) (err error) {
 	if attached := found.records("attachments"); len(attached) > 0 && !found.flag("multiattach") {
 		setRef(object.Values, "attachedTo", "Server", attached[0].text("server_id"))
 	}
-	return r.contain(object, "Snapshot", snapshots, "volume_id", found.id())
+	return cmp.Or(exportWithServer(r, found, object), r.contain(object, "Snapshot", snapshots, "volume_id", found.id()))
 }
 
 // volumeTypeID is Unknown for a type that the user cannot list. Before microversion 3.63 a volume has only its type's name.

@@ -8,7 +8,7 @@ import (
 )
 
 // volumeFacts are what a server's checks read of its volumes.
-var volumeFacts = []string{"bootable", "image", "minMemory", "attachedTo", "obstacle"}
+var volumeFacts = []string{"bootable", "image", "snapshot", "minMemory", "attachedTo", "obstacle"}
 
 // volumeObstacle says why a volume cannot be attached, if no plan can change that.
 func volumeObstacle(found record, holders []spec.Ref) string {
@@ -24,14 +24,18 @@ func volumeObstacle(found record, holders []spec.Ref) string {
 }
 
 func checkVolumeImage(v *review) {
-	if !v.isNew() {
-		return
+	if v.isNew() {
+		checkImageFits(v, "size")
 	}
+}
+
+// checkImageFits is for a new volume whose size is in that field.
+func checkImageFits(v *review, field string) {
 	ref := v.Want.Ref("image")
 	checkImageActive(v, ref)
 	source := v.Read(ref)
-	if needed := max(source.Size("minDisk"), source.Size("size"), source.Size("virtualSize")); v.Want.Size("size") < needed {
-		v.report("size", "the image %s needs %s", v.nameOf(ref), (needed+spec.GiB-1)/spec.GiB*spec.GiB)
+	if needed := max(source.Size("minDisk"), source.Size("size"), source.Size("virtualSize")); v.Want.Size(field) < needed {
+		v.report(field, "the image %s needs %s", v.nameOf(ref), (needed+spec.GiB-1)/spec.GiB*spec.GiB)
 	}
 }
 

@@ -53,6 +53,8 @@ func (e *edges) awaitTargets(set *change.Set, st *change.Step, record spec.Value
 			}
 			if !top.IsLink() && !top.Has(spec.Deferrable) {
 				e.awaitSetUp(st, target)
+			} else if top.Has(spec.InOrder) {
+				e.add(st, target.Update, change.Preferred) // a volume cannot grow while a new server takes it
 			}
 		})
 	}
