@@ -160,7 +160,9 @@ func TestADisabledMethodIsRefusedInThePlan(t *testing.T) {
 	l.apply(runningVM("name: other"))
 
 	l.DisableMethods(l.find("VirtualMachine", "golden"), "ReconfigVM_Task")
-	l.refuses(vmDoc("golden", "cpus: 2"), "has disabled ReconfigVM_Task")
+	l.plan(vmDoc("golden", "cpus: 2")) // a vCenter might list it for every template
+	l.fails(vmDoc("golden", "cpus: 2"), engine.Options{}, "disabled by 'backup'")
+	l.equal(l.vm("golden").Config.Template, true)
 
 	l.DisableMethods(l.find("VirtualMachine", "golden"), "CloneVM_Task")
 	l.refuses(vmDoc("new", "template: golden"), "has disabled CloneVM_Task")

@@ -90,8 +90,8 @@ func (r *review) neededMethods() []string {
 	reconfigures := r.Marks || r.sets(configFields...)
 	need(methodRename, r.sets(spec.NameField))
 	if r.Live.Bool("isTemplate") {
+		// Its list says nothing certain of the VM that it is made for a change, so only that first step counts.
 		need(methodMarkAsVM, reconfigures || moves || r.sets("isTemplate"))
-		need(methodReconfigure, reconfigures)
 		return needed
 	}
 	need(methodReconfigure, reconfigures)
