@@ -205,6 +205,10 @@ type Call struct {
 	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
 	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.
 	Marker string
+
+	// Progress, for Create, shows the user how far long work is, in words that follow "waiting for". It may be nil.
+	// It is called only from the goroutine of Do.
+	Progress func(waitingFor string)
 }
 
 // PartChange adds, changes or removes one part.

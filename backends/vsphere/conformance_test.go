@@ -20,10 +20,13 @@ func TestConformance(t *testing.T) {
 	l := newLab(t)
 	l.env["ADMIN_PASSWORD"], l.env["JOIN_PASSWORD"] = "admin-secret", "join-secret"
 	l.ExpectHost("esx.example.com", simulator.HostLogin{Username: "admin", Password: "canary-secret", Thumbprint: thumbprint})
+	url := l.addSources()
+	l.addDatastoreClusters()
 	const byID = "without a marker it is renamed by metadata.id, as TestRenameWithoutAMarker does"
 	conformance.Run(t, conformance.Platform{
 		Backend: backend, Env: l.env, Writes: func() int { return len(l.Writes()) }, Look: l.look,
-		Cases: slices.Concat(folderCases(), computeCases(), storageCases(), networkCases(), vmCases(), cloneCases(), ruleCases(), metadataCases()),
+		Cases: slices.Concat(folderCases(), computeCases(), storageCases(), networkCases(), vmCases(), cloneCases(), ruleCases(), metadataCases(),
+			sourceCases(url), storageClusterCases()),
 		Untested: map[string]string{
 			"Folder.path":       "it is name and parent by the time it is loaded; the case Folder by path states it",
 			"Rule.name changes": byID, "Role.name changes": byID,

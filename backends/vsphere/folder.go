@@ -43,6 +43,7 @@ func folderKind() *kind {
 			from(spec.Field{Name: "type", Flags: spec.Required | spec.Immutable, Enum: append(rootTypes[:], folderOfDatacenters),
 				Doc: "What it holds. A folder of datacenters is in no datacenter."}, readFolderType),
 			from(notForAgents(parent), parentValue),
+			fact("isDatastoreCluster", spec.Bool, "Whether it is a datastore cluster.", func(r *record) any { return r.Ref.Type == moPod }),
 			field{Field: spec.Field{Name: "path", Doc: "Short for name and parent, as in apps/web. The folders above it must exist or be declared."}},
 		),
 		inspect: func(r *record, object *backends.Object) {

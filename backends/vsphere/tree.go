@@ -34,7 +34,7 @@ const (
 
 // kindOfType maps each type of managed object that has a kind to it.
 var kindOfType = map[string]string{
-	moFolder: kindFolder, "StoragePod": kindFolder, moDatacenter: kindDatacenter, moCluster: kindCluster, moHost: kindHost,
+	moFolder: kindFolder, moPod: kindFolder, moDatacenter: kindDatacenter, moCluster: kindCluster, moHost: kindHost,
 	moPool: kindPool, moVApp: kindPool, moDatastore: kindDatastore, moNetwork: kindNetwork, moOpaque: kindNetwork,
 	moSwitch: kindSwitch, "VmwareDistributedVirtualSwitch": kindSwitch, moPortGroup: kindPortGroup, moVM: kindVM,
 }

@@ -44,13 +44,14 @@ func vmKind() *kind {
 		checks: []check{
 			checkSockets, checkMemory, checkFirmware, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
 			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkLostGroups, checkHostInService, checkReach, checkMethods,
+			checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished,
 		},
 		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools},
-		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools"},
+		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools", "unfinished"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(),
 			[]field{disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField()}, methodFields(),
-			unread(reference("template", kindVM, spec.CreateOnly, "The template or VM to clone. Without it the VM starts blank."), customizationField(), cloudInitField()),
+			vAppFields(), sourceFields(), unread(customizationField(), cloudInitField()),
 			[]field{
 				mirror(links("groups", kindVMGroup, 0, "The VM groups it is in."), "vms"),
 				mirror(links("rules", kindRule, 0, "The affinity and anti-affinity rules that list it."), "vms"),
@@ -59,8 +60,11 @@ func vmKind() *kind {
 		inspect: func(r *record, object *backends.Object) {
 			object.Marker, object.UUID = vmMarker(r.entity), api.Prop[string](r.entity, uuidPath)
 			object.Undeclarable, object.Failure = undeclarableHardware(r), customizationFailure(r.entity)
+			if isUnfinished(r.entity) {
+				object.Failure = cutShort
+			}
 		},
-		wholePaths: []string{"snapshot", versionPath},
+		wholePaths: []string{versionPath},
 		contents:   vmContents,
 		create:     createVM,
 		update:     updateVM,
@@ -97,7 +101,7 @@ func settingFields() []field {
 		bind("config.nestedHVEnabled", "nestedHVEnabled",
 			spec.Field{Name: "nestedVirtualization", Type: spec.Bool, Effect: needsStop,
 				Doc: "Whether the guest can run a hypervisor. Not compared where vCenter does not report it."}, unsetIs(spec.Unknown{})),
-		bind("config.annotation", "annotation", spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}),
+		bind(notePath, "annotation", spec.Field{Name: "note", Doc: "Free text, shown as the VM's notes."}),
 		scalar[bool](spec.Field{Name: "isTemplate", Type: spec.Bool, Effect: needsStop, Doc: "Whether it is marked as a template, which cannot run."}, templatePath),
 	}
 }
@@ -108,7 +112,7 @@ func memoryFact(name, path, doc string) field {
 
 // chosenByVCenter names the fields that an export would pin, though nobody chose them.
 func chosenByVCenter(live spec.Values) []string {
-	var fields []string
+	fields := []string{"datastoreCluster"} // it is stated in place of datastore, and only by hand
 	if live["cluster"] != nil {
 		fields = append(fields, "host") // DRS or HA may move it at any time
 	}
@@ -170,8 +174,12 @@ func expandVM(declared spec.Values) (spec.Values, error) {
 	if state := declared.Text("powerState"); declared.Bool("isTemplate") && state != "" && state != stopped {
 		return nil, &spec.FieldError{Field: "powerState", Message: "a template cannot be " + state}
 	}
-	if declared["customization"] != nil && declared["template"] == nil {
-		return nil, &spec.FieldError{Field: "customization", Message: "only a clone can be customized: state its template"}
+	declared, err := expandSource(declared)
+	if err == nil {
+		declared, err = moveReference(declared, "datastore", "DatastoreCluster", "datastoreCluster")
+	}
+	if err != nil {
+		return nil, err
 	}
 	for _, disk := range declared.Records("disks") {
 		if slices.ContainsFunc(declared.Records("cdroms"), func(cdrom spec.Values) bool { return cdrom["slot"] == disk["slot"] }) {
@@ -185,11 +193,14 @@ func checkNewVM(want spec.Values) error {
 	if _, err := declaredOptions(want); err != nil {
 		return &spec.FieldError{Field: "extraConfig", Message: err.Error()}
 	}
-	if err := needsOneOf("a new VM needs a cluster, a host or a resourcePool", "cluster", "host", "resourcePool")(want); err != nil || want["template"] != nil {
+	if err := needsOneOf("a new VM needs a cluster, a host or a resourcePool", "cluster", "host", "resourcePool")(want); err != nil || want["template"] != nil || want["libraryItem"] != nil {
 		return err
 	}
-	if want["datastore"] == nil {
+	if !statesStorage(want) {
 		return &spec.FieldError{Field: "datastore", Message: "a new VM needs a datastore, or a template to take it from"}
+	}
+	if !isBlank(want) {
+		return nil
 	}
 	for _, disk := range want.Records("disks") {
 		if err := checkNewDisk(disk); err != nil {

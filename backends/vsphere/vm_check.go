@@ -36,7 +36,7 @@ func checkSockets(r *review) {
 	}
 	vm := r.settings()
 	cpus, cores := vm.Int("cpus"), vm.Int("coresPerSocket")
-	if r.isNew() && r.Want["template"] == nil {
+	if r.isNew() && isBlank(r.Want) {
 		cpus = max(cpus, 1)
 	}
 	if vm.Bool("autoCoresPerSocket") && !r.sets("coresPerSocket") {
@@ -147,5 +147,8 @@ func checkClone(r *review) {
 
 // home is the datastore of the VM's configuration.
 func (r *review) home() spec.Ref {
+	if r.sets("datastoreCluster") { // which has yet to choose
+		return spec.Ref{}
+	}
 	return cmp.Or(r.Want.Ref("datastore"), r.template().Ref("datastore"))
 }

@@ -46,8 +46,13 @@ func createVM(ctx context.Context, op *operation) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if op.Values["template"] != nil {
-		return cloneVM(ctx, op, place, initial)
+	switch {
+	case op.Values["template"] != nil:
+		return cloneVM(ctx, op, op.moRef(op.Values.Ref("template")), place, initial)
+	case op.Values["libraryItem"] != nil:
+		return deployLibraryItem(ctx, op, place, initial)
+	case op.Values["ovf"] != nil:
+		return importOVF(ctx, op, place, initial)
 	}
 	id, err := buildBlankVM(ctx, op, place, initial)
 	if err != nil {
@@ -86,11 +91,19 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	maps.DeleteFunc(initial, func(key string, _ any) bool { return initial.Text(key) == "" })
 	config.Name, config.ExtraConfig = op.name(), options(initial)
 	config.GuestId, config.NumCPUs, config.MemoryMB = cmp.Or(config.GuestId, defaultGuest), max(config.NumCPUs, 1), cmp.Or(config.MemoryMB, defaultMemoryMB)
-	config.Files = &types.VirtualMachineFileInfo{VmPathName: op.datastorePath(op.Values.Ref("datastore"))}
 	var err error
 	if config.DeviceChange, err = op.changeDevices(ctx, blankDeviceSet(), op.declaredParts("disks", "nics", "cdroms")); err != nil {
 		return "", err
 	}
+	config.Files = &types.VirtualMachineFileInfo{}
+	sizing := config
+	sizing.ExtraConfig = nil
+	if err := op.chooseDatastore(ctx, &place, &types.StoragePlacementSpec{
+		Type: string(types.StoragePlacementSpecPlacementTypeCreate), ConfigSpec: &sizing, ResourcePool: place.Pool, Host: place.Host, Folder: op.folderUnlessInVApp(place),
+	}); err != nil {
+		return "", err
+	}
+	config.Files.VmPathName = op.datastorePath(spec.Ref{ID: place.Datastore.Value})
 	if place.Pool.Type == moVApp {
 		return op.createdID(await(ctx, op, methods.CreateChildVM_Task, &types.CreateChildVM_Task{This: *place.Pool, Config: config, Host: place.Host}))
 	}
@@ -116,6 +129,8 @@ func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Va
 			})
 			if field == "disks" && want["datastore"] != nil {
 				part["datastore"] = want["datastore"]
+			} else if want["datastoreCluster"] != nil {
+				delete(part, "datastore")
 			}
 			inherited[field] = append(inherited.List(field), part)
 		}
@@ -126,8 +141,8 @@ func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Va
 // cloneVM leaves the clone stopped: the update that follows sets its hardware, and only then starts it.
 // Its NICs go into the clone call, since the customization must match them, and so does what may not read back.
 // A disk that it must not have is left to that update, where erasing it can only mean the clone's own copy.
-func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
-	source, err := op.FetchOne(ctx, op.moRef(op.Values.Ref("template")), devicesPath, markerPath, managerPath)
+func cloneVM(ctx context.Context, op *operation, template moRef, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
+	source, err := op.cloneSource(ctx, template)
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +156,20 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	if _, managed := api.Lookup[types.ManagedByInfo](source, managerPath); managed {
 		clone.Config.ManagedBy = &types.ManagedByInfo{} // the clone is not that extension's
 	}
-	if clone.Location.Disk, err = op.cloneLocators(devices); err != nil {
+	if source.Ref != template {
+		clone.Snapshot, clone.Location.DiskMoveType = &source.Ref, string(types.VirtualMachineRelocateDiskMoveOptionsCreateNewChildDiskBacking)
+	}
+	if clone.Config.VAppConfig, err = op.vAppChanges(source); err != nil {
+		return "", err
+	}
+	folder := op.folder("folder", folderOfVMs)
+	if err := op.chooseDatastore(ctx, &clone.Location, &types.StoragePlacementSpec{
+		Type: string(types.StoragePlacementSpecPlacementTypeClone), Vm: &template, Folder: &folder, CloneName: op.name(),
+		CloneSpec: &types.VirtualMachineCloneSpec{Location: clone.Location, Snapshot: clone.Snapshot},
+	}); err != nil {
+		return "", err
+	}
+	if clone.Location.Disk, err = op.cloneLocators(devices, clone.Location); err != nil {
 		return "", err
 	}
 	for _, nic := range devicesOf[types.BaseVirtualEthernetCard](devices) {
@@ -154,11 +182,11 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	if clone.Config.DeviceChange, err = op.changeDevices(ctx, devices, parts); err != nil {
 		return "", err
 	}
-	if clone.Customization, err = customizationSpec(op.Values, devices.nicSlots()); err != nil {
+	if clone.Customization, err = op.customizationSpec(ctx, devices.nicSlots()); err != nil {
 		return "", err
 	}
 	id, err := op.createdID(await(ctx, op, methods.CloneVM_Task, &types.CloneVM_Task{
-		This: source.Ref, Folder: op.folder("folder", folderOfVMs), Name: op.name(), Spec: clone,
+		This: template, Folder: folder, Name: op.name(), Spec: clone,
 	}))
 	if err == nil && clone.Customization != nil {
 		op.expectCustomization(id)
@@ -166,8 +194,23 @@ func cloneVM(ctx context.Context, op *operation, place types.VirtualMachineReloc
 	return id, err
 }
 
+// cloneSource reads the template or, for a linked clone, its snapshot, whose configuration the clone then has.
+func (op *operation) cloneSource(ctx context.Context, template moRef) (entity, error) {
+	if !op.Values.Bool("linkedClone") {
+		return op.FetchOne(ctx, template, devicesPath, markerPath, managerPath, vAppPath)
+	}
+	vm, err := op.FetchOne(ctx, template, snapshotPath)
+	if err != nil {
+		return vm, err
+	}
+	if currentSnapshot(vm) == nil {
+		return vm, errors.New("the template no longer has a snapshot for a linked clone to rest on")
+	}
+	return op.FetchOne(ctx, *currentSnapshot(vm), devicesPath, extraConfigPath, managerPath, vAppPath)
+}
+
 // cloneLocators places the template's disks, and refuses what the clone's disks could not become.
-func (op *operation) cloneLocators(devices *deviceSet) ([]types.VirtualMachineRelocateSpecDiskLocator, error) {
+func (op *operation) cloneLocators(devices *deviceSet, place types.VirtualMachineRelocateSpec) ([]types.VirtualMachineRelocateSpecDiskLocator, error) {
 	var locators []types.VirtualMachineRelocateSpecDiskLocator
 	for _, part := range op.Values.Records("disks") {
 		disk := deviceAt[*types.VirtualDisk](devices, part.Text("slot"))
@@ -179,11 +222,12 @@ func (op *operation) cloneLocators(devices *deviceSet) ([]types.VirtualMachineRe
 		case part["size"] != nil && part.Size("size") < diskSize(disk):
 			return nil, fmt.Errorf("disk %s cannot be smaller than the template's, which has %s", part.Text("slot"), diskSize(disk))
 		case part["datastore"] != nil || part["provisioning"] != nil:
-			locator := types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, Datastore: orZero(diskFile(disk).Datastore)}
-			if datastore := cmp.Or(part.Ref("datastore"), op.Values.Ref("datastore")); datastore.ID != "" {
+			locator := types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.Key, DiskMoveType: place.DiskMoveType}
+			locator.Datastore = orZero(cmp.Or(place.Datastore, diskFile(disk).Datastore))
+			if datastore := part.Ref("datastore"); datastore.ID != "" {
 				locator.Datastore = op.moRef(datastore)
 			}
-			if part["provisioning"] != nil {
+			if part["provisioning"] != nil && place.DiskMoveType == "" { // a linked clone's disk is a delta
 				locator.DiskBackingInfo = flatBacking(part.Text("provisioning"))
 			}
 			locators = append(locators, locator)

@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -141,8 +142,8 @@ func gatewayOf(custom, nic spec.Values) []string {
 }
 
 // customizationSpec has a setting for each of the clone's NICs, in their order.
-func customizationSpec(vm spec.Values, slots []int64) (*types.CustomizationSpec, error) {
-	custom := vm.Record("customization")
+func (op *operation) customizationSpec(_ context.Context, slots []int64) (*types.CustomizationSpec, error) {
+	custom := op.Values.Record("customization")
 	if custom == nil {
 		return nil, nil
 	}

@@ -17,7 +17,7 @@ import (
 // vmContents lists what a delete erases, and what stands in its way. A disk that must survive is detached first,
 // but that does not take it out of a snapshot, which Destroy_Task erases too.
 func vmContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
-	devices, snapshots := r.deviceSet(), api.Prop[types.VirtualMachineSnapshotInfo](r.entity, "snapshot").RootSnapshotList
+	devices, snapshots := r.deviceSet(), api.Prop[types.VirtualMachineSnapshotInfo](r.entity, snapshotPath).RootSnapshotList
 	for _, disk := range devicesOf[*types.VirtualDisk](devices) {
 		inSnapshot := len(snapshots) > 0 && len(chainOf(disk.Backing)) > 1
 		if manager := diskManager(disk); manager != "" {

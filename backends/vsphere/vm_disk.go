@@ -98,6 +98,9 @@ func warnOfProvisioning(r *review) {
 // warnOfDisksLeftBehind names the disks that are not on the VM's datastore, and whose own is not stated.
 // Where no document states disks they are not read, so only the move itself gets the warning.
 func warnOfDisksLeftBehind(r *review) {
+	if !r.isNew() && r.sets("datastoreCluster") {
+		r.report("datastoreCluster", "only its configuration moves, and its disks stay where they are. To move a disk, state one of the cluster's datastores for it once")
+	}
 	home := r.Stated.Ref("datastore")
 	if r.isNew() || home == (spec.Ref{}) {
 		return

@@ -65,6 +65,11 @@ func isPlatformKey(key string) bool {
 // secretWords mark a key that holds a secret, wherever they stand in it. cloudInit is kept under the first two.
 var secretWords = []string{"userdata", "metadata", "vendordata", "ignition", "passw", "privatekey", "secret", "token", "vnc.key"}
 
+func isSecretName(key string) bool {
+	key = strings.ToLower(key)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })
+}
+
 // harmlessGuestKeys are the only keys of a guest whose values are shown.
 var harmlessGuestKeys = []string{"guestinfo.hostname"}
 
@@ -73,10 +78,7 @@ func extraConfigField() field {
 		Name: "extraConfig", Type: spec.Map, Flags: spec.AlwaysShared | spec.MayBeSecret | spec.KeysInAnyCase, NormalizeKey: refuseMarkerKey, Equal: sameOption,
 		Doc:         "Advanced settings, whose keys match in any case. They are written without a restart, though most take effect only at the next start.",
 		PlatformKey: isPlatformKey,
-		SecretKey: func(key string) bool {
-			key = strings.ToLower(key)
-			return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })
-		},
+		SecretKey:   isSecretName,
 		GuestKey: func(key string) bool {
 			key = strings.ToLower(key)
 			return startsWithAny(key, "guestinfo.", "machine.id") && !slices.Contains(harmlessGuestKeys, key)

@@ -26,6 +26,7 @@ func placementFields() []field {
 		from(pool, readVMPool, "resourcePool"),
 		from(withFacts(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."), "outage"),
 			func(r *record) any { return r.datastoreOf(api.Prop[string](r.entity, homePath)) }, homePath),
+		datastoreClusterField(),
 	}
 }
 
@@ -169,11 +170,15 @@ func (op *operation) statedCompute() (node, error) {
 
 // relocate moves a VM between pools, hosts and datastores in one call.
 func (op *operation) relocate(ctx context.Context) error {
-	if !op.changes("cluster", "host", "resourcePool", "datastore") && !op.movesDisks() {
+	if !op.changes(placeFields...) && !op.movesDisks() {
 		return nil
 	}
 	place, err := op.placement(ctx)
 	if err != nil {
+		return err
+	}
+	request := &types.StoragePlacementSpec{Type: string(types.StoragePlacementSpecPlacementTypeRelocate), Vm: &op.self, RelocateSpec: new(place)}
+	if err := op.chooseDatastore(ctx, &place, request); err != nil {
 		return err
 	}
 	if place.Datastore != nil || op.movesDisks() {

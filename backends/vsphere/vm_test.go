@@ -45,6 +45,8 @@ func TestPowerOperationsAreThoseAnnounced(t *testing.T) {
 		{from: "datastore: filer", change: "cluster: other"},
 		{change: "datastore: filer"},
 		{change: "note: hello"},
+		{change: "datastoreCluster: fast"},
+		{from: fromOVA("disks: []"), change: "vAppProperties: {hostname: a}", power: restart},
 		{from: "note: hello", change: "note: null"},
 		{change: "extraConfig: {guestinfo.a: b}"},
 		{change: "customAttributes: {owner: me}"},
@@ -80,6 +82,7 @@ func TestPowerOperationsAreThoseAnnounced(t *testing.T) {
 	}
 	l := newLab(t)
 	l.apply(inventory("surroundings", surroundings))
+	l.addDatastoreClusters()
 	var changed []string
 	for i, test := range tests {
 		changed = append(changed, " "+test.change)

@@ -18,9 +18,9 @@ import (
 var (
 	configFields = []string{
 		"guestId", "firmware", "cpus", "coresPerSocket", "memory", "cpuHotAdd", "memoryHotAdd", "nestedVirtualization", "note",
-		"disks", "nics", "cdroms", "extraConfig",
+		"disks", "nics", "cdroms", "extraConfig", "vAppProperties",
 	}
-	placeFields = []string{"cluster", "host", "resourcePool", "datastore"}
+	placeFields = []string{"cluster", "host", "resourcePool", "datastore", "datastoreCluster"}
 )
 
 // impliedOfVM is the power state of a VM that is restarted, and the flag of a template that is made a VM for a change.
@@ -72,7 +72,7 @@ func (op *operation) changeStoppedVM(ctx context.Context) error {
 }
 
 func (op *operation) reread(ctx context.Context) (err error) {
-	op.Live.Native, err = op.FetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath)
+	op.Live.Native, err = op.FetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath, vAppPath)
 	return err
 }
 
@@ -86,6 +86,9 @@ func (op *operation) changeVM(ctx context.Context) error {
 		devices := newDeviceSet(op.native())
 		var err error
 		if config.DeviceChange, err = op.changeDevices(ctx, devices, op.Parts); err != nil {
+			return err
+		}
+		if config.VAppConfig, err = op.vAppChanges(op.native()); err != nil {
 			return err
 		}
 		if err := op.reconfigure(ctx, config); err != nil {

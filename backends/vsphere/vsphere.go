@@ -37,6 +37,8 @@ const (
 	kindCategory   = "TagCategory"
 	kindTag        = "Tag"
 	kindRole       = "Role"
+
+	kindLibraryItem = "LibraryItem"
 )
 
 // newerPaths has the version of the API that added each property that not every vCenter has.
@@ -54,7 +56,7 @@ func New() backends.Backend {
 	for _, k := range []*kind{
 		datacenterKind(), folderKind(), clusterKind(), hostKind(), poolKind(), datastoreKind(),
 		networkKind(), switchKind(), portGroupKind(), vmKind(), vmGroupKind(), hostGroupKind(), ruleKind(),
-		categoryKind(), tagKind(), roleKind(),
+		categoryKind(), tagKind(), roleKind(), libraryItemKind(),
 	} {
 		for _, f := range k.fields {
 			k.Fields = append(k.Fields, f.Field)

@@ -2,6 +2,7 @@ package change
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/diag"
@@ -51,9 +52,22 @@ func createOnlyTexts(doc *spec.Document) map[string]string {
 		if texts == nil {
 			texts = map[string]string{}
 		}
-		texts[field.Name] = values.Fingerprint(value)
+		texts[field.Name] = values.Fingerprint(withoutFolders(field, value))
 	}
 	return texts
+}
+
+// withoutFolders leaves of a record's paths only the files' names, as the rest differs from one checkout to the next.
+func withoutFolders(field *spec.Field, value any) any {
+	record, _ := value.(spec.Values)
+	for _, inner := range field.Fields {
+		if path := record.Text(inner.Name); inner.Has(spec.FilePath) && path != "" {
+			record = maps.Clone(record)
+			record[inner.Name] = filepath.Base(path)
+			value = record
+		}
+	}
+	return value
 }
 
 // outlineEntry names the hash of the files and templates in a field. It is one of its own, so that the field's stays as the

@@ -50,6 +50,8 @@ func (j *job) makeObject(ctx context.Context, task *plan.CreateTask) error {
 	if task.Marker != nil {
 		call.Marker = task.Marker.String()
 	}
+	start := time.Now()
+	call.Progress = func(what string) { j.onWait(what, time.Since(start), false) }
 	id, createErr := j.createOnce(ctx, call, task.Namesakes)
 	if id == "" {
 		return createErr

@@ -26,7 +26,8 @@ type moRef = types.ManagedObjectReference
 // harmless lists the methods in use that leave the inventory as it is.
 var harmless = map[string]bool{
 	"RetrieveServiceContent": true, "Login": true, "Logout": true, "CreateContainerView": true, "DestroyView": true,
-	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true, "QueryEvents": true,
+	"RetrievePropertiesEx": true, "ContinueRetrievePropertiesEx": true, "QueryEvents": true, "CreateImportSpec": true, "RecommendDatastores": true,
+	"GetCustomizationSpec": true,
 }
 
 // Client is a login to one vCenter, and the soap.RoundTripper for govmomi's methods.
@@ -35,11 +36,12 @@ type Client struct {
 	Content types.ServiceContent
 	REST    *RESTClient
 
-	settings *settings
-	soap     *soap.Client
-	tasks    *taskWatcher
-	newer    map[string][]int
-	log      func(backends.Request)
+	settings  *settings
+	soap      *soap.Client
+	tasks     *taskWatcher
+	newer     map[string][]int
+	log       func(backends.Request)
+	sandboxed bool
 
 	renewing sync.Mutex
 	logins   atomic.Int64
@@ -51,7 +53,7 @@ func Dial(ctx context.Context, site backends.Site, newer map[string][]int) (*Cli
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{settings: s, soap: soap.NewClient(s.url, false), log: site.Log, newer: newer}
+	c := &Client{settings: s, soap: soap.NewClient(s.url, false), log: site.Log, newer: newer, sandboxed: site.Getenv("INVCTL_SANDBOX") != ""}
 	c.REST = &RESTClient{settings: s, http: &c.soap.Client, log: site.Log}
 	c.tasks = &taskWatcher{client: c, pending: map[string]*pendingTask{}, typical: map[string]time.Duration{}}
 	// Long work is a task, which is polled, so one deadline suits every request of both protocols.

@@ -19,6 +19,7 @@ var readPrefixes = []string{
 	"CreateContainerView", "CreateListView", "ModifyListView", "ResetListView", "DestroyView", "CreateFilter",
 	"DestroyPropertyFilter", "CreatePropertyCollector", "DestroyPropertyCollector", "CreateCollectorFor",
 	"DestroyCollector", "SetCollectorPageSize", "ResetCollector", "RewindCollector", "DVSManagerLookup",
+	"CreateImportSpec", "RecommendDatastores",
 }
 
 // describe is a SOAP call as the tap sees it. A manager's call about one entity has that entity as its target.

@@ -44,6 +44,10 @@ func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.answer(w, r, f.soapExchange(r, method, body))
 	case strings.HasPrefix(r.URL.Path, restPrefix):
 		f.answer(w, r, f.restExchange(parseRESTCall(r, body)))
+	case strings.HasPrefix(r.URL.Path, "/rest/") && f.vcenter != nil:
+		f.answer(w, r, f.libraryExchange(r, body))
+	case strings.HasPrefix(r.URL.Path, uploadPrefix) && f.vcenter != nil:
+		f.answer(w, r, f.uploadExchange(r, body))
 	case strings.HasPrefix(r.URL.Path, vim25.Path):
 		f.model.Service.ServeMux.ServeHTTP(w, r)
 	default:

@@ -25,6 +25,9 @@ func (d *draft) addDelta(disk *types.VirtualDisk, parent *types.VirtualDiskFlatV
 // snapshot gives each disk a delta, which govmomi's own snapshots do not.
 func (v *vcenter) snapshot(vm *mo.VirtualMachine, name string) {
 	d, system := v.draftOf(vm), v.guests[vm.Self]
+	taken := &mo.VirtualMachineSnapshot{Config: *deepCopy(vm.Config), Vm: vm.Self}
+	taken.Self = reference{Type: "VirtualMachineSnapshot", Value: "snapshot-" + v.nextVersion()}
+	v.registry.Put(taken)
 	for _, disk := range devicesOf[*types.VirtualDisk](d.config) {
 		system.frozen = append(system.frozen, fileOf(disk))
 		d.addDelta(disk, backingOf(disk), fileOf(disk).datastore)
@@ -32,7 +35,8 @@ func (v *vcenter) snapshot(vm *mo.VirtualMachine, name string) {
 	if vm.Snapshot == nil {
 		vm.Snapshot = &types.VirtualMachineSnapshotInfo{}
 	}
-	vm.Snapshot.RootSnapshotList = append(vm.Snapshot.RootSnapshotList, types.VirtualMachineSnapshotTree{Name: name, Vm: vm.Self})
+	vm.Snapshot.RootSnapshotList = append(vm.Snapshot.RootSnapshotList, types.VirtualMachineSnapshotTree{Name: name, Vm: vm.Self, Snapshot: taken.Self})
+	vm.Snapshot.CurrentSnapshot = &taken.Self
 	v.unlist(vm)
 	d.commit(vm)
 }

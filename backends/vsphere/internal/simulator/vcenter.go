@@ -41,6 +41,8 @@ type vcenter struct {
 	leases   map[string]int // the number of each MAC address, from 1
 	events   []types.BaseEvent
 	esxi     map[string]HostLogin
+	items    []*libraryItem
+	uploads  map[string]*upload // by the path of their URL
 }
 
 // call is one SOAP request.
@@ -65,12 +67,14 @@ func newVCenter(service *vcsim.Service, tagging *tagging, options Options, dir s
 		options: options, dir: dir,
 		sessions: map[string]*sessionState{}, disks: map[datastoreFile]int64{}, homes: map[datastoreFile]bool{},
 		guests: map[reference]*guest{}, booting: map[reference]bool{}, leases: map[string]int{}, esxi: map[string]HostLogin{},
+		uploads: map[string]*upload{},
 	}
 	v.registry.AddHandler(v.stockTasks)
 	for _, register := range []func(){
 		v.handleRetrieval, v.handleUpdates, v.handleViews, v.handleFolders, v.handleNames, v.handleDestroy,
 		v.handleCreation, v.handleReconfigure, v.handlePower, v.handlePlacement, v.handleClusters, v.handleHosts,
-		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleEvents, v.handleLeftOut,
+		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleEvents,
+		v.handleImports, v.handleStorageDRS, v.handleLeftOut,
 	} {
 		register()
 	}
@@ -98,7 +102,7 @@ func handle[T, R any](v *vcenter, serve func(*call, *T, *R) error) {
 // switch, and logins without the password.
 func (v *vcenter) handleLeftOut() {
 	for _, request := range []any{
-		(*types.RegisterVM_Task)(nil), (*types.ImportVApp)(nil), (*types.CloneVApp_Task)(nil),
+		(*types.RegisterVM_Task)(nil), (*types.CloneVApp_Task)(nil),
 		(*types.QueryConfigTarget)(nil), (*types.DVSManagerLookupDvPortGroup)(nil),
 		(*types.LoginByToken)(nil), (*types.LoginExtensionByCertificate)(nil),
 	} {

@@ -25,6 +25,7 @@ type draft struct {
 	power      types.VirtualMachinePowerState
 	written    map[datastoreFile]int64 // disks that are new or have grown
 	erased     []datastoreFile
+	passwords  map[string]string // of vApp properties, which no read shows
 }
 
 func (v *vcenter) draftOf(vm *mo.VirtualMachine) *draft {
@@ -84,6 +85,9 @@ func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) 
 		if option := option.GetOptionValue(); !slices.Contains(keysOfFields, strings.ToLower(option.Key)) {
 			config.ExtraConfig = setOption(config.ExtraConfig, option)
 		}
+	}
+	if err := d.changeVApp(spec.VAppConfig); err != nil {
+		return err
 	}
 	if err := checkSettings(config); err != nil {
 		return err
@@ -193,6 +197,9 @@ func (d *draft) commit(vm *mo.VirtualMachine) {
 		d.disks[file] = size
 	}
 	d.homes[d.home] = true
+	if d.passwords != nil {
+		d.guests[vm.Self].passwords = d.passwords
+	}
 	vm.Config = d.config
 	vm.Config.ChangeVersion, vm.Config.Modified = d.nextVersion(), time.Now()
 	vm.Datastore, vm.Network = d.datastores(), d.networks()

@@ -140,7 +140,9 @@ func (c *call) draftClone(source *mo.VirtualMachine, folder *mo.Folder, request 
 	}
 	d := c.newDraft(deepCopy(source.Config), name, folder, datastoreFile{datastore: datastore.Self})
 	if location.DiskMoveType == string(types.VirtualMachineRelocateDiskMoveOptionsCreateNewChildDiskBacking) {
-		err = d.linkDisks()
+		if err = d.linkDisks(); request.Spec.Snapshot == nil {
+			err = invalidArgument("spec.snapshot")
+		}
 	} else {
 		err = d.transferDisks(location, true)
 	}
