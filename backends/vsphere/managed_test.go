@@ -275,6 +275,7 @@ func TestALinkedClonesBaseIsKept(t *testing.T) {
 	l.Snapshot(l.find("VirtualMachine", "parent"), "golden")
 	link := func() string {
 		l.await(l.handle("parent").Clone(t.Context(), object.NewFolder(l.Client.Client, l.vmRoot()), "clone", types.VirtualMachineCloneSpec{
+			Snapshot: l.vm("parent").Snapshot.CurrentSnapshot,
 			Location: types.VirtualMachineRelocateSpec{DiskMoveType: string(types.VirtualMachineRelocateDiskMoveOptionsCreateNewChildDiskBacking)},
 		}))
 		l.Snapshot(l.find("VirtualMachine", "clone"), "its own")
