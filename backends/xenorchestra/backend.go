@@ -95,6 +95,8 @@ type conn struct {
 	// detached has the IDs of the shared disks that this run has taken from a VM. They still count as shared,
 	// so that the last VM to lose one does as the plan said, and does not erase it.
 	detached sync.Map
+	// seenPools has a server by each pool's ID, for an account that cannot list them.
+	seenPools sync.Map
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
@@ -113,6 +115,9 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	}
 	if k.ReferenceOnly {
 		return "", fmt.Errorf("a %s can only be referred to", k.Name)
+	}
+	if c.isSelfService() && k.Name != kindVM {
+		return "", fmt.Errorf(needsAdmin, "make or change a "+k.Name)
 	}
 	if call.Action == backends.Create {
 		return k.create(ctx, c, call)

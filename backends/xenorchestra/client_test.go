@@ -58,7 +58,7 @@ func TestSigningIn(t *testing.T) {
 		"no address":                  {refusal: "set XOA_URL"},
 		"no credentials":              {env: map[string]string{"XOA_URL": l.URL}, refusal: "set XOA_TOKEN"},
 		"a wrong token":               {options: spec.Values{"token": "canary"}, env: l.env, refusal: "refused the credentials"},
-		"no administrator":            {options: spec.Values{"username": "guest", "password": "canary"}, env: l.env, refusal: "is not an administrator"},
+		"no administrator":            {options: spec.Values{"username": "guest", "password": "canary"}, env: l.env},
 		"a password in the address":   {options: spec.Values{"url": "ws://a:canary@" + host}, refusal: "holds credentials"},
 		"another scheme":              {options: spec.Values{"url": "ftp://" + host}, refusal: "must start with https://"},
 		"XOA_INSECURE":                {env: map[string]string{"XOA_URL": l.URL, "XOA_INSECURE": "perhaps"}, refusal: "true or false"},

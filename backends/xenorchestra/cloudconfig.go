@@ -23,6 +23,7 @@ var cloudConfigFields = fields{
 	custom(spec.Field{Name: "type", Enum: []string{configUser, configNetwork}, Default: configUser, Flags: spec.Immutable, Doc: "Whether it is user data or network configuration."}),
 	bind("template", spec.Field{Name: "template", Flags: spec.NeededToCreate | spec.Sensitive | spec.MayBeSecret,
 		Doc: "The text. It often holds keys and passwords, so it is compared but never printed or exported."}),
+	selfServiceFact,
 }
 
 var cloudConfigKind = kind{
@@ -33,7 +34,7 @@ var cloudConfigKind = kind{
 			if p.Changes("template") && textOf(p.Want["template"]) == "" {
 				return []spec.FieldError{{Field: "template", Message: "cannot be empty"}}
 			}
-			return nil
+			return checkMayWrite(p)
 		},
 		Terraform: map[string]string{"xenorchestra_cloud_config": "id"},
 	},

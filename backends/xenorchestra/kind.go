@@ -76,6 +76,9 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 	}
 	for i := range objects {
 		objects[i].Kind = k.Name
+		if v.conn.isSelfService() {
+			k.restrict(&objects[i])
+		}
 		slices.SortFunc(objects[i].Contents, func(a, b spec.Ref) int { return cmp.Compare(a.ID, b.ID) })
 		objects[i].Contents = slices.Compact(objects[i].Contents)
 		if ids == nil {

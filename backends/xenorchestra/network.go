@@ -16,7 +16,7 @@ import (
 
 var networkFields = fields{
 	nameField("name_label", "The network's name."),
-	poolField(spec.NeededToCreate|spec.Immutable, "interfaces", "bondMembers"),
+	poolField(spec.NeededToCreate|spec.Immutable, "interfaces", "bondMembers", selfServiceFact.Name),
 	custom(descriptionField),
 	custom(spec.Field{Name: "interface", Flags: spec.Immutable, Doc: "The hosts' interface that carries the VLAN, such as eth0 or bond0."}),
 	custom(spec.Field{Name: "vlan", Type: spec.Int, Flags: spec.Immutable, Normalize: kit.Between(0, 4094), Doc: "The VLAN's number. It needs interface."}),
@@ -42,7 +42,7 @@ var networkKind = kind{
 		},
 		// Xen Orchestra cannot take a VLAN off a network and put it back, so a network that is replaced goes first.
 		Claims:    []spec.Claim{{Name: "VLAN", Field: "vlan", Within: []string{"pool", "interface"}}},
-		Check:     checkInterface,
+		Check:     func(p spec.Proposal) []spec.FieldError { return append(checkMayWrite(p), checkInterface(p)...) },
 		Terraform: map[string]string{"xenorchestra_network": "id", "xenorchestra_bonded_network": "id"},
 	},
 	fields:     networkFields,

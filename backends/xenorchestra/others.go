@@ -92,6 +92,9 @@ func (v *view) tenantOf(vm *record) string {
 	if vm.ResourceSet == "" || vm.Creation == nil || vm.Creation.User == v.conn.self.ID {
 		return ""
 	}
+	if v.conn.isSelfService() {
+		return "with ID " + vm.Creation.User // it cannot list users
+	}
 	if creator := v.allUsers()[vm.Creation.User]; creator != nil && creator.Permission != permissionAdmin {
 		return creator.Email
 	}

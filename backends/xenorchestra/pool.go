@@ -24,6 +24,7 @@ var poolKind = kind{
 			{Name: "cpus", Type: spec.Int, Flags: spec.ReadOnly}, {Name: "memory", Type: spec.Size, Flags: spec.ReadOnly},
 			{Name: "localStorage", Type: spec.List, Of: spec.Text, Flags: spec.ReadOnly},
 		}}),
+		selfServiceFact,
 		facts("interfaces", spec.Text, "The master's interfaces that can carry a VLAN."),
 		facts("bondMembers", spec.Text, "The master's interfaces that are part of a bond."),
 	},

@@ -17,6 +17,9 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 		if err != nil {
 			return nil, err
 		}
+		if err := c.checkMayList(selection); err != nil {
+			return nil, err
+		}
 		if selection.IDs == nil {
 			types = append(types, k.bulkTypes()...)
 		}

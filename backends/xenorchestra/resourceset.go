@@ -12,11 +12,13 @@ import (
 
 type resourceSet struct {
 	source
+	Name     string   `json:"name"`
 	Subjects []string `json:"subjects"`
 	Objects  []string `json:"objects"`
 	Tags     []string `json:"tags"`
 	Limits   map[string]struct {
 		Total *float64 `json:"total"` // absent where only usage is counted
+		Usage float64  `json:"usage"`
 	} `json:"limits"`
 }
 
@@ -40,12 +42,14 @@ var resourceSetFields = fields{
 	custom(spec.Field{Name: "limits", Type: spec.Record, Fields: limitFields, Doc: "Totals over all its VMs; null lifts one. They do not bind administrators."}),
 	bind("shareByDefault", spec.Field{Name: "shareByDefault", Type: spec.Bool, Doc: "Whether the web interface offers to share a new VM with all subjects."}),
 	tagsField("Tags for the VMs that its subjects create."),
+	quotaFact("left", "What it has left of each limit."), selfServiceFact,
 }
 
 var resourceSetKind = kind{
 	Kind: spec.Kind{
 		Name: kindResourceSet, ShortNames: []string{"rs"},
 		Doc:       "A self-service quota: who may create VMs, from what, and how much.",
+		Check:     func(p spec.Proposal) []spec.FieldError { return checkMayWrite(p) },
 		Terraform: map[string]string{"xenorchestra_resource_set": "id"},
 	},
 	fields:  resourceSetFields,
@@ -71,7 +75,7 @@ func listResourceSets(v *view, ids []string) (objects []backends.Object) {
 		object.Native = set
 		maps.Copy(object.Values, spec.Values{
 			"subjects": refsTo(set.Subjects, v.subject), "objects": refsTo(set.Objects, usable),
-			"limits": set.limitValues(), "tags": spec.ListOf(userTags(set.Tags)),
+			"limits": set.totals(), "left": set.left(), "tags": spec.ListOf(userTags(set.Tags)),
 		})
 		for _, vm := range v.membersOf(set.ID) { // a delete would strip them of every ACL
 			object.Contents = append(object.Contents, spec.Ref{Kind: kindVM, ID: vm.ID, Name: vm.Name})
@@ -81,15 +85,40 @@ func listResourceSets(v *view, ids []string) (objects []backends.Object) {
 	return objects
 }
 
-func (set resourceSet) limitValues() spec.Values {
+// setOf returns the resource set that a VM is in, or nil.
+func (v *view) setOf(vm *record) *resourceSet {
+	if vm.ResourceSet == "" {
+		return nil
+	}
+	return v.allResourceSets()[vm.ResourceSet]
+}
+
+func quotaFact(name, doc string) field {
+	f := fact(name, spec.Record, doc)
+	for _, limit := range limitFields {
+		f.Fields = append(f.Fields, spec.Field{Name: limit.Name, Type: limit.Type, Flags: spec.ReadOnly})
+	}
+	return f
+}
+
+func (set resourceSet) totals() spec.Values {
+	return set.amounts(func(total, _ float64) float64 { return total })
+}
+
+func (set resourceSet) left() spec.Values {
+	return set.amounts(func(total, used float64) float64 { return max(0, total-used) })
+}
+
+// amounts has a value for each limit that is set.
+func (set resourceSet) amounts(amount func(total, used float64) float64) spec.Values {
 	values := spec.Values{}
 	for _, field := range limitFields {
-		switch total := set.Limits[field.Name].Total; {
-		case total == nil:
+		switch limit := set.Limits[field.Name]; {
+		case limit.Total == nil:
 		case field.Type == spec.Size:
-			values[field.Name] = spec.Bytes(*total)
+			values[field.Name] = spec.Bytes(amount(*limit.Total, limit.Usage))
 		default:
-			values[field.Name] = int64(*total)
+			values[field.Name] = int64(amount(*limit.Total, limit.Usage))
 		}
 	}
 	return values

@@ -54,6 +54,9 @@ func (s server) name() string { return cmp.Or(s.Label, s.Host, s.ID) }
 
 // fetchServers refuses to go on without a pool: its objects leave the cache with no error, as if they were deleted.
 func (v *view) fetchServers(ctx context.Context) error {
+	if v.conn.isSelfService() {
+		return v.inferServers(ctx)
+	}
 	var all []server
 	if err := v.conn.api.Read(ctx, "server.getAll", nil, &all); err != nil {
 		return err

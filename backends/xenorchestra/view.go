@@ -31,6 +31,7 @@ type view struct {
 	cloudConfigs   map[string]*cloudConfig
 	networkConfigs map[string]*cloudConfig
 	jobs           map[string]*job
+	rights         rights               // of an account that is no administrator
 	setMembers     map[string][]*record // VMs by resource set
 
 	noContents bool // the selection being decoded does without them
@@ -43,10 +44,14 @@ type view struct {
 }
 
 func newView(c *conn) *view {
-	return &view{
+	v := &view{
 		conn: c, records: map[string]*record{}, types: map[string]bool{}, setMembers: map[string][]*record{},
 		wantedIDs: map[string]bool{}, wantedLists: map[string]func(context.Context) error{},
 	}
+	if c.isSelfService() { // the server would refuse to list these
+		v.users, v.groups, v.acls = map[string]*user{}, map[string]*group{}, map[string]*acl{}
+	}
+	return v
 }
 
 // find returns a record that may be absent.

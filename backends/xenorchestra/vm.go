@@ -21,7 +21,7 @@ const (
 
 var vmFields = fields{
 	nameField("name_label", "The VM's name."),
-	poolField(spec.NeededToCreate|spec.Immutable, "hosts", "defaultStorage", "highAvailability", "platformVersion"),
+	poolField(spec.NeededToCreate|spec.Immutable, "hosts", "defaultStorage", "highAvailability", "platformVersion", selfServiceFact.Name),
 	custom(spec.Field{Name: "template", Type: spec.Reference, To: []string{kindTemplate}, Within: inPool, Flags: spec.NeededToCreate | spec.CreateOnly,
 		Doc: "What to clone. The VM gets the template's disks, and none of its NICs."}),
 	custom(spec.Field{Name: "fullCopy", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Copy the template's disks in full, in place of a fast clone."}),
@@ -34,7 +34,7 @@ var vmFields = fields{
 	bind("high_availability", spec.Field{Name: "highAvailability", Enum: []string{noRestartPriority, "best-effort", restartPriority}, Doc: "What the pool does for it when its host fails."}).
 		orElse(noRestartPriority, ""),
 	bind("affinityHost", spec.Field{Name: "affinityHost", Type: spec.Reference, To: []string{kindHost}, Within: inPool, Flags: spec.Nullable, Doc: "The host to prefer at the next start."}),
-	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable, Facts: []string{"objects"},
+	custom(spec.Field{Name: "resourceSet", Type: spec.Reference, To: []string{kindResourceSet}, Flags: spec.Nullable, Facts: []string{"objects", "left"},
 		Doc: "The set that it counts against. Joining makes the set's subjects admins of the VM; leaving removes every ACL on it."}),
 	custom(spec.Field{Name: "blockedOperations", Type: spec.Parts, Of: spec.Text, Doc: "Operations that the pool refuses, such as destroy or clean_shutdown. invctl never bypasses one."}),
 	vmTagsField(),
@@ -61,6 +61,7 @@ var vmFields = fields{
 	facts("snapshotNetworks", spec.Text, "The IDs of the networks that its snapshots have NICs on."),
 	fact("currentSet", spec.Text, "The ID of the resource set that it is in before any change."),
 	facts("setObjects", spec.Text, "The IDs of that set's objects."),
+	quotaFact("setLeft", "What that set has left of each limit."),
 	fact("runsXenOrchestra", spec.Bool, "Whether Xen Orchestra itself runs in it, so that it is never stopped or deleted."),
 }
 
@@ -180,18 +181,24 @@ func decodeVM(v *view, r *record) backends.Object {
 		values["host"] = r.Container
 	}
 	// A VM that was imported can name a set of another Xen Orchestra.
-	if r.ResourceSet != "" && v.allResourceSets()[r.ResourceSet] != nil {
+	if set := v.setOf(r); set != nil {
 		values["resourceSet"] = spec.Ref{Kind: kindResourceSet, ID: r.ResourceSet}
-		values["currentSet"], values["setObjects"] = r.ResourceSet, spec.ListOf(v.allResourceSets()[r.ResourceSet].Objects)
+		values["currentSet"], values["setObjects"] = r.ResourceSet, spec.ListOf(set.Objects)
+		values["setLeft"] = set.left()
 	}
 	object := backends.Object{Marker: markerIn(r.Tags), Values: values, Native: m, Losses: m.losses(v), Undeletable: m.undeletable()}
 	object.Copied = r.Creation == nil || m.isDormantReplica()
 	object.ManagedBy, object.Owner = m.manager(), v.tenantOf(r)
 	if object.Owner != "" && object.Marker == "" {
 		object.OnRequest = "of self-service users"
+	} else if object.Owner != "" {
+		object.PrunedBy = "user " + object.Owner // who may have an inventory of the same name
 	}
 	// A replica has its source's name. With a marker the engine knows it for a copy; without, it must not be a candidate.
 	object.External = object.Marker == "" && m.isDormantReplica()
+	if !v.mayAdminister(r) {
+		v.withhold(r, &object)
+	}
 	return object
 }
 

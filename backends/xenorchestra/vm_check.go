@@ -53,6 +53,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 	c.checkSnapshots()
 	c.checkHosts()
 	c.checkProtection()
+	c.checkSelfService()
 	return c.findings
 }
 

@@ -130,10 +130,10 @@ func (c *vmCheck) addedNICs() []spec.Values {
 	return slices.DeleteFunc(c.Want.Records("nics"), func(nic spec.Values) bool { return inSlot(c.Live.Records("nics"), nic.Int("slot")) != nil })
 }
 
-// checkInSet refuses a device from outside the VM's resource set. A VM joins its first set only when it has its devices.
+// checkInSet refuses a device from outside the VM's resource set. An administrator's VM joins its first set only when it has its devices.
 func (c *vmCheck) checkInSet(field, device string, slot int64, noun string, used spec.Ref) {
 	set := c.Want.Ref("resourceSet")
-	if c.Live["resourceSet"] == nil || set == (spec.Ref{}) {
+	if c.Live["resourceSet"] == nil && !c.pool.Bool(selfServiceFact.Name) || set == (spec.Ref{}) {
 		return
 	}
 	allowed := slices.Contains(c.Live.Texts("setObjects"), used.ID)

@@ -95,6 +95,13 @@ func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) 
 	if err := c.addDiskParams(ctx, args, call, template); err != nil {
 		return "", api.Unsent(err)
 	}
+	if c.isSelfService() {
+		set, err := c.require(ctx, kindResourceSet, call.Values.Ref("resourceSet").ID)
+		if err != nil {
+			return "", api.Unsent(err)
+		}
+		args["resourceSet"], args["share"] = set.ID, set.Values.Bool("shareByDefault")
+	}
 	var id string
 	err = c.api.Write(ctx, "vm.create", args, &id)
 	if kit.IsUnknown(err) && call.Marker != "" {
@@ -189,16 +196,17 @@ func checkInheritedSize(disk spec.Values, has spec.Bytes) error {
 	return nil
 }
 
-// finishVM does before the first boot what vm.create cannot. The resource set is among that, because vm.create
-// would add the set's tags and an ACL for our own user; and blocks are, because one could stop the boot.
+// finishVM does before the first boot what vm.create cannot. For an administrator the resource set is among that, because
+// vm.create would add the set's tags and an ACL for our own user; and blocks are, because one could stop the boot.
 func (e *editor) finishVM(ctx context.Context, want spec.Values, template *machine) error {
-	if err := e.awaitChange(ctx, "the new VM", func(backends.Object) bool { return true }); err != nil {
+	shows := func(vm backends.Object) bool { return !e.isSelfService() || vm.Values["resourceSet"] != nil }
+	if err := e.awaitChange(ctx, "the new VM", shows); err != nil {
 		return err
 	}
 	if err := e.prepareBoot(ctx, want, template); err != nil {
 		return err
 	}
-	if set := want.Ref("resourceSet").ID; set != "" {
+	if set := want.Ref("resourceSet").ID; set != "" && !e.isSelfService() {
 		if err := e.moveToSet(ctx, set); err != nil {
 			return err
 		}

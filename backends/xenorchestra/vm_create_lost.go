@@ -19,7 +19,7 @@ func (c *conn) followLostCreate(ctx context.Context, call backends.Call, lost er
 	err := pollFor(c.patience.cache).Until(ctx, func() (string, error) {
 		marked, err := newView(c).query(ctx, api.Params{"type": typeVM, "tags": []string{call.Marker}})
 		for _, vm := range marked {
-			if vm.Creation != nil { // a copy has none
+			if vm.Creation != nil && vm.Creation.User == c.self.ID { // a copy has none
 				id = vm.ID
 				return "", nil
 			}
@@ -36,7 +36,7 @@ func (c *conn) followLostCreate(ctx context.Context, call backends.Call, lost er
 		case vm == nil:
 			id = ""
 			return "", errors.New("Xen Orchestra has given it up and deleted it: its log says why") //nolint:staticcheck // a name
-		case machineOf(*vm).hasDevicesOf(call.Values):
+		case machineOf(*vm).hasDevicesOf(call.Values) && (!c.isSelfService() || vm.ManagedBy == ""): // the account's ACL comes last
 			return "", nil
 		default:
 			return "its disks and NICs", nil

@@ -150,6 +150,9 @@ func (e *editor) setNIC(ctx context.Context, vif *record, before, after spec.Val
 	}
 	if network := after.Ref("network").ID; network != vif.Network {
 		args["network"] = network
+		if e.isSelfService() { // without it, the server asks for a role on the network
+			args.WithText("resourceSet", machineOf(e.live).ResourceSet)
+		}
 	}
 	old := machineOf(e.live).VIFs
 	var now *record

@@ -51,7 +51,6 @@ type Times struct {
 // Account is the user that a socket is signed in as.
 type Account struct {
 	ID          string      `json:"id"`
-	Email       string      `json:"email"`
 	Permission  string      `json:"permission"`
 	Preferences Preferences `json:"preferences"`
 }
@@ -128,8 +127,6 @@ func (c *Client) authenticate(ctx context.Context, s *socket) (Account, error) {
 	case HasCode(err, codeBadCredentials): // the server does not say which was wrong
 		return self, fmt.Errorf("%s refused the credentials: the name or the password is wrong, or the account has a second factor; "+
 			"one with one-time passwords needs a token, in XOA_TOKEN or the site's token", c.config.Address())
-	case err == nil && self.Permission != "admin":
-		return self, fmt.Errorf("%q is not an administrator of %s: use an account with the admin permission, as others cannot read everything", self.Email, c.config.Address())
 	default:
 		return self, err
 	}

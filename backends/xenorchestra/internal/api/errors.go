@@ -58,7 +58,10 @@ func (e *Error) Error() string {
 		}
 	}
 	if e.Code == codeUnauthorized {
-		text += " (the account must be an administrator, and a VM in a resource set can use only that set's objects)"
+		text += " (the account lacks a right, or a VM in a resource set would use an object from outside that set)"
+	}
+	if e.Message == "unknown error from the peer" {
+		text += " (Xen Orchestra tells only administrators why: ask one to look in its log)"
 	}
 	return text
 }

@@ -8,7 +8,7 @@ type access int
 
 const (
 	adminOnly access = iota
-	byACL            // as adminOnly, since ACLs grant nothing here
+	byACL            // see permits
 	signedIn
 	anyone
 )
@@ -84,6 +84,7 @@ var readMethods = map[string]method{
 	"group.getAll":                     {run: listing[*group]},
 	"job.getAll":                       {run: listing[*job]},
 	"acl.get":                          {run: listing[*acl]},
+	"acl.getCurrentPermissions":        {access: signedIn, run: (*world).currentPermissions},
 	"resourceSet.getAll":               {access: signedIn, run: (*world).listResourceSets},
 	"cloudConfig.getAll":               {access: signedIn, run: listCloudConfigs("")},
 	"cloudConfig.getAllNetworkConfigs": {access: signedIn, run: listCloudConfigs(networkConfigType)},

@@ -96,7 +96,7 @@ func (w *world) dispatch(sess *session, name string, params args) (json.RawMessa
 		return nil, &Error{Code: codeUnknownMethod, Message: "method not found: " + name, Data: name}
 	}
 	r := request{args: params, session: sess, user: find[*user](w.stored, sess.userID)}
-	if (m.access != anyone && r.user == nil) || (m.access < signedIn && !r.isAdmin()) {
+	if (m.access != anyone && r.user == nil) || (m.access < signedIn && !r.isAdmin() && (m.access != byACL || !w.permits(name, r))) {
 		return nil, unauthorized()
 	}
 	if err := m.checkParams(params); err != nil {
