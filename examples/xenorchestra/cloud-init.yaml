@@ -15,6 +15,7 @@ spec:
   description: ${var.description}
   cpus: 2
   memory: ${var.memory}
+  affinityHost: ${var.host?} # only with --var host=lab-1
   # These two apply only at creation. Editing them later gives a warning, never a new VM.
   cloudConfig: |
     #cloud-config
