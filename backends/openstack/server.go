@@ -160,10 +160,15 @@ func readServer(r *reader, found record, object *backends.Object) error {
 	if err := cmp.Or(err, readKeyPair(r, found, object), readServerGroup(r, found, object), readDisks(r, found, object), readNICs(r, found, object)); err != nil {
 		return err
 	}
-	if status := found.text("status"); (status == "BUILD" || status == "ERROR") && !values.Has("image") {
+	if isUnbuilt(found) && !values.Has("image") {
 		markRootUnknown(values) // it may never have got its volume
 	}
 	return nil
+}
+
+// isUnbuilt tells a server that is being made, or whose making may have failed.
+func isUnbuilt(server record) bool {
+	return server.text("status") == "BUILD" || server.text("status") == "ERROR"
 }
 
 // readKeyPair reports a key pair only if the caller has it. Names are per user, and another's would be another key.

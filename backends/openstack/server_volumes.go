@@ -43,8 +43,9 @@ func attachmentsOf(r *reader, server record) ([]attachment, error) {
 	root := slices.IndexFunc(all, func(a attachment) bool {
 		return a.isFirstDisk(server) && (!hasImage || a.volume.text("bootable") == "true")
 	})
-	if !hasImage {
-		root = max(root, 0)
+	if !hasImage && root < 0 {
+		// Until Nova has made a server's root volume, it lists only the data volumes.
+		root = slices.IndexFunc(all, func(a attachment) bool { return !isUnbuilt(server) || a.doomed || a.volume.text("bootable") != "false" })
 	}
 	for i := range all {
 		a := &all[i]

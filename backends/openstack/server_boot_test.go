@@ -77,3 +77,13 @@ func TestAVolumeGrowsBeforeANewServerTakesIt(t *testing.T) {
 		t.Error(conformance.Describe(p))
 	}
 }
+
+func TestADataVolumeIsNotTakenForARootThatIsYetToBeMade(t *testing.T) {
+	t.Parallel()
+	s := newCatalogue(t)
+	s.lists(stagedCinder+"volumes/detail", `{"id": "v", "name": "v", "size": 1, "status": "reserved", "bootable": "false"}`)
+	s.lists(stagedNova+"servers/detail", `{"id": "x", "name": "x", "status": "BUILD", "image": "", "metadata": {},
+		"flavor": {"original_name": "m1.tiny"}, "os-extended-volumes:volumes_attached": [{"id": "v"}]}`)
+	d := s.driver()
+	d.MustPlanEmpty(d.Load(inventory(serverWith("rootVolumeSize: 5GiB, volumes: [v]"))), engine.Options{})
+}
