@@ -148,7 +148,10 @@ func TestASwapThatThePlatformWouldAllowGoesThroughAFreeState(t *testing.T) {
 		return manifest("ours", "Network lan", vmAt("web", web, "powerState: running"), vmAt("api", api, "powerState: running"))
 	}
 	h.mustApply(files("a", "b"), plainly)
-	h.expectSteps(files("b", "a"), plainly, "update VM/web", "update VM/api", "update VM/web")
+	p := h.expectSteps(files("b", "a"), plainly, "update VM/web", "update VM/api", "update VM/web")
+	if reason := p.Operations[0].Changes[0].Reason; reason != "" {
+		t.Errorf("no document asks for the NIC to go, and yet it is %q", reason)
+	}
 }
 
 func TestNoPartIsYieldedThatCouldNotBeAddedAgain(t *testing.T) {

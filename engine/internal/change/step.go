@@ -74,6 +74,9 @@ func (s *Set) newUpdate(o *Object, goal diff.Goal, report *diag.Report) (*Step, 
 	for _, problem := range result.Problems {
 		report.Refuse(o, "", "it must give up its name first: %s", problem.Message)
 	}
+	for i := range result.Changes {
+		result.Changes[i].Reason = "" // it would cite a document
+	}
 	st.show(result.Changes, s.Bindings.Label)
 	return st, result
 }
