@@ -211,7 +211,7 @@ func compareSites(saved, now []Site) (differences []error) {
 	for _, site := range now {
 		switch i := slices.IndexFunc(saved, func(other Site) bool { return other.Name == site.Name }); {
 		case i < 0:
-			differences = append(differences, fmt.Errorf("site %s is not in the saved plan", site.Name))
+			differences = append(differences, fmt.Errorf("site %s was not in the plan", site.Name))
 		case saved[i].Endpoint != site.Endpoint:
 			differences = append(differences, fmt.Errorf("site %s was %s, and is now %s", site.Name, saved[i].Endpoint, site.Endpoint))
 		case saved[i] != site:

@@ -28,6 +28,8 @@ type Input struct {
 	Exclude []string
 	// Templates, if not nil, has the text of every template by its path, and no template is read from its file.
 	Templates map[string]string
+
+	revised map[string][]byte // what stands in place of some files
 }
 
 // The limits on text, which are checked before it is parsed. docs/file-format.md states them.
@@ -42,6 +44,7 @@ type reader struct {
 	*errorList
 	seen                  map[string]bool
 	varFiles              map[string]bool
+	revised               map[string][]byte
 	exclude               exclusions
 	dirs                  map[string]string // by file, the directory that its relative paths start from
 	bytes, values, chunks int
@@ -139,6 +142,9 @@ func (r *reader) walk(dir string, sources *[]tree.Chunk) (found bool) {
 }
 
 func (r *reader) file(path string) []tree.Chunk {
+	if data, ok := r.revised[path]; ok {
+		return r.split(path, filepath.Dir(path), bytes.NewReader(data))
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		r.fail(path, err)

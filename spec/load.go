@@ -25,7 +25,7 @@ const (
 // Its error is a multierror of every *Error, in the order of the files, and prints one on each line.
 func Load(in Input, schemas []*Schema) (*Files, error) {
 	l := &loader{
-		reader:     reader{errorList: newErrorList(), dirs: map[string]string{}},
+		reader:     reader{errorList: newErrorList(), dirs: map[string]string{}, revised: in.revised},
 		components: map[tree.Position]bool{},
 		schemas:    schemas,
 		sites:      map[string]Site{},

@@ -24,7 +24,7 @@ func applyCommand() *cli.Command {
 			"invctl apply -f inventory/",
 			"invctl apply -f inventory/ --yes --allow-restart 'vm/web-*'",
 			"invctl apply prod.plan"),
-		Flags:  slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{maxDeleteFlag(), maxUnavailableFlag()}, runFlags()),
+		Flags:  slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{maxDeleteFlag(), maxUnavailableFlag(), undoOutFlag()}, runFlags()),
 		Action: runApply,
 	}
 }
@@ -83,14 +83,20 @@ func carryOut(c *cli.Context, r *request) error {
 		if err := out.Plan(); err != nil || c.Bool(flagDryRun) {
 			return err
 		}
-		if len(plan.Operations) == 0 {
-			return out.Report(nil)
+		var allowed engine.Consent
+		if len(plan.Operations) > 0 {
+			allowed, err = approve(ctx, c, r, plan)
+			if err = unlessInterrupted(ctx, err); err != nil {
+				return err
+			}
 		}
-		allowed, err := approve(ctx, c, r, plan)
-		if err = unlessInterrupted(ctx, err); err != nil {
-			return err
-		}
-		return execute(ctx, c, session, plan, allowed, out)
+		// Even an empty plan writes its undo file, so that an older one is not taken for this run's.
+		return withUndoLog(c, r, plan, func(record func(engine.Event) error) error {
+			if len(plan.Operations) == 0 {
+				return out.Report(nil)
+			}
+			return execute(ctx, c, session, plan, allowed, out, record)
+		})
 	})
 }
 
@@ -112,7 +118,10 @@ func newRunOutput(c *cli.Context, r *request, plan *engine.Plan) runOutput {
 	return render.NewTextRun(os.Stdout, plan, textOptions(os.Stdout, c.Command.Name, missing))
 }
 
-func execute(ctx context.Context, c *cli.Context, session *engine.Session, plan *engine.Plan, allowed engine.Consent, out runOutput) error {
+// execute starts nothing new once record has failed.
+func execute(ctx context.Context, c *cli.Context, session *engine.Session, plan *engine.Plan, allowed engine.Consent, out runOutput, record func(engine.Event) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	// Bars are redrawn in place, so nothing else may write to their terminal meanwhile.
 	alone := !c.Bool(flagVerbose) && c.String(flagOutput) == "text"
 	meter := progress.New(os.Stderr, plan, alone && canDraw(os.Stderr))
@@ -123,6 +132,9 @@ func execute(ctx context.Context, c *cli.Context, session *engine.Session, plan 
 		Consent: allowed, Parallelism: c.Int(flagParallelism), Timeout: c.Duration(flagTimeout), Stop: ctx.Done(),
 		Probe: probeFor(plan.Sites), OnWait: meter.Wait,
 		OnEvent: func(event engine.Event) {
+			if record(event) != nil {
+				stop()
+			}
 			meter.Event(event)
 			out.Event(event)
 		},

@@ -73,7 +73,7 @@ func candidates(app *cli.App, before []string, typed string) []string {
 		return append(flagNames(command), "--help")
 	}
 	switch command.Name {
-	case "get", "export", "delete", "release":
+	case "get", "export", "delete", "release", "pull":
 		return kindNames(typed)
 	case "explain":
 		return slices.Concat(kindNames(typed), fieldPaths(typed), keyPaths(typed))

@@ -73,7 +73,7 @@ func newApp() *cli.App {
 			"invctl sandbox -- invctl apply -f examples/opennebula/cluster.yaml",
 			"invctl plan --help"),
 		Commands: []*cli.Command{
-			planCommand(), applyCommand(), deleteCommand(), releaseCommand(), unlockCommand(), exportCommand(), getCommand(),
+			planCommand(), applyCommand(), deleteCommand(), releaseCommand(), unlockCommand(), undoCommand(), pullCommand(), exportCommand(), getCommand(),
 			validateCommand(), renderCommand(), explainCommand(), schemaCommand(), sandboxCommand(), completionCommand(), versionCommand(),
 		},
 		HideVersion:               true,

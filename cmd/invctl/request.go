@@ -19,18 +19,25 @@ type request struct {
 	options engine.Options
 	consent consent
 	saved   *engine.SavedPlan // what the plan must equal, if it comes from a file
+	undo    *engine.Undo      // the run that it takes back, if it does
+}
+
+func inputOf(c *cli.Context) (spec.Input, error) {
+	if !c.IsSet(flagFilename) {
+		return spec.Input{}, fmt.Errorf("no files: name them with -f PATH, or see %s --help", c.Command.HelpName)
+	}
+	return spec.Input{Paths: c.StringSlice(flagFilename), Stdin: os.Stdin, Exclude: c.StringSlice(flagExclude),
+		VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar)}, nil
 }
 
 func loadFiles(c *cli.Context) (*spec.Files, error) {
-	if !c.IsSet(flagFilename) {
-		return nil, fmt.Errorf("no files: name them with -f PATH, or see %s --help", c.Command.HelpName)
+	in, err := inputOf(c)
+	if err != nil {
+		return nil, err
 	}
-	paths := c.StringSlice(flagFilename)
-	files, err := spec.Load(spec.Input{
-		Paths: paths, Stdin: os.Stdin, VarFiles: c.StringSlice(flagVarFile), Vars: c.StringSlice(flagVar), Exclude: c.StringSlice(flagExclude),
-	}, allSchemas())
+	files, err := spec.Load(in, allSchemas())
 	if err == nil && files.Inventory == "" && len(files.Documents) == 0 { // as a failed generator leaves: it must not pass for "no changes"
-		return nil, fmt.Errorf("-f %s declares nothing: check the path, or the command that wrote it", strings.Join(paths, " -f "))
+		return nil, fmt.Errorf("-f %s declares nothing: check the path, or the command that wrote it", strings.Join(in.Paths, " -f "))
 	}
 	if err == nil {
 		showWarnings(files)
@@ -95,6 +102,9 @@ func parsePattern(text string, sites []spec.Site) (engine.Pattern, error) {
 func (r *request) plan(ctx context.Context, session *engine.Session) (*engine.Plan, error) {
 	if r.saved != nil {
 		return r.saved.Replan(ctx, session)
+	}
+	if r.undo != nil {
+		return r.undo.Plan(ctx, session, r.options)
 	}
 	snapshot, err := session.Read(ctx, r.files, r.options)
 	if err != nil {

@@ -55,11 +55,14 @@ jobs:
           ref: main # its tip, so that a run that is repeated later does not apply old files
           persist-credentials: false
       # A plan that restarts or erases something stops here, before any write, and names the flags that it needs.
-      - run: invctl apply -f inventory/ --prune --yes --lock-timeout 15m
+      - run: invctl apply -f inventory/ --prune --yes --lock-timeout 15m --undo-out "$RUNNER_TEMP/run.undo"
         env:
           INVCTL_LOCK_HOLDER: github-run-${{ github.run_id }}
           GOVC_USERNAME: ${{ secrets.WRITER_USERNAME }}
           GOVC_PASSWORD: ${{ secrets.WRITER_PASSWORD }}
+      - uses: actions/upload-artifact@v4 # for invctl undo, above all after a failure
+        if: always()
+        with: {name: undo, path: "${{ runner.temp }}/run.undo", if-no-files-found: ignore}
 
   drift:
     if: github.event_name == 'schedule'

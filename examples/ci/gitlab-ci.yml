@@ -25,7 +25,10 @@ apply:
   interruptible: false
   script:
     # A plan that restarts or erases something stops here, before any write, and names the flags that it needs.
-    - invctl apply -f inventory/ --prune --yes --lock-timeout 15m
+    - invctl apply -f inventory/ --prune --yes --lock-timeout 15m --undo-out run.undo
+  artifacts: # for invctl undo, above all after a failure
+    when: always
+    paths: [run.undo]
 
 drift:
   rules:

@@ -12,6 +12,7 @@
 package bind
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/diag"
@@ -23,7 +24,16 @@ import (
 // Bind matches the documents of each site and resolves all that they want. An object that one of the replace
 // patterns names gives its document to a new one.
 func Bind(files *spec.Files, sites []*live.Site, replace []plan.Pattern) ([]*Bindings, *diag.Report) {
+	return BindWithout(files, sites, replace, nil)
+}
+
+// Additive is an ownership that no file can state. It adds the declared links, and removes only those that are absent.
+const Additive spec.Ownership = "additive"
+
+// BindWithout is Bind where no document may take the objects that leaving names by ID, and their keys count as free.
+func BindWithout(files *spec.Files, sites []*live.Site, replace, leaving []plan.Pattern) ([]*Bindings, *diag.Report) {
 	return bindAll(files, sites, nil, func(m *matcher) {
+		m.leaving = maps.Collect(m.b.NamedByID(leaving))
 		m.matchAll(replace)
 		m.checkFormerKeys()
 		m.resolver.resolveIntents()

@@ -3,11 +3,13 @@ package bind
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
@@ -130,4 +132,16 @@ func (b *Bindings) describe(o *Object) string {
 		}
 	}
 	return fmt.Sprintf("id:%s (%s)", o.Ref.ID, strings.Join(details, ", "))
+}
+
+// NamedByID yields the live objects that patterns of the form SITE/Kind/id:VALUE name.
+func (b *Bindings) NamedByID(patterns []plan.Pattern) iter.Seq2[*Object, bool] {
+	return func(yield func(*Object, bool) bool) {
+		for _, p := range patterns {
+			o := b.objects[spec.Ref{Kind: p.Kind, ID: strings.TrimPrefix(p.Name, "id:")}]
+			if p.Site == b.Site.Name && o != nil && !yield(o, true) {
+				return
+			}
+		}
+	}
 }

@@ -35,6 +35,7 @@ type matcher struct {
 	declarations []*declaration // by kind and key
 	replace      []plan.Pattern
 	takenByName  map[*Object]bool // and not by ID or marker
+	leaving      map[*Object]bool // no document may take these
 	faults       faults
 }
 
@@ -84,7 +85,7 @@ func (m *matcher) matchID(d *declaration) {
 		return
 	}
 	o := m.b.objects[spec.Ref{Kind: doc.Kind.Name, ID: doc.ID}]
-	holders := slices.DeleteFunc(slices.Clone(m.b.MarkedAs(doc.Kind.Name, doc.Name)), (*Object).IsAnotherUsers)
+	holders := slices.DeleteFunc(m.markedAs(doc.Kind, doc.Name), (*Object).IsAnotherUsers)
 	switch {
 	case o == nil:
 		m.giveUp(d, gone, field, "there is no %s with id %s: correct metadata.id, or remove it to match by name or create", doc.Kind.Name, doc.ID)
@@ -100,6 +101,10 @@ func (m *matcher) matchID(d *declaration) {
 	}
 }
 
+func (m *matcher) markedAs(kind *spec.Kind, key string) []*Object {
+	return slices.DeleteFunc(slices.Clone(m.b.MarkedAs(kind.Name, key)), func(o *Object) bool { return m.leaving[o] })
+}
+
 func (m *matcher) matchKey(d *declaration) { m.matchMarker(d, d.doc.Name) }
 
 func (m *matcher) matchFormerKey(d *declaration) {
@@ -110,7 +115,7 @@ func (m *matcher) matchFormerKey(d *declaration) {
 
 func (m *matcher) matchMarker(d *declaration, key string) {
 	// Another user may have an inventory of the same name.
-	holders := preferring(m.b.MarkedAs(d.doc.Kind.Name, key), func(o *Object) bool { return hasIntendedOwner(d.doc, o, m.b.Site.Endpoint.User) })
+	holders := preferring(m.markedAs(d.doc.Kind, key), func(o *Object) bool { return hasIntendedOwner(d.doc, o, m.b.Site.Endpoint.User) })
 	switch len(holders) {
 	case 0:
 	case 1:
@@ -167,7 +172,7 @@ func (m *matcher) namesakes(d *declaration) []*Object {
 	if kind.Field(spec.NameField) == nil && !values.AllKnown(want, fields) {
 		return nil // it takes a value from an object that is yet to be created
 	}
-	return slices.DeleteFunc(slices.Clone(m.b.Like(kind, want, fields)), func(o *Object) bool { return o.Doc != nil && !m.takenByName[o] })
+	return slices.DeleteFunc(slices.Clone(m.b.Like(kind, want, fields)), func(o *Object) bool { return o.Doc != nil && !m.takenByName[o] || m.leaving[o] })
 }
 
 func (m *matcher) give(d *declaration, o *Object) {

@@ -13,11 +13,15 @@ import (
 )
 
 // ConvergeOptions are the flags of plan and apply.
-type ConvergeOptions struct{ Prune, Adopt, KeepReplaced bool }
+type ConvergeOptions struct {
+	Prune, Adopt, KeepReplaced bool
+	// Created names, by ID, the objects that an undo deletes.
+	Created []plan.Pattern
+}
 
 // Converge makes the platform agree with the documents.
 func Converge(b *bind.Bindings, options ConvergeOptions) (*Set, *diag.Report) {
-	deletions, report := Unwanted(b, options.Prune)
+	deletions, report := Unwanted(b, options.Prune, options.Created...)
 	if options.KeepReplaced {
 		deletions.keepReplaced()
 	}

@@ -72,6 +72,9 @@ func (p *objectPlanner) planCreate(o *Object) {
 		}
 	}
 
+	if o.Predecessor != nil {
+		task.Predecessor = o.Predecessor.Ref
+	}
 	o.Create = p.set.add(o, task)
 	o.Create.show(diff.Describe(o.Kind, task.Values, p.b.Label), p.b.Label)
 	inherited := diff.Inherited(task.Goal, p.inherit(o, task.Goal), p.b.Label)

@@ -11,8 +11,8 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// This file is the only place that decides to delete an object. There are four ways: --prune, --replace,
-// invctl delete, and a parent whose children are exclusive or absent. Each has its guard in guards.go.
+// This file is the only place that decides to delete an object. There are five ways: --prune, --replace,
+// invctl delete, invctl undo, and a parent whose children are exclusive or absent. Each has its guard in guards.go.
 
 const orphanReason = "orphan"
 
@@ -33,8 +33,14 @@ func (d Deletion) IsPruned() bool { return d.DeleteReason == orphanReason }
 type Deletions map[*bind.Object]Deletion
 
 // Unwanted returns what an apply deletes: replaced objects, undeclared children and, if it prunes, orphans.
-func Unwanted(b *bind.Bindings, prune bool) (Deletions, *diag.Report) {
+// created names, by ID, what the run that is being undone has created.
+func Unwanted(b *bind.Bindings, prune bool, created ...plan.Pattern) (Deletions, *diag.Report) {
 	deletions, report := Deletions{}, &diag.Report{}
+	for o := range b.NamedByID(created) {
+		if deleteGuard(o, true).allows(o, report) {
+			deletions[o] = Deletion{DeleteReason: "the run created it"}
+		}
+	}
 	for _, o := range b.Existing {
 		switch {
 		case o.Successor != nil && replaceGuard(o).allows(o, report):

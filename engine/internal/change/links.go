@@ -27,6 +27,7 @@ type linkPlanner struct {
 	shared map[relation.Link]bool
 	prune  bool
 
+	unasked   []UnaskedLink
 	additions map[relation.Link]*Step
 	removals  map[relation.Link]*Step // an unlink, or the link that moves the member away
 }

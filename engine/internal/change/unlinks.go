@@ -1,11 +1,28 @@
 package change
 
 import (
+	"github.com/invctl/invctl/engine/internal/bind"
+	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/marker"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/relation"
 	"github.com/invctl/invctl/spec"
 )
+
+// UnaskedLink is a live link that the document at one end would have removed, or would be warned of.
+type UnaskedLink struct {
+	At relation.End
+	relation.Link
+}
+
+// UnaskedLinks lists them.
+func UnaskedLinks(b *bind.Bindings) []UnaskedLink {
+	s, report := newSet(b, nil), &diag.Report{}
+	planObjects(s, report, false)
+	links := newLinkPlanner(s, report)
+	links.planDeclared(false)
+	return links.unasked
+}
 
 // planUndeclared applies each document's ownership and absent to the live links that nobody declares.
 func (p *linkPlanner) planUndeclared() {
@@ -20,8 +37,9 @@ func (p *linkPlanner) planUndeclared() {
 			}
 			if reason, at := p.removalRule(o, field, link); reason != "" {
 				p.planRemoval(&plan.UnlinkTask{Link: link}, at, reason)
+				p.unasked = append(p.unasked, UnaskedLink{end, link})
 			} else if o.Intent.Values.Has(field.Name) && o.Doc.Ownership[field.Name] == "" {
-				left[end] = append(left[end], link)
+				left[end], p.unasked = append(left[end], link), append(p.unasked, UnaskedLink{end, link})
 			}
 		}
 		if left[end] != nil {
@@ -72,6 +90,7 @@ func (p *linkPlanner) removalRule(o *Object, field *spec.Field, link relation.Li
 	}
 	switch here := (statement{o.Object, field.Name}); {
 	case !o.Intent.Values.Has(field.Name):
+	case o.Doc.Ownership[field.Name] == bind.Additive:
 	case field.Type == spec.Link:
 		return field.Name + " is null", here
 	case o.Doc.Ownership[field.Name] == spec.Exclusive:

@@ -74,3 +74,6 @@ func Meets(field *spec.Field, live, want any) bool {
 	compared.Flags &^= spec.CreateOnly
 	return live != nil && !values.IsUnknown(live) && same(&compared, live, want)
 }
+
+// Same reports whether a plan would find nothing to change in a value.
+func Same(field *spec.Field, live, want any) bool { return same(field, live, want) }

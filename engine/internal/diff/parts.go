@@ -226,3 +226,24 @@ func (x *partIndex) find(part any) []int {
 func sameKey(field *spec.Field, live, want any) bool {
 	return live == want || field.Equal != nil && !values.Empty(live) && field.Equal(live, want)
 }
+
+// MatchParts returns, for each declared part, the index of the live one that it names, or -1.
+func MatchParts(field *spec.Field, live, declared []any) []int {
+	order, matches := make([]int, len(declared)), make([]int, len(declared))
+	for i := range order {
+		order[i], matches[i] = i, -1
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(statedKey(field, declared[b])) - len(statedKey(field, declared[a])) })
+	index, taken := newPartIndex(field, live), map[int]bool{}
+	for _, i := range order {
+		if found := slices.DeleteFunc(index.find(declared[i]), func(j int) bool { return taken[j] }); len(found) > 0 {
+			matches[i], taken[found[0]] = found[0], true
+		}
+	}
+	return matches
+}
+
+// PartPath names one part, by its key or else by its content.
+func PartPath(field *spec.Field, part any, name values.Namer) string {
+	return field.Name + "[" + partLabel(field, part, name) + "]"
+}

@@ -4,6 +4,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -22,7 +23,15 @@ type Plan struct {
 	// Restarts counts the running VMs that go down for a restart or a replacement, of which MaxUnavailable are down at a time.
 	Restarts       int `json:"restarts,omitempty"`
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+
+	read []*live.Site
 }
+
+// SitesRead returns what a plan was made from, or nil if it was read from a file.
+func SitesRead(p *Plan) []*live.Site { return p.read }
+
+// SetSitesRead attaches that.
+func SetSitesRead(p *Plan, sites []*live.Site) { p.read = sites }
 
 // Site names an endpoint that was read.
 type Site struct {

@@ -47,6 +47,8 @@ type CreateTask struct {
 	Namesakes []string
 	// Replaces is the object that has made way for it, if there is one.
 	Replaces *Retirement
+	// Predecessor is the object that it replaces, even if that is deleted first.
+	Predecessor spec.Ref
 	// Addresses are those that its templates need.
 	Addresses []AddressSource
 	Marking

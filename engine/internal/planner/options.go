@@ -39,6 +39,14 @@ type Options struct {
 	KeepReplaced bool
 	// MaxUnavailable is how many VMs a run may have down for a restart or a replacement; 0 means 1.
 	MaxUnavailable int
+
+	created []plan.Pattern
+}
+
+// Undoing returns options that also delete the objects that the run to be undone has created.
+func Undoing(options Options, created []plan.Pattern) Options {
+	options.created = created
+	return options
 }
 
 // job is the entry points of one mode. Nothing beyond jobFor asks which mode it is.
@@ -74,14 +82,16 @@ func jobFor(options Options) job {
 	}
 	return job{
 		bind: func(files *spec.Files, sites []*live.Site) ([]*bind.Bindings, *diag.Report) {
-			return bind.Bind(files, sites, options.Replace)
+			return bind.BindWithout(files, sites, options.Replace, options.created)
 		},
 		change: func(b *bind.Bindings) (*change.Set, *diag.Report) {
-			return change.Converge(b, change.ConvergeOptions{Prune: options.Prune, Adopt: options.Adopt, KeepReplaced: options.KeepReplaced})
+			return change.Converge(b, change.ConvergeOptions{Prune: options.Prune, Adopt: options.Adopt, KeepReplaced: options.KeepReplaced, Created: options.created})
 		},
-		deletions: func(b *bind.Bindings) (change.Deletions, *diag.Report) { return change.Unwanted(b, options.Prune) },
-		compares:  true,
-		deletes:   options.Prune || len(options.Replace) > 0,
+		deletions: func(b *bind.Bindings) (change.Deletions, *diag.Report) {
+			return change.Unwanted(b, options.Prune, options.created...)
+		},
+		compares: true,
+		deletes:  options.Prune || len(options.Replace)+len(options.created) > 0,
 	}
 }
 

@@ -57,6 +57,7 @@ func New(files *spec.Files, sites []*live.Site, options Options) (*plan.Plan, er
 		p.MaxUnavailable = atATime
 	}
 	focus.narrow(p)
+	plan.SetSitesRead(p, sites)
 	plan.HideSecrets(p, files.Documents)
 	slices.SortStableFunc(p.Warnings, func(a, b plan.Warning) int {
 		return cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))

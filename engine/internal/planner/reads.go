@@ -33,8 +33,8 @@ func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Opt
 			}
 		}
 	}
-	for _, pattern := range options.Only {
-		if pattern.Backend == "" || pattern.Backend == schema.Name {
+	for _, pattern := range slices.Concat(options.Only, options.created) {
+		if (pattern.Backend == "" || pattern.Backend == schema.Name) && schema.Kind(pattern.Kind) != nil {
 			required.Add(schema, pattern.Kind)
 		}
 	}

@@ -31,3 +31,9 @@ func (c Chunk) Locate(n *Node, offset int) Position {
 	}
 	return n.Position.After(written[:last])
 }
+
+// Offset returns where a line and a column, counted as the parser counts them, are in the chunk's text.
+func (c Chunk) Offset(line, column int) int {
+	start := cursor{line: 1, column: 1}
+	return start.advance(c.Text, line, column)
+}

@@ -32,7 +32,7 @@ func (c Chunk) Parse(report Report) *Node {
 	if err == nil {
 		// Only reading on reveals text after the value, such as a line that is indented less than the first.
 		if err = decoder.Decode(&rest); err == nil {
-			report(c.at(rest.Line, rest.Column), "put --- on a line of its own")
+			report(c.At(rest.Line, rest.Column), "put --- on a line of its own")
 			return NewEmpty(c.Start, Invalid)
 		}
 	}
@@ -50,8 +50,8 @@ func (c Chunk) Parse(report Report) *Node {
 	return NewOversized(c.Start)
 }
 
-// at turns a line and column of the chunk, counted from 1, into a place in its file.
-func (c Chunk) at(line, column int) Position {
+// At turns a line and column of the chunk, counted from 1, into a place in its file.
+func (c Chunk) At(line, column int) Position {
 	if c.Start.Line == 0 {
 		return c.Start
 	}
@@ -85,7 +85,7 @@ func (b *builder) refuse(at Position, message string) *Node {
 }
 
 func (b *builder) build(source *yaml.Node, depth int) *Node {
-	at := b.chunk.at(source.Line, source.Column)
+	at := b.chunk.At(source.Line, source.Column)
 	var n *Node
 	switch {
 	case b.refused || depth > MaxDepth:

@@ -27,16 +27,14 @@ type Chunk struct {
 	json  bool
 }
 
+// IsJSON reports whether the chunk is one value of a JSON file.
+func (c Chunk) IsJSON() bool { return c.json }
+
 // Clean turns a file as an editor saved it into UTF-8 with no byte-order mark and with "\n" for line ends.
 func Clean(data []byte) ([]byte, error) {
-	if order, ok := utf16Order(data); ok {
-		if len(data)%2 != 0 {
-			return nil, errors.New("the file looks like UTF-16 but is cut short; save it as UTF-8")
-		}
-		var err error
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, fmt.Errorf("reading UTF-16: %w", err)
-		}
+	data, _, err := ToUTF8(data)
+	if err != nil {
+		return nil, err
 	}
 	const mark = "\uFEFF"
 	data = bytes.TrimPrefix(data, []byte(mark))
@@ -47,6 +45,22 @@ func Clean(data []byte) ([]byte, error) {
 		}
 	}
 	return data, nil
+}
+
+// ToUTF8 decodes a file, with any byte-order mark, and returns the way back too.
+func ToUTF8(data []byte) (text []byte, encode func([]byte) ([]byte, error), err error) {
+	order, ok := utf16Order(data)
+	if !ok {
+		return data, func(text []byte) ([]byte, error) { return text, nil }, nil
+	}
+	if len(data)%2 != 0 {
+		return nil, nil, errors.New("the file looks like UTF-16 but is cut short; save it as UTF-8")
+	}
+	encoding := unicode.UTF16(order, unicode.IgnoreBOM)
+	if text, err = encoding.NewDecoder().Bytes(data); err != nil {
+		err = fmt.Errorf("reading UTF-16: %w", err)
+	}
+	return text, encoding.NewEncoder().Bytes, err
 }
 
 func utf16Order(data []byte) (unicode.Endianness, bool) {

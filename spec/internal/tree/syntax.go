@@ -29,14 +29,14 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 		return state(holder, name, "line") + 1, state(holder, name, "column") + 1
 	}
 	if has("unknown anchor") {
-		return c.at(mark("event", "start_mark")),
+		return c.At(mark("event", "start_mark")),
 			"this alias names no earlier anchor of the same document; put text that starts with * in quotes"
 	}
 	line, column := mark("parser", "problem_mark")
 	text := c.line(line)
 	indent := text[:len(text)-len(bytes.TrimLeft(text, " \t"))]
 	if tab := bytes.IndexByte(indent, '\t'); tab >= 0 && (has("tab") || has("any token")) {
-		return c.at(line, tab+1), "this line is indented with a tab; YAML needs spaces"
+		return c.At(line, tab+1), "this line is indented with a tab; YAML needs spaces"
 	}
 	if at, leftover := c.leftover(line); leftover != "" {
 		return at, leftover
@@ -59,7 +59,7 @@ func (c Chunk) explain(decoder *yaml.Decoder, err error) (Position, string) {
 	case has("escape"):
 		hint = "; put text with backslashes in single quotes"
 	}
-	return c.at(line, column), "invalid YAML: " + problem + hint
+	return c.At(line, column), "invalid YAML: " + problem + hint
 }
 
 // NoBreakSpace is the message for what a web page or a word processor puts in place of a space.
@@ -82,11 +82,11 @@ func (c Chunk) leftover(last int) (Position, string) {
 		case number > last:
 			return Position{}, ""
 		case bytes.HasPrefix(line, []byte("```")):
-			return c.at(number, 1), "this line is a Markdown fence, and no YAML; remove it"
+			return c.At(number, 1), "this line is a Markdown fence, and no YAML; remove it"
 		case conflictMarker.Match(line):
-			return c.at(number, 1), "this line marks a merge conflict; resolve it"
+			return c.At(number, 1), "this line marks a merge conflict; resolve it"
 		case number >= last-1 && strayNoBreak.Match(line):
-			return c.at(number, len(strayNoBreak.Find(line))-1), NoBreakSpace
+			return c.At(number, len(strayNoBreak.Find(line))-1), NoBreakSpace
 		}
 	}
 	return Position{}, ""

@@ -1,0 +1,112 @@
+package engine_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
+)
+
+// record has the next apply write an undo file. It is never closed, as after a kill.
+func (h *harness) record(path string, files *spec.Files, p *engine.Plan) {
+	log, err := engine.NewUndoLog(path, files, p)
+	if err != nil {
+		h.t.Fatalf("%v", err)
+	}
+	h.applyOptions.OnEvent = func(event engine.Event) {
+		if h.ctx.Err() == nil {
+			_ = log.Note(event)
+		}
+	}
+}
+
+// undo plans and applies the way back, and records that in turn if it is given a path.
+func (h *harness) undo(path, recordAs string) (p *engine.Plan, err error) {
+	h.applyOptions.OnEvent = nil
+	u, err := engine.ReadUndo(path, h.schemas())
+	if err != nil {
+		return nil, err
+	}
+	err = h.session(u.Files.Sites, func(session *engine.Session) error {
+		if p, err = u.Plan(h.ctx, session, engine.Options{MaxUnavailable: 100}); err != nil {
+			return err
+		}
+		if recordAs != "" {
+			h.record(recordAs, u.Files, p)
+		}
+		_, err := session.Apply(h.ctx, p, h.applyOptions)
+		return err
+	})
+	return p, err
+}
+
+func scratchDir(t *rapid.T) string {
+	dir, err := os.MkdirTemp("", "invctl-test-")
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// unlisted returns how the objects that the first world had differ in the second, and those that only the second has.
+// It passes over what the plan's warnings name, and over references to those.
+func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wrong []string) {
+	listed := func(w *world, ref spec.Ref) bool {
+		return slices.ContainsFunc(p.Warnings, func(warning engine.Warning) bool {
+			return warning.Kind == ref.Kind && (warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
+		})
+	}
+	mentionsListed := func(line string) bool {
+		return slices.ContainsFunc(want.refs(), func(ref spec.Ref) bool { return listed(want, ref) && strings.Contains(line+" ", want.label(want, ref)) }) ||
+			slices.ContainsFunc(got.refs(), func(ref spec.Ref) bool { return listed(got, ref) && strings.Contains(line, got.label(want, ref)) })
+	}
+	for line := range strings.Lines(differences(want, want, got)) {
+		if !mentionsListed(line) {
+			wrong = append(wrong, line)
+		}
+	}
+	return wrong
+}
+
+func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
+	checkProperty(t, map[string]int{"undone": 50, "wholly": 20, "after a fault": 20}, func(t *rapid.T, counts tally) {
+		s, priorities := drawWith(t, "scenario", drawScenario), drawPriorities(t)
+		m := drawWith(t, "mishap", func(d *dice) mishap { return mishap{d.below(12), d.flip(), pick(d, "crash", "error", "", "")} })
+		if !s.exact || slices.ContainsFunc(s.before.objects, func(o backends.Object) bool { return o.Marker != "" && stampOf(&o).id == "" }) {
+			return // an undo also completes a create that an earlier run left unfinished
+		}
+		path := filepath.Join(scratchDir(t), "undo.json")
+		h, v, _ := s.run(t, func(h *harness, p *engine.Plan) {
+			files, _ := h.load(s.text())
+			if inAnyOrder(p, priorities); m.Sort != "" {
+				m.befall(h, 12)
+			}
+			h.record(path, files, p)
+		})
+		names := map[spec.Ref]string{}
+		for _, op := range v.plan.Operations {
+			names[spec.Ref{Kind: op.Kind, ID: op.LiveID}] = op.Name
+		}
+		h = harnessOn(t, h.Platform)
+		h.OnCall = nil
+		p, err := h.undo(path, "")
+		// A replacement that stays may hold a name or an address that another object had, and the plan refuses that.
+		if needsItsLinks(err) || p == nil && len(s.options.Replace) > 0 && strings.Contains(err.Error(), "already has") {
+			return
+		}
+		v.require(err == nil, "undo: %v", err)
+		wrong := unlisted(s.before, worldOf(h.Platform), p, names)
+		v.require(len(wrong) == 0, "after the undo\n%s\nthere is still\n%s", describe(p), strings.Join(wrong, ""))
+		counts.note("undone", len(p.Operations) > 0)
+		counts.note("wholly", len(p.Operations) > 0 && len(p.Warnings) == 0)
+		counts.note("after a fault", m.Sort != "")
+	})
+}

@@ -1,0 +1,100 @@
+package engine_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/invctl/invctl/engine"
+	"github.com/invctl/invctl/spec"
+)
+
+// recorded applies, and returns the undo file.
+func (h *harness) recorded(t *testing.T, text string, options engine.Options) string {
+	path := filepath.Join(t.TempDir(), "undo.json")
+	files, _ := h.load(text)
+	if _, err := h.apply(text, options, func(p *engine.Plan) { h.record(path, files, p) }); err != nil {
+		t.Fatal(err)
+	}
+	h.applyOptions.OnEvent = nil
+	return path
+}
+
+func (h *harness) mustUndo(path, recordAs string) *engine.Plan {
+	h.t.Helper()
+	p, err := h.undo(path, recordAs)
+	if err != nil {
+		h.t.Fatalf("undo: %v", err)
+	}
+	return p
+}
+
+var (
+	beforeRun = manifest("ours", "Network lan", "Category c", "Tag t {category: c}", "Folder old",
+		"VM web {folder: old, cpus: 1, tags: [], nics: [], extra: {a: b}, disks: [{slot: 0, size: 1GiB}]}")
+	afterRun = manifest("ours", "Network lan", "Category c", "Tag t {category: c}", "Folder new",
+		"VM web {folder: new, cpus: 2, tags: [t], nics: [{slot: 0, network: lan}], extra: {a: c, token: {env: TOKEN}}, disks: [{slot: 0, size: 2GiB}]}")
+)
+
+func afterARecordedRun(t *testing.T) (*harness, string) {
+	h := newHarness(t)
+	h.env["TOKEN"], h.applyOptions.Parallelism = "canary", 1 // one at a time, so that the IDs are those of the sample
+	h.mustApply(beforeRun, plainly)
+	return h, h.recorded(t, afterRun, engine.Options{Prune: true})
+}
+
+func TestUndoAndTheUndoOfThat(t *testing.T) {
+	for _, sample := range []string{"", "testdata/undo-v1.json"} {
+		h, path := afterARecordedRun(t)
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "canary") {
+			t.Errorf("the secret is in\n%s", data)
+		}
+		if sample != "" {
+			path = sample
+		}
+		again := filepath.Join(t.TempDir(), "again.json")
+		h.expectWarnings(h.mustUndo(path, again), "it was deleted, and is made anew", "disks[0] cannot come back")
+		h.expectWarnings(h.mustPlanEmpty(strings.Replace(beforeRun, "1GiB", "2GiB", 1), engine.Options{Prune: true}))
+
+		h.expectWarnings(h.mustUndo(again, ""), "it was deleted, and is made anew", "extra[token] cannot come back")
+		if p := h.mustPlan(afterRun, engine.Options{Prune: true}); len(p.Operations) != 1 || len(p.Operations[0].Changes) != 1 {
+			t.Errorf("more than the secret is missing:\n%s", describe(p))
+		}
+	}
+}
+
+func TestUndoRefusesAnObjectThatHasChangedSince(t *testing.T) {
+	for want, edit := range map[string]func(h *harness){
+		"VM/web on memory cannot be undone: cpus has changed since":     func(h *harness) { h.Set(h.ref("VM", "web"), "cpus", int64(8)) },
+		"Folder/new on memory cannot be undone: name has changed since": func(h *harness) { h.Set(h.ref("Folder", "new"), "name", "other") },
+		"VM/web on memory cannot be undone: it has been deleted since":  func(h *harness) { h.Remove(h.ref("VM", "web")) },
+		"VM/theirs": func(h *harness) { h.Add("VM", "theirs", spec.Values{"folder": h.ref("Folder", "new")}) },
+	} {
+		h, path := afterARecordedRun(t)
+		edit(h)
+		h.TakeCalls()
+		_, err := h.undo(path, "")
+		if h.expectError(err, want); len(h.TakeCalls()) > 0 {
+			t.Errorf("%s: it wrote", want)
+		}
+	}
+}
+
+func TestUndoOfAReplacement(t *testing.T) {
+	text := manifest("ours", "Network lan", "VM web {powerState: running, nics: [{slot: 0, network: lan, ip: a}]}")
+	for _, kept := range []bool{true, false} {
+		h := newHarness(t)
+		h.mustApply(text, plainly)
+		old := h.ref("VM", "web")
+		p := h.mustUndo(h.recorded(t, text, engine.Options{Replace: h.patterns("VM/web"), KeepReplaced: kept}), "")
+		stays := slices.ContainsFunc(p.Warnings, func(w engine.Warning) bool {
+			return strings.Contains(w.Message, "that it replaced (id "+old.ID+") has gone")
+		})
+		if (h.ref("VM", "web") == old) != kept || stays == kept || len(h.Objects("VM")) != 1 {
+			t.Errorf("kept %v:\n%s", kept, describe(p))
+		}
+		h.mustPlanEmpty(text, engine.Options{Prune: true})
+	}
+}
