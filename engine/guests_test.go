@@ -303,6 +303,16 @@ func TestAVMThatAKilledRunLeftDownCanBeKept(t *testing.T) {
 	h.expectWarnings(h.mustPlan(text, keep))
 }
 
+func TestPruningAfterAKilledReplaceWarnsUnlessItWaits(t *testing.T) {
+	withGuests(t, func(_ *testing.T, g *guests) {
+		g.settle(fleet(1, "cpus: 1"))
+		g.mustApply(fleet(1, "cpus: 1"), engine.Options{Replace: g.patterns("VM/web-0"), KeepReplaced: true})
+		g.Remove(g.ref("VM", "web-0"))
+		g.expectWarnings(g.mustPlan(fleet(1, "cpus: 1"), engine.Options{Prune: true}), "is pruned whether or not the guest of VM/web-0 comes up")
+		g.expectWarnings(g.mustPlan(manifest("ours", "Network lan", "VM web-0 {powerState: running}, waitFor: guest"), engine.Options{Prune: true}))
+	})
+}
+
 func TestWaitForOnAVMThatIsNotStartedWarns(t *testing.T) {
 	h := newHarness(t)
 	h.expectWarnings(h.mustApply(manifest("ours", "VM web {}, waitFor: guest"), plainly), "it will not be started")

@@ -23,17 +23,16 @@ func (s *Session) Lock(ctx context.Context, inventory string, options LockOption
 	if s.locked != nil {
 		return errors.New("the session has its lock already")
 	}
-	var lost context.CancelCauseFunc
-	s.locked, lost = context.WithCancelCause(context.Background())
+	s.locked, s.lose = context.WithCancelCause(context.Background())
 	for _, c := range slices.SortedFunc(slices.Values(s.connections), func(a, b *connection) int {
 		return cmp.Or(strings.Compare(a.site.Backend, b.site.Backend), strings.Compare(a.conn.Endpoint().ID, b.conn.Endpoint().ID))
 	}) {
 		store, err := lease.NewStore(c.conn, c.schema, inventory)
 		if err == nil {
-			c.lease, err = lease.Take(ctx, store, c.site.Name, options, lost)
+			c.lease, err = lease.Take(ctx, store, c.site.Name, options, s.lose)
 		}
 		if err != nil {
-			lost(ErrLockLost)
+			s.lose(ErrLockLost)
 			return fmt.Errorf("site %s: %w", c.site.Name, err)
 		}
 	}

@@ -122,7 +122,7 @@ func TestASavedPlanKeepsItsOptionsAndIsPrivate(t *testing.T) {
 		Options: engine.Options{Mode: engine.DeleteMode, Prune: true, Adopt: true, Unowned: true, KeepReplaced: true, MaxUnavailable: 3, Selector: "a=b",
 			Replace: h.patterns("VM/a"), Targets: h.patterns("memory/Folder"), Only: h.patterns("Host/*")}}
 	for field, value := range reflect.ValueOf(saved.Options).Fields() {
-		if value.IsZero() {
+		if value.IsZero() && field.IsExported() {
 			t.Errorf("set Options.%s here, to show that it is saved", field.Name)
 		}
 	}

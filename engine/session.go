@@ -36,6 +36,7 @@ type Environment struct {
 type Session struct {
 	connections []*connection
 	locked      context.Context // ends when a lease is lost; nil without Lock
+	lose        context.CancelCauseFunc
 }
 
 type connection struct {

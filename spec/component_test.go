@@ -76,7 +76,7 @@ func TestErrorsOfComponents(t *testing.T) {
 		component("c", "required: [a], params: {a: 1}, "):                                                `"a" is declared twice`,
 		component("c", "", inline("toy", "Mashine", "m", "")):                                            `did you mean "Machine"?`,
 		component("c", "", inline("invctl", "Inventory", "m", "")):                                       "put this Inventory in a document of its own",
-		component("c", "", inline("toy", "Group", "'${param.nmae}'", "")) + use("u", "component: c", ""): `the component has no parameter "nmae"; did you mean "name"?`,
+		component("c", "", inline("toy", "Group", "'${param.nane}'", "")) + use("u", "component: c", ""): `the component has no parameter "nane"; did you mean "name"?`,
 		component("a", "", inline("invctl", "Use", "u", "spec: {component: b}")) + component("b", "", inline("invctl", "Use", "u", "spec: {component: a}")) + use("u", "component: a", ""): "in a circle: a uses b uses a",
 	} {
 		_, err := load(text + server + inventory("vars: {env: dev}"))

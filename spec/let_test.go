@@ -96,7 +96,7 @@ func TestErrorsInExpressionsHaveTheirPlace(t *testing.T) {
 		"let:\n  a: x ${var.sizes.prd.cpus}":                  `f:5:19: missing value: var.sizes has no "prd"; did you mean "prod"?`,
 		"let:\n  a: \"é \\\"\\t${1 + var.evn}\"":              `f:5:22: var has no "evn"; did you mean "env"?`,
 		"let:\n  a: | # ${x}\n    one\n    two ${uper(1)}\n":  `f:7:11: there is no function "uper"; did you mean "upper"?`,
-		"let:\n  a: >-\n    ${1 +\n      eahc}\n":             `f:7:7: there is no "eahc" here: the names are var, let`,
+		"let:\n  a: >-\n    ${1 +\n      eech}\n":             `f:7:7: there is no "eech" here: the names are var, let`,
 		"let: {a: '${let.b}', b: '${let.c}', c: 'x${let.a}'}": "let goes in a circle: a uses b uses c uses a",
 		"let:\n  a: ${var.n == 1 ? 2 : 3}":                    "put the whole value in single quotes",
 		"let:\n  a:\n    - ${var.n == 1 ? 2 : 3}":             "f:6:7: ${ has no closing }; YAML takes",

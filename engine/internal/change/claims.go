@@ -81,7 +81,7 @@ func (s *Set) held(o *Object, record spec.Values) []claim.Holding {
 		if name := rule.Top.Name; rule.Top.Has(spec.CreateOnly) && o.Doc != nil && record[name] == nil && o.Doc.Spec[name] != nil {
 			record = maps.Clone(record)
 			record[name] = o.Doc.Spec[name]
-			if next := o.Object.Successor; next != nil && rule.Top.Type == spec.Reference {
+			if next := o.Successor; next != nil && rule.Top.Type == spec.Reference {
 				record[name] = next.Intent.Values[name] // a create-only reference is resolved only for a new object
 			}
 		}

@@ -47,6 +47,7 @@ func Unwanted(b *bind.Bindings, prune bool, created ...plan.Pattern) (Deletions,
 			deletions[o] = Deletion{DeleteReason: "replaced"}
 		case prune && o.IsOrphan() && pruneGuard(o).allows(o, report):
 			deletions[o] = Deletion{DeleteReason: orphanReason}
+			warnIfSuccessorIsUntried(b, o, report)
 		}
 	}
 	for _, parent := range b.Declared {

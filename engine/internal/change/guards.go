@@ -4,6 +4,7 @@ import (
 	"github.com/invctl/invctl/engine/internal/bind"
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/spec"
 )
 
 // objection is a guard's reason to keep an object. Its zero value has none.
@@ -92,4 +93,17 @@ func isStrayChild(o *bind.Object) bool {
 func ownerDoubt(o *bind.Object) string {
 	return "carries this inventory's marker, but belongs to user " + o.Live.Owner + ". If that user has an inventory of the same name, rename yours. " +
 		"If the object is yours to manage, list that user in the site's owners, or state owner: " + o.Live.Owner
+}
+
+// warnIfSuccessorIsUntried follows a --replace that was killed. What the old guest had, to ask of the new one, went with that run.
+func warnIfSuccessorIsUntried(b *bind.Bindings, old *bind.Object, report *diag.Report) {
+	if old.Kind.Guest == nil || old.Marker.Key != "retired-"+old.Ref.ID {
+		return
+	}
+	for _, o := range b.Declared {
+		if o.Kind == old.Kind && (o.IsNew() || o.IsInterrupted()) && o.Doc.WaitFor == (spec.WaitFor{}) {
+			report.Warn(old, "", "was being replaced, and is pruned whether or not the guest of %s comes up. Give that a waitFor, or apply without --prune first", o)
+			return
+		}
+	}
 }

@@ -164,6 +164,9 @@ func (s *Set) NewYield(frees *Step, holdings []claim.Holding) *Step {
 	}
 	step, result := s.newUpdate(o, y.goal, &diag.Report{})
 	step.Reason = "frees the " + s.describeClaim(o, holdings[0]) + " for another object"
+	for i := range step.Changes {
+		step.Changes[i].Reason = "" // no document lists it as absent
+	}
 	if len(s.checkExtra(o, o.Live.Values, result)) > 0 {
 		return nil
 	}

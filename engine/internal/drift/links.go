@@ -56,7 +56,7 @@ func (f *finder) compareLinks(all links) {
 			}
 		}
 		for _, other := range all.unasked[end] {
-			if !slices.Contains(backAgain, other) { // the next round knows whether it must be stated
+			if slices.Contains(live, other) && !slices.Contains(backAgain, other) { // the next round knows whether it must be stated
 				f.write(spec.Append, inSpec(field), &element, other)
 			}
 		}

@@ -63,13 +63,14 @@ func (j *job) awaitGuest(ctx context.Context) error {
 func (j *job) await(ctx context.Context, judge func(context.Context, backends.GuestStatus) shortcoming) (backends.GuestStatus, error) {
 	ctx, stop := j.interruptible(ctx)
 	defer stop()
-	last := shortcoming{awaited: "the guest", seen: "the platform has not answered"}
+	last := shortcoming{awaited: "the guest", seen: "its status has not been read yet"}
 	for start := time.Now(); ; {
 		status, exists, err := j.watcher().status(ctx, j.run.ctx, j.subject.ID, min(max(time.Since(start)/10, shortestLook), longestLook))
 		var now shortcoming
 		switch {
 		case ctx.Err() != nil:
 		case retry.Temporary(err) || retry.Unknown(err):
+			last.seen, last.check = "its status cannot be read: "+err.Error(), ""
 			continue
 		case err != nil:
 			return status, fmt.Errorf("read the guest's status: %w", err)

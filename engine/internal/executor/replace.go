@@ -78,7 +78,7 @@ func (j *job) reinstate(cause error, old *plan.Retirement, halfMade *spec.Ref) e
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w; the old %s is left %s: %v", cause, j.describe(old.Object), describeRetired(old), err)
+		return fmt.Errorf("%w; the old %s is left %s: %w", cause, j.describe(old.Object), describeRetired(old), err)
 	case gone:
 		return cause
 	case halfMade != nil:

@@ -83,9 +83,9 @@ func (j *job) bringBack(cause error, owed spec.Values) error {
 	})
 	switch {
 	case err != nil && found == "":
-		return fmt.Errorf("%w; %s may be left without %s, and cannot be read: %v", cause, j.describe(j.subject), describeValues(owed), err)
+		return fmt.Errorf("%w; %s may be left without %s, and cannot be read: %w", cause, j.describe(j.subject), describeValues(owed), err)
 	case err != nil:
-		return fmt.Errorf("%w; %s is left with %s, and could not be put back: %v", cause, j.describe(j.subject), found, err)
+		return fmt.Errorf("%w; %s is left with %s, and could not be put back: %w", cause, j.describe(j.subject), found, err)
 	case found != "":
 		return fmt.Errorf("%w; it has %s again", cause, describeValues(owed))
 	}

@@ -133,9 +133,10 @@ func fromJSON(field *spec.Field, data any) (_ any, err error) {
 		return record, nil
 	case string:
 		number, err := strconv.ParseInt(v, 10, 64)
-		if field.Type == spec.Int {
+		switch field.Type {
+		case spec.Int:
 			return number, err
-		} else if field.Type == spec.Size {
+		case spec.Size:
 			return spec.Bytes(number), err
 		}
 	}

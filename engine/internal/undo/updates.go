@@ -73,9 +73,11 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 		differs, known := t.differs(before, c, current)
 		if unwritten, _ := t.differs(after, c, current); !known && !unwritten {
 			t.lose(kind.Name, o.Label, "%s cannot come back: what it was is secret, was erased, or has gone", c.Path)
-		} else if differs {
-			t.checkUnchanged(o, c, current)
+		} else if known {
 			possible = append(possible, c)
+		}
+		if differs {
+			t.checkUnchanged(o, c, current)
 		}
 	}
 	goal := t.reachable(o, current, possible)

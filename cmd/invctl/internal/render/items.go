@@ -100,6 +100,9 @@ func wideColumns(items []engine.Item) []column {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if name == spec.OwnerField { // OWNER is the inventory, and USER has anybody but the caller
+			continue
+		}
 		columns = append(columns, column{strings.ToUpper(name), func(item engine.Item) string {
 			if item.Spec[name] == nil {
 				return ""
