@@ -107,6 +107,7 @@ type Kind struct {
 	// The engine writes them again if they do not hold, even after a failure.
 	Implied func(live, want Values, restart bool) Values
 	// Unexported names the fields to leave out of one object's export, such as a host that a scheduler chose.
+	// "disks.mode" names that field of every part.
 	Unexported func(live Values) []string
 	// Terraform maps each of the provider's resource types for this kind to the attribute that holds the live ID.
 	Terraform map[string]string

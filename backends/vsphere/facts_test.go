@@ -59,6 +59,8 @@ func (v viewer) entity(ref types.ManagedObjectReference) conformance.Object {
 			return each(must(object.NewAuthorizationManager(v.Client.Client).RetrieveEntityPermissions(v.ctx, ref, false)), v.permission)
 		case "customAttributes":
 			return v.customAttributes(ref)
+		case "storagePolicy":
+			return v.Policy(ref, 0)
 		case "customization":
 			return v.value(reflect.ValueOf(v.Customization(ref)))
 		}

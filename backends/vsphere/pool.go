@@ -36,8 +36,8 @@ func poolKind() *kind {
 				func(r *record) any { return r.tree.value(r.tree.compute(r.container()).ref) }),
 			from(reference("host", kindHost, spec.Immutable, "The standalone host it is on."), readPoolHost),
 			from(notForAgents(parent), parentValue),
-			allocationField("cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: kit.Between(0, math.MaxInt64)}),
-			allocationField("memory", "Memory.", spec.Field{Type: spec.Size}),
+			allocationField("cpu", "cpu", "CPU, in MHz.", spec.Field{Type: spec.Int, Normalize: kit.Between(0, math.MaxInt64)}, expandable("cpu")),
+			allocationField("memory", "memory", "Memory.", spec.Field{Type: spec.Size}, expandable("memory")),
 			fact("isVApp", spec.Bool, "Whether it is a vApp.", func(r *record) any { return r.Ref.Type == moVApp }),
 		),
 		checks: []check{checkPoolPlace, checkNotInsideItself, checkAllocations},
@@ -88,7 +88,7 @@ func (r *review) lacksDRS(ref spec.Ref) bool {
 }
 
 func checkAllocations(r *review) {
-	for _, name := range []string{"cpu", "memory"} {
+	for _, name := range []string{"cpu", "memory", "cpuAllocation", "memoryAllocation"} {
 		share := r.Want.Record(name)
 		if r.sets(name) && share["limit"] != nil && (share.Int("limit") < share.Int("reservation") || share.Size("limit") < share.Size("reservation")) {
 			r.report(name, "its limit, %v, is below its reservation, %v: raise the one or lower the other", share["limit"], share["reservation"])
@@ -107,21 +107,22 @@ func readPoolHost(r *record) any {
 	return r.unseen()
 }
 
-// allocationField describes the pool's share of one resource. amount is the type of a quantity of it.
-func allocationField(name, doc string, amount spec.Field) field {
+// allocationField describes a pool's or a VM's share of one resource. amount is the type of a quantity of it.
+func allocationField(name, resource, doc string, amount spec.Field, further ...field) field {
 	reservation, limit := amount, amount
-	reservation.Name, reservation.Doc = "reservation", "What it is guaranteed. A new pool has none."
+	reservation.Name, reservation.Doc = "reservation", "What it is guaranteed. At first it has none."
 	limit.Name, limit.Flags, limit.Doc = "limit", spec.Nullable, "The most it may use; null is unlimited."
-	allocation := func(member string, f spec.Field, options ...option) field {
-		return bind("config."+name+"Allocation/"+member, name+"Allocation."+member, f, options...)
-	}
-	return bindRecord(spec.Field{Name: name, Doc: doc},
-		allocation("reservation", reservation),
-		allocation("limit", limit, nullIs(unlimited)),
-		allocation("expandableReservation", spec.Field{Name: "expandable", Type: spec.Bool, Doc: "Whether it may borrow reservation from its parent, as a new pool may."}),
-		allocation("shares", spec.Field{Name: "shares", Normalize: kit.Typed(normalizeShares), Doc: "Its weight among its siblings: low, normal, high or a number."},
-			converted(sharesText, sharesInfo)),
-	)
+	shares := spec.Field{Name: "shares", Normalize: kit.Typed(normalizeShares), Doc: "Its weight among its siblings: low, normal, high or a number."}
+	members := append([]field{allocation(resource, "reservation", reservation), allocation(resource, "limit", limit, nullIs(unlimited))}, further...)
+	return bindRecord(spec.Field{Name: name, Doc: doc}, append(members, allocation(resource, "shares", shares, converted(sharesText, sharesInfo)))...)
+}
+
+func allocation(resource, member string, f spec.Field, options ...option) field {
+	return bind("config."+resource+"Allocation/"+member, resource+"Allocation."+member, f, options...)
+}
+
+func expandable(resource string) field {
+	return allocation(resource, "expandableReservation", spec.Field{Name: "expandable", Type: spec.Bool, Doc: "Whether it may borrow reservation from its parent, as a new pool may."})
 }
 
 func sharesText(shares types.SharesInfo) string {

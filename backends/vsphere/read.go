@@ -54,6 +54,9 @@ func newQuery(k *kind, selection backends.Selection) *query {
 	case k.Name == kindVM && !slices.Contains(q.paths, extraConfigPath):
 		q.paths = append(q.paths, markerPath)
 	}
+	if slices.Contains(q.paths, extraConfigPath) {
+		q.paths = slices.DeleteFunc(q.paths, func(path string) bool { return path == keepPath })
+	}
 	slices.Sort(q.paths)
 	q.paths = slices.Compact(q.paths)
 	return q
@@ -120,12 +123,15 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 	skipped := map[string]string{}
 	for _, selection := range others {
 		objects, err := c.kinds[selection.Kind].list(ctx, r, selection)
-		if selection.Optional && isRefusedByTagging(err) {
+		if selection.Optional && (isRefusedByTagging(err) || fault.Is(err, &types.NoPermission{})) {
 			skipped[selection.Kind] = err.Error()
 		} else if err != nil {
 			return nil, err
 		}
 		r.objects = append(r.objects, objects...)
+	}
+	if err := r.addPolicies(ctx); err != nil {
+		return nil, err
 	}
 	if err := r.nameContents(ctx); err != nil {
 		return nil, err

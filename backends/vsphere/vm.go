@@ -16,7 +16,6 @@ import (
 
 const (
 	devicesPath    = "config.hardware.device"
-	secureBootPath = "config.bootOptions.efiSecureBootEnabled"
 	versionPath    = "config.changeVersion"
 	templatePath   = "config.template"
 	powerPath      = "runtime.powerState"
@@ -34,23 +33,23 @@ func vmKind() *kind {
 		Kind: spec.Kind{
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
-			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: chosenByVCenter, Implied: impliedOfVM,
-			Claims: vmClaims(), Guest: vmGuest(),
+			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: unexportedOfVM, Implied: impliedOfVM,
+			Claims: vmClaims(), Guest: vmGuest(), WarnOfDelete: combined([]check{warnOfLateKeep}),
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,
 		paths:      []string{"name", "parent", "parentVApp", templatePath, uuidPath, connectionPath, managerPath, libraryItemPath, ftRolePath, systemTagsPath},
 		privileges: []string{changesVMs},
 		checks: []check{
-			checkSockets, checkMemory, checkFirmware, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
+			checkSockets, checkMemory, checkBootSecurity, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
 			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkLostGroups, checkHostInService, checkReach, checkMethods,
-			checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished,
+			checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished, checkClonesVersion, checkAllocations, checkReservation,
 		},
-		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfIdleCommands, warnOfOtherFile},
 		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools", "unfinished"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
-			placementFields(), settingFields(),
-			[]field{disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField()}, methodFields(),
+			placementFields(), settingFields(), hardwareFields(), policyFields(),
+			[]field{controllersField(), disksField().needing("cdroms", "datastore"), nicsField(), cdromsField().needing("disks"), extraConfigField(), powerField()}, methodFields(),
 			vAppFields(), sourceFields(), unread(customizationField(), cloudInitField()),
 			[]field{
 				mirror(links("groups", kindVMGroup, 0, "The VM groups it is in."), "vms"),
@@ -64,7 +63,7 @@ func vmKind() *kind {
 				object.Failure = cutShort
 			}
 		},
-		wholePaths: []string{versionPath},
+		wholePaths: []string{versionPath, timeSyncGatePath},
 		contents:   vmContents,
 		create:     createVM,
 		update:     updateVM,
@@ -80,8 +79,7 @@ func settingFields() []field {
 		bind("config.guestId", "guestId",
 			spec.Field{Name: "guestId", Effect: needsStop, Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}),
 		bind("config.firmware", "firmware",
-			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}).needing("secureBoot"),
-		scalar[bool](spec.Field{Name: "secureBoot", Type: spec.Bool, Flags: spec.ReadOnly, Doc: "Whether its firmware checks what it boots."}, secureBootPath),
+			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}).needing("secureBoot", "tpm"),
 		bind("config.hardware.numCPU", "numCPUs",
 			spec.Field{Name: "cpus", Type: spec.Int, Normalize: count, Effect: cpusEffect,
 				Doc: "Virtual CPUs in all. A running VM can gain them only with cpuHotAdd."}).needing("cpuHotAdd", "coresPerSocket", "autoCoresPerSocket"),
@@ -110,6 +108,10 @@ func memoryFact(name, path, doc string) field {
 	return fact(name, spec.Size, doc, func(r *record) any { return spec.Bytes(api.Prop[int64](r.entity, path)) * spec.MiB }, path)
 }
 
+func unexportedOfVM(live spec.Values) []string {
+	return slices.Concat(chosenByVCenter(live), hardwareDefaults(live), diskDefaults(live))
+}
+
 // chosenByVCenter names the fields that an export would pin, though nobody chose them.
 func chosenByVCenter(live spec.Values) []string {
 	fields := []string{"datastoreCluster"} // it is stated in place of datastore, and only by hand
@@ -125,17 +127,12 @@ func chosenByVCenter(live spec.Values) []string {
 // undeclarableHardware names what a VM that was made again from its export would lack.
 func undeclarableHardware(r *record) []string {
 	var names []string
-	if api.Prop[bool](r.entity, secureBootPath) {
-		names = append(names, "secure boot")
-	}
 	for _, device := range r.deviceSet().devices {
 		switch device.(type) {
 		case *types.VirtualPCIPassthrough:
 			names = append(names, "PCI passthrough or vGPU")
 		case *types.VirtualSriovEthernetCard:
 			names = append(names, "SR-IOV NIC")
-		case *types.VirtualTPM:
-			names = append(names, "TPM")
 		case *types.VirtualSerialPort:
 			names = append(names, "serial port")
 		case *types.VirtualUSB:
@@ -186,7 +183,10 @@ func expandVM(declared spec.Values) (spec.Values, error) {
 			return nil, &spec.FieldError{Field: "cdroms", Message: "the slot " + disk.Text("slot") + " is also a disk's"}
 		}
 	}
-	return declared, checkCustomization(declared.Record("customization"))
+	if err := checkCustomization(declared.Record("customization")); err != nil {
+		return nil, err
+	}
+	return expandDisks(declared)
 }
 
 func checkNewVM(want spec.Values) error {

@@ -17,7 +17,7 @@ func cdromsField() field {
 		Doc: "Its CD-ROM drives. Adding or removing one needs a stopped VM; changing the image does not.",
 		Fields: []spec.Field{
 			{Name: "slot", Flags: spec.Required, Normalize: kit.Typed(normalizeCDROMSlot), Doc: "Where it is attached, such as ide0:0 or sata0:0."},
-			{Name: "iso", Normalize: kit.Typed(normalizeISO), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
+			{Name: "iso", Normalize: kit.Typed(normalizeDatastorePath), Doc: "The image in it, as in [datastore] iso/setup.iso; null empties the drive."},
 		},
 	}, readCDROMs, devicesPath)
 }
@@ -32,13 +32,13 @@ func normalizeCDROMSlot(text string) (string, error) {
 	return at, err
 }
 
-func normalizeISO(path string) (string, error) {
+func normalizeDatastorePath(path string) (string, error) {
 	datastore, file, closed := strings.Cut(path, "]")
 	if path == "" {
 		return "", nil
 	}
 	if !closed || !strings.HasPrefix(datastore, "[") {
-		return "", fmt.Errorf("%q is not a path on a datastore, such as [datastore] iso/setup.iso", path)
+		return "", fmt.Errorf("%q is not a path on a datastore, such as [datastore] folder/file", path)
 	}
 	return datastore + "] " + strings.TrimSpace(file), nil
 }

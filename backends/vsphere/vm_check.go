@@ -57,12 +57,6 @@ func checkMemory(r *review) {
 	}
 }
 
-func checkFirmware(r *review) {
-	if r.sets("firmware") && r.Want.Text("firmware") == "bios" && r.settings().Bool("secureBoot") {
-		r.report("firmware", "secure boot is on, and needs efi: turn it off in vCenter first")
-	}
-}
-
 // unknownGuest reports whether the plan writes a guestId that the API lacks, as far as invctl knows it. A newer vCenter
 // may have it, so it is refused only where finding out would cost a restart.
 func (r *review) unknownGuest() bool {
@@ -90,6 +84,9 @@ func checkExtraConfig(r *review) {
 	for _, key := range slices.Sorted(maps.Keys(options)) {
 		if field := fieldsOfKeys[strings.ToLower(key)]; field != "" && options[key] != nil && options[key] != r.Live.Record("extraConfig")[key] {
 			r.report("extraConfig", "vCenter ignores %s here: state %s in its place", key, field)
+		}
+		if strings.EqualFold(key, keepKey) {
+			r.report("extraConfig", "%s is invctl's own: give the disks keep in its place", key)
 		}
 	}
 }
@@ -126,6 +123,8 @@ func checkClone(r *review) {
 			if err := checkNewDisk(disk); err != nil {
 				r.report("disks", "%v", err)
 			}
+		} else if disk.Text("file") != "" {
+			r.report("disks", "the template has a disk in %s: attach the file in another slot", disk.Text("slot"))
 		} else if disk["size"] != nil && disk.Size("size") < original.Size("size") {
 			r.report("disks", "disk %s cannot be smaller than the template's, which has %s", disk.Text("slot"), original.Size("size"))
 		}

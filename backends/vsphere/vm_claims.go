@@ -8,12 +8,13 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// vmClaims are the addresses that only one running VM should have. vCenter lets two have them.
+// vmClaims are the addresses and disks that only one running VM should have. vCenter lets two have them.
 func vmClaims() []spec.Claim {
 	idle := spec.Values{"powerState": stopped}
 	return []spec.Claim{
 		{Name: "address", Field: "customization", Held: staticAddresses, Idle: idle, Unenforced: true},
 		{Name: "address", Field: "cloudInit", Held: cloudInitAddresses, Idle: idle, Unenforced: true},
+		{Name: "disk", Field: "disks.file", Held: keptFile, Idle: idle, Unenforced: true},
 		{Name: "MAC address", Field: "nics.mac", Held: macAddress, Idle: idle, Unenforced: true},
 	}
 }

@@ -91,8 +91,8 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 	maps.DeleteFunc(initial, func(key string, _ any) bool { return initial.Text(key) == "" })
 	config.Name, config.ExtraConfig = op.name(), options(initial)
 	config.GuestId, config.NumCPUs, config.MemoryMB = cmp.Or(config.GuestId, defaultGuest), max(config.NumCPUs, 1), cmp.Or(config.MemoryMB, defaultMemoryMB)
-	var err error
-	if config.DeviceChange, err = op.changeDevices(ctx, blankDeviceSet(), op.declaredParts("disks", "nics", "cdroms")); err != nil {
+	config.Version = op.hardwareVersion()
+	if err := op.changeHardware(ctx, &config, blankDeviceSet(), op.declaredParts("controllers", "disks", "nics", "cdroms")); err != nil {
 		return "", err
 	}
 	config.Files = &types.VirtualMachineFileInfo{}
@@ -113,7 +113,7 @@ func buildBlankVM(ctx context.Context, op *operation, place types.VirtualMachine
 }
 
 // factsOfParts are true of a template's device, and not of its copy.
-var factsOfParts = []string{"file", "fixedBy", "assignedMAC", "plugged", spec.ManagedByField}
+var factsOfParts = []string{"file", "keep", "fixedBy", "assignedMAC", "plugged", spec.ManagedByField}
 
 // inheritedDevices are those that a clone gets from its template. Its disks are copies, which are nobody else's.
 func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
@@ -125,7 +125,7 @@ func inheritedDevices(want spec.Values, read func(spec.Ref) spec.Values) spec.Va
 		for _, original := range template.Records(field) {
 			part := maps.Clone(original)
 			maps.DeleteFunc(part, func(name string, value any) bool {
-				return slices.Contains(factsOfParts, name) || value == nil || value == spec.Unknown{}
+				return slices.Contains(factsOfParts, name) || value == nil || value == spec.Unknown{} || value == persistent
 			})
 			if field == "disks" && want["datastore"] != nil {
 				part["datastore"] = want["datastore"]
@@ -148,6 +148,9 @@ func cloneVM(ctx context.Context, op *operation, template moRef, place types.Vir
 	}
 	if op.Marker == "" && vmMarker(source) == "" {
 		delete(initial, markerKey)
+	}
+	if len(keptSlots(source)) > 0 { // the copies are not to be kept for that
+		initial[keepKey] = ""
 	}
 	devices := newDeviceSet(source)
 	clone := types.VirtualMachineCloneSpec{Location: place, Config: &types.VirtualMachineConfigSpec{
@@ -197,7 +200,7 @@ func cloneVM(ctx context.Context, op *operation, template moRef, place types.Vir
 // cloneSource reads the template or, for a linked clone, its snapshot, whose configuration the clone then has.
 func (op *operation) cloneSource(ctx context.Context, template moRef) (entity, error) {
 	if !op.Values.Bool("linkedClone") {
-		return op.FetchOne(ctx, template, devicesPath, markerPath, managerPath, vAppPath)
+		return op.FetchOne(ctx, template, devicesPath, markerPath, keepPath, managerPath, vAppPath)
 	}
 	vm, err := op.FetchOne(ctx, template, snapshotPath)
 	if err != nil {

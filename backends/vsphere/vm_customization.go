@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -23,7 +25,7 @@ func customizationField() spec.Field {
 	address, prefix := kit.Typed(kit.IP), kit.Typed(kit.InterfaceAddress)
 	return spec.Field{
 		Name: "customization", Type: spec.Record, Flags: spec.CreateOnly,
-		Doc: "What VMware Tools sets in a clone at its first start. It needs either linux or windows.",
+		Doc: "What VMware Tools sets in a clone at its first start. It needs one of linux, windows and stored.",
 		Fields: []spec.Field{
 			{Name: "linux", Type: spec.Record, Doc: "The identity of a Linux guest.", Fields: []spec.Field{
 				{Name: "hostname", Doc: "Its host name. Without it, the VM's name."},
@@ -41,12 +43,16 @@ func customizationField() spec.Field {
 				{Name: "organization", Doc: "The registered organization."},
 				{Name: "productKey", Flags: spec.MayBeSecret | spec.Sensitive, Doc: "The product key."},
 				{Name: "timeZone", Type: spec.Int, Normalize: kit.Between(0, 1000), Doc: "Microsoft's index of its time zone. Without it, GMT."},
+				{Name: "autoLogon", Type: spec.Int, Normalize: kit.Between(0, math.MaxInt32), Doc: "How many times Administrator is logged on by itself. It needs adminPassword."},
+				{Name: "runOnce", Type: spec.List, Doc: "Commands that run, in order, at the first logon."},
 			}},
+			{Name: "stored", Doc: "The name of a customization specification in vCenter. Addresses and DNS settings that are stated here take the place of its own."},
 			{Name: "nics", Type: spec.List, Doc: "Static addresses. A NIC that is not listed uses DHCP.", Fields: []spec.Field{
 				nicSlotField(),
 				{Name: "address", Flags: spec.Required, Normalize: prefix, Doc: "An IPv4 or IPv6 address, such as 192.0.2.10/24. Repeat the slot for one of each."},
 			}},
 			{Name: "gateway", Normalize: address, Doc: "The default gateway, which must be in the network of one of those addresses."},
+			{Name: "ipv6Gateway", Normalize: address, Doc: "The default gateway for IPv6, where gateway is that for IPv4."},
 			{Name: "dnsServers", Type: spec.List, Normalize: address, Doc: "The name servers."},
 			{Name: "dnsSuffixes", Type: spec.List, Doc: "The domains to search."},
 		},
@@ -59,14 +65,20 @@ func checkCustomization(custom spec.Values) error {
 	switch {
 	case custom == nil:
 		return nil
-	case (custom["linux"] == nil) == (custom["windows"] == nil):
-		problem = "state either linux or windows"
+	case custom.Text("stored") != "" && (custom["linux"] != nil || custom["windows"] != nil):
+		problem = "a stored specification has the guest's identity: leave linux and windows out"
+	case custom.Text("stored") == "" && (custom["linux"] == nil) == (custom["windows"] == nil):
+		problem = "state either linux or windows, or stored"
+	case windows.Int("autoLogon") > 0 && windows["adminPassword"] == nil:
+		problem = "windows.autoLogon needs adminPassword"
+	case custom.Text("ipv6Gateway") != "" && (!strings.Contains(custom.Text("ipv6Gateway"), ":") || strings.Contains(custom.Text("gateway"), ":")):
+		problem = "ipv6Gateway takes an IPv6 address, and gateway then an IPv4 one"
 	case windows.Text("domain") != "" && windows.Text("workgroup") != "":
 		problem = "Windows joins either a domain or a workgroup"
 	case windows.Text("domain") != "" && (windows["domainUser"] == nil || windows["domainPassword"] == nil):
 		problem = "joining a domain needs domainUser and domainPassword"
-	case custom.Text("gateway") != "" && !slices.ContainsFunc(custom.Records("nics"), func(nic spec.Values) bool { return gatewayOf(custom, nic) != nil }):
-		problem = "the gateway " + custom.Text("gateway") + " is not in the network of any address in nics"
+	case unreachableGateway(custom) != "":
+		problem = "the gateway " + unreachableGateway(custom) + " is not in the network of any address in nics"
 	default:
 		return nil
 	}
@@ -77,6 +89,12 @@ func warnOfBlankPassword(r *review) {
 	custom := r.Stated.Record("customization")
 	if r.isNew() && custom["windows"] != nil && custom.Record("windows")["adminPassword"] == nil {
 		r.report("customization", "without windows.adminPassword, the clone's Administrator gets a blank password")
+	}
+}
+
+func warnOfIdleCommands(r *review) {
+	if windows := r.Stated.Record("customization").Record("windows"); r.isNew() && len(windows.List("runOnce")) > 0 && windows.Int("autoLogon") == 0 {
+		r.report("customization", "without windows.autoLogon, the runOnce commands wait until somebody logs on")
 	}
 }
 
@@ -131,32 +149,67 @@ func errNoSuchNIC(address spec.Values) error {
 	return fmt.Errorf("the customization has an address for NIC %d, which the clone would not have: add it to nics", address.Int("slot"))
 }
 
-// gatewayOf lists the gateway if the address can reach it.
+var gatewayFields = []string{"gateway", "ipv6Gateway"}
+
+// gatewayOf lists the gateway that the address can reach, if there is one.
 func gatewayOf(custom, nic spec.Values) []string {
-	gateway, _ := netip.ParseAddr(custom.Text("gateway")) // both were checked when they were decoded
-	network, _ := netip.ParsePrefix(nic.Text("address"))
-	if network.Contains(gateway) || network.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast() {
-		return []string{gateway.String()}
+	for _, field := range gatewayFields {
+		gateway, _ := netip.ParseAddr(custom.Text(field)) // both were checked when they were decoded
+		network, _ := netip.ParsePrefix(nic.Text("address"))
+		if network.Contains(gateway) || network.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast() {
+			return []string{custom.Text(field)}
+		}
 	}
 	return nil
 }
 
+func unreachableGateway(custom spec.Values) string {
+	for _, field := range gatewayFields {
+		gateway := custom.Text(field)
+		if gateway != "" && !slices.ContainsFunc(custom.Records("nics"), func(nic spec.Values) bool { return slices.Contains(gatewayOf(custom, nic), gateway) }) {
+			return gateway
+		}
+	}
+	return ""
+}
+
+// baseCustomization is the stored specification or else, with DHCP on each NIC, the document's identity.
+func (op *operation) baseCustomization(ctx context.Context, custom spec.Values, nics int) (*types.CustomizationSpec, error) {
+	name := custom.Text("stored")
+	if name == "" {
+		dhcp := types.CustomizationAdapterMapping{Adapter: types.CustomizationIPSettings{Ip: &types.CustomizationDhcpIpGenerator{}}}
+		return &types.CustomizationSpec{Identity: identity(custom), NicSettingMap: slices.Repeat([]types.CustomizationAdapterMapping{dhcp}, nics)}, nil
+	}
+	stored, err := send(ctx, op, methods.GetCustomizationSpec, &types.GetCustomizationSpec{This: orZero(op.Content.CustomizationSpecManager), Name: name})
+	if err != nil {
+		return nil, fmt.Errorf("the customization specification %q: %w", name, err)
+	}
+	if has := len(stored.Returnval.Spec.NicSettingMap); has != nics {
+		return nil, fmt.Errorf("the customization specification %q is for %d NICs, and the VM would have %d", name, has, nics)
+	}
+	return &stored.Returnval.Spec, nil
+}
+
 // customizationSpec has a setting for each of the clone's NICs, in their order.
-func (op *operation) customizationSpec(_ context.Context, slots []int64) (*types.CustomizationSpec, error) {
+func (op *operation) customizationSpec(ctx context.Context, slots []int64) (*types.CustomizationSpec, error) {
 	custom := op.Values.Record("customization")
 	if custom == nil {
 		return nil, nil
 	}
-	result := &types.CustomizationSpec{
-		Identity:         identity(custom),
-		GlobalIPSettings: types.CustomizationGlobalIPSettings{DnsServerList: custom.Texts("dnsServers"), DnsSuffixList: custom.Texts("dnsSuffixes")},
-		NicSettingMap:    make([]types.CustomizationAdapterMapping, len(slots)),
+	result, err := op.baseCustomization(ctx, custom, len(slots))
+	if err != nil {
+		return nil, err
 	}
-	for i := range slots {
-		adapter := &result.NicSettingMap[i].Adapter
-		adapter.Ip = &types.CustomizationDhcpIpGenerator{}
-		if custom["windows"] != nil { // Windows takes its name servers from each NIC
-			adapter.DnsServerList = custom.Texts("dnsServers")
+	if custom["dnsSuffixes"] != nil {
+		result.GlobalIPSettings.DnsSuffixList = custom.Texts("dnsSuffixes")
+	}
+	if custom["dnsServers"] != nil {
+		result.GlobalIPSettings.DnsServerList = custom.Texts("dnsServers")
+		switch result.Identity.(type) {
+		case *types.CustomizationSysprep, *types.CustomizationSysprepText: // Windows takes its name servers from each NIC
+			for i := range slots {
+				result.NicSettingMap[i].Adapter.DnsServerList = custom.Texts("dnsServers")
+			}
 		}
 	}
 	for _, nic := range custom.Records("nics") {
@@ -172,9 +225,14 @@ func (op *operation) customizationSpec(_ context.Context, slots []int64) (*types
 func setAddress(adapter *types.CustomizationIPSettings, address string, gateway []string) {
 	prefix, _ := netip.ParsePrefix(address)
 	if prefix.Addr().Is4() {
-		adapter.Ip, adapter.Gateway = &types.CustomizationFixedIp{IpAddress: prefix.Addr().String()}, gateway
+		if adapter.Ip = (&types.CustomizationFixedIp{IpAddress: prefix.Addr().String()}); gateway != nil { // else a stored one stays
+			adapter.Gateway = gateway
+		}
 		adapter.SubnetMask = net.IP(net.CIDRMask(prefix.Bits(), 32)).String()
 		return
+	}
+	if gateway == nil {
+		gateway = orZero(adapter.IpV6Spec).Gateway
 	}
 	adapter.IpV6Spec = &types.CustomizationIPSettingsIpV6AddressSpec{
 		Ip:      []types.BaseCustomizationIpV6Generator{&types.CustomizationFixedIpV6{IpAddress: prefix.Addr().String(), SubnetMask: int32(prefix.Bits())}},
@@ -200,6 +258,12 @@ func identity(custom spec.Values) types.BaseCustomizationIdentitySettings {
 	}
 	if windows["timeZone"] != nil {
 		sysprep.GuiUnattended.TimeZone = int32(windows.Int("timeZone"))
+	}
+	if logons := windows.Int("autoLogon"); logons > 0 {
+		sysprep.GuiUnattended.AutoLogon, sysprep.GuiUnattended.AutoLogonCount = true, int32(logons)
+	}
+	if commands := windows.Texts("runOnce"); len(commands) > 0 {
+		sysprep.GuiRunOnce = &types.CustomizationGuiRunOnce{CommandList: commands}
 	}
 	if windows.Text("domain") == "" {
 		sysprep.Identification.JoinWorkgroup = cmp.Or(windows.Text("workgroup"), "WORKGROUP")

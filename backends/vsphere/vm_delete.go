@@ -26,6 +26,12 @@ func vmContents(ctx context.Context, c *reading, r *record, object *backends.Obj
 			}
 			continue
 		}
+		if slices.Contains(keptSlots(r.entity), devices.slotOf(disk)) {
+			if inSnapshot {
+				object.Undeletable = fmt.Sprintf("its snapshots hold disk %s, which is to be kept: remove them first", devices.slotOf(disk))
+			}
+			continue
+		}
 		object.Losses = append(object.Losses, fmt.Sprintf("disk %s, %s, %s", devices.slotOf(disk), diskSize(disk), diskFile(disk).FileName))
 		if !inSnapshot || !r.forDelete {
 			continue
@@ -51,7 +57,7 @@ func appendSnapshots(losses []string, snapshots []types.VirtualMachineSnapshotTr
 	return losses
 }
 
-// removeVM first detaches the disks that are another system's or that other VMs use, as Destroy_Task erases all that are attached.
+// removeVM first detaches the disks that are kept, that are another system's or that other VMs use, as Destroy_Task erases all that are attached.
 func removeVM(ctx context.Context, op *operation) error {
 	var detach types.VirtualMachineConfigSpec
 	for _, disk := range devicesOf[*types.VirtualDisk](newDeviceSet(op.native())) {

@@ -145,7 +145,21 @@ func (set *deviceSet) add(device types.BaseVirtualDevice, file types.VirtualDevi
 	set.changes = append(set.changes, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationAdd, FileOperation: file, Device: device})
 }
 
+// changeOf returns what is already being done to a device, or nil.
+func (set *deviceSet) changeOf(device types.BaseVirtualDevice) *types.VirtualDeviceConfigSpec {
+	for _, change := range set.changes {
+		if change := change.GetVirtualDeviceConfigSpec(); change.Device == device {
+			return change
+		}
+	}
+	return nil
+}
+
+// edit sends a device once, with all that has been changed in it.
 func (set *deviceSet) edit(device types.BaseVirtualDevice) {
+	if set.changeOf(device) != nil {
+		return
+	}
 	set.changes = append(set.changes, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationEdit, Device: device})
 }
 
@@ -183,7 +197,6 @@ func (set *deviceSet) seat(device *types.VirtualDevice, at, guest string) error 
 	return nil
 }
 
-// newController makes a SCSI controller like the VM's others, or else one for which the guest has a driver.
 func (set *deviceSet) newController(bus, guest string) types.BaseVirtualDevice {
 	switch bus {
 	case busSATA:
@@ -193,22 +206,18 @@ func (set *deviceSet) newController(bus, guest string) types.BaseVirtualDevice {
 	case busIDE:
 		return &types.VirtualIDEController{}
 	}
-	scsi := types.VirtualSCSIController{SharedBus: types.VirtualSCSISharingNoSharing, ScsiCtlrUnitNumber: scsiOwnUnit}
-	switch {
-	case len(devicesOf[*types.ParaVirtualSCSIController](set)) > 0:
-	case len(devicesOf[*types.VirtualLsiLogicController](set)) > 0:
-		return &types.VirtualLsiLogicController{VirtualSCSIController: scsi}
-	case len(devicesOf[*types.VirtualLsiLogicSASController](set)) > 0, strings.HasPrefix(guest, "win"):
-		return &types.VirtualLsiLogicSASController{VirtualSCSIController: scsi}
-	}
-	return &types.ParaVirtualSCSIController{VirtualSCSIController: scsi}
+	return newSCSIController(set.usualSCSIType(guest))
 }
 
 // changeDevices turns changes to parts into the API's. A part that is added where the set has a device,
 // as a clone's does, changes that device. Removals go first, to free their slots.
 func (op *operation) changeDevices(ctx context.Context, set *deviceSet, parts map[string][]backends.PartChange) ([]types.BaseVirtualDeviceConfigSpec, error) {
 	for _, removing := range []bool{true, false} {
-		for _, name := range []string{"disks", "cdroms", "nics"} {
+		fields := []string{"controllers", "disks", "cdroms", "nics"}
+		if removing { // a controller outlasts its disks
+			fields = append(fields[1:], fields[0])
+		}
+		for _, name := range fields {
 			for _, change := range parts[name] {
 				if (change.After == nil) != removing {
 					continue
@@ -225,6 +234,9 @@ func (op *operation) changeDevices(ctx context.Context, set *deviceSet, parts ma
 func (op *operation) changeDevice(ctx context.Context, set *deviceSet, field string, change backends.PartChange) error {
 	before, after := records(change.Before, change.After)
 	switch field {
+	case "controllers":
+		op.changeController(set, before, after)
+		return nil
 	case "disks":
 		return op.changeDisk(ctx, set, before, after)
 	case "cdroms":
@@ -232,6 +244,17 @@ func (op *operation) changeDevice(ctx context.Context, set *deviceSet, field str
 	default:
 		return op.changeNIC(set, before, after)
 	}
+}
+
+// changeHardware fills in all of a create or reconfiguration that has to do with devices.
+func (op *operation) changeHardware(ctx context.Context, config *types.VirtualMachineConfigSpec, set *deviceSet, parts map[string][]backends.PartChange) error {
+	if _, err := op.changeDevices(ctx, set, parts); err != nil {
+		return err
+	}
+	op.changeTPM(set)
+	op.applyPolicy(config, set)
+	config.DeviceChange, config.ExtraConfig = set.changes, append(config.ExtraConfig, op.keepOption()...)
+	return nil
 }
 
 // connection is that of a device that is connected, or not, from now on.

@@ -86,7 +86,7 @@ func (c *conn) otherUsers(ctx context.Context, known *memo[diskUsers], vm entity
 
 // mustSurvive reports whether a disk is to be detached, and not erased.
 func (op *operation) mustSurvive(ctx context.Context, disk *types.VirtualDisk) (bool, error) {
-	if diskManager(disk) != "" {
+	if diskManager(disk) != "" || slices.Contains(keptSlots(op.native()), newDeviceSet(op.native()).slotOf(disk)) {
 		return true, nil
 	}
 	others, err := op.otherUsers(ctx, &op.diskUsers, op.native(), disk)
@@ -100,4 +100,13 @@ func (op *operation) mustSurvive(ctx context.Context, disk *types.VirtualDisk) (
 	}
 	remaining, err := op.Fetch(ctx, refs, moVM, "name")
 	return len(remaining) > 0, err
+}
+
+func (op *operation) attachesFile() bool {
+	for _, change := range slices.Concat(op.Parts["disks"], additions(op.Values, "disks")) {
+		if before, after := records(change.Before, change.After); before == nil && after.Text("file") != "" {
+			return true
+		}
+	}
+	return false
 }

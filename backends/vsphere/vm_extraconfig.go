@@ -86,6 +86,7 @@ func extraConfigField() field {
 	}, func(r *record) any {
 		values := extraConfig(r.entity)
 		delete(values, markerKey)
+		delete(values, keepKey)
 		return values
 	}, extraConfigPath)
 }
@@ -112,15 +113,18 @@ func extraConfig(e entity) spec.Values {
 	return values
 }
 
-func vmMarker(e entity) string {
-	option := api.Prop[types.OptionValue](e, markerPath)
+func vmMarker(e entity) string { return vmOption(e, markerKey) }
+
+// vmOption finds a key that was read by itself, or with all others.
+func vmOption(e entity, key string) string {
+	option := api.Prop[types.OptionValue](e, extraConfigPath+`["`+key+`"]`)
 	for _, base := range api.Prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
-		if base.GetOptionValue().Key == markerKey {
+		if base.GetOptionValue().Key == key {
 			option = *base.GetOptionValue()
 		}
 	}
-	marker, _ := option.Value.(string)
-	return marker
+	text, _ := option.Value.(string)
+	return text
 }
 
 // options lists keys of extraConfig to write. An empty value removes one.

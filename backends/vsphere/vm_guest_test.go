@@ -178,11 +178,10 @@ func TestExportNamesTheHardwareThatItLeavesOut(t *testing.T) {
 	t.Parallel()
 	l, cli := newCLI(t)
 	simulator.Arrange(l.Server, l.find("VirtualMachine", "base"), func(vm *mo.VirtualMachine) {
-		vm.Config.BootOptions.EfiSecureBootEnabled = new(true)
-		vm.Config.Hardware.Device = append(vm.Config.Hardware.Device, &types.VirtualTPM{}, &types.VirtualPCIPassthrough{})
+		vm.Config.Hardware.Device = append(vm.Config.Hardware.Device, &types.VirtualSerialPort{}, &types.VirtualPCIPassthrough{})
 	})
 	said := cli.Run("export", "--backend", "vsphere", "vm").Stderr
-	for _, name := range []string{"secure boot", "TPM", "PCI passthrough"} {
+	for _, name := range []string{"serial port", "PCI passthrough"} {
 		if !strings.Contains(said, name) {
 			t.Errorf("the export does not name %s:\n%s", name, said)
 		}

@@ -18,7 +18,8 @@ import (
 var (
 	configFields = []string{
 		"guestId", "firmware", "cpus", "coresPerSocket", "memory", "cpuHotAdd", "memoryHotAdd", "nestedVirtualization", "note",
-		"disks", "nics", "cdroms", "extraConfig", "vAppProperties",
+		"disks", "nics", "cdroms", "extraConfig", "vAppProperties", "controllers", "storagePolicy",
+		"cpuAllocation", "memoryAllocation", "secureBoot", "tpm", "hardwareVersion", "bootDelay", "timeSync",
 	}
 	placeFields = []string{"cluster", "host", "resourcePool", "datastore", "datastoreCluster"}
 )
@@ -72,20 +73,23 @@ func (op *operation) changeStoppedVM(ctx context.Context) error {
 }
 
 func (op *operation) reread(ctx context.Context) (err error) {
-	op.Live.Native, err = op.FetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath, vAppPath)
+	op.Live.Native, err = op.FetchOne(ctx, op.self, versionPath, devicesPath, powerPath, homePath, vAppPath, keepPath)
 	return err
 }
 
 func (op *operation) changeVM(ctx context.Context) error {
 	config := types.VirtualMachineConfigSpec{ExtraConfig: options(op.Values.Record("extraConfig"))}
 	op.fill(&config)
+	op.allowTimeSync(&config)
 	if !op.changes("isTemplate") && !op.changes(configFields...) && !op.changes(placeFields...) {
 		return nil
 	}
 	return op.asMachine(ctx, op.Want.Bool("isTemplate"), func() error {
-		devices := newDeviceSet(op.native())
-		var err error
-		if config.DeviceChange, err = op.changeDevices(ctx, devices, op.Parts); err != nil {
+		err := op.upgradeHardware(ctx)
+		if err == nil {
+			err = op.changeHardware(ctx, &config, newDeviceSet(op.native()), op.Parts)
+		}
+		if err != nil {
 			return err
 		}
 		if config.VAppConfig, err = op.vAppChanges(op.native()); err != nil {

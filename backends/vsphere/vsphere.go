@@ -39,6 +39,7 @@ const (
 	kindRole       = "Role"
 
 	kindLibraryItem = "LibraryItem"
+	kindPolicy      = "StoragePolicy"
 )
 
 // newerPaths has the version of the API that added each property that not every vCenter has.
@@ -46,6 +47,7 @@ const (
 var newerPaths = map[string][]int{
 	namespacePath:      {7},
 	customizingPath:    {7, 0, 2},
+	timeSyncGatePath:   {7, 0, 1},
 	autoCoresPath:      {8, 0, 0, 1},
 	externalFolderPath: {9},
 }
@@ -56,7 +58,7 @@ func New() backends.Backend {
 	for _, k := range []*kind{
 		datacenterKind(), folderKind(), clusterKind(), hostKind(), poolKind(), datastoreKind(),
 		networkKind(), switchKind(), portGroupKind(), vmKind(), vmGroupKind(), hostGroupKind(), ruleKind(),
-		categoryKind(), tagKind(), roleKind(), libraryItemKind(),
+		categoryKind(), tagKind(), roleKind(), libraryItemKind(), policyKind(),
 	} {
 		for _, f := range k.fields {
 			k.Fields = append(k.Fields, f.Field)
@@ -103,6 +105,8 @@ type conn struct {
 	defining  sync.Mutex // held while a custom attribute is defined
 	clusters  memo[*candidates]
 	diskUsers memo[diskUsers]
+
+	policies atomic.Pointer[policyService]
 
 	customized sync.Map // the IDs of the VMs that this run has seen get or await a customization
 

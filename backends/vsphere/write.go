@@ -42,6 +42,9 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if k.Name == kindHost || k.Name == kindCluster || k.Name == kindDatastore {
 		defer c.clusters.forget()
 	}
+	if op.attachesFile() { // so that a later delete sees who else uses it
+		defer c.diskUsers.forget()
+	}
 	return op.run(ctx)
 }
 

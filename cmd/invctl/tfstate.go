@@ -46,11 +46,12 @@ func confirmState(state tfstate.State, snapshot *engine.Snapshot, l *lookup) err
 }
 
 // reportState names the resources that the export lacks, which must not be taken for moved, and what the others lose.
+// It also carries over into their documents what only the state says.
 func reportState(state tfstate.State, files *spec.Files, l *lookup) {
 	type key struct{ site, kind, name string }
-	exported := map[key]bool{}
+	exported := map[key]*spec.Document{}
 	for _, doc := range files.Documents {
-		exported[key{doc.Site, doc.Kind.Name, doc.Name}] = true
+		exported[key{doc.Site, doc.Kind.Name, doc.Name}] = doc
 	}
 	for _, r := range state {
 		var reason string
@@ -65,10 +66,10 @@ func reportState(state tfstate.State, files *spec.Files, l *lookup) {
 			reason = "it was not found on the platform"
 		case r.Live.ManagedBy != "":
 			reason = "it is managed by " + r.Live.ManagedBy
-		case !exported[key{r.Live.Site, r.Live.Kind, r.Live.Name}]:
+		case exported[key{r.Live.Site, r.Live.Kind, r.Live.Name}] == nil:
 			reason = "it is on the platform, but invctl cannot manage it with this account"
 		default:
-			for _, warning := range r.Warnings {
+			for _, warning := range append(r.CarryOver(exported[key{r.Live.Site, r.Live.Kind, r.Live.Name}]), r.Warnings...) {
 				warn("%s: %s", r.Address, warning)
 			}
 			continue

@@ -86,6 +86,7 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 			continue
 		}
 		value, whole := v.fieldValue(e, field, shown[field.Name])
+		dropFromParts(field, value, unexported)
 		whole = whole && !slices.ContainsFunc(hiddenValues, func(h hidden) bool { return h.top == field.Name && h.counts })
 		ownership := ownershipFor(field, options.Ownership, whole)
 		if guest := e.kind.Guest; guest != nil && field.Name == guest.Power {
@@ -112,6 +113,17 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 		doc.Spec[spec.NameField] = e.name()
 	}
 	return doc
+}
+
+// dropFromParts takes out of each part the fields that are named as "disks.mode" is.
+func dropFromParts(field *spec.Field, value any, unexported []string) {
+	for _, name := range unexported {
+		if inner, ok := strings.CutPrefix(name, field.Name+"."); ok {
+			for _, part := range (spec.Values{field.Name: value}).Records(field.Name) {
+				delete(part, inner)
+			}
+		}
+	}
 }
 
 // neededThoughEmpty tells the parts that a create wants stated even if there are none, as OpenStack does a server's NICs.

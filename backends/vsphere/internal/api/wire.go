@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,6 +35,12 @@ func TextToSend(text string) string {
 	return text
 }
 
+// zeroNumber does the same for 0. No number that is meant has this many digits.
+const zeroNumber = -7_316_482_905_173_648_291
+
+// NumberToSend is the number for a field of a request that is meant to be set, even to 0.
+func NumberToSend(number int64) int64 { return cmp.Or(number, zeroNumber) }
+
 // post exchanges one SOAP message. govmomi's own round trip can send no empty text, hides the HTTP status, and
 // takes no other decoder.
 func (c *Client) post(ctx context.Context, request, response soap.HasFault) error {
@@ -41,6 +48,7 @@ func (c *Client) post(ctx context.Context, request, response soap.HasFault) erro
 	if err != nil {
 		return err
 	}
+	body = bytes.ReplaceAll(body, []byte(">"+strconv.FormatInt(zeroNumber, 10)+"<"), []byte(">0<"))
 	body = append([]byte(xml.Header), bytes.ReplaceAll(body, []byte(emptyText), nil)...)
 	message, err := http.NewRequestWithContext(ctx, http.MethodPost, c.soap.URL().String(), bytes.NewReader(body))
 	if err != nil {

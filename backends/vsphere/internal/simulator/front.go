@@ -48,6 +48,8 @@ func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.answer(w, r, f.libraryExchange(r, body))
 	case strings.HasPrefix(r.URL.Path, uploadPrefix) && f.vcenter != nil:
 		f.answer(w, r, f.uploadExchange(r, body))
+	case r.URL.Path == policyPath && f.vcenter != nil:
+		f.servePolicies(w, r, body)
 	case strings.HasPrefix(r.URL.Path, vim25.Path):
 		f.model.Service.ServeMux.ServeHTTP(w, r)
 	default:

@@ -41,6 +41,7 @@ type vcenter struct {
 	leases   map[string]int // the number of each MAC address, from 1
 	events   []types.BaseEvent
 	esxi     map[string]HostLogin
+	stored   map[string]types.CustomizationSpec
 	items    []*libraryItem
 	uploads  map[string]*upload // by the path of their URL
 }
@@ -67,14 +68,14 @@ func newVCenter(service *vcsim.Service, tagging *tagging, options Options, dir s
 		options: options, dir: dir,
 		sessions: map[string]*sessionState{}, disks: map[datastoreFile]int64{}, homes: map[datastoreFile]bool{},
 		guests: map[reference]*guest{}, booting: map[reference]bool{}, leases: map[string]int{}, esxi: map[string]HostLogin{},
-		uploads: map[string]*upload{},
+		uploads: map[string]*upload{}, stored: map[string]types.CustomizationSpec{},
 	}
 	v.registry.AddHandler(v.stockTasks)
 	for _, register := range []func(){
 		v.handleRetrieval, v.handleUpdates, v.handleViews, v.handleFolders, v.handleNames, v.handleDestroy,
 		v.handleCreation, v.handleReconfigure, v.handlePower, v.handlePlacement, v.handleClusters, v.handleHosts,
 		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleEvents,
-		v.handleImports, v.handleStorageDRS, v.handleLeftOut,
+		v.handleImports, v.handleStorageDRS, v.handleStoredCustomizations, v.handleLeftOut,
 	} {
 		register()
 	}

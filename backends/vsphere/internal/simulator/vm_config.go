@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,18 @@ import (
 
 func (v *vcenter) handleReconfigure() {
 	handle(v, (*call).reconfigureVM)
+	handle(v, func(_ *call, vm *mo.VirtualMachine, request *types.UpgradeVM_Task) error {
+		switch {
+		case vm.Config.Template:
+			return notSupported("a template cannot be upgraded")
+		case vm.Runtime.PowerState != poweredOff:
+			return wrongPowerState(vm.Runtime.PowerState, poweredOff)
+		case request.Version <= vm.Config.Version:
+			return refuse(&types.AlreadyUpgraded{}, "Virtual machine compatibility is already up-to-date.")
+		}
+		vm.Config.Version, vm.Config.ChangeVersion = request.Version, v.nextVersion()
+		return nil
+	})
 }
 
 // draft is a VM's configuration while a call changes it. Nothing else changes before commit, so a call is all or nothing.
@@ -25,6 +38,8 @@ type draft struct {
 	power      types.VirtualMachinePowerState
 	written    map[datastoreFile]int64 // disks that are new or have grown
 	erased     []datastoreFile
+	policies   map[int32]string
+	removed    []int32           // the keys of devices
 	passwords  map[string]string // of vApp properties, which no read shows
 }
 
@@ -52,6 +67,9 @@ func (c *call) reconfigureVM(vm *mo.VirtualMachine, request *types.ReconfigVM_Ta
 		}
 	}
 	d := c.draftOf(vm)
+	if c.sent("spec", "bootOptions", "bootDelay") {
+		d.config.BootOptions.BootDelay = spec.BootOptions.BootDelay
+	}
 	if err := d.apply(spec, c.sent("spec", "annotation")); err != nil {
 		return err
 	}
@@ -68,7 +86,11 @@ func (c *call) reconfigureVM(vm *mo.VirtualMachine, request *types.ReconfigVM_Ta
 func (d *draft) apply(spec *types.VirtualMachineConfigSpec, hasAnnotation bool) error {
 	config, before := d.config, *d.config
 	boot := deepCopy(config.BootOptions)
-	overlay(config, spec, "Name", "ChangeVersion", "ExtraConfig")
+	overlay(config, spec, "Name", "ChangeVersion", "ExtraConfig", "Tools", "CpuAllocation", "MemoryAllocation")
+	overlay(config.Tools, spec.Tools)
+	overlay(config.CpuAllocation, spec.CpuAllocation)
+	overlay(config.MemoryAllocation, spec.MemoryAllocation)
+	d.notePolicy(0, spec.VmProfile)
 	overlay(&config.Hardware, spec)
 	overlay(boot, spec.BootOptions)
 	config.BootOptions = boot
@@ -197,6 +219,7 @@ func (d *draft) commit(vm *mo.VirtualMachine) {
 		d.disks[file] = size
 	}
 	d.homes[d.home] = true
+	maps.Copy(d.guests[vm.Self].policies, d.policies)
 	if d.passwords != nil {
 		d.guests[vm.Self].passwords = d.passwords
 	}

@@ -57,7 +57,7 @@ func (d *draft) register(folder *mo.Folder, pool *mo.ResourcePool, host *mo.Host
 		// govmomi's snapshots write to these three.
 		Layout: &types.VirtualMachineFileLayout{}, LayoutEx: &types.VirtualMachineFileLayoutEx{}, Storage: &types.VirtualMachineStorageInfo{},
 	}}
-	d.guests[d.add(folder.Self, created, d.config.Name)] = &guest{}
+	d.guests[d.add(folder.Self, created, d.config.Name)] = &guest{policies: map[int32]string{}}
 	vm := &created.VirtualMachine
 	d.place(vm, pool, host)
 	d.commit(vm)

@@ -132,3 +132,18 @@ func (c *call) customizeVM(vm *mo.VirtualMachine, request *types.CustomizeVM_Tas
 	}
 	return err
 }
+
+func (v *vcenter) handleStoredCustomizations() {
+	returning(v, func(_ *call, _ *mo.CustomizationSpecManager, request *types.GetCustomizationSpec) (types.CustomizationSpecItem, error) {
+		spec, found := v.stored[request.Name]
+		if !found {
+			return types.CustomizationSpecItem{}, notFound(request.Name)
+		}
+		return types.CustomizationSpecItem{Spec: spec}, nil
+	})
+}
+
+// StoreCustomization adds a customization specification.
+func (s *Server) StoreCustomization(name string, spec types.CustomizationSpec) {
+	s.control(func(v *vcenter) { v.stored[name] = spec })
+}

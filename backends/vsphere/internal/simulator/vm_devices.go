@@ -64,6 +64,12 @@ func (d *draft) changeDevices(changes []types.BaseVirtualDeviceConfigSpec) error
 		if err := d.changeDevice(spec, assigned); err != nil {
 			return err
 		}
+		d.notePolicy(spec.Device.GetVirtualDevice().Key, spec.Profile)
+	}
+	for _, device := range d.config.Hardware.Device { // a new controller may have taken the place of one that went
+		if key := device.GetVirtualDevice().ControllerKey; slices.Contains(d.removed, key) && d.device(key) == nil {
+			return badDevice("controller %d still has devices", key)
+		}
 	}
 	d.tidyDevices()
 	return nil
@@ -132,10 +138,7 @@ func (d *draft) editDevice(old types.BaseVirtualDevice, spec *types.VirtualDevic
 }
 
 func (d *draft) removeDevice(device types.BaseVirtualDevice, operation types.VirtualDeviceConfigSpecFileOperation) error {
-	key := device.GetVirtualDevice().Key
-	if slices.ContainsFunc(d.config.Hardware.Device, func(other types.BaseVirtualDevice) bool { return other.GetVirtualDevice().ControllerKey == key }) {
-		return badDevice("controller %d still has devices", key)
-	}
+	d.removed = append(d.removed, device.GetVirtualDevice().Key)
 	if disk, ok := device.(*types.VirtualDisk); ok && operation == types.VirtualDeviceConfigSpecFileOperationDestroy {
 		delete(d.written, fileOf(disk))
 		d.erased = append(d.erased, fileOf(disk))
@@ -145,6 +148,9 @@ func (d *draft) removeDevice(device types.BaseVirtualDevice, operation types.Vir
 }
 
 func (d *draft) checkHotPlug(device types.BaseVirtualDevice) error {
+	if _, tpm := device.(*types.VirtualTPM); tpm && d.power != poweredOff {
+		return wrongPowerState(d.power, poweredOff)
+	}
 	if _, ide := d.device(device.GetVirtualDevice().ControllerKey).(*types.VirtualIDEController); ide && d.power != poweredOff {
 		return wrongPowerState(d.power, poweredOff)
 	}

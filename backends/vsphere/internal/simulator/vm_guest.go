@@ -20,6 +20,7 @@ const (
 
 // guest is the operating system in a VM.
 type guest struct {
+	policies      map[int32]string  // by the key of a device, or 0
 	passwords     map[string]string // the vApp properties of that type that were last set
 	tools         Tools
 	unbootable    bool

@@ -16,8 +16,7 @@ type deleteArgument struct {
 	instead      string // what invctl does
 }
 
-const erasesDisk = "invctl erases this disk when it deletes the VM or removes the disk, unless another VM uses it; " +
-	"metadata.protect: true keeps the VM from being deleted"
+const erasesDisk = "invctl erases this disk with its VM, as the state does not say where it is attached; give it keep: true"
 
 var deleteArguments = []deleteArgument{
 	{"vsphere_virtual_machine", "disk", "keep_on_remove", "true", erasesDisk},
@@ -53,7 +52,9 @@ func notCarriedOver(resourceType string, a attributes) (lines []string) {
 			check("", a)
 		}
 		for i, block := range a.blocks(argument.block) {
-			check(fmt.Sprintf("%s[%d].", argument.block, i), block)
+			if keptSlot(block) == "" {
+				check(fmt.Sprintf("%s[%d].", argument.block, i), block)
+			}
 		}
 	}
 	return lines

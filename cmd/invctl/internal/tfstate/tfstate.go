@@ -33,6 +33,8 @@ type Resource struct {
 	Warnings []string     // what to know if it is
 	Live     *engine.Item // its object, once Match has found that
 
+	keptSlots []string
+
 	evidence *evidence
 }
 
@@ -116,6 +118,7 @@ func (b resourceBlock) resolve(one instance, schemas []*spec.Schema) Resource {
 	default:
 		r.Backend, r.Ref = schema.Name, spec.Ref{Kind: kind.Name, ID: id}
 		r.evidence, r.Warnings = evidenceOf(b.Type, one.Attributes), notCarriedOver(b.Type, one.Attributes)
+		r.keptSlots = keptSlots(one.Attributes)
 	}
 	return r
 }
