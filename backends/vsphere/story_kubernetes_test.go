@@ -11,7 +11,7 @@ import (
 func TestTheKubernetesExample(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	l.env["K3S_TOKEN"] = "canary-token"
+	l.env["JOIN_TOKEN"] = "canary-token"
 	cli, folder := clitest.New(t, l.env), must(filepath.Abs("../../examples/vsphere/kubernetes"))
 	if result := cli.Run("apply", "--yes", "-f", folder); result.Status != 0 || strings.Contains(result.Stdout+result.Stderr, "canary") {
 		t.Fatal(result.Stdout, result.Stderr)

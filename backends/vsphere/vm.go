@@ -34,7 +34,7 @@ func vmKind() *kind {
 			Name: kindVM, ShortNames: []string{"vm"}, Doc: "A virtual machine or a template. Deleting it erases its disks and snapshots.",
 			Scope: []string{"datacenter", "folder"}, Parent: "folder", Unique: true, MarkerLimit: vmMarkerLimit, HoldsData: true,
 			Expand: expandVM, CheckCreate: checkNewVM, Inherit: inheritedDevices, Unexported: unexportedOfVM, Implied: impliedOfVM,
-			Claims: vmClaims(), Guest: vmGuest(), WarnOfDelete: combined([]check{warnOfLateKeep}),
+			Claims: vmClaims(), Guest: vmGuest(),
 			Terraform: map[string]string{"vsphere_virtual_machine": "moid"},
 		},
 		moType: moVM, folderType: folderOfVMs,

@@ -69,12 +69,3 @@ func warnOfOtherFile(r *review) {
 		}
 	}
 }
-
-// warnOfLateKeep speaks when a VM is deleted whose document keeps a disk that the VM does not know to keep.
-func warnOfLateKeep(r *review) {
-	for _, declared := range r.Stated.Records("disks") {
-		if disk := partWith(r.Live.Records("disks"), "slot", declared["slot"]); declared.Bool("keep") && disk != nil && !disk.Bool("keep") {
-			r.report("disks", "disk %s will be erased, since its keep: true has not been applied yet: apply that first", disk.Text("slot"))
-		}
-	}
-}

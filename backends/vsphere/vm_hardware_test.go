@@ -49,7 +49,7 @@ func hardwareCases() []conformance.Case {
 			from(0, "storagePolicy", "storagePolicy", "Mirrored", "Striped"),
 			from(0, "cpuAllocation.reservation", "config.cpuAllocation.reservation", "100", "0"),
 			from(0, "cpuAllocation.limit", "config.cpuAllocation.limit", "900", "-1"),
-			from(0, "cpuAllocation.shares", "config.cpuAllocation.shares.level", "high", "high"),
+			from(0, "cpuAllocation.shares", "config.cpuAllocation.shares.level", "high"),
 			from(0, "memoryAllocation.reservation", "config.memoryAllocation.reservation", "512", "0"),
 			from(0, "memoryAllocation.limit", "config.memoryAllocation.limit", "1024", "-1"),
 			from(0, "memoryAllocation.shares", "config.memoryAllocation.shares.level", "custom", "normal"),
@@ -152,7 +152,6 @@ func TestAKeptDiskOutlivesItsVM(t *testing.T) {
 	// A copy of a kept disk is an ordinary one.
 	l.apply(vmDoc("copy", "template: pruned"))
 	copied := fileOf(disksOf(l.vm("copy"))[1])
-	l.equal(len(l.plan(vmDoc("copy", disks), deleting).Warnings), 1) // its keep has not been applied
 	l.apply(vmDoc("copy", ""), deleting)
 	l.equal(l.DiskExists(copied), false)
 

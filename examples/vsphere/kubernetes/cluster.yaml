@@ -1,6 +1,6 @@
 # A small k3s cluster: one image, three control nodes on different hosts, and workers with a data disk that outlives them.
 #
-#   export K3S_TOKEN=…
+#   export JOIN_TOKEN=…
 #   invctl apply --yes -f examples/vsphere/kubernetes/
 #   invctl get -f examples/vsphere/kubernetes/ -o ansible > hosts.yaml
 #

@@ -35,7 +35,7 @@ spec:
           metaData: ${let.metaData}
           userData:
             template: node.tftpl
-            with: {token: {env: K3S_TOKEN}}
+            with: {token: {env: JOIN_TOKEN}}
         powerState: running
       ownership: {disks: shared}
       waitFor: {port: 22}
