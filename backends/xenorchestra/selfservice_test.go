@@ -60,7 +60,7 @@ func (s suite) runSelfServiceStory(t *testing.T) {
 	apply(ann, `cpus: 3, memory: 2GiB, nics: [{slot: 0, network: invctl-test-b}, {slot: 1, network: invctl-test-a}], disks: [{slot: 0, size: 21GiB}, {slot: 2, size: 1GiB, storage: "$STORAGE"}]`)
 	check(id, map[string]string{
 		"CPUs.number": "3", "VIFs[device=0].$network.name_label": "invctl-test-b", "VIFs?": "2", "$VBDs[position=2].VDI.size": "1073741824",
-		"resourceSet.limits.cpus.usage": "3", "resourceSet.limits.memory.usage": "2147483648",
+		"resourceSet.limits.cpus.usage": "3", "memory.dynamic": "2147483648",
 	})
 	apply(ann, `nics: [{slot: 0}], disks: [{slot: 0}]`)
 	check(id, map[string]string{"VIFs?": "1", "$VBDs[position=2]?": "0"})
