@@ -18,7 +18,9 @@ func TestTheKubernetesExample(t *testing.T) {
 	}
 	cli.Empty("-f", folder, "--prune")
 
-	look := func(name, path string) string { return l.look(t, "VirtualMachine", l.find("VirtualMachine", name).Value, path) }
+	look := func(name, path string) string {
+		return l.look(t, "VirtualMachine", l.find("VirtualMachine", name).Value, path)
+	}
 	const userData = "config.extraConfig[key=guestinfo.userdata].value:base64"
 	l.equal(look("control-1", "runtime.host.parent.configurationEx.rule[name=control-apart].vm.name"), "control-1 control-2 control-3")
 	hosts := cli.Run("get", "-f", folder, "-o", "ansible").Stdout
