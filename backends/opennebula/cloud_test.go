@@ -326,3 +326,9 @@ func (c *cloud) faultAt(at int, fault tap.Fault) (struck func() bool) {
 func (c *cloud) count(name string) int {
 	return len(slices.DeleteFunc(c.server.Writes(), func(call tap.Call) bool { return call.Method != name && call.Detail != name }))
 }
+
+// loadError returns what validation finds in documents.
+func loadError(documents ...string) error {
+	_, err := spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, ""))}, []*spec.Schema{schema()})
+	return err
+}

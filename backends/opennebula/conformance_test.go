@@ -13,9 +13,12 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
 		platform := conformance.Platform{
-			Backend: New(), Env: c.env, Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases()),
-			Look: func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
+			Backend: New(), Env: c.env,
+			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases()),
+			Look:  func(t *testing.T, kind, id, path string) string { return c.look(t, apiOf(kind), id, path) },
 			Untested: map[string]string{
+				"ACL.everybody=false":   "it is refused",
+				"ACL.allObjects=false":  "it is refused",
 				"Image.type=backup":     "only a backup of a VM makes one, and it can only be referred to",
 				"Image.type=filesystem": "it needs the virtiofs driver, which 6.10 lacks",
 			},

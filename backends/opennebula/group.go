@@ -20,7 +20,7 @@ func group() *kind {
 	admins.Facts = []string{"group"}
 	return &kind{
 		Kind: spec.Kind{
-			Name: "Group", Doc: "Users who share resources and quotas. OpenNebula cannot rename one, and gives a new one no right to create anything.",
+			Name: "Group", Doc: "Users who share resources and quotas. OpenNebula cannot rename one, and a new one may create nothing until an ACL allows it.",
 			Unique: true, Terraform: terraform("group"), CheckCreate: checkNewAccount, Check: checkGroup,
 			Fields: append([]spec.Field{
 				// An administrator must be a user first, and links are made in this order.

@@ -42,6 +42,9 @@ func (h handle) merge(ctx context.Context, document *node) error {
 
 // info returns nil for an object that is gone.
 func (h handle) info(ctx context.Context) (*node, error) {
+	if h.kind.find != nil {
+		return h.kind.find(ctx, h)
+	}
 	element, err := h.fetch(ctx, h.kind.element, h.method("info"), h.id)
 	if api.Refused(err, api.NoSuchObject) || err == nil && h.kind.gone != nil && h.kind.gone(element) {
 		return nil, nil

@@ -35,6 +35,9 @@ type kind struct {
 	privileged bool // an ordinary user gets an empty pool, and no error
 	federated  bool // is the same in every zone of a federation
 	lockable   bool
+	adminOnly  bool // an ordinary user is refused the pool
+	unmarked   bool // has no room for a marker
+	unnamed    bool // has neither a name nor attributes
 
 	restrictedAs string // as in VM_RESTRICTED_ATTR
 
@@ -48,6 +51,8 @@ type kind struct {
 	attributes attributeMap
 	links      map[string]link
 
+	// find takes the place of info(id).
+	find func(ctx context.Context, h handle) (*node, error)
 	// gone tells an object that oned still describes after its end.
 	gone func(element *node) bool
 	// read adds what bindings, properties and links do not cover.
@@ -102,7 +107,12 @@ func terraform(resource string) map[string]string {
 }
 
 func (k *kind) complete() {
-	k.MarkerLimit = markerLimit
+	if k.unnamed {
+		return
+	}
+	if !k.unmarked {
+		k.MarkerLimit = markerLimit
+	}
 	k.template = cmp.Or(k.template, "TEMPLATE")
 	if k.lifecycle != nil {
 		k.remove, k.removed = k.lifecycle.remove, k.lifecycle.removed
@@ -216,6 +226,11 @@ func (h handle) chmod(ctx context.Context, permissions string) error {
 
 // decode turns oned's description into an object.
 func (k *kind) decode(c *conn, element *node) backends.Object {
+	if k.unnamed {
+		object := backends.Object{Kind: k.Name, ID: element.get("ID")}
+		k.read(c, element, &object)
+		return object
+	}
 	attributes := element.first(k.template)
 	values := k.bound.read(attributes, spec.Values{spec.NameField: element.get("NAME"), "attributes": k.attributes.read(attributes)})
 	if k.owned {

@@ -2,6 +2,7 @@ package opennebula
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"io"
 	"net/http"
@@ -20,6 +21,11 @@ import (
 var apiOfKind = map[string]string{
 	"Cluster": "cluster", "Host": "host", "Datastore": "datastore", "VirtualNetwork": "vn", "SecurityGroup": "secgroup", "Image": "image",
 	"Template": "template", "VirtualMachine": "vm", "Group": "group", "User": "user", "VDC": "vdc",
+}
+
+// apiOf also knows the kinds that apiOfKind leaves out.
+func apiOf(kind string) string {
+	return cmp.Or(apiOfKind[kind], map[string]string{"ACL": "acl", "VMGroup": "vmgroup", "VirtualRouter": "vrouter"}[kind])
 }
 
 type xmlElement struct {
@@ -53,7 +59,7 @@ func (c *cloud) describe(t *testing.T, api, id string) string {
 	must(err)
 	credentials, err := os.ReadFile(c.env["ONE_AUTH"])
 	must(err)
-	request, err := xmlrpc.EncodeMethodCall("one."+api+".info", strings.TrimSpace(string(credentials)), number)
+	request, err := xmlrpc.EncodeMethodCall("one."+api+".info", strings.TrimSpace(string(credentials)), number) // acl.info ignores the ID
 	must(err)
 	response, err := http.Post(c.env["ONE_XMLRPC"], "text/xml", bytes.NewReader(request))
 	must(err)
@@ -63,6 +69,9 @@ func (c *cloud) describe(t *testing.T, api, id string) string {
 	var answer []any
 	must(xmlrpc.Response(body).Unmarshal(&answer))
 	text, _ := answer[1].(string)
+	if api == "acl" {
+		return regexp.MustCompile("<ACL><ID>" + id + "</ID>.*?</ACL>").FindString(text)
+	}
 	return text
 }
 
@@ -76,7 +85,7 @@ func (c *cloud) describe(t *testing.T, api, id string) string {
 func (c *cloud) look(t *testing.T, api, id, path string) string {
 	t.Helper()
 	path, next, goesOn := strings.Cut(path, ":")
-	if api, id, other := strings.Cut(path, " "); other {
+	if api, id, other := strings.Cut(path, " "); other && goesOn {
 		return c.look(t, api, id, next)
 	}
 	var root xmlElement

@@ -16,10 +16,12 @@ type policy struct {
 	allowsNetworkContext bool
 	// groupDrivers are the authentication drivers that alone decide their users' groups.
 	groupDrivers []string
+	vdcGrants    map[string][]aclRule
 }
 
 func readPolicy(configuration *node, u caller) policy {
 	p := policy{restricted: map[string]string{}, allowsNetworkContext: strings.EqualFold(configuration.get("CONTEXT_ALLOW_ETH_UPDATES"), "YES")}
+	p.vdcGrants = readVDCGrants(configuration)
 	for _, driver := range configuration.all("AUTH_MAD_CONF") {
 		if strings.EqualFold(driver.get("DRIVER_MANAGED_GROUPS"), "YES") {
 			p.groupDrivers = append(p.groupDrivers, driver.get("NAME"))

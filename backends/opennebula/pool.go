@@ -31,6 +31,7 @@ var (
 	groupPool         = &pool{"Group", "group", "GROUP", "info", nil}
 	userPool          = &pool{"User", "user", "USER", "info", nil}
 	vdcPool           = &pool{"VDC", "vdc", "VDC", "info", nil}
+	aclPool           = &pool{"ACL", "acl", "ACL", "info", nil}
 	// The plain listing leaves out the marker. State -1 leaves out terminated VMs.
 	vmPool = &pool{"VirtualMachine", "vm", "VM", "infoextended", everything(-1)}
 
@@ -70,7 +71,11 @@ func (r *reading) list(p *pool) (*listed, error) {
 }
 
 func (r *reading) fetchPool(p *pool) (*listed, error) {
-	root, err := r.fetch(r.ctx, p.element+"_POOL", "one."+p.api+"pool."+p.listing, p.filter...)
+	method := "one." + p.api + "pool." + p.listing
+	if p == aclPool {
+		method = "one.acl.info"
+	}
+	root, err := r.fetch(r.ctx, p.element+"_POOL", method, p.filter...)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 )
 
 func kindNamed(name string) (*kind, error) {
@@ -45,6 +46,9 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 
 func (r *reading) readPool(k *kind, optional bool) ([]backends.Object, error) {
 	pool, err := r.list(k.pool)
+	if k.adminOnly && optional && api.Refused(err, api.NotAuthorized) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}

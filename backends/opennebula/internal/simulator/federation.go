@@ -24,8 +24,9 @@ func (s *Server) StartSlave() (*Server, error) {
 	master.federation = federation{mode: "MASTER", masterURL: s.URL}
 	slave.federation = federation{mode: "SLAVE", zone: SlaveZone, masterURL: s.URL}
 	slave.users, slave.groups, slave.vdcs = master.users, master.groups, master.vdcs
+	slave.rules = master.rules
 	for name, m := range master.methods {
-		for _, shared := range []string{"one.user", "one.group", "one.vdc"} {
+		for _, shared := range []string{"one.user", "one.group", "one.vdc", "one.acl"} {
 			if strings.HasPrefix(name, shared) {
 				slave.methods[name] = m
 			}

@@ -54,12 +54,17 @@ func (inv *inventory) installGroups() {
 func (inv *inventory) addGroup(name string) *group {
 	g := &group{object{name: name, tpl: template{}}, idSet{}, idSet{}, usage{}}
 	inv.groups.add(g)
-	inv.vdcs.items[defaultVDC].groups.put(g.id, g.id != adminGroup)
+	if g.id != adminGroup {
+		inv.holdGroup(inv.vdcs.items[defaultVDC], g.id, true)
+	}
 	return g
 }
 
-// hold adds or removes a member. Leaving ends the role of admin.
-func (g *group) hold(u *user, member bool) {
+// holdUser adds or removes a member. Leaving ends the role of admin.
+func (inv *inventory) holdUser(g *group, u *user, member bool) {
+	if g.admins[u.id] && !member {
+		inv.setRules(false, adminRules(g.id, u.id)...)
+	}
 	g.users.put(u.id, member)
 	g.admins.put(u.id, member && g.admins[u.id])
 	u.groups.put(g.id, member)
@@ -76,6 +81,7 @@ func (inv *inventory) appoint(g *group, uid int, admin bool) error {
 		return invalid("Cannot edit group. User %d is %s an administrator of Group %d.", uid, choose(admin, "already", "not"), g.id)
 	}
 	g.admins.put(uid, admin)
+	inv.setRules(admin, adminRules(g.id, uid)...)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func (inv *inventory) installImages() {
 	p := install(inv, &pool[*image]{
 		kind: kind{
 			api: "image", tag: "IMAGE", noun: "image", aclName: "IMAGE", unique: perOwner, allocateCode: codeAllocate,
-			owned: true, lockable: true, filtered: true, creatableByUsers: true, restricted: []string{"SOURCE"},
+			owned: true, lockable: true, filtered: true, restricted: []string{"SOURCE"},
 		},
 		render:  inv.renderImage,
 		destroy: func(c *call, img *image) error { return inv.deleteImage(img, c.flag(1)) },

@@ -28,7 +28,7 @@ type inventory struct {
 	vdcs       *pool[*vdc]
 
 	federation federation
-	rules      []creationRule
+	rules      map[int]rule
 	nextRule   int
 
 	driver  Driver
@@ -64,7 +64,7 @@ func newInventory(options Options) *inventory {
 	inv.reader("system.version", "", func(*call) (any, error) { return choose(inv.Version610, "6.10.5", "7.4.0"), nil })
 	inv.reader("system.config", "", inv.configuration)
 	inv.reader("zonepool.info", "", inv.listZones)
-	inv.creator("acl.addrule", "sss?s", &inv.nextRule, inv.addRule)
+	inv.installRules()
 	// Each of these also makes its built-in objects, which need those before them.
 	inv.installVDCs()
 	inv.installGroups()
@@ -91,6 +91,9 @@ func (inv *inventory) configuration(c *call) (any, error) {
 		for _, path := range paths {
 			settings[noun+"_RESTRICTED_ATTR"] = append(settings[noun+"_RESTRICTED_ATTR"], value{text: path})
 		}
+	}
+	for kind, rights := range vdcGrants {
+		settings.setAll(vector{"DEFAULT_VDC_" + choose(kind == "NET", "VNET", kind) + "_ACL": rights, "DEFAULT_VDC_CLUSTER_" + kind + "_ACL": rights})
 	}
 	settings.add("FEDERATION", inv.federation.settings())
 	var d document

@@ -54,7 +54,6 @@ type kind struct {
 	filtered              bool     // the pool takes a filter and a range
 	allocateCode          int      // for a refused name, if not codeInternal
 	encrypted, restricted []string // attribute paths
-	creatableByUsers      bool     // by the members of the group "users"
 	grant                 func(u *user, o *object) right
 }
 
@@ -122,6 +121,7 @@ func (p *pool[T]) add(item T) int {
 func (p *pool[T]) remove(item T) {
 	p.unindex(item.base())
 	delete(p.items, item.base().id)
+	p.inv.dropRulesOf(p.aclName, item.base().id)
 }
 
 // abandon notes an insert that failed. oned gives the ID back, unless it was 0.

@@ -18,12 +18,6 @@ import (
 	"testing"
 )
 
-// leftOut holds the recorded calls that are not replayed, with the reason.
-var leftOut = map[string]string{
-	"01-bootstrap:14": "one.acl.info: ACL rules are not a kind that invctl reads, and the simulator derives rights without them",
-	"17-user-group:5": "one.acl.info, as above",
-}
-
 // ignored matches the parts of documents that the simulator does not model and no inventory client reads.
 // Of a VM's history, only the last record counts, and of that only where the VM is.
 var ignored = regexp.MustCompile(`/HOST/MONITORING|/HOST_SHARE/DATASTORES|/IMAGE/SNAPSHOTS|` +
@@ -58,7 +52,7 @@ type recordedCall struct {
 
 func TestReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/recordings/*.jsonl.gz")
-	if err != nil || len(files) != 25 {
+	if err != nil || len(files) != 26 {
 		t.Fatalf("found %d recordings: %v", len(files), err)
 	}
 	for _, file := range files {
@@ -71,9 +65,6 @@ func TestReplay(t *testing.T) {
 				var recorded recordedCall
 				if err := json.Unmarshal([]byte(line), &recorded); err != nil {
 					t.Fatalf("%s: %v", place, err)
-				}
-				if leftOut[place] != "" {
-					continue
 				}
 				if differences := replay(t, server, recorded, name < ownWordsFrom); len(differences) > 0 {
 					t.Errorf("%s %s:\n%s", place, recorded.Method, strings.Join(differences, "\n"))

@@ -23,7 +23,7 @@ func (inv *inventory) installSecgroups() {
 	p := install(inv, &pool[*secgroup]{
 		kind: kind{
 			api: "secgroup", tag: "SECURITY_GROUP", noun: "security group", aclName: "SECGROUP", takenBy: "SecurityGroup",
-			unique: perOwner, owned: true, filtered: true, creatableByUsers: true,
+			unique: perOwner, owned: true, filtered: true,
 		},
 		render: func(d *document, g *secgroup) {
 			d.ownership(&g.object)

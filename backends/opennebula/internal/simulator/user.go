@@ -91,7 +91,7 @@ func (inv *inventory) installUsers() {
 		}
 		return inv.setLimits(u.limits, c.text(1))
 	})
-	for verb, change := range map[string]func(*user, *group) error{"chgrp": inv.changeGroup, "addgroup": joinGroup, "delgroup": leaveGroup} {
+	for verb, change := range map[string]func(*user, *group) error{"chgrp": inv.changeGroup, "addgroup": inv.joinGroup, "delgroup": inv.leaveGroup} {
 		p.method(verb, "i", administer, func(c *call, u *user) error {
 			g, err := inv.groups.get(c.number(1))
 			if err != nil {
@@ -147,7 +147,7 @@ func (inv *inventory) addUser(name, password, driver string, groups ...*group) i
 	u.setPassword(password)
 	inv.users.add(u)
 	for _, g := range groups {
-		g.hold(u, true)
+		inv.holdUser(g, u, true)
 	}
 	return u.id
 }
@@ -168,29 +168,29 @@ func (inv *inventory) changeGroup(u *user, g *group) error {
 		return invalid("user [0] oneadmin cannot be moved outside of the group [0] oneadmin")
 	}
 	if !u.groups[g.id] {
-		inv.groups.items[u.gid].hold(u, false)
-		g.hold(u, true)
+		inv.holdUser(inv.groups.items[u.gid], u, false)
+		inv.holdUser(g, u, true)
 	}
 	u.gid, u.groupName = g.id, g.name
 	return nil
 }
 
-func joinGroup(u *user, g *group) error {
+func (inv *inventory) joinGroup(u *user, g *group) error {
 	if u.groups[g.id] {
 		return refuse("User is already in this group")
 	}
-	g.hold(u, true)
+	inv.holdUser(g, u, true)
 	return nil
 }
 
-func leaveGroup(u *user, g *group) error {
+func (inv *inventory) leaveGroup(u *user, g *group) error {
 	if u.gid == g.id {
 		return refuse("Cannot remove user from the primary group")
 	}
 	if !u.groups[g.id] {
 		return refuse("User is not part of this group")
 	}
-	g.hold(u, false)
+	inv.holdUser(g, u, false)
 	return nil
 }
 
@@ -199,7 +199,7 @@ func (inv *inventory) deleteUser(_ *call, u *user) error {
 		return inv.users.notDeleted("oneadmin cannot be deleted.")
 	}
 	for id := range u.groups {
-		inv.groups.items[id].hold(u, false)
+		inv.holdUser(inv.groups.items[id], u, false)
 	}
 	inv.users.remove(u)
 	return nil

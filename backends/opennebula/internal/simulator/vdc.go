@@ -43,6 +43,9 @@ func (inv *inventory) installVDCs() {
 			if v.id < firstFreeID {
 				return inv.vdcs.notDeleted("System VDCs (ID < 100) cannot be deleted.")
 			}
+			for id := range v.groups {
+				inv.holdGroup(v, id, false)
+			}
 			inv.vdcs.remove(v)
 			return nil
 		},
@@ -77,8 +80,32 @@ func (inv *inventory) assignGroup(v *vdc, id int, member bool) error {
 	if v.groups[id] == member {
 		return invalid("Group %d is %s assigned to the VDC %d", id, choose(member, "already", "not"), v.id)
 	}
-	v.groups.put(id, member)
+	inv.holdGroup(v, id, member)
 	return nil
+}
+
+func (inv *inventory) holdGroup(v *vdc, id int, member bool) {
+	v.groups.put(id, member)
+	for _, kind := range vdcResourceKinds {
+		for _, r := range v.sortedResources() {
+			if r.kind == kind {
+				inv.setRules(member, r.rules(id)...)
+			}
+		}
+	}
+}
+
+func (inv *inventory) holdResource(v *vdc, r resource, member bool) {
+	if v.resources[r] = true; !member {
+		delete(v.resources, r)
+	}
+	for _, id := range v.groups.sorted() {
+		inv.setRules(member, r.rules(id)...)
+	}
+}
+
+func (v *vdc) sortedResources() []resource {
+	return slices.SortedFunc(maps.Keys(v.resources), func(a, b resource) int { return cmp.Compare(a.id, b.id) })
 }
 
 func (inv *inventory) checkResource(r resource) (err error) {
@@ -106,10 +133,11 @@ func (inv *inventory) assignResource(v *vdc, r resource, member bool) error {
 		return invalid("%s %d from Zone %d is %s assigned to the VDC",
 			strings.TrimPrefix(r.kind, "V"), r.id, r.zone, choose(member, "already", "not"))
 	}
-	replacesKind := member && r.id == allResources
-	maps.DeleteFunc(v.resources, func(other resource, _ bool) bool { return other == r || replacesKind && other.kind == r.kind })
-	if member {
-		v.resources[r] = true
+	inv.holdResource(v, r, member)
+	for other := range v.resources {
+		if member && r.id == allResources && other.kind == r.kind && other != r {
+			inv.holdResource(v, other, false)
+		}
 	}
 	return nil
 }
@@ -137,7 +165,7 @@ func (inv *inventory) grantedByVDC(u *user, kind string, id int, clusters idSet)
 
 func renderVDC(d *document, v *vdc) {
 	d.fields("ID", v.id, "NAME", v.name, "GROUPS", v.groups)
-	resources := slices.SortedFunc(maps.Keys(v.resources), func(a, b resource) int { return cmp.Compare(a.id, b.id) })
+	resources := v.sortedResources()
 	for _, kind := range vdcResourceKinds {
 		d.element(kind+"S", func() {
 			for _, r := range resources {

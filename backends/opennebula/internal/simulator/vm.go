@@ -74,7 +74,7 @@ func (inv *inventory) installVMs() {
 	p := install(inv, &pool[*vm]{
 		kind: kind{
 			api: "vm", tag: "VM", noun: "virtual machine", aclName: "VM", unique: never,
-			owned: true, lockable: true, filtered: true, creatableByUsers: true, encrypted: vmEncrypted, restricted: vmRestricted,
+			owned: true, lockable: true, filtered: true, encrypted: vmEncrypted, restricted: vmRestricted,
 		},
 		render: renderVM,
 	})

@@ -12,7 +12,7 @@ func (inv *inventory) installTemplates() {
 	p := install(inv, &pool[*vmTemplate]{
 		kind: kind{
 			api: "template", tag: "VMTEMPLATE", noun: "virtual machine template", aclName: "TEMPLATE", unique: perOwner,
-			owned: true, lockable: true, filtered: true, creatableByUsers: true, encrypted: vmEncrypted, restricted: vmRestricted,
+			owned: true, lockable: true, filtered: true, encrypted: vmEncrypted, restricted: vmRestricted,
 		},
 		render: inv.renderTemplate, destroy: inv.deleteTemplate,
 	})
