@@ -45,7 +45,7 @@ var aclResources = []aclResource{
 	{word: "virtualRouter", bit: 50},
 	{word: "marketplace", bit: 51},
 	{word: "marketplaceApp", bit: 52},
-	{word: "vmGroup", bit: 53},
+	{word: "vmGroup", kind: "VMGroup", bit: 53},
 	{word: "networkTemplate", bit: 54},
 	{word: "backupJob", bit: 56},
 }

@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,16 +69,27 @@ func (m *attributeMap) leaveTo(bound bindings) {
 			m.reserve(b.key, b.Name)
 			continue
 		}
-		if m.shared == nil {
-			m.shared = map[string]string{}
-		}
-		m.shared[b.key] = b.Name
+		m.share(b.key, b.Name)
 	}
 }
 
+// share gives a key, or a whole vector, to a field. Files may still state it in the map.
+func (m *attributeMap) share(key, field string) {
+	if m.shared == nil {
+		m.shared = map[string]string{}
+	}
+	m.shared[key] = field
+}
+
+// fieldFor returns the field that shares a key, or "".
+func (m *attributeMap) fieldFor(key string) string {
+	vector, _, _ := strings.Cut(key, "/")
+	return cmp.Or(m.shared[key], m.shared[vector])
+}
+
 func (m *attributeMap) checkStatedOnce(declared spec.Values) error {
-	for _, key := range slices.Sorted(maps.Keys(m.shared)) {
-		if field := m.shared[key]; declared.Has(field) && declared.Record(m.name).Has(key) {
+	for _, key := range slices.Sorted(maps.Keys(declared.Record(m.name))) {
+		if field := m.fieldFor(key); declared.Has(field) {
 			return &spec.FieldError{Field: field, Message: "is the attribute " + key + ", which is stated too: remove the attribute"}
 		}
 	}
@@ -97,7 +109,7 @@ func (m *attributeMap) field() spec.Field {
 }
 
 func (m *attributeMap) isPlatform(key string) bool {
-	return m.shared[key] != "" || m.platform != nil && m.platform.MatchString(key)
+	return m.fieldFor(key) != "" || m.platform != nil && m.platform.MatchString(key)
 }
 
 // isSecret goes by the key's looks. A context's TOKEN is only the switch for OneGate.

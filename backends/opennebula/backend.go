@@ -19,7 +19,7 @@ type backend struct{}
 var kinds = sync.OnceValue(func() []*kind {
 	all := []*kind{
 		cluster(), host(), datastore(), virtualNetwork(), securityGroup(),
-		image(), template(), virtualMachine(), group(), user(), vdc(), acl(),
+		image(), vmGroup(), template(), virtualMachine(), group(), user(), vdc(), acl(),
 	}
 	for _, k := range all {
 		k.complete()

@@ -16,6 +16,21 @@ type binding struct {
 	spec.Field
 	// alsoAttribute says that files may state the key under attributes instead.
 	alsoAttribute bool
+	// codes, if set, are what oned stores for each word of Enum.
+	codes []string
+}
+
+func (b binding) storedAs(codes ...string) binding {
+	b.codes = codes
+	return b
+}
+
+// stored writes a value as the attribute has it.
+func (b *binding) stored(value any) string {
+	if i := slices.Index(b.Enum, format(value)); i >= 0 && b.codes != nil {
+		return b.codes[i]
+	}
+	return format(value)
 }
 
 // formerAttribute is for a field whose key was under attributes in an earlier release. Files that state it there
@@ -57,11 +72,22 @@ func (bs bindings) read(element *node, values spec.Values) spec.Values {
 	return values
 }
 
+// readFrom is read for the entries of an attribute map.
+func (bs bindings) readFrom(attributes spec.Values) spec.Values {
+	values := spec.Values{}
+	for _, b := range bs {
+		if value, ok := b.parse(revealed(attributes[b.key])); ok {
+			values[b.Name] = value
+		}
+	}
+	return values
+}
+
 // write changes in vector the fields that values has, and returns it.
 func (bs bindings) write(vector *node, values spec.Values) *node {
 	for _, b := range bs {
 		if values.Has(b.Name) && !b.Has(spec.ReadOnly) {
-			vector.set(b.key, format(values[b.Name]))
+			vector.set(b.key, b.stored(values[b.Name]))
 		}
 	}
 	return vector
@@ -72,7 +98,7 @@ func (bs bindings) patch(p *patch, values spec.Values) error {
 	var errs []error
 	for _, b := range bs {
 		if values.Has(b.Name) {
-			errs = append(errs, p.set(b.key, format(values[b.Name])))
+			errs = append(errs, p.set(b.key, b.stored(values[b.Name])))
 		}
 	}
 	return errors.Join(errs...)
@@ -100,10 +126,14 @@ func (b *binding) parse(text string) (any, bool) {
 	case spec.List:
 		return refs(b.To[0], splitIDs(text)), true
 	}
-	if i := slices.IndexFunc(b.Enum, func(word string) bool { return strings.EqualFold(word, text) }); i >= 0 {
+	words := b.codes
+	if words == nil {
+		words = b.Enum
+	}
+	if i := slices.IndexFunc(words, func(word string) bool { return strings.EqualFold(word, text) }); i >= 0 {
 		return b.Enum[i], true
 	}
-	return text, true
+	return text, b.codes == nil
 }
 
 // format writes a value as an attribute; nil gives "".

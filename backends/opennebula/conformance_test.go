@@ -14,7 +14,7 @@ func TestConformance(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		platform := conformance.Platform{
 			Backend: New(), Env: c.env,
-			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases()),
+			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c)),
 			Look:  func(t *testing.T, kind, id, path string) string { return c.look(t, apiOf(kind), id, path) },
 			Untested: map[string]string{
 				"ACL.everybody=false":   "it is refused",
@@ -22,6 +22,9 @@ func TestConformance(t *testing.T) {
 				"Image.type=backup":     "only a backup of a VM makes one, and it can only be referred to",
 				"Image.type=filesystem": "it needs the virtiofs driver, which 6.10 lacks",
 			},
+		}
+		if c.isVersion6() {
+			platform.Untested["VirtualMachine.vmGroup changes"] = "6.10 has no call for it"
 		}
 		if c.server != nil {
 			platform.Writes = func() int { return len(c.server.Writes()) }

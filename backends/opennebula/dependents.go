@@ -42,7 +42,8 @@ var dependencies = map[string][]dependency{
 		{vmPool, securityGroupsOf},
 		{routerPool, securityGroupsOf},
 	},
-	"Image": {{templatePool, imagesOfTemplate}, {vmPool, filesOfVM}},
+	"Image":   {{templatePool, imagesOfTemplate}, {vmPool, filesOfVM}},
+	"VMGroup": {{templatePool, vmGroupsOf}, {vmPool, vmGroupsOf}},
 	"Template": {
 		{routerPool, idsAt("TEMPLATE/TEMPLATE_ID")},
 		{servicePool, templatesOfService},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,6 +26,9 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 	results := make([][]backends.Object, len(selections))
 	reads, ctx := errgroup.WithContext(ctx)
 	r := &reading{conn: c, ctx: ctx, listsPools: slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.IDs == nil })}
+	if slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == vmGroupPool.kind && !s.Optional }) {
+		r.version = sync.OnceValues(func() (string, error) { return c.call(ctx, "one.system.version") })
+	}
 	for i, selection := range selections {
 		reads.Go(func() error {
 			k, err := kindNamed(selection.Kind)

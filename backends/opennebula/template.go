@@ -2,6 +2,7 @@ package opennebula
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -74,6 +75,9 @@ func template() *kind {
 			object.Values["disks"] = templateDisk.readAll(element.all("TEMPLATE/DISK"))
 			object.Values["nics"] = templateNIC.readAll(element.all("TEMPLATE/NIC"))
 			object.Values["context"] = templateContext.read(element.first("TEMPLATE"))
+			for _, s := range hardwareSections {
+				s.read(element.first("TEMPLATE/"+s.vector), object.Values)
+			}
 		},
 		patch: func(p *patch, call backends.Call) error {
 			for field, device := range map[string]vectorType{"disks": templateDisk, "nics": templateNIC} {
@@ -81,12 +85,30 @@ func template() *kind {
 					p.replace(device.name, rewriteDevices(device, p.live.all(device.name), call.Values.Records(field)))
 				}
 			}
-			return templateContext.write(p, call.Values)
+			return errors.Join(patchSections(p, call.Values), templateContext.write(p, call.Values))
 		},
 		allocate: allocateFromDocument,
 	}
 	reserveDevices(&k.attributes)
+	for _, s := range hardwareSections {
+		k.Fields = append(k.Fields, s.field(spec.Nullable))
+		for _, b := range s.paths() {
+			k.attributes.share(b.key, s.name)
+		}
+	}
 	return k
+}
+
+var hardwareSections = []section{roleSection}
+
+func patchSections(p *patch, values spec.Values) error {
+	for _, s := range hardwareSections {
+		if err := s.patch(p, values); err != nil {
+			return err
+		}
+	}
+	dropGroupName(p, values)
+	return nil
 }
 
 // rewriteDevices makes the declared list. A device that is already there keeps the keys that its entry does not state.

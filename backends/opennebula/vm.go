@@ -16,7 +16,7 @@ var creationFields = bindings{randomConsolePassword(spec.CreateOnly)}
 
 // templateOnlyKeys are those that oned takes out of the user attributes when it makes a VM, and cannot change afterwards.
 const templateOnlyKeys = `BACKUP_CONFIG CPU_COST DISK_COST MEMORY_COST DEPLOY_ID EMULATOR MEMORY_MAX MEMORY_RESIZE_MODE MEMORY_SLOTS
-	VCPU_MAX NIC_ALIAS NIC_DEFAULT NUMA_NODE PCI SCHED_ACTION SUBMIT_ON_HOLD TM_MAD_SYSTEM TOPOLOGY TPM VMGROUP`
+	VCPU_MAX NIC_ALIAS NIC_DEFAULT NUMA_NODE PCI SCHED_ACTION SUBMIT_ON_HOLD TM_MAD_SYSTEM TOPOLOGY TPM`
 
 func virtualMachine() *kind {
 	capacity := capacityFields.fields()
@@ -53,7 +53,8 @@ func virtualMachine() *kind {
 					Name: "nics", Type: spec.Parts, Fields: append(vmNIC.fields(), deviceSettings), Key: []string{"name"}, Effect: nicEffect,
 					Doc: "Its NICs. They can be added and removed, and their security groups changed.",
 				},
-				vmContextField(),
+				vmContextField(), roleSection.field(spec.Nullable),
+				readOnly("vmGroupFixed", spec.Bool, "Whether oned is too old to change its VM group."),
 				readOnly("networkContextFixed", spec.Bool, "Whether oned refuses changes to the ETH keys of its context."),
 				readOnly("vcpusPerCore", spec.Int, "With a virtual topology: its sockets times its threads."),
 				readOnly("pinned", spec.Bool, "Whether its CPUs are pinned."),
@@ -83,13 +84,16 @@ func virtualMachine() *kind {
 		},
 		gone: func(element *node) bool { return powerState(element) == terminated },
 		tidy: tidyVM,
-		read: readVM, lookUp: markVolumes, patch: patchVM, create: createVM, update: updateVM,
+		read: readVM, lookUp: lookUpVM, patch: patchVM, create: createVM, update: updateVM,
 		remove: terminate, removed: terminating,
 	}
 	reserveDevices(&k.attributes)
 	k.attributes.leaveTo(capacityFields)
 	k.attributes.leaveTo(creationFields)
 	k.attributes.reserve(templateOnlyKeys, "template")
+	for _, s := range hardwareSections {
+		k.attributes.reserve(s.vector, s.name)
+	}
 	k.attributes.reserve("TEMPLATE_ID TEMPLATE_NAME VMID", "")
 	return k
 }
@@ -124,6 +128,7 @@ func readVM(c *conn, element *node, object *backends.Object) {
 	values["context"], values["hasContext"] = readContext(element), hardware.first("CONTEXT") != nil
 	values["copiedContext"] = spec.ListOf(slices.Sorted(maps.Keys(contextCopies(element))))
 
+	roleSection.read(hardware.first(roleSection.vector), values)
 	values["networkContextFixed"] = !c.policy.allowsNetworkContext
 	if topology := hardware.first("TOPOLOGY"); topology != nil {
 		values["vcpusPerCore"] = number(topology.get("SOCKETS")) * number(topology.get("THREADS"))
@@ -150,6 +155,10 @@ func readVM(c *conn, element *node, object *backends.Object) {
 	}
 }
 
+func lookUpVM(r *reading, element *node, object *backends.Object) error {
+	return cmp.Or(markVolumes(r, element, object), noteVersion(r, object))
+}
+
 // lastPlacement returns nil for a VM that has never been on a host.
 func lastPlacement(vm *node) *node {
 	if history := vm.all("HISTORY_RECORDS/HISTORY"); len(history) > 0 {
@@ -161,7 +170,7 @@ func lastPlacement(vm *node) *node {
 // chosenHardware are the settings that somebody has chosen if they are there, and that an export does not hold.
 // A device's other keys cannot be told from those that oned copies from its image or network.
 var chosenHardware = strings.Fields(`CPU_COST DISK_COST MEMORY_COST EMULATOR MEMORY_MAX MEMORY_SLOTS VCPU_MAX NIC_ALIAS NIC_DEFAULT
-	PCI SCHED_ACTION TOPOLOGY TPM VMGROUP CONTEXT/FILES_DS DISK/CACHE DISK/IO DISK/DISCARD DISK/IOTHREAD DISK/VIRTIO_BLK_QUEUES
+	PCI SCHED_ACTION TOPOLOGY TPM CONTEXT/FILES_DS DISK/CACHE DISK/IO DISK/DISCARD DISK/IOTHREAD DISK/VIRTIO_BLK_QUEUES
 	DISK/TOTAL_IOPS_SEC DISK/READ_IOPS_SEC DISK/WRITE_IOPS_SEC DISK/TOTAL_BYTES_SEC DISK/READ_BYTES_SEC DISK/WRITE_BYTES_SEC NIC/VIRTIO_QUEUES`)
 
 func undeclarableHardware(vm *node) (names []string) {

@@ -35,6 +35,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		c.checkNIC(nic)
 	}
 	c.checkConfiguration()
+	c.checkRole()
 	return append(c.findings, checkContext(p, c.template)...)
 }
 

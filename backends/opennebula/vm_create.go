@@ -79,7 +79,7 @@ func (vm *newVM) prepare(ctx context.Context, call backends.Call) (err error) {
 	}
 	capacityFields.write(p.changes, values)
 	return errors.Join(
-		vm.kind.attributes.write(p, values), vmContext.write(p, values), creationFields.patch(p, values),
+		vm.kind.attributes.write(p, values), vmContext.write(p, values), creationFields.patch(p, values), patchSections(p, values),
 		overlayDevices(p, vmDisk, call, "disks"), overlayDevices(p, vmNIC, call, "nics"),
 	)
 }

@@ -21,18 +21,24 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 			return h.reach(ctx, want)
 		}
 	}
-	steps := []func() error{
+	role := func() error { return updateRole(ctx, h, call) }
+	// oned holds only a running VM to the policy of a role that it joins, so that comes before a start and after a stop.
+	var steps []func() error
+	if live != running {
+		steps = append(steps, role)
+	}
+	steps = append(steps,
 		reachIf(frozen(live) && pluggable(want)),
 		func() error { return updateConfiguration(ctx, h, call) },
 		func() error { return updateContext(ctx, h, call) },
 		func() error { return updateSecurityGroups(ctx, h, call.Parts["nics"]) },
-	}
+	)
 	resize := func() error { return h.resize(ctx, call, capacity) }
 	disks := func() error { return updateDisks(ctx, h, call.Parts["disks"]) }
 	nics := func() error { return updateNICs(ctx, h, call.Parts["nics"]) }
 	if live == running {
 		// A guest that is to be off shuts down before it loses a disk.
-		steps = append(steps, reachIf(want == poweroff), disks, nics, resize)
+		steps = append(steps, reachIf(want == poweroff), disks, nics, resize, reachIf(want != ""), role)
 	} else {
 		// Only a VM that is on a host takes devices.
 		steps = append(steps, resize, reachIf(pluggable(want) && !pluggable(live) && len(call.Parts) > 0 && live != stopping), disks, nics)

@@ -23,6 +23,7 @@ type inventory struct {
 	templates  *pool[*vmTemplate]
 	images     *pool[*image]
 	vms        *pool[*vm]
+	vmGroups   *pool[*vmGroup]
 	users      *pool[*user]
 	groups     *pool[*group]
 	vdcs       *pool[*vdc]
@@ -77,6 +78,7 @@ func newInventory(options Options) *inventory {
 	inv.installImages()
 	inv.installVMs()
 	inv.installTemplates()
+	inv.installVMGroups()
 	inv.installRecords()
 	inv.settle()
 	return inv

@@ -14,7 +14,6 @@ type record struct {
 // installRecords adds the kinds that invctl reads before a delete. They store their attributes, and check none.
 func (inv *inventory) installRecords() {
 	for _, k := range []kind{
-		{api: "vmgroup", tag: "VM_GROUP", noun: "vm group", aclName: "VMGROUP", filtered: true},
 		{api: "vntemplate", tag: "VNTEMPLATE", noun: "virtual network template", aclName: "VNTEMPLATE", filtered: true},
 		{api: "backupjob", tag: "BACKUPJOB", noun: "backup job", aclName: "BACKUPJOB", filtered: true},
 		{api: "marketapp", tag: "MARKETPLACEAPP", noun: "marketplaceapp", aclName: "MARKETPLACEAPP", filtered: true},
@@ -45,13 +44,6 @@ func (inv *inventory) installRecord(k kind, allocateSignature string) *pool[*rec
 	k.owned, k.unique = true, perOwner
 	p := &pool[*record]{kind: k, render: func(d *document, r *record) {
 		d.ownership(&r.object)
-		if roles := r.tpl.vectors("ROLE"); k.api == "vmgroup" {
-			d.element("ROLES", func() {
-				for _, role := range roles {
-					d.element("ROLE", func() { d.vectorFields(role) })
-				}
-			})
-		}
 		d.template("TEMPLATE", r.tpl)
 	}}
 	install(inv, p)

@@ -29,7 +29,7 @@ type Options struct {
 	// Version610 behaves as oned 6.10.5.
 	Version610 bool
 	// Scheduler deploys each pending VM on the emptiest enabled host whose cluster has the VM's images and networks and
-	// an enabled system datastore. It ignores capacity and SCHED_REQUIREMENTS.
+	// an enabled system datastore. It keeps the VMs of an anti-affined role apart, and ignores capacity and all other requirements.
 	Scheduler bool
 	// Monitor takes hosts from state 0 to 2, gives the built-in datastores free space, and asks each VM's guest agent.
 	Monitor bool

@@ -166,6 +166,12 @@ func (inv *inventory) assemble(c *call, v *vm) error {
 		}
 		tpl.drop(key)
 	}
+	if asked := tpl.vector("VMGROUP"); asked != nil {
+		tpl.drop("VMGROUP")
+		if err := inv.joinRole(c, v, asked); err != nil {
+			return choose(isForbidden(err), err, invalid("%s", err))
+		}
+	}
 	if v.hardware.vector("OS") == nil {
 		v.hardware.add("OS", vector{"UUID": newUUID()})
 	}

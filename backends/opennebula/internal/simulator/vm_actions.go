@@ -166,7 +166,7 @@ func (inv *inventory) schedule() {
 	for _, id := range inv.pending.sorted() {
 		v := inv.vms.items[id]
 		clusters, err := v.clusters()
-		fitting := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return clusters != nil && !clusters[h.cluster.id] })
+		fitting := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return clusters != nil && !clusters[h.cluster.id] || inv.avoids(v, h) })
 		if err == nil && len(fitting) > 0 {
 			h := slices.MinFunc(fitting, func(a, b *host) int { return cmp.Compare(len(a.vms), len(b.vms)) })
 			inv.deploy(v, h, inv.systemDatastore(h.cluster))

@@ -244,6 +244,7 @@ func (inv *inventory) releaseDevices(v *vm) {
 		inv.releaseDevice(v, device)
 	}
 	inv.leaveSecgroups(v)
+	inv.leaveRole(v)
 }
 
 func (inv *inventory) unplug(v *vm, key string, device vector) {
