@@ -15,7 +15,7 @@ func TestConformance(t *testing.T) {
 		platform := conformance.Platform{
 			Backend: New(), Env: c.env,
 			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c)),
-			Look:  func(t *testing.T, kind, id, path string) string { return c.look(t, apiOf(kind), id, path) },
+			Look:  func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
 			Untested: map[string]string{
 				"ACL.everybody=false":   "it is refused",
 				"ACL.allObjects=false":  "it is refused",

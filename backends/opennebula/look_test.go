@@ -2,7 +2,6 @@ package opennebula
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/xml"
 	"io"
 	"net/http"
@@ -21,11 +20,7 @@ import (
 var apiOfKind = map[string]string{
 	"Cluster": "cluster", "Host": "host", "Datastore": "datastore", "VirtualNetwork": "vn", "SecurityGroup": "secgroup", "Image": "image",
 	"Template": "template", "VirtualMachine": "vm", "Group": "group", "User": "user", "VDC": "vdc",
-}
-
-// apiOf also knows the kinds that apiOfKind leaves out.
-func apiOf(kind string) string {
-	return cmp.Or(apiOfKind[kind], map[string]string{"ACL": "acl", "VMGroup": "vmgroup", "VirtualRouter": "vrouter"}[kind])
+	"ACL": "acl", "VMGroup": "vmgroup",
 }
 
 type xmlElement struct {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/xml"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,7 +108,10 @@ func (s sequenceServer) Objects() (objects []*sequence.Object) {
 		switch api {
 		case "vm":
 			listing = s.listing("vmpool.infoextended", -2, -1, -1, -1)
-		case "vn", "secgroup", "image", "template":
+		case "acl":
+			objects = append(objects, observeRules(s.listing("acl.info"))...)
+			continue
+		case "vn", "secgroup", "image", "template", "vmgroup":
 			listing = s.listing(api+"pool.info", -2, -1, -1)
 		default:
 			listing = s.listing(api + "pool.info")
@@ -123,6 +127,22 @@ func (s sequenceServer) Objects() (objects []*sequence.Object) {
 		}
 	}
 	return objects
+}
+
+var recipeRule = regexp.MustCompile(`^([#@])(\d+) (IMAGE|TEMPLATE)/\* CREATE #0$`)
+
+// observeRules leaves out those that oned keeps for VDCs.
+func observeRules(listing xmlElement) (rules []*sequence.Object) {
+	for _, e := range listing.Children {
+		if words := recipeRule.FindStringSubmatch(e.text("STRING")); words != nil {
+			o := sequence.NewObject("ACL", e.text("ID"), "")
+			o.Set("subject", sequence.Ref(map[string]string{"#": "User", "@": "Group"}[words[1]], words[2]))
+			o.Set("resources", strings.ToLower(words[3]))
+			o.Set("rights", "create")
+			rules = append(rules, o)
+		}
+	}
+	return rules
 }
 
 // observedTexts gives the place of each plain field that recipes state, or that a write could disturb.
@@ -199,6 +219,10 @@ func observeKind(o *sequence.Object, e xmlElement) {
 			o.Set(at+"direction", strings.ToLower(rule.text("RULE_TYPE")))
 			o.Set(at+"protocol", o.Get(at+"protocol")+strings.ToLower(rule.text("PROTOCOL"))) // a double shows
 			o.Set(at+"network", sequence.Ref("VirtualNetwork", rule.text("NETWORK_ID")))
+		}
+	case "VMGroup":
+		for _, role := range e.each("ROLES/ROLE") {
+			o.Set("roles["+role.text("NAME")+"].policy", strings.ToLower(strings.ReplaceAll(role.text("POLICY"), "_", "-")))
 		}
 	case "Image":
 		o.Set("datastore", sequence.Ref("Datastore", e.text("DATASTORE_ID")))

@@ -13,7 +13,7 @@ func TestSequences(t *testing.T) {
 	t.Parallel()
 	auth := authFile(t, simulator.Auth)
 	sequence.Run(t, sequence.Platform{
-		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 14, SideEffect: isSideEffect,
+		Backend: New(), Site: `owners: ["*"]`, Recipes: sequenceRecipes(), Sequences: 16, SideEffect: isSideEffect,
 		Frozen: []string{"suspended", "stopped"},
 		Start:  func(dice sequence.Dice) sequence.Server { return startSequenceServer(dice, auth) },
 	})
@@ -79,6 +79,10 @@ func sequenceRecipes() []sequence.Recipe {
 		{Name: "group", Kind: "Group", Existing: []string{"staff"}, Edits: limited.With(values{"users[@user]": linked, "vdcs[@vdc]": linked}), Parts: quotas},
 		{Name: "user", Kind: "User", Always: values{"password": "{env: PASSWORD}"},
 			Edits: limited.With(values{"group": "@group", "groups[@group]": linked}), Parts: quotas},
+		{Name: "acl", Kind: "ACL", Always: values{"subject": "@+user|@+group", "resources": "image|template", "rights": "create"}},
+		{Name: "roles", Kind: "VMGroup", Edits: common, Parts: parts{
+			{Field: "roles", Keys: "web|db", Always: values{"policy": "affined"}, Edits: values{"policy": "none|anti-affined"}},
+		}},
 		{Name: "vdc", Kind: "VDC",
 			Edits: common.With(values{"groups[@group]": linked, "clusters[@cluster]": linked, "hosts[@spare|@host]": linked, "datastores[@store]": linked, "networks[@net]": linked})},
 	}
@@ -86,6 +90,11 @@ func sequenceRecipes() []sequence.Recipe {
 
 func isSideEffect(c sequence.Change) bool {
 	switch c.Field {
+	case "": // a rule goes with its subject
+		if c.Is == nil && c.Was.Kind == "ACL" {
+			_, subject := c.Find(c.Was.Get("subject"))
+			return subject == nil
+		}
 	case "host": // the scheduler places a VM that is on no host
 		return c.Was != nil && !slices.Contains([]string{"running", "poweroff", "suspended"}, c.Was.Get("powerState"))
 	case "users": // a user is in its primary group, and leaves the former one

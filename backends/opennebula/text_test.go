@@ -150,6 +150,8 @@ func (c *cloud) makeEstate() (user objectID) {
 		CONTEXT=[NETWORK=YES,PASSWORD="canary-context",HOST="$NAME",RUN="$SCRIPT",PRICE="5 \$"] USER_INPUTS=[SIZE="O|number|How big?"]`)
 	c.call("template.chown", source, user, groupID)
 	c.make("template", `NAME="test-estate" CPU=1`)
+	c.make("vmgroup", `NAME="test-estate" ROLE=[NAME=a,POLICY=anti_affined] ROLE=[NAME=b] ANTI_AFFINED="a, b"`)
+	c.letCreateVMs(groupID)
 	for _, place := range []bool{true, false} { // two of one name
 		vm := c.call("template.instantiate", source, "test-estate", true, "", false)
 		c.removeLater(c.handle("vm", vm))

@@ -164,8 +164,8 @@ func checkVMGroup(p spec.Proposal) []spec.FieldError {
 			shared := len(inOrderOf(earlier.Texts("roles"), names))
 			if earlier["policy"] == rule["policy"] && shared == len(names) && shared == len(earlier.List("roles")) {
 				f.add("rules", "the rule for %s is there twice", format(rule["roles"]))
-			} else if earlier["policy"] != rule["policy"] && shared > 1 {
-				f.add("rules", "two of %s would be both affined and anti-affined", format(rule["roles"]))
+			} else if earlier["policy"] != rule["policy"] && shared > 0 {
+				f.add("rules", "OpenNebula lets no role be in both an affined and an anti-affined rule, as one of %s is", format(rule["roles"]))
 			}
 		}
 	}

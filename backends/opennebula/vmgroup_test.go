@@ -25,11 +25,11 @@ func vmGroupCases(c *cloud) []conformance.Case {
 	}
 	return []conformance.Case{
 		life("", "VMGroup", hostDoc+ownerDocs, []step{
-			then(`spec: {roles: [{name: web, policy: anti-affined, hosts: [test-host]}, {name: db, policy: affined}, {name: old, policy: none, avoidHosts: [test-host]}],
-  rules: [{policy: anti-affined, roles: [web, db]}, {policy: affined, roles: [db, old]}]}`,
-				fact{"roles.name", roles + "NAME", "web,db,old"}, fact{"roles.policy", roles + "POLICY", "ANTI_AFFINED,AFFINED,NONE"},
+			then(`spec: {roles: [{name: web, policy: anti-affined, hosts: [test-host]}, {name: db, policy: affined}, {name: old, policy: none, avoidHosts: [test-host]}, {name: log}],
+  rules: [{policy: anti-affined, roles: [web, db]}, {policy: affined, roles: [log, old]}]}`,
+				fact{"roles.name", roles + "NAME", "web,db,old,log"}, fact{"roles.policy", roles + "POLICY", "ANTI_AFFINED,AFFINED,NONE"},
 				fact{"roles.hosts", roles + "HOST_AFFINED>host", "test-host"}, fact{"roles.avoidHosts", roles + "HOST_ANTI_AFFINED>host", "test-host"},
-				fact{"rules.policy", "TEMPLATE/ANTI_AFFINED", "web,db"}, fact{"rules.roles", "TEMPLATE/AFFINED", "db,old"}),
+				fact{"rules.policy", "TEMPLATE/ANTI_AFFINED", "web,db"}, fact{"rules.roles", "TEMPLATE/AFFINED", "log,old"}),
 			then(`spec: {roles: [{name: web, policy: none, hosts: []}, {name: db, policy: anti-affined}, {name: new}], rules: [{policy: affined, roles: [web, new]}]}
 ownership: {roles: exclusive}`, fact{"roles.policy", roles + "POLICY", "NONE,ANTI_AFFINED"}, fact{"", roles + "HOST_AFFINED?,*", "true"},
 				fact{"", "TEMPLATE/AFFINED", "web,new"}, fact{"", "TEMPLATE/ANTI_AFFINED", ""}),
@@ -64,7 +64,7 @@ func TestWhatAVMGroupRefuses(t *testing.T) {
 			"{policy: affined, roles: [a, x]}":                                        "none of the roles",
 			"{policy: affined, roles: [a, c]}":                                        "c is anti-affined",
 			"{policy: affined, roles: [a, b]}, {policy: affined, roles: [b, a]}":      "twice",
-			"{policy: affined, roles: [a, b]}, {policy: anti-affined, roles: [b, a]}": "both affined and",
+			"{policy: affined, roles: [a, b]}, {policy: anti-affined, roles: [b, c]}": "in both an affined",
 		} {
 			c.refuses(engine.Options{}, message, doc("VMGroup", "test-new", "roles: [{name: a}, {name: b}, {name: c, policy: anti-affined}], rules: ["+rules+"]"))
 		}

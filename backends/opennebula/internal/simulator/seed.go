@@ -22,6 +22,9 @@ func (s *Server) seedOne(kind, name, extra string) error {
 	text := func(required string) string { return fmt.Sprintf("NAME=%q %s\n%s", name, required, extra) }
 	var params []any
 	switch kind {
+	case "acl": // for the user whose ID is in the name, who need not exist
+		_, err := s.Call("one.acl.addrule", fmt.Sprintf("%x", aclOne|number(name[len("acl-"):])), "1400000000", "8")
+		return err
 	case "cluster", "group":
 		return s.seedThenUpdate(kind, extra, name)
 	case "host":

@@ -86,11 +86,14 @@ func roleWith(roles []vector, key, text string) int {
 }
 
 func checkAffinityRules(roles []vector, tpl template) error {
+	policies := map[int]string{} // by role
 	for _, policy := range []string{"AFFINED", "ANTI_AFFINED"} {
 		for name := range strings.FieldsFuncSeq(strings.Join(tpl.texts(policy), ","), func(r rune) bool { return r == ',' }) {
-			if at := roleWith(roles, "NAME", strings.TrimSpace(name)); at < 0 || policy == "AFFINED" && roles[at]["POLICY"] == "ANTI_AFFINED" {
+			at := roleWith(roles, "NAME", strings.TrimSpace(name))
+			if at < 0 || policy == "AFFINED" && roles[at]["POLICY"] == "ANTI_AFFINED" || cmp.Or(policies[at], policy) != policy {
 				return refuse("The role %s cannot be in an %s rule.", name, policy)
 			}
+			policies[at] = policy
 		}
 	}
 	return nil
