@@ -166,15 +166,19 @@ func (m *attributeMap) read(element *node) spec.Values {
 	return values
 }
 
-// undeclarable names the attributes that read leaves out because they repeat.
-func (m *attributeMap) undeclarable(element *node) (names []string) {
+// undeclarable names the attributes that read leaves out because they repeat, and that no field holds.
+func (m *attributeMap) undeclarable(element *node) []string {
+	return slices.DeleteFunc(m.repeated(element), m.isPlatform)
+}
+
+func (m *attributeMap) repeated(element *node) (names []string) {
 	if element == nil {
 		return nil
 	}
 	seen := make(map[string]int, len(element.children))
 	for _, attribute := range element.children {
 		_, reserved := m.reserved[attribute.name]
-		if seen[attribute.name]++; seen[attribute.name] == 2 && !reserved && !m.isPlatform(attribute.name) {
+		if seen[attribute.name]++; seen[attribute.name] == 2 && !reserved {
 			names = append(names, attribute.name)
 		}
 	}

@@ -55,7 +55,7 @@ func (k *kind) commonFacts() []spec.Field {
 
 func (k *kind) readCommonFacts(c *conn, element *node, object *backends.Object) {
 	for name, text := range map[string]string{
-		"repeated":   strings.Join(object.Undeclarable, " "),
+		"repeated":   strings.Join(k.attributes.repeated(element.first(k.template)), " "),
 		"lock":       word(lockLevels, element.get("LOCK/LOCKED")),
 		"restricted": c.policy.restricted[k.restrictedAs],
 	} {

@@ -14,13 +14,16 @@ func TestConformance(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		platform := conformance.Platform{
 			Backend: New(), Env: c.env,
-			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c)),
-			Look:  func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
+			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c),
+				hardwareCases()),
+			Look: func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
 			Untested: map[string]string{
-				"ACL.everybody=false":   "it is refused",
-				"ACL.allObjects=false":  "it is refused",
-				"Image.type=backup":     "only a backup of a VM makes one, and it can only be referred to",
-				"Image.type=filesystem": "it needs the virtiofs driver, which 6.10 lacks",
+				"VirtualMachine.topology.pinPolicy=core":   "it is stored as a template's is, whose case has each choice",
+				"VirtualMachine.topology.pinPolicy=shared": "as for core",
+				"ACL.everybody=false":                      "it is refused",
+				"ACL.allObjects=false":                     "it is refused",
+				"Image.type=backup":                        "only a backup of a VM makes one, and it can only be referred to",
+				"Image.type=filesystem":                    "it needs the virtiofs driver, which 6.10 lacks",
 			},
 		}
 		if c.isVersion6() {

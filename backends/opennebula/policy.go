@@ -16,7 +16,9 @@ type policy struct {
 	allowsNetworkContext bool
 	// groupDrivers are the authentication drivers that alone decide their users' groups.
 	groupDrivers []string
-	vdcGrants    map[string][]aclRule
+	// resizingDrivers can resize a VM that runs.
+	resizingDrivers []string
+	vdcGrants       map[string][]aclRule
 }
 
 func readPolicy(configuration *node, u caller) policy {
@@ -25,6 +27,11 @@ func readPolicy(configuration *node, u caller) policy {
 	for _, driver := range configuration.all("AUTH_MAD_CONF") {
 		if strings.EqualFold(driver.get("DRIVER_MANAGED_GROUPS"), "YES") {
 			p.groupDrivers = append(p.groupDrivers, driver.get("NAME"))
+		}
+	}
+	for _, driver := range configuration.all("VM_MAD") {
+		if strings.EqualFold(driver.get("LIVE_RESIZE"), "YES") {
+			p.resizingDrivers = append(p.resizingDrivers, driver.get("NAME"))
 		}
 	}
 	if !u.isAdmin() {
@@ -36,7 +43,7 @@ func readPolicy(configuration *node, u caller) policy {
 }
 
 // restrictedVectors names the vector that each part of a field is.
-var restrictedVectors = map[string]string{"disks": "DISK", "nics": "NIC", "addressRanges": "AR"}
+var restrictedVectors = map[string]string{"disks": "DISK", "nics": "NIC", "aliases": "NIC_ALIAS", "addressRanges": "AR"}
 
 // checkRestricted refuses an attribute that only an administrator may set. The list comes with an object that exists
 // or with a VM's template, so any other new object is left to oned.

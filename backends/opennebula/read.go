@@ -35,7 +35,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 			switch {
 			case err != nil:
 			case selection.IDs == nil:
-				results[i], err = r.readPool(k, selection.Optional)
+				results[i], err = r.readPool(k, selection)
 			default:
 				results[i], err = r.readEach(k, selection)
 			}
@@ -48,9 +48,9 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 	return slices.Concat(results...), nil
 }
 
-func (r *reading) readPool(k *kind, optional bool) ([]backends.Object, error) {
+func (r *reading) readPool(k *kind, selection backends.Selection) ([]backends.Object, error) {
 	pool, err := r.list(k.pool)
-	if k.adminOnly && optional && api.Refused(err, api.NotAuthorized) {
+	if k.adminOnly && selection.Optional && api.Refused(err, api.NotAuthorized) {
 		return nil, nil
 	}
 	if err != nil {
@@ -58,12 +58,17 @@ func (r *reading) readPool(k *kind, optional bool) ([]backends.Object, error) {
 	}
 	objects := make([]backends.Object, len(pool.elements))
 	for i, element := range pool.elements {
+		if lacksActions(element) && (selection.Fields == nil || slices.Contains(selection.Fields, scheduleField)) {
+			if element, err = r.fetch(r.ctx, k.element, "one."+k.api+".info", objectID(element.get("ID"))); err != nil {
+				return nil, err
+			}
+		}
 		if objects[i], err = r.object(k, element); err != nil {
 			return nil, err
 		}
 		objects[i].ContentsLeftOut = dependencies[k.Name] != nil
 	}
-	if !optional && r.hidden(k, objects) {
+	if !selection.Optional && r.hidden(k, objects) {
 		return nil, fmt.Errorf("OpenNebula hides objects of kind %s from this user, so invctl cannot tell what exists: "+
 			"use a member of the oneadmin group, or grant USE on all of them with an ACL rule", k.Name)
 	}

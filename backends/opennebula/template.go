@@ -27,12 +27,13 @@ var (
 		bind("FORMAT", spec.Field{Name: "format", Doc: "For a volatile disk: raw or qcow2."}),
 		bind("TARGET", spec.Field{Name: "target", Doc: "The device in the guest, such as vdb."}),
 	}
-	nicFields = bindings{
-		bind("NETWORK_ID", spec.Field{
-			Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges", "leases", "sharedRanges", "failed", "lock"},
-			Doc: "The network that it leases an address from.",
-		}),
-		bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The address to lease, in place of the next free one."}),
+	nicNetwork = bind("NETWORK_ID", spec.Field{
+		Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges", "leases", "sharedRanges", "failed", "lock"},
+		Doc: "The network that it leases an address from.",
+	})
+	nicAddress = bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The address to lease, in place of the next free one."})
+	nicFields  = bindings{
+		nicNetwork, nicAddress,
 		bind("MODEL", spec.Field{Name: "model", Doc: "The emulated hardware, such as virtio."}),
 		securityGroupList("Its security groups. A template's are added to the network's; a VM's are the whole list."),
 	}
@@ -51,6 +52,8 @@ func namedDevice(flags spec.Flags, doc string, fields bindings) bindings {
 var (
 	templateDisk    = newVectorType("DISK", namedDevice(0, "The name by which a VirtualMachine knows the disk.", diskFields), 0, "")
 	templateNIC     = newVectorType("NIC", namedDevice(0, "The name by which a VirtualMachine knows the NIC.", nicFields), 0, "")
+	templateAlias   = newVectorType("NIC_ALIAS", namedDevice(0, "The name by which a VirtualMachine knows the alias.", aliasFields), 0, "")
+	templatePCI     = newVectorType("PCI", namedDevice(0, "The name by which a VirtualMachine knows the device.", pciFields(0)), 0, "")
 	templateContext = &attributeMap{
 		name: "context", vector: "CONTEXT", guest: guestKeysBut(harmlessContext),
 		doc: "What the guest is told at boot. $VARIABLES are expanded when a VM is made.",
@@ -62,34 +65,49 @@ func template() *kind {
 		Kind: spec.Kind{
 			Name: "Template", Doc: "A description from which VMs are made. Changing or deleting it leaves its VMs and images alone.",
 			ShortNames: []string{"tpl"}, Scope: []string{"owner"}, Unique: true, Terraform: terraform("template"), Warn: warnOfTemplateVariables,
+			Check: func(p spec.Proposal) []spec.FieldError { return checkActions(p, false) },
 			Fields: []spec.Field{
 				{Name: "disks", Type: spec.List, Fields: templateDisk.fields(), Doc: "The disks, in order."},
 				{Name: "nics", Type: spec.List, Fields: templateNIC.fields(), Doc: "The NICs, in order."},
 				templateContext.field(),
+				{Name: "aliases", Type: spec.List, Fields: templateAlias.fields(), Doc: "More addresses for the NICs."},
+				{Name: "pciDevices", Type: spec.List, Fields: templatePCI.fields(), Doc: "Devices of the host that are passed through."},
+				{Name: "numaNodes", Type: spec.List, Fields: numaNode.fields(), Doc: numaNodesDoc},
+				{Name: scheduleField, Type: spec.List, Fields: scheduleFields(), Normalize: normalizeAction, Doc: "What OpenNebula does to each VM later."},
 			},
 		},
 		pool: templatePool, owned: true, lockable: true, restrictedAs: "VM",
-		bound:      append(slices.Clone(capacityFields), randomConsolePassword(0)),
+		bound: slices.Concat(capacityFields, bindings{randomConsolePassword(0)},
+			limitFields.changed(func(b *binding) { b.alsoAttribute, b.Flags = true, spec.Nullable })),
 		attributes: attributeMap{guest: guestKeysBut(harmlessAttributes)},
 		read: func(_ *conn, element *node, object *backends.Object) {
-			object.Values["disks"] = templateDisk.readAll(element.all("TEMPLATE/DISK"))
-			object.Values["nics"] = templateNIC.readAll(element.all("TEMPLATE/NIC"))
+			for field, vector := range templateLists {
+				object.Values[field] = vector.readAll(element.all("TEMPLATE/" + vector.name))
+			}
+			object.Values[scheduleField] = readActions(element.first("TEMPLATE"))
 			object.Values["context"] = templateContext.read(element.first("TEMPLATE"))
 			for _, s := range hardwareSections {
 				s.read(element.first("TEMPLATE/"+s.vector), object.Values)
 			}
 		},
 		patch: func(p *patch, call backends.Call) error {
-			for field, device := range map[string]vectorType{"disks": templateDisk, "nics": templateNIC} {
+			for field, device := range templateLists {
 				if call.Values.Has(field) {
 					p.replace(device.name, rewriteDevices(device, p.live.all(device.name), call.Values.Records(field)))
 				}
+			}
+			if call.Values.Has(scheduleField) {
+				patchActions(p, call.Values.Records(scheduleField))
 			}
 			return errors.Join(patchSections(p, call.Values), templateContext.write(p, call.Values))
 		},
 		allocate: allocateFromDocument,
 	}
 	reserveDevices(&k.attributes)
+	for _, field := range []string{"aliases", "pciDevices", "numaNodes"} {
+		k.attributes.share(templateLists[field].name, field)
+	}
+	k.attributes.share(scheduleVector, scheduleField)
 	for _, s := range hardwareSections {
 		k.Fields = append(k.Fields, s.field(spec.Nullable))
 		for _, b := range s.paths() {
@@ -99,16 +117,9 @@ func template() *kind {
 	return k
 }
 
-var hardwareSections = []section{roleSection}
-
-func patchSections(p *patch, values spec.Values) error {
-	for _, s := range hardwareSections {
-		if err := s.patch(p, values); err != nil {
-			return err
-		}
-	}
-	dropGroupName(p, values)
-	return nil
+// templateLists are the fields that hold a vector which repeats.
+var templateLists = map[string]vectorType{
+	"disks": templateDisk, "nics": templateNIC, "aliases": templateAlias, "pciDevices": templatePCI, "numaNodes": numaNode,
 }
 
 // rewriteDevices makes the declared list. A device that is already there keeps the keys that its entry does not state.
@@ -152,7 +163,7 @@ func canBecome(live, entry *node) bool {
 	switch {
 	case live.get("NAME") != "" && entry.get("NAME") != "":
 		return false
-	case live.name == "NIC":
+	case live.name == "NIC", live.name == "NIC_ALIAS":
 		return true
 	case sourceOf(live) == "":
 		return sourceOf(entry) == ""
@@ -170,6 +181,12 @@ func layOver(device vectorType, base *node, values spec.Values) *node {
 		} else if values.Record("attributes").Text(key) != "" {
 			vector.put(key + "_ID")
 		}
+	}
+	// So does a PCI device its counterpart on the host.
+	if hasPCIID(values) && !values.Has("address") {
+		vector.put("SHORT_ADDRESS")
+	} else if values.Text("address") != "" && !hasPCIID(values) {
+		pciIDs.write(vector, spec.Values{"vendor": nil, "device": nil, "class": nil})
 	}
 	return vector
 }

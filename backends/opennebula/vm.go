@@ -15,8 +15,7 @@ import (
 var creationFields = bindings{randomConsolePassword(spec.CreateOnly)}
 
 // templateOnlyKeys are those that oned takes out of the user attributes when it makes a VM, and cannot change afterwards.
-const templateOnlyKeys = `BACKUP_CONFIG CPU_COST DISK_COST MEMORY_COST DEPLOY_ID EMULATOR MEMORY_MAX MEMORY_RESIZE_MODE MEMORY_SLOTS
-	VCPU_MAX NIC_ALIAS NIC_DEFAULT NUMA_NODE PCI SCHED_ACTION SUBMIT_ON_HOLD TM_MAD_SYSTEM TOPOLOGY TPM`
+const templateOnlyKeys = `CPU_COST DISK_COST MEMORY_COST DEPLOY_ID EMULATOR MEMORY_RESIZE_MODE MEMORY_SLOTS NIC_DEFAULT SUBMIT_ON_HOLD TM_MAD_SYSTEM TPM`
 
 func virtualMachine() *kind {
 	capacity := capacityFields.fields()
@@ -25,7 +24,7 @@ func virtualMachine() *kind {
 	}
 	k := &kind{
 		Kind: spec.Kind{
-			Name: "VirtualMachine", Doc: "A VM, made from a template or from nothing. Changing the cpu, vcpus or memory of a running one restarts it.",
+			Name: "VirtualMachine", Doc: "A VM, made from a template or from nothing. Changing the cpu, vcpus or memory of a running one restarts it, unless it grows within maxVcpus and maxMemory.",
 			ShortNames: []string{"vm"}, Scope: []string{"owner"}, HoldsData: true, Terraform: terraform("virtual_machine"),
 			Fields: append(slices.Concat(capacity, creationFields.fields()),
 				spec.Field{
@@ -66,12 +65,7 @@ func virtualMachine() *kind {
 			),
 			Expand: checkPlacement, CheckCreate: checkNewVM, Inherit: inherited, Implied: impliedPowerState,
 			Check: checkVM, Warn: warnOfVM, Claims: vmClaims, Guest: vmGuest,
-			Unexported: func(live spec.Values) []string {
-				if slices.Contains(declarableStates, live.Text("powerState")) {
-					return []string{"host", "systemDatastore"}
-				}
-				return []string{"host", "systemDatastore", "powerState"}
-			},
+			Unexported: unexportedOfVM,
 		},
 		pool: vmPool, template: "USER_TEMPLATE", owned: true, lockable: true, restrictedAs: "VM",
 		attributes: attributeMap{
@@ -87,7 +81,12 @@ func virtualMachine() *kind {
 		read: readVM, lookUp: lookUpVM, patch: patchVM, create: createVM, update: updateVM,
 		remove: terminate, removed: terminating,
 	}
+	k.Fields = append(k.Fields, vmHardwareFields()...)
 	reserveDevices(&k.attributes)
+	k.attributes.leaveTo(vmLimits)
+	for vector, field := range map[string]string{vmAlias.name: "aliases", vmPCI.name: "pciDevices", numaNode.name: "numaNodes", scheduleVector: scheduleField} {
+		k.attributes.reserve(vector, field)
+	}
 	k.attributes.leaveTo(capacityFields)
 	k.attributes.leaveTo(creationFields)
 	k.attributes.reserve(templateOnlyKeys, "template")
@@ -135,6 +134,9 @@ func readVM(c *conn, element *node, object *backends.Object) {
 		values["pinned"] = isPinned(topology.get("PIN_POLICY"))
 	}
 
+	readHardware(c, element, values)
+	object.Partial = lacksActions(element)
+
 	attributes := values.Record("attributes")
 	maps.DeleteFunc(attributes, func(key string, _ any) bool { return configurationKeys.MatchString(key) })
 	maps.Copy(attributes, new(attributeMap).read(configurationOf(hardware)))
@@ -169,8 +171,8 @@ func lastPlacement(vm *node) *node {
 
 // chosenHardware are the settings that somebody has chosen if they are there, and that an export does not hold.
 // A device's other keys cannot be told from those that oned copies from its image or network.
-var chosenHardware = strings.Fields(`CPU_COST DISK_COST MEMORY_COST EMULATOR MEMORY_MAX MEMORY_SLOTS VCPU_MAX NIC_ALIAS NIC_DEFAULT
-	PCI SCHED_ACTION TOPOLOGY TPM CONTEXT/FILES_DS DISK/CACHE DISK/IO DISK/DISCARD DISK/IOTHREAD DISK/VIRTIO_BLK_QUEUES
+var chosenHardware = strings.Fields(`CPU_COST DISK_COST MEMORY_COST EMULATOR MEMORY_SLOTS NIC_DEFAULT
+	PCI/TYPE TOPOLOGY/MEMORY_ACCESS TPM CONTEXT/FILES_DS DISK/CACHE DISK/IO DISK/DISCARD DISK/IOTHREAD DISK/VIRTIO_BLK_QUEUES
 	DISK/TOTAL_IOPS_SEC DISK/READ_IOPS_SEC DISK/WRITE_IOPS_SEC DISK/TOTAL_BYTES_SEC DISK/READ_BYTES_SEC DISK/WRITE_BYTES_SEC NIC/VIRTIO_QUEUES`)
 
 func undeclarableHardware(vm *node) (names []string) {
@@ -185,14 +187,11 @@ func undeclarableHardware(vm *node) (names []string) {
 			names = append(names, name)
 		}
 	}
-	if vm.get("BACKUPS/BACKUP_CONFIG/MODE") != "" {
-		names = append(names, "BACKUP_CONFIG")
-	}
 	return names
 }
 
 func resizeEffect(edit spec.Edit) (spec.Effect, error) {
-	if slices.Contains([]string{hold, poweroff, undeployed}, edit.Live.Text("powerState")) {
+	if slices.Contains([]string{hold, poweroff, undeployed}, edit.Live.Text("powerState")) || growsLive(edit.Live, edit.Want) {
 		return spec.Live, nil
 	}
 	return spec.Restart, cmp.Or(checkSound(edit.Live.Text("powerState")), checkThawed(edit.Live, edit.Want))

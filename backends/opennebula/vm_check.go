@@ -21,6 +21,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 	if p.Live == nil {
 		c.template = p.Read(p.Want.Ref("template"))
 		c.checkNew()
+		c.checkTopology()
 	} else {
 		c.checkResize()
 		c.checkGivingUp()
@@ -32,15 +33,16 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		c.checkDisk(disk)
 	}
 	for _, nic := range c.added("nics") {
-		c.checkNIC(nic)
+		c.checkNIC("nics", nic)
 	}
 	c.checkConfiguration()
 	c.checkRole()
+	c.checkHardware()
 	return append(c.findings, checkContext(p, c.template)...)
 }
 
 func warnOfVM(p spec.Proposal) []spec.FieldError {
-	f := append(warnOfSettings(p), warnOfCopies(p)...)
+	f := slices.Concat(warnOfSettings(p), warnOfPCIAddresses(p), findings(warnOfCopies(p)))
 	if p.Live == nil && p.Want.Text("powerState") == hold && statesDevices(p.Want) {
 		template := p.Read(p.Want.Ref("template"))
 		restricted := func(path string) bool { return hasWord(template.Text("restricted"), path) }
@@ -65,19 +67,10 @@ func (c *vmChecker) checkNew() {
 	if strings.EqualFold(attributes.Text("VROUTER"), "YES") {
 		c.add("template", "it is a virtual router's, and makes no other VMs")
 	}
-	pinned := isPinned(attributes.Text("TOPOLOGY/PIN_POLICY"))
 	for _, field := range []string{"cpu", "memory"} {
-		if c.Want[field] == nil && c.template[field] == nil && (field != "cpu" || !pinned) {
+		if c.Want[field] == nil && c.template[field] == nil && (field != "cpu" || !c.isPinned()) {
 			c.add(field, "is needed, since the template has none")
 		}
-	}
-	vcpus := cmp.Or(c.Want.Int("vcpus"), c.template.Int("vcpus"), 1)
-	threads := number(attributes.Text("TOPOLOGY/SOCKETS")) * number(attributes.Text("TOPOLOGY/CORES")) * number(attributes.Text("TOPOLOGY/THREADS"))
-	if threads != 0 && threads != vcpus {
-		c.add("vcpus", "must be %d, the sockets times the cores times the threads of the template's TOPOLOGY", threads)
-	}
-	if pinned && c.Want["cpu"] != nil && c.Want.Decimal("cpu") != float64(vcpus) {
-		c.add("cpu", "must equal vcpus in a VM whose CPUs are pinned")
 	}
 }
 
@@ -94,7 +87,7 @@ func (c *vmChecker) checkResize() {
 
 // checkGivingUp is for a VM that --replace takes a device from. Only a boot would bring it to a state that allows that.
 func (c *vmChecker) checkGivingUp() {
-	if state := c.Live.Text("powerState"); c.Stated == nil && (c.Changes("disks") || c.Changes("nics")) && !pluggable(state) {
+	if state := c.Live.Text("powerState"); c.Stated == nil && (c.Changes("disks") || c.Changes("nics") || c.Changes("aliases")) && !pluggable(state) {
 		c.add("", "it is %s, and OpenNebula takes an address or a persistent disk only from a VM that is running or powered off: delete it first", state)
 	}
 }
@@ -172,7 +165,7 @@ func unusable(source spec.Values) string {
 	return ""
 }
 
-func (c *vmChecker) checkNIC(nic spec.Values) {
+func (c *vmChecker) checkNIC(field string, nic spec.Values) {
 	name, ip, network := nic.Text("name"), nic.Text("ip"), c.Read(nic.Ref("network"))
 	asked := askedAddresses(func(key string) string {
 		if key == "IP" {
@@ -183,18 +176,18 @@ func (c *vmChecker) checkNIC(nic spec.Values) {
 	switch addresses, offset := rangeWith(network, ip); {
 	case network == nil:
 	case len(asked) > 1:
-		c.add("nics", "%s: it asks for its lease by %s, and OpenNebula takes only one: the others follow from its place in the range", name, strings.Join(asked, " and "))
+		c.add(field, "%s: it asks for its lease by %s, and OpenNebula takes only one: the others follow from its place in the range", name, strings.Join(asked, " and "))
 	case unusable(network) != "":
-		c.add("nics", "%s: its network %s", name, unusable(network))
+		c.add(field, "%s: its network %s", name, unusable(network))
 	case len(network.List("addressRanges")) == 0:
-		c.add("nics", "%s: its network has no address range", name)
+		c.add(field, "%s: its network has no address range", name)
 	case ip == "":
 	case addresses == nil:
-		c.add("nics", "%s: %s is in no address range of its network", name, ip)
+		c.add(field, "%s: %s is in no address range of its network", name, ip)
 	default:
 		for _, l := range leasesOf(network, addresses) {
 			if l.offset == offset && l.vm == "" {
-				c.add("nics", "%s: %s is on hold, reserved or a virtual router's", name, ip)
+				c.add(field, "%s: %s is on hold, reserved or a virtual router's", name, ip)
 			}
 		}
 	}

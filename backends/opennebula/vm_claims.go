@@ -11,16 +11,7 @@ import (
 // A VM holds its leases and persistent images in every state, so it gives one up only by losing the device.
 // Its guest is shut down first.
 var vmClaims = []spec.Claim{
-	{
-		Name: "address", Field: "nics.ip", Within: []string{"network"}, Removable: true, Idle: poweredOff,
-		Held: func(nic spec.Values, read func(spec.Ref) spec.Values) []any {
-			if ip := nic.Text("ip"); ip != "" && !isShared(read(nic.Ref("network")), ip) {
-				return []any{ip}
-			}
-			return nil
-		},
-		RestsOn: &spec.Support{Field: "addressRanges", Provides: provides},
-	},
+	addressClaim("nics.ip"), addressClaim("aliases.ip"),
 	{Name: "IPv6 address", Field: "nics.attributes", Within: []string{"network"}, Removable: true, Idle: poweredOff, Held: heldAddress("IP6")},
 	{Name: "MAC address", Field: "nics.attributes", Within: []string{"network"}, Removable: true, Idle: poweredOff, Held: heldAddress("MAC")},
 	{
@@ -33,6 +24,19 @@ var vmClaims = []spec.Claim{
 			return []any{disk["image"]}
 		},
 	},
+}
+
+func addressClaim(field string) spec.Claim {
+	return spec.Claim{
+		Name: "address", Field: field, Within: []string{"network"}, Removable: true, Idle: poweredOff,
+		Held: func(nic spec.Values, read func(spec.Ref) spec.Values) []any {
+			if ip := nic.Text("ip"); ip != "" && !isShared(read(nic.Ref("network")), ip) {
+				return []any{ip}
+			}
+			return nil
+		},
+		RestsOn: &spec.Support{Field: "addressRanges", Provides: provides},
+	}
 }
 
 var poweredOff = spec.Values{"powerState": poweroff}
@@ -63,7 +67,7 @@ var derivedKeys = func() map[string]bool {
 	for key := range strings.FieldsSeq(`NAME SIZE TYPE FORMAT TARGET MODEL IP SECURITY_GROUPS CLUSTER_ID ATTACH RESIZE
 		DISK_ID IMAGE IMAGE_ID IMAGE_UID IMAGE_UNAME IMAGE_STATE DATASTORE DATASTORE_ID SOURCE TM_MAD TM_MAD_SYSTEM DISK_TYPE PERSISTENT
 		CLONE SAVE CLONE_TARGET LN_TARGET ALLOW_ORPHANS PERSISTENT_SNAPSHOTS ORIGINAL_SIZE SIZE_PREV DISK_SNAPSHOT_TOTAL_SIZE CEPH_SECRET
-		NIC_ID NETWORK NETWORK_ID NETWORK_UID NETWORK_UNAME NETWORK_MODE AR_ID ALIAS_IDS PARENT_NETWORK_ID VN_MAD BRIDGE_TYPE
+		NIC_ID NETWORK NETWORK_ID NETWORK_UID NETWORK_UNAME NETWORK_MODE AR_ID ALIAS_IDS ALIAS_ID PARENT PARENT_ID PARENT_NETWORK_ID VN_MAD BRIDGE_TYPE
 		IP6_LINK IP6_ULA IP6_GLOBAL`) {
 		set[key] = true
 	}
@@ -110,7 +114,7 @@ func askedAddresses(get func(key string) string) []string {
 
 // warnOfSettings tells of the attributes that a disk or NIC does not have, and cannot be given.
 func warnOfSettings(p spec.Proposal) (f findings) {
-	for _, field := range []string{"disks", "nics"} {
+	for _, field := range []string{"disks", "nics", "aliases"} {
 		for _, stated := range p.Stated.Records(field) {
 			attributes := stated.Record("attributes")
 			live := deviceNamed(p.Live.Records(field), stated["name"])

@@ -78,10 +78,17 @@ func (vm *newVM) prepare(ctx context.Context, call backends.Call) (err error) {
 		p.changes.set(placementKey, host+","+cmp.Or(values.Ref("systemDatastore").ID, "-1"))
 	}
 	capacityFields.write(p.changes, values)
-	return errors.Join(
+	vmLimits.write(p.changes, values)
+	if values.Has("numaNodes") {
+		p.replace(numaNode.name, numaNode.writeAll(values.Records("numaNodes")))
+	}
+	overlayActions(p, call)
+	err = errors.Join(
 		vm.kind.attributes.write(p, values), vmContext.write(p, values), creationFields.patch(p, values), patchSections(p, values),
-		overlayDevices(p, vmDisk, call, "disks"), overlayDevices(p, vmNIC, call, "nics"),
+		overlayDevices(p, vmDisk, call, "disks"), overlayDevices(p, vmNIC, call, "nics"), overlayDevices(p, vmPCI, call, "pciDevices"),
 	)
+	overlayAliases(p, values.Records("aliases"))
+	return err
 }
 
 func (vm *newVM) needsHold() bool {
@@ -170,6 +177,11 @@ func (vm *newVM) instantiateAsTenant(ctx context.Context) error {
 	}
 	if vm.values.Text("powerState") == hold && vm.changesDevices {
 		return errors.New(heldDevicesRefusal)
+	}
+	for _, field := range []string{"topology", "numaNodes", "maxVcpus", "maxMemory"} {
+		if vm.values.Has(field) {
+			return errors.New("the template has restricted attributes, so a user who may not create templates cannot lay " + field + " over it")
+		}
 	}
 	if err := vm.callInstantiate(ctx, true, ""); err != nil {
 		return err

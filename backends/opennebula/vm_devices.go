@@ -47,9 +47,11 @@ func sameNICName(live, want any) bool {
 	return live == want || ownNICName.MatchString(format(live)) && want == "_"+format(live)
 }
 
-// readNICs gives a NIC that oned has renamed the name that it was sent, unless another has that.
-func readNICs(hardware *node) []any {
-	nics := readDevices(hardware, vmNIC)
+func readNICs(hardware *node) []any { return readInterfaces(hardware, vmNIC) }
+
+// readInterfaces gives a NIC or alias that oned has renamed the name that it was sent, unless another has that.
+func readInterfaces(hardware *node, device vectorType) []any {
+	nics := readDevices(hardware, device)
 	for _, nic := range nics {
 		sent, renamed := strings.CutPrefix(record(nic).Text("name"), "_")
 		if renamed && ownNICName.MatchString(sent) && !hasDevice(nics, sent) {
@@ -150,8 +152,8 @@ func nicEffect(edit spec.Edit) (spec.Effect, error) {
 	if before != nil && after != nil {
 		return spec.Live, checkSound(edit.Live.Text("powerState"))
 	}
-	if aliases := before.Text("aliases"); aliases != "" {
-		return "", fmt.Errorf("removing the NIC would take along its aliases, with NIC_ID %s: detach those in OpenNebula first", aliases)
+	if aliases := before.Text("aliases"); aliases != "" && partWith(edit.Want.Records("aliases"), "nic", before["name"]) != nil {
+		return "", fmt.Errorf("removing the NIC would take along its aliases, with NIC_ID %s: remove those too", aliases)
 	}
 	return spec.Live, checkPluggable(edit)
 }

@@ -20,11 +20,19 @@ func inherited(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
 	configuration := maps.Clone(template.Record("attributes"))
 	maps.DeleteFunc(configuration, func(key string, _ any) bool { return !configurationKeys.MatchString(key) })
 	parts := spec.Values{"context": template.Record("context"), "attributes": configuration}
-	for field, device := range map[string]vectorType{"disks": vmDisk, "nics": vmNIC} {
+	for field, device := range map[string]vectorType{"disks": vmDisk, "nics": vmNIC, "pciDevices": vmPCI} {
 		for i, values := range template.Records(field) {
+			if values.Record("attributes")["TYPE"] == "NIC" {
+				continue // see isPCINIC
+			}
 			part := maps.Clone(values)
 			part["name"] = deviceName(device.name, part.Text("name"), strconv.Itoa(i))
 			parts[field] = append(parts.List(field), part)
+		}
+	}
+	for _, action := range template.Records(scheduleField) {
+		if !delayPattern.MatchString(action.Text("at")) { // the VM has it as a time, which is not yet known
+			parts[scheduleField] = append(parts.List(scheduleField), action)
 		}
 	}
 	return parts

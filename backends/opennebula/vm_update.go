@@ -31,17 +31,28 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 		reachIf(frozen(live) && pluggable(want)),
 		func() error { return updateConfiguration(ctx, h, call) },
 		func() error { return updateContext(ctx, h, call) },
+		func() error { return updateBackup(ctx, h, call) },
+		func() error { return updateActions(ctx, h, call) },
 		func() error { return updateSecurityGroups(ctx, h, call.Parts["nics"]) },
 	)
 	resize := func() error { return h.resize(ctx, call, capacity) }
 	disks := func() error { return updateDisks(ctx, h, call.Parts["disks"]) }
-	nics := func() error { return updateNICs(ctx, h, call.Parts["nics"]) }
+	nics := func() error {
+		if err := updateAliases(ctx, h, call.Parts["aliases"], false); err != nil {
+			return err
+		}
+		if err := updateNICs(ctx, h, call.Parts["nics"]); err != nil {
+			return err
+		}
+		return updateAliases(ctx, h, call.Parts["aliases"], true)
+	}
+	plugs := len(call.Parts["disks"])+len(call.Parts["nics"])+len(call.Parts["aliases"]) > 0
 	if live == running {
 		// A guest that is to be off shuts down before it loses a disk.
 		steps = append(steps, reachIf(want == poweroff), disks, nics, resize, reachIf(want != ""), role)
 	} else {
 		// Only a VM that is on a host takes devices.
-		steps = append(steps, resize, reachIf(pluggable(want) && !pluggable(live) && len(call.Parts) > 0 && live != stopping), disks, nics)
+		steps = append(steps, resize, reachIf(pluggable(want) && !pluggable(live) && plugs && live != stopping), disks, nics)
 	}
 	for _, step := range append(steps, reachIf(want != "")) {
 		if err := step(); err != nil {
@@ -51,13 +62,18 @@ func updateVM(ctx context.Context, h handle, call backends.Call) error {
 	return nil
 }
 
-// resize powers a running VM off first, and starts it again unless the call has a power state of its own.
+// resize changes the capacity and the PCI devices. Unless the VM can grow while it runs, it powers it off first,
+// and starts it again if the call has no power state of its own.
 func (h handle) resize(ctx context.Context, call backends.Call, capacity *node) error {
-	if capacity.empty() {
+	devices := call.Parts["pciDevices"]
+	if capacity.empty() && len(devices) == 0 {
 		return nil
 	}
 	const enforceCapacity = false
 	change := func(ctx context.Context) error {
+		if err := updatePCI(ctx, h, devices); err != nil || capacity.empty() {
+			return err
+		}
 		err := h.change(ctx, "resize", capacity, enforceCapacity)
 		if kit.IsUnknown(err) {
 			// It does no harm twice, and the VM should not stay off while the engine waits to see.
@@ -68,7 +84,7 @@ func (h handle) resize(ctx context.Context, call backends.Call, capacity *node) 
 	switch _, state, err := h.settle(ctx, false); {
 	case err != nil:
 		return err
-	case state != running:
+	case state != running, len(devices) == 0 && growsLive(call.Live.Values, overlaid(call.Live.Values, call.Values)):
 		return change(ctx)
 	}
 	var start func(context.Context) error

@@ -30,6 +30,7 @@ type inventory struct {
 
 	federation federation
 	rules      map[int]rule
+	nextAction int // of the scheduled ones
 	nextRule   int
 
 	driver  Driver
@@ -79,6 +80,7 @@ func newInventory(options Options) *inventory {
 	inv.installVMs()
 	inv.installTemplates()
 	inv.installVMGroups()
+	inv.installHardware()
 	inv.installRecords()
 	inv.settle()
 	return inv
@@ -96,6 +98,9 @@ func (inv *inventory) configuration(c *call) (any, error) {
 	}
 	for kind, rights := range vdcGrants {
 		settings.setAll(vector{"DEFAULT_VDC_" + choose(kind == "NET", "VNET", kind) + "_ACL": rights, "DEFAULT_VDC_CLUSTER_" + kind + "_ACL": rights})
+	}
+	for _, driver := range liveResizeDrivers {
+		settings.add("VM_MAD", vector{"NAME": driver, "LIVE_RESIZE": "yes"})
 	}
 	settings.add("FEDERATION", inv.federation.settings())
 	var d document

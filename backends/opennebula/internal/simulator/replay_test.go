@@ -20,7 +20,7 @@ import (
 
 // ignored matches the parts of documents that the simulator does not model and no inventory client reads.
 // Of a VM's history, only the last record counts, and of that only where the VM is.
-var ignored = regexp.MustCompile(`/HOST/MONITORING|/HOST_SHARE/DATASTORES|/IMAGE/SNAPSHOTS|` +
+var ignored = regexp.MustCompile(`/HOST/MONITORING|/HOST_SHARE/DATASTORES|/IMAGE/SNAPSHOTS|/PCI/VM_|` +
 	`/HISTORY/(SEQ|[PRE]?[SE]TIME|PLAN_ID|ACTION_ID|ACTION|UID|GID|REQUEST_ID)$`)
 
 // volatile matches the times and random values, which must be present but may differ.
@@ -52,7 +52,7 @@ type recordedCall struct {
 
 func TestReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/recordings/*.jsonl.gz")
-	if err != nil || len(files) != 27 {
+	if err != nil || len(files) != 28 {
 		t.Fatalf("found %d recordings: %v", len(files), err)
 	}
 	for _, file := range files {

@@ -36,7 +36,7 @@ var (
 		"DEPLOY_ID", "CPU_COST", "MEMORY_COST", "DISK_COST", "EMULATOR",
 	}
 	// vmSections are the vectors that move from a new VM's attributes to its TEMPLATE.
-	vmSections = []string{"DISK", "NIC", "NIC_ALIAS", "NIC_DEFAULT", "CONTEXT", "OS", "FEATURES", "INPUT", "GRAPHICS", "VIDEO", "RAW", "CPU_MODEL", "TOPOLOGY"}
+	vmSections = []string{"DISK", "NIC", "NIC_ALIAS", "NIC_DEFAULT", "CONTEXT", "OS", "FEATURES", "INPUT", "GRAPHICS", "VIDEO", "RAW", "CPU_MODEL", "TOPOLOGY", "NUMA_NODE"}
 	vmSettings = []string{"TEMPLATE_ID", "VROUTER_ID", "EMULATOR", "MEMORY_MAX", "VCPU_MAX", "MEMORY_RESIZE_MODE", "MEMORY_SLOTS", "CPU_COST", "MEMORY_COST", "DISK_COST"}
 )
 
@@ -54,6 +54,8 @@ type vm struct {
 	history   []placement
 	secgroups idSet
 	guest     guest
+	backup    vector
+	actions   map[int]vector
 }
 
 // placement is a history record. The simulator adds one per deployment only.
@@ -178,7 +180,7 @@ func (inv *inventory) assemble(c *call, v *vm) error {
 	inv.normalizeFeatures(v.hardware)
 	os := v.hardware.vector("OS")
 	os["UUID"] = cmp.Or(os["UUID"], newUUID())
-	if err := cmp.Or(inv.findBootFiles(v, os), v.orderBoot(), v.requireClusters()); err != nil {
+	if err := cmp.Or(inv.assembleHardware(v), inv.findBootFiles(v, os), v.orderBoot(), v.requireClusters()); err != nil {
 		return err
 	}
 	return inv.createContext(v)
@@ -276,7 +278,7 @@ func (v *vm) clusters() (common idSet, err error) {
 
 func (v *vm) requireClusters() error {
 	clusters, err := v.clusters()
-	hosts := "!(PIN_POLICY = PINNED)"
+	hosts := choose(cmp.Or(v.hardware.vector("TOPOLOGY")["PIN_POLICY"], "NONE") == "NONE", "!", "") + "(PIN_POLICY = PINNED)"
 	if clusters != nil {
 		hosts = "(" + clusters.join("CLUSTER_ID = ", " | ") + ") & " + hosts
 		members := "(" + clusters.join(`"CLUSTERS/ID" @> `, " | ") + ")"

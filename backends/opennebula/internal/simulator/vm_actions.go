@@ -251,6 +251,7 @@ func (inv *inventory) updateConfiguration(c *call, v *vm) error {
 		return err
 	}
 	inv.normalizeFeatures(updated.hardware)
+	v.configureBackup(asked.vector("BACKUP_CONFIG"), merge)
 	inv.vms.seal(updated.hardware)
 	changed := !maps.Equal(v.hardware.vector("CONTEXT"), updated.hardware.vector("CONTEXT"))
 	if v.hardware = updated.hardware; changed && v.state == vmRunning {

@@ -142,7 +142,11 @@ func (inv *inventory) addAlias(c *call, v *vm, alias vector) error {
 	parent := nics[at]
 	siblings := parseIDs(parent["ALIAS_IDS"])
 	alias["NIC_ID"], alias["PARENT_ID"] = nextDeviceID(v.interfaces(), "NIC_ID"), parent["NIC_ID"]
-	alias["NAME"] = cmp.Or(alias["NAME"], fmt.Sprintf("NIC%s_ALIAS%d", parent["NIC_ID"], len(siblings)))
+	if ownNICName.MatchString(alias["NAME"]) {
+		alias["NAME"] = "_" + alias["NAME"]
+	}
+	alias["NAME"] = cmp.Or(alias["NAME"], fmt.Sprintf("NIC%s_ALIAS%s", parent["NIC_ID"], alias["NIC_ID"]))
+	alias["ALIAS_ID"] = strconv.Itoa(len(siblings))
 	if err := inv.connect(c, v, alias); err != nil {
 		return err
 	}
@@ -249,6 +253,11 @@ func (inv *inventory) releaseDevices(v *vm) {
 
 func (inv *inventory) unplug(v *vm, key string, device vector) {
 	inv.releaseDevice(v, device)
+	if parent := v.hardware.find("NIC", "NIC_ID", number(device["PARENT_ID"])); key == "NIC_ALIAS" && parent != nil {
+		siblings := parseIDs(parent["ALIAS_IDS"])
+		siblings.put(number(device["NIC_ID"]), false)
+		parent["ALIAS_IDS"] = siblings.String()
+	}
 	idKey := strings.TrimSuffix(key, "_ALIAS") + "_ID"
 	v.hardware[key] = slices.DeleteFunc(v.hardware[key], func(other value) bool { return other.fields[idKey] == device[idKey] })
 	inv.applySecgroups(v)
@@ -294,14 +303,15 @@ func (inv *inventory) attachNIC(c *call, v *vm) error {
 	if !v.in(vmRunning, vmPoweredOff) {
 		return refuse("Could not add a new NIC to VM %d, wrong state %s.", v.id, v.state)
 	}
-	nic, err := inv.plug(c, v, "NIC")
+	key := choose(strings.Contains(c.text(1), "NIC_ALIAS"), "NIC_ALIAS", "NIC")
+	nic, err := inv.plug(c, v, key)
 	if err != nil {
 		return err
 	}
 	if v.state == vmRunning {
 		inv.describeNetworks(v, v.hardware.vector("CONTEXT"))
 	}
-	inv.hotplug(v, lcmHotplugNIC, inv.unplugged(v, "NIC", nic))
+	inv.hotplug(v, lcmHotplugNIC, inv.unplugged(v, key, nic))
 	return nil
 }
 
@@ -309,6 +319,11 @@ func (inv *inventory) detachNIC(c *call, v *vm) error {
 	nic := v.hardware.find("NIC", "NIC_ID", c.number(1))
 	if !v.in(vmRunning, vmPoweredOff) {
 		return refuse("Could not detach NIC from VM %d, wrong state %s.", v.id, v.state)
+	}
+	if alias := v.hardware.find("NIC_ALIAS", "NIC_ID", c.number(1)); alias != nil {
+		inv.unplug(v, "NIC_ALIAS", alias)
+		inv.hotplug(v, lcmHotplugNIC, nil)
+		return nil
 	}
 	if nic == nil {
 		return refuse("Could not detach NIC with NIC_ID %d, it does not exist.", c.number(1))

@@ -1,5 +1,10 @@
 package simulator
 
+import (
+	"maps"
+	"slices"
+)
+
 // What the short VM listing keeps of each section; nil keeps all of it.
 var (
 	listedSections = map[string][]string{
@@ -17,11 +22,21 @@ func renderVM(d *document, v *vm) {
 	}
 	d.ownership(&v.object)
 	renderStatus(d, v)
-	d.fields("PREV_STATE", v.state.state, "PREV_LCM_STATE", v.state.lcm, "SCHED_ACTIONS", "")
-	d.template("TEMPLATE", v.hardware)
+	d.fields("PREV_STATE", v.state.state, "PREV_LCM_STATE", v.state.lcm)
+	hardware, actions := maps.Clone(v.hardware), idSet{}
+	for _, id := range slices.Sorted(maps.Keys(v.actions)) {
+		if actions[id] = true; !d.listing {
+			hardware.add("SCHED_ACTION", v.actions[id])
+		}
+	}
+	d.fields("SCHED_ACTIONS", actions)
+	d.template("TEMPLATE", hardware)
 	d.template("USER_TEMPLATE", v.tpl)
 	renderHistory(d, v)
-	d.record("BACKUPS", "BACKUP_CONFIG", "", "BACKUP_IDS", "")
+	d.element("BACKUPS", func() {
+		d.element("BACKUP_CONFIG", func() { d.vectorFields(v.backup) })
+		d.empty("BACKUP_IDS")
+	})
 }
 
 func renderShortVM(d *document, v *vm) {
