@@ -15,7 +15,7 @@ func TestConformance(t *testing.T) {
 		platform := conformance.Platform{
 			Backend: New(), Env: c.env,
 			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c),
-				hardwareCases()),
+				hardwareCases(), reservationCases()),
 			Look: func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
 			Untested: map[string]string{
 				"VirtualMachine.topology.pinPolicy=core":   "it is stored as a template's is, whose case has each choice",

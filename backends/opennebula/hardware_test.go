@@ -61,15 +61,18 @@ func hardwareCases() []conformance.Case {
 			then(`spec: {topology: null, maxVcpus: 8, maxMemory: 1GiB}`, append(limits, fact{"", topology + "CORES", ""})...),
 			then(`spec: {maxVcpus: null, maxMemory: null}`, fact{"", "TEMPLATE/VCPU_MAX", ""}),
 		}, backupSteps(ofTemplate)),
-		life("VirtualMachine with hardware", "VirtualMachine", hostDoc+systemDoc+networkDoc, []step{
-			then("spec: {"+placed+first+"}", firstFacts(ofVM, "32768,65536")...),
+		// oned puts a pinned VM only on a host that has reported its CPUs.
+		life("VirtualMachine with hardware", "VirtualMachine", networkDoc, []step{then("spec: {powerState: hold, "+first+"}", firstFacts(ofVM, "32768,65536")...)}, backupSteps(ofVM)),
+		life("VirtualMachine with hardware that changes", "VirtualMachine", hostDoc+systemDoc+networkDoc, []step{
+			then(`spec: {`+placed+`cpu: 1, memory: 64MiB, nics: [{name: front, network: test-net}], aliases: [{name: vip, nic: front, network: test-net, ip: 192.0.2.20}],
+  pciDevices: [{name: gpu, vendor: 10de}, {name: card, address: "3b:00.0"}], scheduledActions: [{action: reboot, everyHours: 100}, {action: resume, at: "08:00", monthDays: [1]}]}`),
 			then(`spec: {nics: [{name: back, network: test-net}], aliases: [{name: moved, nic: back, network: test-net, ip: 192.0.2.20}],
   scheduledActions: [{action: reboot, everyHours: 100}, {action: reboot, everyHours: 7}], powerState: undeployed}
 ownership: {nics: exclusive, aliases: exclusive, scheduledActions: exclusive, pciDevices: exclusive}`,
 				fact{"aliases.nic", alias + "PARENT", "back"}, fact{"scheduledActions.everyHours", action + "DAYS", "100,7"}),
 			then(`spec: {pciDevices: [{name: card}, {name: audio, class: "0403"}], scheduledActions: []}`,
 				fact{"pciDevices.name", pci + "NAME", "card,audio"}, fact{"", action + "ACTION", ""}),
-		}, backupSteps(ofVM)),
+		}),
 		life("VirtualMachine with limits", "VirtualMachine", "", []step{then(`spec: {cpu: 1, memory: 64MiB, powerState: hold, maxVcpus: 8, maxMemory: 1GiB}`, limits...)}),
 		life("VirtualMachine on a node", "VirtualMachine", "", []step{then(`spec: {cpu: 1, memory: 64MiB, powerState: hold, topology: {pinPolicy: none, nodeAffinity: 1}}`, affinity...)}),
 	}

@@ -31,14 +31,14 @@ func image() *kind {
 		Kind: spec.Kind{
 			Name: "Image", Doc: "A disk image or a file in a datastore.", ShortNames: []string{"img"},
 			Scope: []string{"owner"}, Unique: true, HoldsData: true, Terraform: terraform("image"),
-			Fields: append(imageSource.fields(),
+			Fields: append(imageSource.fields(), cloneOf,
 				readOnly("inUse", spec.Bool, "Whether a VM has it, or it is being cloned."),
 				readOnly("hasSnapshots", spec.Bool, "Whether it has snapshots."),
 			),
 			Check: checkImage, Warn: warnOfImageFormat,
 			CheckCreate: func(want spec.Values) error {
-				if (want["path"] == nil) == (want["size"] == nil) {
-					return &spec.FieldError{Field: "path", Message: "to create an image give either path, to copy one, or size, for an empty one"}
+				if len(slices.DeleteFunc([]string{"path", "size", "cloneOf"}, func(field string) bool { return want[field] == nil })) != 1 {
+					return &spec.FieldError{Field: "path", Message: "to create an image give either path, to copy one, or size, for an empty one, or cloneOf"}
 				}
 				return nil
 			},
@@ -113,6 +113,9 @@ func snapshotLosses(snapshots []*node, of string) []string {
 }
 
 func allocateImage(ctx context.Context, h handle, values spec.Values, p *patch) (string, error) {
+	if values["cloneOf"] != nil {
+		return cloneImage(ctx, h, values, p)
+	}
 	document := imageSource.write(p.whole(), values)
 	document.set("PERSISTENT", format(values["persistent"]))
 	switch {
@@ -152,10 +155,12 @@ func checkImage(p spec.Proposal) []spec.FieldError {
 			f.add("datastore", "a %s datastore takes no new images: name one of the type image or file", storeType)
 		case storeType != "" && isFile(holds) != (storeType == "file"):
 			f.add("datastore", "the types kernel, ramdisk and context belong in a datastore of the type file, and the others in one of the type image")
-		case (isFile(holds) || holds == "cdrom") && p.Want["path"] == nil:
+		case (isFile(holds) || holds == "cdrom") && p.Want["path"] == nil && p.Want["cloneOf"] == nil:
 			f.add("path", "is needed to create an image of the type %s", holds)
 		case p.Want["size"] == spec.Bytes(0):
 			f.add("size", "must be more than 0")
+		case p.Want["cloneOf"] != nil:
+			return checkClone(p)
 		}
 		return f
 	}

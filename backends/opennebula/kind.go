@@ -115,7 +115,10 @@ func (k *kind) complete() {
 	}
 	k.template = cmp.Or(k.template, "TEMPLATE")
 	if k.lifecycle != nil {
-		k.remove, k.removed = k.lifecycle.remove, k.lifecycle.removed
+		k.removed = k.lifecycle.removed
+		if k.remove == nil {
+			k.remove = k.lifecycle.remove
+		}
 	}
 	k.bound = append(bindings{bind("DESCRIPTION", spec.Field{Name: "description", Doc: "Free text."})}, k.bound...)
 

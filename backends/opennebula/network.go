@@ -35,8 +35,9 @@ func virtualNetwork() *kind {
 	k := &kind{
 		Kind: spec.Kind{
 			Name: "VirtualNetwork", Doc: "A network, and the addresses that it leases to VMs.", ShortNames: []string{"vnet", "vn"},
-			Scope: []string{"owner"}, Unique: true, Terraform: terraform("virtual_network"), Check: checkNetwork,
+			Scope: []string{"owner"}, Unique: true, Terraform: terraform("virtual_network"), Check: checkNetwork, CheckCreate: checkNewNetwork,
 			Fields: []spec.Field{
+				heldAddresses,
 				{Name: "automaticVlanId", Type: spec.Bool, Flags: spec.CreateOnly, Doc: "Have OpenNebula choose the VLAN ID."},
 				{
 					Name: "addressRanges", Type: spec.Parts, Fields: addressRange.fields(), Key: []string{"ip", "ip6", "mac"}, Effect: rangeEffect,
@@ -55,7 +56,7 @@ func virtualNetwork() *kind {
 		},
 		pool: networkPool, owned: true, lockable: true, restrictedAs: "VNET",
 		bound: bindings{
-			bind("VN_MAD", spec.Field{Name: "driver", Flags: spec.NeededToCreate, Doc: "The network driver, such as bridge, fw, 802.1Q, vxlan or ovswitch."}),
+			bind("VN_MAD", spec.Field{Name: "driver", Doc: "The network driver, such as bridge, fw, 802.1Q, vxlan or ovswitch."}),
 			bind("BRIDGE", spec.Field{Name: "bridge", Doc: "The bridge on the hosts."}),
 			bind("PHYDEV", spec.Field{Name: "physicalDevice", Doc: "The host interface that the bridge uses."}),
 			bind("VLAN_ID", spec.Field{Name: "vlanId", Type: spec.Int, Flags: spec.Nullable, Doc: "The VLAN or VXLAN ID."}),
@@ -65,9 +66,10 @@ func virtualNetwork() *kind {
 		},
 		attributes: attributeMap{platform: keys("BRIDGE_TYPE ERROR VNET_UPDATE")},
 		links:      map[string]link{"securityGroups": {read: networkSecurityGroups, write: linkSecurityGroup}},
-		read:       readNetwork, lookUp: markServiceNetwork, allocate: allocateNetwork, finish: finishNetwork, update: updateRanges,
+		read:       readNetwork, lookUp: markServiceNetwork, allocate: allocateNetwork, finish: finishNetwork, update: updateAddresses, remove: removeNetwork,
 		lifecycle: &networkLifecycle, rollout: &networkRollout, afterRemoval: awaitParent,
 	}
+	k.Fields = append(k.Fields, reservationFields...)
 	k.attributes.reserve("AR", "addressRanges")
 	k.attributes.reserve("SECURITY_GROUPS", "securityGroups")
 	k.attributes.reserve("AUTOMATIC_VLAN_ID", "automaticVlanId")
@@ -101,19 +103,22 @@ func readNetwork(_ *conn, element *node, object *backends.Object) {
 		delete(object.Values, "vlanId")
 	}
 	if element.get("PARENT_NETWORK_ID") != "" {
-		object.Values["reservation"] = true
-		object.Copied = true // a reservation starts with its parent's attributes, the marker among them
-		object.Undeclarable = append(object.Undeclarable, "the network that it is reserved from")
+		object.Values["reservation"], object.Values["reservedFrom"] = true, spec.Ref{Kind: object.Kind, ID: element.get("PARENT_NETWORK_ID")}
+		object.Copied = element.get("TEMPLATE/"+reservedKey) == "" // it starts with its parent's attributes, the marker among them
 	}
 	if element.get("BRIDGE_TYPE") == "openvswitch_dpdk" { // any other follows from the driver
 		object.Undeclarable = append(object.Undeclarable, "BRIDGE_TYPE")
 	}
-	if slices.Contains(element.texts("AR_POOL/AR/LEASES/LEASE/VM"), "-1") {
+	held, foreign := readHolds(element)
+	if object.Values[heldField] = spec.ListOf(held); foreign {
 		object.Undeletable = "it has addresses on hold: release them in OpenNebula first"
 	}
 }
 
 func allocateNetwork(ctx context.Context, h handle, values spec.Values, document *patch) (string, error) {
+	if values["reservedFrom"] != nil {
+		return allocateReservation(ctx, h, values, document)
+	}
 	document.replace("AR", addressRange.writeAll(values.Records("addressRanges")))
 	document.changes.set("SECURITY_GROUPS", format(values["securityGroups"]))
 	document.changes.set("AUTOMATIC_VLAN_ID", format(values["automaticVlanId"]))
@@ -122,6 +127,9 @@ func allocateNetwork(ctx context.Context, h handle, values spec.Values, document
 
 // finishNetwork takes away security group 0, which allocate adds to whatever it is given.
 func finishNetwork(ctx context.Context, h handle, values spec.Values) error {
+	if values["reservedFrom"] != nil {
+		return leaveParentsClusters(ctx, h, values)
+	}
 	groups := idsOf(values.Refs("securityGroups"))
 	if len(groups) == 0 || slices.Contains(groups, defaultID) {
 		return nil
@@ -171,6 +179,8 @@ func updateRanges(ctx context.Context, h handle, call backends.Call) error {
 		switch {
 		case after == nil:
 			err = h.do(ctx, "rm_ar", objectID(before.Text("id")))
+		case before == nil && call.Live.Values.Bool("reservation"):
+			_, err = h.reserve(ctx, objectID(call.Live.Values.Ref("reservedFrom").ID), newDocument(&node{name: "NETWORK_ID", text: string(h.id)}), after)
 		case before == nil:
 			err = h.do(ctx, "add_ar", newDocument(addressRange.write(nil, after)))
 		default:

@@ -14,6 +14,7 @@ import (
 // lease is one address of a range that is taken.
 type lease struct {
 	offset int64
+	held   bool
 	vm     string // the ID of its VM; "" if it is on hold, reserved or a virtual router's
 }
 
@@ -31,11 +32,16 @@ func readLeases(ranges []*node) (leases spec.Values, shared string) {
 	return leases, trim(shared)
 }
 
-// leasesOf reads pairs of an offset and a holder, which has its kind in the upper 32 bits and its ID in the lower.
-func leasesOf(network, addresses spec.Values) (leases []lease) {
+func leasesOf(network, addresses spec.Values) []lease {
+	return parseLeases(network.Record("leases").Text(addresses.Text("id")))
+}
+
+// parseLeases reads pairs of an offset and a holder, which has its kind in the upper 32 bits and its ID in the lower.
+func parseLeases(allocated string) (leases []lease) {
 	const vmKind, onHold = 1 << 4, 1<<32 - 1
-	for pair := range slices.Chunk(strings.Fields(network.Record("leases").Text(addresses.Text("id"))), 2) {
+	for pair := range slices.Chunk(strings.Fields(allocated), 2) {
 		l, holder := lease{offset: number(pair[0])}, number(pair[len(pair)-1])
+		l.held = holder == vmKind<<32|onHold
 		if id := holder & onHold; holder>>32 == vmKind && id != onHold {
 			l.vm = strconv.FormatInt(id, 10)
 		}
@@ -76,7 +82,7 @@ func checkNetwork(p spec.Proposal) []spec.FieldError {
 	var f findings
 	f.refuseClearing(p, "driver", "bridge")
 	driver, automatic := p.Want.Text("driver"), p.Want.Bool("automaticVlanId")
-	if p.Live == nil {
+	if p.Live == nil && p.Want["reservedFrom"] == nil {
 		tagged := driver == "802.1Q" || driver == "vxlan"
 		attributes := p.Want.Record("attributes")
 		switch {
@@ -100,7 +106,7 @@ func checkNetwork(p spec.Proposal) []spec.FieldError {
 	if p.Changes("addressRanges") {
 		f = append(f, checkRanges(p)...)
 	}
-	return f
+	return slices.Concat(f, checkReservation(p), checkHolds(p))
 }
 
 func checkRanges(p spec.Proposal) (f findings) {
@@ -114,7 +120,7 @@ func checkRanges(p spec.Proposal) (f findings) {
 			f.add(field, "%s: the size of a reservation cannot change", firstAddress(before))
 		}
 		for _, l := range leasesOf(p.Live, before) {
-			if l.offset >= after.Int("size") && l.vm == "" {
+			if l.offset >= after.Int("size") && l.vm == "" && (!l.held || before["ip"] == nil) { // checkHolds has the rest
 				f.add(field, "%s would lose an address that is on hold, reserved or a virtual router's: release it in OpenNebula first", firstAddress(before))
 				break
 			}
@@ -123,7 +129,7 @@ func checkRanges(p spec.Proposal) (f findings) {
 	for _, addresses := range p.Want.Records(field) {
 		// An IPAM driver fills in what a range leaves out.
 		ipam := p.Want.Record("attributes")["IPAM_MAD"] != nil || addresses.Record("attributes")["IPAM_MAD"] != nil
-		if fault := rangeFault(addresses); fault != "" && !ipam {
+		if fault := rangeFault(addresses); fault != "" && !ipam && p.Want["reservedFrom"] == nil {
 			f.add(field, "%s: %s", firstAddress(addresses), fault)
 		}
 	}

@@ -2,6 +2,9 @@ package opennebula
 
 import (
 	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -193,10 +196,27 @@ func TestExamples(t *testing.T) {
 		t.Fatal("there are no examples")
 	}
 	c := simulated(t, simulator.Options{Scheduler: true, Monitor: true})
+	c.env["K3S_TOKEN"] = "canary-token"
 	cli := clitest.New(t, c.env)
+	files = append(files, "../../examples/opennebula/kubernetes")
 	for _, file := range files {
 		cli.Apply("-f", file)
 	}
+	hosts := map[string]bool{}
+	for _, server := range []string{"k8s-server-1", "k8s-server-2", "k8s-server-3"} {
+		hosts[c.look(t, "vm", string(c.id("vm", server)), "HISTORY_RECORDS/HISTORY/HID")] = true
+	}
+	userData, _ := base64.StdEncoding.DecodeString(c.look(t, "vm", string(c.id("vm", "k8s-worker-2")), "TEMPLATE/CONTEXT/USER_DATA"))
+	if len(hosts) != 3 || !strings.Contains(string(userData), "\n      node-ip: 203.0.113.52\n      server: https://203.0.113.11:6443\n") {
+		t.Errorf("the servers are on %d hosts, and a worker has:\n%s", len(hosts), userData)
+	}
+	if out := fmt.Sprint(cli.Must("get", "-f", files[len(files)-1], "-o", "ansible")); !strings.Contains(out, "ansible_host: 203.0.113.52") {
+		t.Errorf("the inventory lacks a worker:\n%s", out)
+	}
+	password, _ := os.ReadFile("../../examples/opennebula/sandbox-password.txt")
+	member := c.as("research-ci:" + strings.TrimSpace(string(password)))
+	c.call("vm.action", "terminate", member.call("vm.allocate", `CPU=1 MEMORY=64 NIC=[NETWORK=research,NETWORK_UNAME=oneadmin] DISK=[IMAGE=research-base,IMAGE_UNAME=oneadmin]`, true))
+	slices.Reverse(files) // the cluster's VMs may run on any example's hosts
 	c.expect("vm", c.id("vm", "web-2"), "TEMPLATE/CONTEXT/SET_HOSTNAME", "web-2")
 	c.expect("vm", c.id("vm", "web-2"), "USER_TEMPLATE/READY", "YES")
 	c.expect("vdc", defaultID, "GROUPS/ID", 1)
@@ -204,6 +224,6 @@ func TestExamples(t *testing.T) {
 		if p := cli.Empty("-f", file); len(p.Warnings) > 0 {
 			t.Errorf("%s warns: %v", file, p.Warnings)
 		}
-		cli.Must(deleteArgs(file)...)
+		cli.Must(append(deleteArgs(file), "--unowned")...) // ACLs and VM groups have no marker
 	}
 }

@@ -28,7 +28,7 @@ var (
 		bind("TARGET", spec.Field{Name: "target", Doc: "The device in the guest, such as vdb."}),
 	}
 	nicNetwork = bind("NETWORK_ID", spec.Field{
-		Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges", "leases", "sharedRanges", "failed", "lock"},
+		Name: "network", Type: spec.Reference, To: []string{"VirtualNetwork"}, Facts: []string{"addressRanges", "leases", "heldAddresses", "reservedSize", "sharedRanges", "failed", "lock"},
 		Doc: "The network that it leases an address from.",
 	})
 	nicAddress = bind("IP", spec.Field{Name: "ip", Normalize: kit.Text(kit.IPv4), Doc: "The address to lease, in place of the next free one."})

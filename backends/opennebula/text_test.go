@@ -92,7 +92,7 @@ func TestValidationRefusesWhatOnedCannotStore(t *testing.T) {
 		{"VirtualMachine", `context: {START_SCRIPT: "echo $(date)"}`, "START_SCRIPT", "starts no variable"},
 		{"VirtualMachine", `context: {HASH: "$6$salt$hash"}`, "HASH", "starts no variable"},
 		{"VirtualMachine", `context: {A: "x@^_^@EVIL=1"}`, "context", "would split it"},
-		{"VirtualMachine", `attributes: {VCPU_MAX: "8"}`, "attributes", "template"},
+		{"VirtualMachine", `attributes: {MEMORY_SLOTS: "8"}`, "attributes", "template"},
 		{"VirtualMachine", `attributes: {OS: x}`, "attributes", "OS/"},
 		{"VirtualMachine", `nics: [{network: a}, {network: a}]`, "nics", "name"},
 		{"VirtualMachine", `host: a, powerState: hold`, "host", "has no host"},

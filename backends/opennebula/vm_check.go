@@ -179,15 +179,18 @@ func (c *vmChecker) checkNIC(field string, nic spec.Values) {
 		c.add(field, "%s: it asks for its lease by %s, and OpenNebula takes only one: the others follow from its place in the range", name, strings.Join(asked, " and "))
 	case unusable(network) != "":
 		c.add(field, "%s: its network %s", name, unusable(network))
+	case len(network.List("addressRanges")) == 0 && network["reservedSize"] != nil: // its addresses are not yet known
 	case len(network.List("addressRanges")) == 0:
 		c.add(field, "%s: its network has no address range", name)
 	case ip == "":
 	case addresses == nil:
 		c.add(field, "%s: %s is in no address range of its network", name, ip)
+	case slices.Contains(network.Texts(heldField), ip):
+		c.add(field, "%s: %s is on hold", name, ip)
 	default:
 		for _, l := range leasesOf(network, addresses) {
-			if l.offset == offset && l.vm == "" {
-				c.add(field, "%s: %s is on hold, reserved or a virtual router's", name, ip)
+			if l.offset == offset && l.vm == "" && !l.held {
+				c.add(field, "%s: %s is reserved or a virtual router's", name, ip)
 			}
 		}
 	}

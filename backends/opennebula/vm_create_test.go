@@ -190,14 +190,14 @@ func TestAnExportMakesItsObjectsAgain(t *testing.T) {
 		made := map[string]objectID{
 			"datastore": store, "vn": network,
 			"image":    c.make("image", `NAME="test-image" TYPE=DATABLOCK SIZE=8 DEV_PREFIX=vd`, store, true),
-			"template": c.make("template", `NAME="test-template" `+console+`PCI=[CLASS="0300"] PCI=[CLASS="0200"]`),
+			"template": c.make("template", `NAME="test-template" `+console+`INPUT=[TYPE=mouse] INPUT=[TYPE=tablet]`),
 			"vm":       c.make("vm", `NAME="test-vm" CPU=1 MEMORY=64 `+console+`NIC=[NETWORK_ID=`+string(network)+`]`, true),
 		}
 		cli := clitest.New(t, c.env)
 		exported := cli.Run("export", "--backend", "opennebula", "--no-ids", "--inventory", "test",
 			"Datastore/test-ceph", "VirtualNetwork/test-net", "Image/test-image", "Template/test-template", "VirtualMachine/test-vm")
-		if !strings.Contains(exported.Stderr, "PCI") {
-			t.Errorf("the export does not say that it left out PCI:\n%s", exported.Stderr)
+		if !strings.Contains(exported.Stderr, "INPUT") {
+			t.Errorf("the export does not say that it left out INPUT:\n%s", exported.Stderr)
 		}
 		for _, api := range []string{"vm", "template", "image", "vn", "datastore"} {
 			if err := c.handle(api, made[api]).remove(t.Context(), nil); err != nil {

@@ -1,4 +1,4 @@
-# A team with its users and quotas, and a VDC that gives it one cluster and nothing else.
+# A whole tenant: a team with its users, quotas and rights, one cluster, addresses of its own and an image to start from.
 #
 #   invctl sandbox opennebula -- invctl apply -f examples/opennebula/tenant.yaml --yes
 apiVersion: invctl/v1
@@ -7,10 +7,17 @@ metadata: {name: research-tenant}
 spec:
   vars:
     users: [research-lead, research-ci]
+    campus: 10.20.0.0/16
+let:
+  firstAddress: ${cidrhost(var.campus, 10)}
+  teamAddress: ${cidrhost(var.campus, 256)}
 ---
 apiVersion: opennebula/v1
 kind: Cluster
 metadata: {name: research}
+spec:
+  datastores: [default, system]
+ownership: {datastores: shared}
 ---
 apiVersion: opennebula/v1
 kind: VDC
@@ -29,11 +36,43 @@ spec:
     - {datastore: default, size: 500GiB, unlimited: [images]}
 ---
 apiVersion: opennebula/v1
+kind: ACL
+metadata: {name: research-creates}        # without it, the team may create nothing
+spec: {subject: Group/research, resources: [vm, image, template, securityGroup, vmGroup], rights: [create]}
+---
+apiVersion: opennebula/v1
 kind: User
 forEach: ${var.users}
 metadata: {name: "${each}"}
 spec:
   password: {file: sandbox-password.txt}  # for real accounts, {env: NAME} or a file outside the repository
   group: research
-  groups: [users]                         # the built-in group that may create VMs and images
   quotas: {runningVms: 5}
+---
+apiVersion: opennebula/v1
+kind: VirtualNetwork
+metadata: {name: campus}
+spec:
+  driver: bridge
+  bridge: br-campus
+  addressRanges: [{ip: "${let.firstAddress}", size: 1000}]
+---
+apiVersion: opennebula/v1
+kind: VirtualNetwork
+metadata: {name: research}
+spec:
+  reservedFrom: campus
+  addressRanges: [{ip: "${let.teamAddress}", size: 64}]
+  clusters: [research]
+  group: research
+  permissions: "640"                      # the team may use it, and not change it
+---
+apiVersion: opennebula/v1
+kind: Image
+metadata: {name: campus-base}
+spec: {datastore: default, type: os, size: 2GiB}   # for a real system, give a path in place of the size
+---
+apiVersion: opennebula/v1
+kind: Image
+metadata: {name: research-base}
+spec: {cloneOf: campus-base, datastore: default, group: research, permissions: "660"}

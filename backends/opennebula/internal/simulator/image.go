@@ -171,8 +171,11 @@ func (img *image) fail(message string) {
 }
 
 func (inv *inventory) cloneImage(c *call, original *image, name string, ds *datastore) (any, error) {
-	if original.state != imageReady && original.state != imageUsed || ds.role != imageDatastore {
-		return nil, refuse("Image %d cannot be cloned now, or not to datastore %d.", original.id, ds.id)
+	if ds.role != imageDatastore {
+		return nil, refuse("An image cannot be cloned to datastore %d.", ds.id)
+	}
+	if original.state != imageReady && original.state != imageUsed {
+		return nil, inv.images.notAllocated(invalid("Image %d cannot be cloned now.", original.id))
 	}
 	if err := inv.images.admit(c, name); err != nil {
 		return nil, err

@@ -255,22 +255,39 @@ func (inv *inventory) reserve(c *call, parent *network) (any, error) {
 	if size <= 0 || parent.parent != nil {
 		return nil, refuse("A reservation needs a SIZE, and a network that is not itself a reservation.")
 	}
-	if err := inv.networks.admit(c, tpl.get("NAME")); err != nil {
+	n, extends := inv.networks.items[number(cmp.Or(tpl.get("NETWORK_ID"), "-1"))]
+	if extends && n.parent != parent {
+		return nil, refuse("Network %d is no reservation from this one.", n.id)
+	} else if err := inv.networks.admit(c, tpl.get("NAME")); err != nil && !extends {
 		return nil, err
 	}
+	asked := vector{}
+	asked.inherit(tpl.get, "IP", "IP6", "MAC")
 	for _, r := range parent.ranges {
-		first, found := r.freeRun(size)
+		first, found := r.freeRun(0, size)
+		if len(asked) > 0 {
+			offset, within := r.offsetOf(asked)
+			first, found = r.freeRun(offset, size)
+			found = found && within && first == offset && tpl.get("AR_ID") != ""
+		}
 		if !found || tpl.get("AR_ID") != "" && number(tpl.get("AR_ID")) != r.id {
 			continue
 		}
-		n := &network{
-			object: newObject(c.user, tpl.get("NAME"), parent.tpl.clone()),
-			link:   parent.link, state: networkReady, parent: parent, clusters: idSet{},
+		if !extends {
+			n = &network{
+				object: newObject(c.user, tpl.get("NAME"), parent.tpl.clone()),
+				link:   parent.link, state: networkReady, parent: parent, clusters: idSet{},
+			}
+			inv.networks.add(n)
+			for id := range parent.clusters {
+				inv.clusters.items[id].holdNetwork(n, true)
+			}
 		}
-		n.ranges = []*addressRange{r.carve(first, size, inv.networks.add(n))}
-		for id := range parent.clusters {
-			inv.clusters.items[id].holdNetwork(n, true)
+		carved := r.carve(first, size, n.id)
+		for _, other := range n.ranges {
+			carved.id = max(carved.id, other.id+1)
 		}
+		n.ranges = append(n.ranges, carved)
 		return n.id, nil
 	}
 	return nil, refuse("No address range has %d free addresses in a row.", size)

@@ -238,8 +238,9 @@ func (n *network) release(address vector) error {
 	return nil
 }
 
-func (r *addressRange) freeRun(length int) (first int, found bool) {
-	for offset := range r.size() {
+func (r *addressRange) freeRun(from, length int) (first int, found bool) {
+	first = from
+	for offset := from; offset < r.size(); offset++ {
 		if !r.free(offset) {
 			first = offset + 1
 		} else if offset+1-first == length {
