@@ -64,7 +64,7 @@ func hardwareCases() []conformance.Case {
 		// oned puts a pinned VM only on a host that has reported its CPUs.
 		life("VirtualMachine with hardware", "VirtualMachine", networkDoc, []step{then("spec: {powerState: hold, "+first+"}", firstFacts(ofVM, "32768,65536")...)}, backupSteps(ofVM)),
 		life("VirtualMachine with hardware that changes", "VirtualMachine", hostDoc+systemDoc+networkDoc, []step{
-			then(`spec: {`+placed+`cpu: 1, memory: 64MiB, nics: [{name: front, network: test-net}], aliases: [{name: vip, nic: front, network: test-net, ip: 192.0.2.20}],
+			then(`spec: {` + placed + `cpu: 1, memory: 64MiB, nics: [{name: front, network: test-net}], aliases: [{name: vip, nic: front, network: test-net, ip: 192.0.2.20}],
   pciDevices: [{name: gpu, vendor: 10de}, {name: card, address: "3b:00.0"}], scheduledActions: [{action: reboot, everyHours: 100}, {action: resume, at: "08:00", monthDays: [1]}]}`),
 			then(`spec: {nics: [{name: back, network: test-net}], aliases: [{name: moved, nic: back, network: test-net, ip: 192.0.2.20}],
   scheduledActions: [{action: reboot, everyHours: 100}, {action: reboot, everyHours: 7}], powerState: undeployed}

@@ -96,7 +96,7 @@ func checkHolds(p spec.Proposal) (f findings) {
 		addresses, offset := rangeWith(p.Want, ip)
 		switch {
 		case addresses == nil && p.Want["reservedSize"] == nil:
-			f.add(heldField, "%s is on hold, and would be in no address range: release it, or keep its range", ip)
+			f.add(heldField, "%s is in no address range, so the network would lose an address that is on hold: release it, or give it a range", ip)
 		case slices.ContainsFunc(leasesOf(p.Live, addresses), func(l lease) bool { return l.offset == offset && !l.held }):
 			f.add(heldField, "%s is leased or reserved: free it and apply first", ip)
 		}

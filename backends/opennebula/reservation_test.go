@@ -48,7 +48,7 @@ func TestWhatReservationsHoldsAndClonesRefuse(t *testing.T) {
 			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.11, size: 2}]"):      "leased, on hold or reserved",
 			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.24, size: 2}]"):      "leased, on hold or reserved",
 			network("heldAddresses: [192.0.2.11]"):                                          "leased or reserved",
-			network("addressRanges: [{ip: 192.0.2.10, size: 5}]"):                           "would be in no address range",
+			network("addressRanges: [{ip: 192.0.2.10, size: 5}]"):                           "is in no address range",
 			doc("Image", "test-new", "cloneOf: test-off, datastore: test-images"):           "is disabled",
 			doc("Image", "test-new", "cloneOf: test-image, datastore: default"):             "its original's driver",
 			doc("Image", "test-new", "cloneOf: test-image, datastore: default, size: 8MiB"): "or cloneOf",

@@ -185,13 +185,11 @@ func (c *vmChecker) checkNIC(field string, nic spec.Values) {
 	case ip == "":
 	case addresses == nil:
 		c.add(field, "%s: %s is in no address range of its network", name, ip)
-	case slices.Contains(network.Texts(heldField), ip):
-		c.add(field, "%s: %s is on hold", name, ip)
 	default:
-		for _, l := range leasesOf(network, addresses) {
-			if l.offset == offset && l.vm == "" && !l.held {
-				c.add(field, "%s: %s is reserved or a virtual router's", name, ip)
-			}
+		// Holds are taken as the plan leaves them.
+		taken := func(l lease) bool { return l.offset == offset && l.vm == "" && !l.held }
+		if slices.Contains(network.Texts(heldField), ip) || slices.ContainsFunc(leasesOf(network, addresses), taken) {
+			c.add(field, "%s: %s is on hold, reserved or a virtual router's", name, ip)
 		}
 	}
 }

@@ -284,6 +284,9 @@ func (inv *inventory) reserve(c *call, parent *network) (any, error) {
 			}
 		}
 		carved := r.carve(first, size, n.id)
+		if len(asked) == 0 {
+			r.next = (first + size) % r.size()
+		}
 		for _, other := range n.ranges {
 			carved.id = max(carved.id, other.id+1)
 		}

@@ -255,7 +255,6 @@ func (r *addressRange) carve(first, size, reservation int) *addressRange {
 	for i := range size {
 		r.leases[first+i] = lease{"VNET", reservation}
 	}
-	r.next = (first + size) % r.size()
 	fields := maps.Clone(r.fields)
 	fields.inherit(r.addresses(first).get, "IP", "IP6", "MAC")
 	fields["SIZE"], fields["PARENT_NETWORK_AR_ID"] = strconv.Itoa(size), strconv.Itoa(r.id)
