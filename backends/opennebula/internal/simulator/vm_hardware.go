@@ -89,7 +89,8 @@ func arrangeCPUs(hardware template) error {
 	hardware.setDefault("VCPU", "1")
 	vcpus, memory := number(hardware.get("VCPU")), number(hardware.get("MEMORY"))
 	sockets, cores, threads := number(topology["SOCKETS"]), number(topology["CORES"]), number(topology["THREADS"])
-	product, count := sockets*cores*threads, 1
+	var count int // of NUMA nodes
+	product := sockets * cores * threads
 	pinned := cmp.Or(topology["PIN_POLICY"], "NONE") != "NONE"
 	switch {
 	case hardware.get("VCPU_MAX") != "", product != 0 && product != vcpus, !pinned && product == 0 && sockets+cores+threads > 0:
@@ -102,7 +103,7 @@ func arrangeCPUs(hardware template) error {
 		if topology["PIN_POLICY"] = "NONE"; product == 0 {
 			maps.Copy(topology, vector{"SOCKETS": "1", "CORES": strconv.Itoa(vcpus), "THREADS": "1"})
 		}
-		count, nodes = int(bit(topology["NODE_AFFINITY"]+topology["HUGEPAGE_SIZE"] != "")), nil
+		count, nodes = bit(topology["NODE_AFFINITY"]+topology["HUGEPAGE_SIZE"] != ""), nil
 	}
 	hardware.drop("NUMA_NODE")
 	for i := 0; len(nodes) == 0 && i < count; i++ {
