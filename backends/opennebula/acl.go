@@ -125,7 +125,7 @@ func warnOfOtherRights(p spec.Proposal) []spec.FieldError {
 	for _, id := range slices.Sorted(maps.Keys(strays)) {
 		other := encodeRule(strays[id], "0")
 		if !strays[id].Bool("derived") && other.resource&want.resource == want.resource && other.rights&want.rights == want.rights {
-			f.add("rights", "rule %s allows all this too (%s on %s), is not declared, and stays. Declare it, or remove it with invctl delete --unowned acl/id:%[1]s",
+			f.add("rights", "rule %s allows all this too (%s on %s), is not declared, and stays. Declare it to accept it. To remove it, run invctl delete --unowned on that document",
 				id, format(strays[id]["rights"]), format(strays[id]["resources"]))
 		}
 	}

@@ -196,7 +196,7 @@ func TestExamples(t *testing.T) {
 		t.Fatal("there are no examples")
 	}
 	c := simulated(t, simulator.Options{Scheduler: true, Monitor: true})
-	c.env["K3S_TOKEN"] = "canary-token"
+	c.env["JOIN_TOKEN"] = "canary-token"
 	cli := clitest.New(t, c.env)
 	files = append(files, "../../examples/opennebula/kubernetes")
 	for _, file := range files {

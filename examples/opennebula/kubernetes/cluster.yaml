@@ -1,6 +1,6 @@
 # A k3s cluster: a control plane that is spread over the hosts and shares one address, and workers with a data disk each.
 #
-#   K3S_TOKEN=example invctl sandbox opennebula -- invctl apply -f examples/opennebula/kubernetes --yes
+#   JOIN_TOKEN=example invctl sandbox opennebula -- invctl apply -f examples/opennebula/kubernetes --yes
 #   invctl get -f examples/opennebula/kubernetes -o ansible > hosts.yaml
 apiVersion: invctl/v1
 kind: Inventory

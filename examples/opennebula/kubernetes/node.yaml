@@ -28,4 +28,4 @@ spec:
           SET_HOSTNAME: $NAME
           SSH_PUBLIC_KEY: $USER[SSH_PUBLIC_KEY]
           USERDATA_ENCODING: base64
-          USER_DATA: {template: node.tftpl, with: {token: {env: K3S_TOKEN}}, encode: base64}
+          USER_DATA: {template: node.tftpl, with: {token: {env: JOIN_TOKEN}}, encode: base64}
