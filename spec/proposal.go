@@ -21,6 +21,8 @@ type Proposal struct {
 	// Read gives the fields of another object as the plan leaves them, or nil. Of one that exists it has at least those
 	// that the reference's Facts list, and all of a new object's template.
 	Read func(Ref) Values
+	// StatedFor gives what another object's document says, or nil if it has none.
+	StatedFor func(Ref) Values
 	// Undeclared returns the live or inherited parts of a field that the document does not state, and that stay.
 	Undeclared func(field string) []any
 	// Strays returns, by ID, the other objects of the kind that agree with this one in some of its Scope or Distinct

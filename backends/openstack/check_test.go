@@ -324,6 +324,19 @@ func TestAFloatingIPThatWillNotFollowIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestADeclaredFloatingIPDoesNotLoseItsNIC(t *testing.T) {
+	t.Parallel()
+	d := newEstate(t).driver()
+	const web = "Server/web spec: {nics: [{network: app, address: 10.0.0.9}]}, ownership: {nics: exclusive}"
+	_, err := d.Plan(d.Load(inventory(web, "FloatingIP/f spec: {address: 192.0.2.5, server: web}")), engine.Options{})
+	if err == nil || !strings.Contains(err.Error(), "give it server: null in this run") {
+		t.Errorf("got %v", err)
+	}
+	if p := d.MustPlan(d.Load(inventory(web, "FloatingIP/f spec: {address: 192.0.2.5, server: null}")), engine.Options{}); len(p.Warnings) > 0 {
+		t.Errorf("got\n%s", conformance.Describe(p))
+	}
+}
+
 // Case 79.
 func TestAnEmptyValueWidensNothing(t *testing.T) {
 	t.Parallel()

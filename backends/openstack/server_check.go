@@ -14,7 +14,7 @@ const serverTagCount = 50
 
 var checkServer = reviewBy(
 	checkServerLock, checkServerState, checkTextsForNova, checkServerLimits, checkNewTags, checkMetadataKeys("_:.-"),
-	checkFlavor, checkServerImage, checkRootVolume, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups,
+	checkFlavor, checkServerImage, checkRootVolume, checkBootVolume, checkVolumes, checkNewNICs, checkServerGroups, checkFloatingIPsKeepTheirNICs,
 )
 
 // novaWrites returns the fields whose changes Nova refuses in some states. The marker counts as metadata:
@@ -260,20 +260,33 @@ func checkServerGroups(v *review) {
 	checkGroupsAgree(v)
 }
 
-// warnOfLostFloatingIPs is for a NIC that goes from under a floating IP. The plan has no change for that, since it leads there now.
-func warnOfLostFloatingIPs(v *review) {
+// lostFloatingIPs returns those whose NIC goes from under them. The plan has no change for such a one, since it leads there now.
+func lostFloatingIPs(v *review) []neighbour {
 	if v.isNew() || !v.Changes("nics") {
-		return
+		return nil
 	}
-	for _, nic := range v.Live.Records("nics") {
-		if slices.ContainsFunc(v.Want.Records("nics"), func(kept spec.Values) bool { return kept["mac"] == nic["mac"] }) || nic.Has("port") {
-			continue
+	return slices.DeleteFunc(v.referring("FloatingIP", "server", v.Self), func(floating neighbour) bool {
+		return floating.Text("association") != associationOf(floating.Values) || !slices.ContainsFunc(v.Live.Records("nics"), func(nic spec.Values) bool {
+			stays := slices.ContainsFunc(v.Want.Records("nics"), func(kept spec.Values) bool { return kept["mac"] == nic["mac"] })
+			return !stays && !nic.Has("port") && nic.Text("address") == floating.Text("fixedAddress")
+		})
+	})
+}
+
+// checkFloatingIPsKeepTheirNICs refuses a run that would end with a document untrue.
+func checkFloatingIPsKeepTheirNICs(v *review) {
+	for _, floating := range lostFloatingIPs(v) {
+		if v.StatedFor(floating.ref)["server"] != nil {
+			v.report("nics", "the floating IP %s is declared to lead to this server, and would lead nowhere once the NIC with %s has gone: "+
+				"give it server: null in this run, and name the server again in the next", floating.Text("address"), floating.Text("fixedAddress"))
 		}
-		for _, floating := range v.referring("FloatingIP", "server", v.Self) {
-			if floating.Text("fixedAddress") == nic.Text("address") {
-				v.report("nics", "the floating IP %s leads to %s, and will lead nowhere once that NIC has gone: if it is declared, apply once more",
-					floating.Text("address"), nic.Text("address"))
-			}
+	}
+}
+
+func warnOfLostFloatingIPs(v *review) {
+	for _, floating := range lostFloatingIPs(v) {
+		if v.StatedFor(floating.ref)["server"] == nil {
+			v.report("nics", "the floating IP %s leads to %s, and will lead nowhere once that NIC has gone", floating.Text("address"), floating.Text("fixedAddress"))
 		}
 	}
 }

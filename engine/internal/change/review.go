@@ -84,14 +84,23 @@ func (s *Set) written(st *Step) *Object {
 	return st.Object
 }
 
+func (o *Object) stated() spec.Values {
+	if o.Intent == nil {
+		return nil
+	}
+	return o.Intent.Values
+}
+
 func (s *Set) proposal(o *Object) spec.Proposal {
 	want := o.withLinks()
 	p := spec.Proposal{
 		Self:       o.Ref,
+		Stated:     o.stated(),
 		Want:       want,
 		Restart:    o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
 		Changes:    func(field string) bool { return o.IsNew() || o.Changes(field) || o.linked.Has(field) },
 		Read:       func(ref spec.Ref) spec.Values { return s.read(ref, (*Object).withLinks) },
+		StatedFor:  func(ref spec.Ref) spec.Values { return s.At(ref).stated() },
 		Referrers:  s.referrers,
 		Deletes:    func(ref spec.Ref) bool { return s.At(ref).IsDeleted() },
 		Undeclared: o.undeclared.List,
@@ -99,9 +108,6 @@ func (s *Set) proposal(o *Object) spec.Proposal {
 		Text: func(field string, value any) string {
 			return values.Namer(s.Bindings.Label).Text(o.Kind.Field(field), value)
 		},
-	}
-	if o.Intent != nil {
-		p.Stated = o.Intent.Values
 	}
 	if !o.IsNew() {
 		p.Live = o.Live.Values
