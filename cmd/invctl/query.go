@@ -31,7 +31,8 @@ func lookupFlags() []cli.Flag {
 	})
 }
 
-// newLookup chooses the sites: those of -f or --backend, else the likely platforms, else the one that has the kinds named.
+// newLookup chooses the sites: those of -f or --backend, else the likely platforms, else the only one whose
+// variables are set, else the one that has the kinds named.
 func newLookup(c *cli.Context, likely []string) (*lookup, error) {
 	l := &lookup{query: engine.Query{Under: c.String(flagUnder), Inventory: c.String(flagInventory)}}
 	backend := c.String(flagBackend)
@@ -45,8 +46,10 @@ func newLookup(c *cli.Context, likely []string) (*lookup, error) {
 		err = errors.New("--exclude leaves files out of the directories of -f: name those")
 	case backend != "":
 		l.sites = impliedSites(backend)
-	default:
+	case len(likely) > 0:
 		l.sites = impliedSites(likely...)
+	default:
+		l.sites = configuredSite(c.Args().Slice())
 	}
 	if err != nil {
 		return nil, err
@@ -91,6 +94,22 @@ func impliedSites(backends ...string) []spec.Site {
 	var sites []spec.Site
 	for _, name := range backends {
 		sites = append(sites, spec.Site{Name: name, Backend: name})
+	}
+	return sites
+}
+
+// configuredSite is the site of the only platform that has variables in the environment, if it has the kinds named.
+func configuredSite(args []string) []spec.Site {
+	configured := slices.DeleteFunc(slices.Clone(platforms), func(p platform) bool {
+		return !slices.ContainsFunc(os.Environ(), func(entry string) bool { return isVariableOf([]platform{p}, entry) })
+	})
+	if len(configured) != 1 {
+		return nil
+	}
+	sites := impliedSites(configured[0].name())
+	patterns, err := parsePatterns(args, sites)
+	if err != nil || slices.ContainsFunc(patterns, func(p engine.Pattern) bool { return !belongsTo(configured[0].Schema(), p) }) {
+		return nil
 	}
 	return sites
 }
