@@ -12,7 +12,7 @@ import (
 	"github.com/invctl/invctl/cmd/invctl/internal/manual"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/reference.md and testdata/api.txt")
+var update = flag.Bool("update", false, "rewrite docs/reference.md, testdata/api.txt and the output that the docs show")
 
 // expectFile compares a checked-in file with what it should hold or, under -update, rewrites it.
 func expectFile(t *testing.T, path, want string) {
@@ -62,13 +62,13 @@ func TestCommandsPageNamesEveryFlag(t *testing.T) {
 
 var commandLine = regexp.MustCompile(`(?m)(?:^|run: |- |-- )\s*invctl ([a-z]+ [^|>#\n]*)`)
 
-func TestCommandsInHelpGuidesAndPipelinesParse(t *testing.T) {
+func TestCommandsInHelpAndPipelinesParse(t *testing.T) {
 	app := newApp()
 	texts := []string{app.Description}
 	for _, command := range app.Commands {
 		texts = append(texts, command.Description)
 	}
-	for _, path := range append(exampleFiles(t, "ci"), "../../docs/commands.md", "../../docs/pipelines.md", "../../docs/leaving-terraform.md") {
+	for _, path := range exampleFiles(t, "ci") {
 		text := string(must(os.ReadFile(path)))
 		if !commandLine.MatchString(text) {
 			t.Errorf("%s has no command", path)
