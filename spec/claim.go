@@ -7,7 +7,8 @@ package spec
 //
 // A VM that is replaced gives that up by being stopped and losing the NIC, and gets both back if the new VM cannot be
 // made. An object that has no way to give up a claim is deleted before its successor is made.
-// Kind.Unique and Kind.Distinct are short for claims on a name, and on other fields.
+// Kind.Unique and Kind.Distinct are short for claims on a name, and on other fields. A name that must be unique
+// beyond its Scope, or among several kinds, is a claim on NameField. It is given up for a temporary name.
 type Claim struct {
 	// Name says what is held, for messages. Claims of one name compete, whatever their kind and field.
 	Name string

@@ -74,7 +74,7 @@ func clusterPartFields(name spec.Field, own ...spec.Field) []field {
 func clusterMembers(name, kind, doc string) spec.Field {
 	f := links(name, kind, spec.Members|spec.AtCreate|spec.Dissolves, doc)
 	if kind == kindVM {
-		f.Facts = []string{"isTemplate"}
+		f.Facts = []string{"isTemplate", "isInVApp"} // the second is for nameClaims, which need it of every VM
 	}
 	return f
 }

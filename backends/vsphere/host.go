@@ -120,10 +120,6 @@ func checkHostPlace(r *review) {
 	case !r.isNew():
 	case r.Want["cluster"] == nil && r.Want["datacenter"] == nil && r.Want["folder"] == nil:
 		r.report("cluster", "%v", errHostNeedsPlace)
-	default:
-		for id := range r.Strays(spec.NameField) {
-			r.report(spec.NameField, "vCenter has this host already, in another datacenter (id %s): remove it there first", id)
-		}
 	}
 }
 

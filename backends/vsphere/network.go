@@ -11,6 +11,7 @@ func networkKind() *kind {
 			Doc: "A port group of hosts' standard switches, or an NSX network. It can only be referred to.",
 		},
 		moType: moNetwork,
-		fields: entityFields(nameField("The network's name."), datacenter),
+		fields: entityFields(nameField("The network's name."), datacenter,
+			from(spec.Field{Name: "folder", Type: spec.Reference, To: []string{kindFolder}, Flags: spec.ReadOnly | spec.Weak, Doc: "The folder it is in."}, parentValue)),
 	}
 }

@@ -50,7 +50,6 @@ func portGroupKind() *kind {
 			object.Builtin = api.Prop[bool](r.entity, "config.uplink")
 			object.External = object.Builtin || api.Prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
 		},
-		checks:     []check{checkPortGroupName},
 		wholePaths: []string{"vm", "config.configVersion"},
 		contents:   contentsAt("vm"),
 		create:     createPortGroup,
@@ -63,21 +62,6 @@ func expandPortGroup(declared spec.Values) (spec.Values, error) {
 		return nil, &spec.FieldError{Field: "vlanTrunk", Message: "a port group has either a vlan or a vlanTrunk"}
 	}
 	return declared, nil
-}
-
-// checkPortGroupName looks beyond the switch, since vCenter keeps a port group in its switch's folder.
-func checkPortGroupName(r *review) {
-	if !r.sets(spec.NameField) {
-		return
-	}
-	own := r.follow("switch")
-	for _, other := range r.Strays(spec.NameField) {
-		dvs := other.Ref("switch")
-		if theirs := r.Read(dvs); dvs != r.Want.Ref("switch") && theirs["datacenter"] == own["datacenter"] && theirs["folder"] == own["folder"] {
-			r.report(spec.NameField, "%s, in the same folder, has a port group of this name: choose another", r.named(dvs))
-			return
-		}
-	}
 }
 
 func vlanOf(e entity) types.BaseVmwareDistributedVirtualSwitchVlanSpec {

@@ -33,6 +33,7 @@ func switchKind() *kind {
 		// A switch takes its permissions from its folder.
 		fields:     slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
 		wholePaths: []string{"portgroup", "config"},
+		checks:     []check{checkSwitchMove},
 		contents:   switchContents,
 		create:     createSwitch,
 		update: func(ctx context.Context, op *operation) error {

@@ -24,7 +24,7 @@ func nicSlotField() spec.Field {
 }
 
 func nicsField() field {
-	network := reference("network", kindNetwork, 0, "The network or port group it is on. A new NIC needs it.")
+	network := withFacts(reference("network", kindNetwork, 0, "The network or port group it is on. A new NIC needs it."), "folder")
 	network.To = []string{kindNetwork, kindPortGroup}
 	return from(spec.Field{
 		Name: "nics", Type: spec.Parts, Key: []string{"slot"}, Effect: nicEffect, Doc: "Its network cards. Those for SR-IOV are left alone.",

@@ -20,11 +20,12 @@ func placementFields() []field {
 	pool.Within, pool.Facts = []string{"datacenter", "cluster"}, []string{"isVApp"}
 	return []field{
 		datacenterField(), folderField(folderOfVMs),
+		fact("isInVApp", spec.Bool, "Whether it is in a vApp, and so in no folder.", func(r *record) any { return api.Prop[moRef](r.entity, "parentVApp") != moRef{} }),
 		from(withFacts(reference("cluster", kindCluster, 0, "The cluster it runs in."), "hostIDs"), readVMCluster, "resourcePool", hostPath).needing("datastore"),
-		from(withFacts(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."), "maintenance", "outage"),
+		from(withFacts(reference("host", kindHost, 0, "The host it runs on. In a cluster with DRS, leave it out or make it initial."), "maintenance", "outage", "folder"),
 			func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, hostPath)) }, hostPath).needing("datastore"),
 		from(pool, readVMPool, "resourcePool"),
-		from(withFacts(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."), "outage"),
+		from(withFacts(reference("datastore", kindDatastore, 0, "Where its configuration is, and where new disks go. A disk that exists moves only with its own datastore."), "outage", "folder"),
 			func(r *record) any { return r.datastoreOf(api.Prop[string](r.entity, homePath)) }, homePath),
 		datastoreClusterField(),
 	}

@@ -66,6 +66,7 @@ func New() backends.Backend {
 		if longest, limited := longestNames[k.Name]; limited {
 			k.checks = append(k.checks, checkName(longest))
 		}
+		k.Claims = append(k.Claims, nameClaims(k)...)
 		if k.Field("permissions") != nil {
 			k.checks, k.warnings = append(k.checks, checkPermissions), append(k.warnings, warnOfWiderPermissions)
 		}

@@ -29,6 +29,19 @@ func (h Handover) CanComeSooner() bool {
 	return h.Removable
 }
 
+// IsName reports whether the holder can give up the claim by being renamed.
+func (h Handover) IsName() bool { return isFreeName(h.From.Kind, h.Rule) }
+
+func isFreeName(kind *spec.Kind, rule *claim.Rule) bool {
+	return rule.Field == spec.NameField && CanRename(kind)
+}
+
+// isLeftToUnique reports whether a name that o takes is one that Kind.Unique already keeps apart from that of another object.
+func isLeftToUnique(o *Object, rule *claim.Rule, other *Object, theirs spec.Values) bool {
+	return isFreeName(o.Kind, rule) && o.Kind.Unique && other.Kind == o.Kind && (other.IsNew() || !other.Live.External) &&
+		values.Tuple(o.Values(), o.Kind.Scope) == values.Tuple(theirs, o.Kind.Scope)
+}
+
 // holder is an object with one thing that it holds.
 type holder struct {
 	claim.Holding
@@ -112,11 +125,10 @@ func (p *claimPlanner) holders() []holder {
 	if p.byKey == nil {
 		p.byKey = map[string][]holder{}
 		for _, o := range p.set.Existing {
-			if o.Live.External {
-				continue
-			}
 			for _, h := range p.set.held(o, o.Live.Values) {
-				p.live, p.byKey[h.Key] = append(p.live, holder{h, o}), append(p.byKey[h.Key], holder{h, o})
+				if !o.Live.External || isFreeName(o.Kind, h.Rule) { // of an external object, only the name is sure to be read
+					p.live, p.byKey[h.Key] = append(p.live, holder{h, o}), append(p.byKey[h.Key], holder{h, o})
+				}
 			}
 		}
 	}
@@ -125,7 +137,7 @@ func (p *claimPlanner) holders() []holder {
 
 func (p *claimPlanner) planTaking(o *Object, wanted claim.Holding) {
 	what := p.set.describeClaim(o, wanted)
-	if rival := p.taken[wanted.Key]; rival != nil && rival != o && !wanted.Unenforced {
+	if rival := p.taken[wanted.Key]; rival != nil && rival != o && !wanted.Unenforced && !isLeftToUnique(o, wanted.Rule, rival, rival.Values()) {
 		p.report.Refuse(o, wanted.Top.Name, "it would have the same %s as %s at %s", what, rival, rival.Position(wanted.Top.Name))
 	}
 	p.taken[wanted.Key] = o
@@ -135,7 +147,7 @@ func (p *claimPlanner) planTaking(o *Object, wanted claim.Holding) {
 	p.holders()
 	for _, h := range p.byKey[wanted.Key] {
 		switch other := h.object; {
-		case other == o:
+		case other == o, isLeftToUnique(o, wanted.Rule, other, other.Live.Values):
 		case wanted.Unenforced && (p.set.isIdle(other, other.Live.Values, h.Rule) || p.set.isIdle(o, o.Values(), wanted.Rule)):
 		case p.frees(h):
 			p.set.Handovers = append(p.set.Handovers, Handover{h.Holding, other, o.taking()})
@@ -227,6 +239,8 @@ func (s *Set) describeClaim(o *Object, h claim.Holding) string {
 	text := h.Name + " " + name.Text(&spec.Field{}, h.Value)
 	if _, secret := h.Holder[h.Leaf.Name].(spec.Secret); secret {
 		text = h.Name + " in " + h.Field
+	} else if h.Field == spec.NameField { // Held may add the place in which it is unique
+		text = h.Name + " " + name.Text(&spec.Field{}, h.Holder[spec.NameField])
 	}
 	var scope []string
 	for _, within := range h.Within {

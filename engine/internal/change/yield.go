@@ -102,6 +102,10 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 	}
 	var given, kept []string
 	for _, handover := range p.handoversFrom[old] {
+		if handover.IsName() {
+			old.yielded = append(old.yielded, handover.Holding)
+			continue
+		}
 		what, freed := p.set.describeClaim(old, handover.Holding), false
 		if y, freed = p.set.giveUp(old, y, handover.Holding); freed {
 			old.yielded, given = append(old.yielded, handover.Holding), append(given, what)

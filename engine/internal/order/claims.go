@@ -22,7 +22,9 @@ func claimsFirst(set *change.Set) (edges, *diag.Report) {
 	}
 	for _, handover := range set.Handovers {
 		strength := change.Needed
-		if handover.CanComeSooner() {
+		if handover.IsName() {
+			strength = change.ForName
+		} else if handover.CanComeSooner() {
 			strength = change.ForClaim
 		} else if handover.Unenforced && set.Freeing(handover) != handover.From.Retire {
 			strength = change.Preferred

@@ -60,7 +60,8 @@ func mayHoldClaimsOf(holder, declared *spec.Kind, fields map[string]bool, schema
 	return slices.ContainsFunc(holder.Claims, func(held spec.Claim) bool {
 		return supports && held.RestsOn != nil || slices.ContainsFunc(declared.Claims, func(taken spec.Claim) bool {
 			top, _, _ := strings.Cut(taken.Field, ".")
-			return taken.Name == held.Name && fields[top]
+			// Every document has a name, and guests are too many to read only for that.
+			return taken.Name == held.Name && fields[top] && (top != spec.NameField || holder.Guest == nil)
 		})
 	})
 }
