@@ -250,3 +250,12 @@ func TestAPrunedGroupLetsGoOfAMemberBeforeItsRivalTakesIt(t *testing.T) {
 		t.Errorf("prod is on %v", tagged)
 	}
 }
+
+func TestOneVMCannotHoldAnAddressTwice(t *testing.T) {
+	const twice = "it would have the address a (network lan) twice"
+	h, _ := withWeb(t)
+	h.expectRefusal(manifest("ours", "Network lan", "VM web {nics: [{slot: 1, network: lan, ip: a}]}"), plainly, twice)
+	h.expectRefusal(manifest("ours", "Network lan", vmAt("web", "a"), "VM db {nics: [{slot: 0, network: lan, ip: b}, {slot: 1, network: lan, ip: b}]}"),
+		plainly, "it would have the address b (network lan) twice")
+	h.mustApply(manifest("ours", "Network lan", "VM web {nics: [{slot: 0, network: lan, ip: b}, {slot: 1, network: lan, ip: a}]}"), plainly)
+}

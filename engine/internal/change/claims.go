@@ -64,6 +64,7 @@ func planClaims(s *Set, report *diag.Report) {
 			for _, wanted := range s.newlyHeld(o) {
 				p.planTaking(o, wanted)
 			}
+			p.refuseHeldTwice(o)
 		}
 	}
 	p.keepSupports()
@@ -155,6 +156,26 @@ func (p *claimPlanner) planTaking(o *Object, wanted claim.Holding) {
 			p.report.Refuse(o, wanted.Top.Name, "%s already has the %s, and keeps it: choose another, or free it there first%s", other.WithID(), what, PruneAdvice(other))
 		case !claim.Has(p.stated(other), wanted.Key): // two documents get a warning of their own
 			p.report.Warn(o, wanted.Top.Name, "%s already has the %s, and keeps it, so that both will use it%s", other.WithID(), what, PruneAdvice(other))
+		}
+	}
+}
+
+// refuseHeldTwice catches two parts of one object with one claim, such as a new disk with the image of one that stays.
+func (p *claimPlanner) refuseHeldTwice(o *Object) {
+	record, had := o.withInherited, map[string]int{}
+	if !o.IsNew() {
+		record = o.Values()
+		for _, h := range p.set.held(o, o.Live.Values) {
+			had[h.Key]++
+		}
+	}
+	has := map[string]int{}
+	for _, h := range p.set.held(o, record) {
+		if !h.InParts() || h.Unenforced || had[h.Key] == 0 && !isStated(o, h) {
+			continue
+		}
+		if has[h.Key]++; has[h.Key] == max(had[h.Key], 1)+1 {
+			p.report.Refuse(o, h.Top.Name, "it would have the %s twice: choose another, or remove the entry of %s that has it now", p.set.describeClaim(o, h), h.Top.Name)
 		}
 	}
 }
