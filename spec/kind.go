@@ -103,6 +103,7 @@ type Kind struct {
 	WarnOfDelete func(Proposal) []FieldError
 	// Implied returns the top-level values that a write must end with, whether or not a document states them.
 	// For an update they are those that it disturbs on its way and must bring back, such as the power state in a restart.
+	// The same goes for a member's move to another group, where want has the new group in its Link field.
 	// For a create, live is nil, and they are those that the platform gives a finished object.
 	// The engine writes them again if they do not hold, even after a failure.
 	Implied func(live, want Values, restart bool) Values

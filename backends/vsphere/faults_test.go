@@ -233,3 +233,20 @@ func TestATemplateThatCouldNotBeMarkedAgainIsMarkedByTheNextRun(t *testing.T) {
 	l.apply(text)
 	l.equal(l.vm("web").Config.Template, true)
 }
+
+// The host's move is a link, and only its marker remembers that it was not in maintenance mode.
+func TestAHostThatIsLeftInMaintenanceIsBroughtOutByTheNextRun(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	in := func(cluster string) string {
+		return inventory("lab", doc("Cluster", "compute", "datacenter: DC0")+hostDoc("esx", "cluster: "+cluster))
+	}
+	l.apply(in("DC0_C0"))
+	l.refuseAll("ExitMaintenanceMode_Task")
+	l.fails(in("compute"), engine.Options{}, "still in maintenance mode")
+	l.Intercept(nil)
+	l.apply(in("compute"))
+	host := properties[mo.HostSystem](l, l.find("HostSystem", "esx"))
+	l.equal([]any{host.Runtime.InMaintenanceMode, *host.Parent}, []any{false, l.find("ClusterComputeResource", "compute")})
+	l.equal(operations(l.plan(in("compute"))), nil)
+}

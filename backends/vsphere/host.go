@@ -40,7 +40,7 @@ func hostKind() *kind {
 	return &kind{
 		Kind: spec.Kind{
 			Name: kindHost, Doc: "An ESXi host. Deleting it takes it out of the inventory, and is refused while it has VMs.",
-			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
+			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit, Implied: impliedOfHost,
 			Terraform: map[string]string{"vsphere_host": "id"},
 		},
 		moType:     moHost,
@@ -138,6 +138,14 @@ func checkHostConnected(r *review) {
 	if r.Live.Text("outage") == hostDisconnected && r.sets("maintenance") {
 		r.report("maintenance", "the host is not connected: connect it in vCenter first")
 	}
+}
+
+// impliedOfHost has a host leave the maintenance mode that it enters only to leave its cluster.
+func impliedOfHost(live, want spec.Values, _ bool) spec.Values {
+	if live["cluster"] == nil || live["cluster"] == want["cluster"] || live.Bool("maintenance") {
+		return nil
+	}
+	return spec.Values{"maintenance": false}
 }
 
 func hostMoveEffect(edit spec.Edit) (spec.Effect, error) {

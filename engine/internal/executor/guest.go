@@ -108,6 +108,7 @@ type shortcoming struct{ awaited, seen, check string }
 
 func (j *job) judge(ctx context.Context, goal spec.WaitFor, status backends.GuestStatus) shortcoming {
 	agent := j.kind().Guest.Agent
+	boots := "that it boots, on its console, and that it has " + agent
 	addresses := slices.DeleteFunc(slices.Clone(status.Addresses), func(text string) bool {
 		return goal.Network.IsValid() && !goal.Network.Contains(netip.MustParseAddr(text))
 	})
@@ -118,10 +119,10 @@ func (j *job) judge(ctx context.Context, goal spec.WaitFor, status backends.Gues
 	case status.Pending != "":
 		lacks.awaited, lacks.check = status.Pending, "its console, and that it has "+agent
 	case goal.Guest && status.State != backends.GuestUp:
-		lacks.check = "that it boots, on its console, and that it has " + agent
+		lacks.check = boots
 	case (goal.Address || goal.Port != 0) && len(addresses) == 0:
 		if lacks.check = "its NICs, and DHCP or its static addresses"; status.State != backends.GuestUp {
-			lacks.check = "that it boots, on its console, and that it has " + agent
+			lacks.check = boots
 		}
 	case goal.Port != 0:
 		refusals := j.probe(ctx, addresses, goal.Port, status)

@@ -51,7 +51,7 @@ func (j *job) unlink(ctx context.Context, task *plan.UnlinkTask) error {
 func (j *job) writeLink(ctx context.Context, link relation.Link, writer *backends.Object, call backends.Call) error {
 	ref := link.Writer()
 	call.Field, call.Other, call.Restart = link.Field.Name, link.Other(), plan.Costs(j.op, spec.Restart)
-	_, err := j.ensure(ctx, ref, writer, write{
+	w := write{
 		lacks: func(object *backends.Object) string {
 			if holds(object, link) == (call.Action == backends.Link) {
 				return ""
@@ -65,8 +65,24 @@ func (j *job) writeLink(ctx context.Context, link relation.Link, writer *backend
 			call.Live = *object
 			return call, checkWritable(object)
 		},
-	})
+	}
+	if owed := j.impliedByMove(link, writer, call); len(owed) > 0 && w.lacks(writer) != "" {
+		return j.ensureOwing(ctx, writer, owed, w)
+	}
+	_, err := j.ensure(ctx, ref, writer, w)
 	return err
+}
+
+// impliedByMove returns what a member's move to another group, or to none, disturbs on its way.
+func (j *job) impliedByMove(link relation.Link, member *backends.Object, call backends.Call) spec.Values {
+	if link.Field.Type != spec.Link || link.Writer() != j.subject || j.kind().Implied == nil || member == nil || checkWritable(member) != nil {
+		return nil
+	}
+	want := merged(member.Values, spec.Values{call.Field: call.Other})
+	if call.Action == backends.Unlink {
+		want[call.Field] = nil
+	}
+	return j.kind().Implied(member.Values, want, call.Restart)
 }
 
 // checkOrigin keeps a move from taking a member out of a group that the plan did not name.

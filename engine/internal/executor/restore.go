@@ -50,6 +50,23 @@ func (j *job) noteOwed(ctx context.Context, current *backends.Object, owed spec.
 	return j.writeMarker(ctx, current, m.Owing(j.kind(), merged(m.Owed(j.kind()), owed)).String())
 }
 
+// ensureOwing is ensure for a write that has no goal to hold what it owes. It leaves the marker as it found it.
+func (j *job) ensureOwing(ctx context.Context, found *backends.Object, owed spec.Values, w write) error {
+	current, err := j.noteOwed(ctx, found, owed)
+	if err != nil {
+		return err
+	}
+	goal := diff.Goal{Kind: j.kind(), Values: owed}
+	if current, err = j.ensure(ctx, j.subject, current, w); err == nil {
+		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.finishingCall(goal)})
+	}
+	if err != nil {
+		return j.bringBack(withCause(ctx, err), owed)
+	}
+	_, err = j.writeMarker(ctx, current, found.Marker)
+	return err
+}
+
 // mend runs the work that follows a failure. An interrupt does not cut it short, but cancelling the run does.
 func (j *job) mend(work func(context.Context) error) error {
 	j.options.Stop = nil
