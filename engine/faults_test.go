@@ -176,7 +176,7 @@ func TestAnObjectThatChangedSinceThePlanIsNotOverwritten(t *testing.T) {
 	}{
 		"the planned field":      {field: "cpus", value: int64(8), refusal: "cpus has changed"},
 		"another declared field": {field: "note", value: "theirs", refusal: "note has changed"},
-		"the effect":             {field: "powerState", value: "running", refusal: "has come to mean restart"},
+		"the effect":             {field: "powerState", value: "running", refusal: "has become restart"},
 		"an undeclared field":    {field: "hotAdd", value: true, calls: []string{"update VM web"}},
 		"to what was asked for":  {field: "cpus", value: int64(2)},
 	} {
@@ -240,7 +240,7 @@ func TestParallelismAndTimeout(t *testing.T) {
 		}
 		start := time.Now()
 		_, err := h.apply(manifest("", "VM a", "VM b", "VM c", "VM d", "VM e"), plainly)
-		h.expectError(err, "create VM/e: no end after 1m0s", "--timeout")
+		h.expectError(err, "create VM/e: it has not finished after 1m0s", "--timeout")
 		if rounds := time.Since(start); rounds != 3*time.Minute {
 			t.Errorf("five operations, two at a time, took %s on the fake clock", rounds)
 		}

@@ -69,7 +69,7 @@ func TestPins(t *testing.T) {
 	web, stray := h.ref("VM", "web"), h.Add("VM", "stray", nil)
 	h.expectRefusal(manifest("ours", "VM db,id:'99'"), plainly, "no VM with id 99")
 	h.expectRefusal(manifest("ours", "VM db,id:'"+web.ID+"'"), plainly, "is marked as VM/web")
-	h.expectRefusal(manifest("ours", "VM web,id:'"+stray.ID+"'"), plainly, "this key is the marker of id:"+web.ID)
+	h.expectRefusal(manifest("ours", "VM web,id:'"+stray.ID+"'"), plainly, "the marker with this key is on id:"+web.ID)
 	if p := h.expectSteps(manifest("ours", "VM web", "VM db,id:'"+stray.ID+"'"), plainly, "update VM/db"); !p.Operations[0].Unowned {
 		t.Error("the plan does not say that the object is unowned")
 	}

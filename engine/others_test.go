@@ -230,7 +230,7 @@ func TestASharedObjectIsNotDeletedWhileAnotherSiteUsesIt(t *testing.T) {
 		return objects, err
 	}
 	h.mustApply(onTwoServers("x", "y"), plainly)
-	h.expectRefusal(onTwoServers("x", "y"), pruning, "User/ann: cannot be deleted (orphan) while it holds or is used by VM/hers (id 2) on site b")
+	h.expectRefusal(onTwoServers("x", "y"), pruning, "User/ann: it cannot be deleted (orphan) while it holds or is used by VM/hers (id 2) on site b")
 	user.Contents = nil
 	slave.Put(user)
 	if p := h.expectSteps(onTwoServers("x", "y"), pruning, "delete User/ann"); len(p.Orphans) > 0 {
@@ -302,7 +302,7 @@ func TestAServiceThatRefusesStopsOnlyWhatDependsOnIt(t *testing.T) {
 		return objects, err
 	}
 	h.expectWarnings(h.expectSteps(manifest("ours", "Folder app", "Network net"), pruning, "delete Folder/old"), "kinds Port: 403")
-	h.expectRefusal(manifest("ours", "Folder app"), pruning, "Network/net: cannot be deleted, since a Port could be using it")
+	h.expectRefusal(manifest("ours", "Folder app"), pruning, "Network/net: it cannot be deleted, since a Port could be using it")
 	h.expectRefusal(manifest("ours", "Port p {network: net}"), plainly, "cannot read Port: 403")
 }
 

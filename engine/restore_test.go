@@ -59,8 +59,8 @@ func TestARestartThatMeetsAPassingFaultEndsRunning(t *testing.T) {
 // Case 68.
 func TestARestartThatFailsStartsTheVMAgain(t *testing.T) {
 	for want, rest := range map[string]func(context.Context, func() (string, error)) error{
-		"broken":       func(context.Context, func() (string, error)) error { return errBroken },
-		"no end after": func(ctx context.Context, _ func() (string, error)) error { <-ctx.Done(); return ctx.Err() },
+		"broken":                 func(context.Context, func() (string, error)) error { return errBroken },
+		"has not finished after": func(ctx context.Context, _ func() (string, error)) error { <-ctx.Done(); return ctx.Err() },
 	} {
 		inFakeTime(t, func(_ *testing.T, h *harness) {
 			h.mustApply(runningWeb, plainly)

@@ -157,14 +157,14 @@ func ReadSavedPlan(path string, schemas []*spec.Schema) (*SavedPlan, error) {
 func readSavedFile(path string) (*savedFile, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the saved plan: %w; documents need -f before their path", err)
+		return nil, fmt.Errorf("cannot read the saved plan: %w; to apply YAML files, put -f before their path", err)
 	}
 	var file savedFile
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber() // large integers must compare exactly
 	switch err := decoder.Decode(&file); {
 	case file.Version == 0:
-		return nil, fmt.Errorf("%s is not a whole saved plan: invctl plan --out writes one, and documents need -f before their path", path)
+		return nil, fmt.Errorf("%s is not a whole saved plan, as invctl plan --out writes it; to apply YAML files, put -f before their path", path)
 	case file.Version != savedVersion:
 		return nil, fmt.Errorf("%s is a saved plan of version %d, and this invctl reads version %d: plan again", path, file.Version, savedVersion)
 	case err != nil || !file.isSound():
@@ -194,7 +194,9 @@ func (s *SavedPlan) Replan(ctx context.Context, session *Session) (*Plan, error)
 	}
 	plan.HideSecrets(s.Plan, s.Files.Documents) // the first release hid fewer
 	digests := cmp.Or(s.guestData, digestGuestData(s.Plan, rand.Text()))
-	if err := stale(compareOperations(s.steps(digests), (&SavedPlan{Plan: fresh}).steps(digestGuestData(fresh, digests.Salt)))); err != nil {
+	withRoles := s.namesRoles()
+	saved, now := s.steps(digests, withRoles), (&SavedPlan{Plan: fresh}).steps(digestGuestData(fresh, digests.Salt), withRoles)
+	if err := stale(compareOperations(saved, now)); err != nil {
 		return nil, err
 	}
 	return fresh, nil
@@ -215,7 +217,7 @@ func compareSites(saved, now []Site) (differences []error) {
 		case saved[i].Endpoint != site.Endpoint:
 			differences = append(differences, fmt.Errorf("site %s was %s, and is now %s", site.Name, saved[i].Endpoint, site.Endpoint))
 		case saved[i] != site:
-			differences = append(differences, fmt.Errorf("site %s: what answers at %s was %s, and is now %s", site.Name, site.Endpoint, saved[i].EndpointID, site.EndpointID))
+			differences = append(differences, fmt.Errorf("site %s: another server answers at %s. Its ID was %s, and is now %s", site.Name, site.Endpoint, saved[i].EndpointID, site.EndpointID))
 		}
 	}
 	return differences

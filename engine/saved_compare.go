@@ -15,7 +15,12 @@ type savedStep struct {
 	facts []string
 }
 
-func (s *SavedPlan) steps(digests *guestDigests) []savedStep {
+// namesRoles reports whether the plan says of any link which sort it is, which the first release never did.
+func (s *SavedPlan) namesRoles() bool {
+	return slices.ContainsFunc(s.Plan.Operations, func(op Operation) bool { return op.Group != nil && op.Group.Role != "" })
+}
+
+func (s *SavedPlan) steps(digests *guestDigests, withRoles bool) []savedStep {
 	referents := s.allReferents()
 	steps := make([]savedStep, len(s.Plan.Operations))
 	for i, op := range s.Plan.Operations {
@@ -30,6 +35,9 @@ func (s *SavedPlan) steps(digests *guestDigests) []savedStep {
 		add("id:", op.LiveID)
 		if op.Group != nil {
 			add("group id:", op.Group.LiveID)
+			if !withRoles {
+				op.Group = &Group{Kind: op.Group.Kind, Name: op.Group.Name}
+			}
 		}
 		if op.Unowned {
 			add("", "unowned")

@@ -163,7 +163,7 @@ func TestASavedPlanThatCannotBeTrustedIsRefused(t *testing.T) {
 		{`"plan": {`, `"other": {`, "damaged"},
 		{`"adopt": true`, `"mode": "destroy"`, "damaged"},
 		{`"action": "create"`, `"action": "link"`, "damaged"},
-		{`"endpointId": "`, `"endpointId": "elsewhere`, "site memory: what answers at"},
+		{`"endpointId": "`, `"endpointId": "elsewhere`, "site memory: another server answers at"},
 		{`cpus: 2`, `cpus: 3`, "now [cpus: null -> 3]"},
 	} {
 		h := newHarness(t)

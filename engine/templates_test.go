@@ -72,7 +72,7 @@ func TestAddressOfAnObjectWithNoGuest(t *testing.T) {
 func TestAddressOfIsChecked(t *testing.T) {
 	h := newHarness(t)
 	for source, want := range map[string]string{
-		"vm/bd": "VM/bd is not one document", "'vm/d*'": "is not one document", "vm/a": "cannot be told its own", "folder/f": "a Folder has no address",
+		"vm/bd": "VM/bd is not one document", "'vm/d*'": "is not one document", "vm/a": "cannot be given its own", "folder/f": "a Folder has no address",
 		"vm/db": "VM/db will not be running, so it reports no address",
 	} {
 		h.expectRefusal(manifest("ours", needing(t, "a", source), "VM db", "Folder f"), plainly, want)

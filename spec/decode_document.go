@@ -117,9 +117,9 @@ func (l *loader) decodeMetadata(doc *Document, n *tree.Node) {
 func (l *loader) needMarker(n *tree.Node, kind *Kind) {
 	switch {
 	case kind.MarkerLimit == 0:
-		l.decoder.fail(n, "this works through the object's marker, and a %s has no room for one", kind.Name)
+		l.decoder.fail(n, "this needs a marker on the object, and a %s has no room for one", kind.Name)
 	case l.inventoryAt == nil && !l.inventoryUnknown:
-		l.decoder.fail(n, "this works through the object's marker, and none is written without an Inventory document; add one")
+		l.decoder.fail(n, "this needs a marker on the object, and none is written without an Inventory document; add one")
 	}
 }
 

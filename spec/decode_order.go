@@ -65,7 +65,7 @@ func (d *decoder) waitForEndpoint(n *tree.Node) (w WaitFor) {
 	if port := n.Get(string(WaitPort)); port != nil {
 		d.inField(string(WaitPort), func() {
 			if number, ok := d.value(port, &Field{Type: Int}).(int64); ok && (number < 1 || number > math.MaxUint16) {
-				d.fail(port, "%d is not a port: they go from 1 to 65535", number)
+				d.fail(port, "%d is not a port; write a number from 1 to 65535", number)
 			} else {
 				w.Port = uint16(number)
 			}

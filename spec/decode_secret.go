@@ -153,7 +153,7 @@ func (d *decoder) checkAddresses(doc *Document) {
 	for i := 0; len(d.templates.texts) > 0 && i < len(doc.Kind.Fields); i++ {
 		field := &doc.Kind.Fields[i]
 		if !field.Has(CreateOnly) && doc.Ownership[field.Name] != Initial && len(doc.Addresses(field.Name)) > 0 {
-			d.addf(doc.At(field.Name), "spec.%s: addressOf is only for fields that apply at creation; to make this one, add ownership: {%[1]s: initial}", field.Name)
+			d.addf(doc.At(field.Name), "spec.%s: addressOf is only for fields that apply at creation; to make this such a field, add ownership: {%[1]s: initial}", field.Name)
 		}
 	}
 }

@@ -166,7 +166,7 @@ func (d *decoder) hasKey(n *tree.Node, field *Field, part any) bool {
 		}
 	}
 	if len(field.Key) > 0 {
-		d.fail(n, "needs %s, which tells it from the others", strings.Join(field.Key, " or "))
+		d.fail(n, "needs %s, which identifies it among the others", strings.Join(field.Key, " or "))
 	}
 	return len(field.Key) == 0
 }

@@ -113,7 +113,7 @@ func TestDocumentErrors(t *testing.T) {
 		{m + "absent: {cpus: [1], tags: a, disks: [{size: 1B}]}", "absent is for maps", "expected a list", "needs slot or label"},
 		{machine("disks: [{slot: 1, label: a, size: 1B}], attributes: {a: b}, groups: [g]") + "absent: {disks: [1, {label: a}], attributes: [A], groups: [g]}",
 			"absent.disks[0]: this is also declared", "absent.disks[1]", "absent.attributes[0]", "absent.groups[0]"},
-		{object("Machine", "m, protect: true, renamedFrom: n"), "metadata.protect: this works through", "without an Inventory"},
+		{object("Machine", "m, protect: true, renamedFrom: n"), "metadata.protect: this needs a marker", "without an Inventory"},
 		{object("Group", "g, protect: true") + owned, "a Group has no room"},
 		{object("Machine", "n, renamedFrom: m") + "---\n" + m + owned, `"m" is still the key of a Machine (f:7:12)`},
 		{object("Machine", "a, renamedFrom: m") + "---\n" + object("Machine", "b, renamedFrom: m") + owned, `already claimed by Machine "a"`},

@@ -143,7 +143,7 @@ func (r *Revision) attempt(amendments []Amendment) (_ *Files, revised map[string
 		}
 	}
 	if !slices.EqualFunc(intended, files.Documents, sayTheSame) || files.Inventory != r.Files.Inventory {
-		return nil, nil, errors.New("as the document is written, the edit would change more than that, or something else")
+		return nil, nil, errors.New("editing it there would also change something else in the document")
 	}
 	return files, revised, nil
 }

@@ -63,7 +63,7 @@ func (s Secret) rendered(evaluator *expr.Evaluator, address func(object string) 
 	}
 	if located, ok := errors.AsType[*expr.Error](err); ok {
 		// It passed without the holes, so one of those is at fault, and the detail may quote it.
-		return s, &Error{Position: t.at(located), Message: located.Summary + ": it cannot work with the value of a secret or an address under with, which is not shown"}
+		return s, &Error{Position: t.at(located), Message: located.Summary + ": the cause is a secret or an address under with, so the details are not shown"}
 	}
 	return s.WithText(text), err
 }

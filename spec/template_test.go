@@ -107,9 +107,9 @@ func TestErrorsOfTemplates(t *testing.T) {
 		{"script: {env: A, with: {}}", "", "a secret stays out of the files"},
 		{"script: {file: t, encode: gzip}", "", "expected one of base64, gzip+base64"},
 		{"script: {template: t, with: {a: {env: NONE}}}", "", "the environment variable NONE is not set"},
-		{"script: {template: t, with: {a: {env: TOKEN}}}", "${tonumber(a)}", "t:1:12: invalid function argument: it cannot work with the value of a secret"},
-		{"script: {template: t, with: {a: {env: TOKEN}}}", "${var.m[a]}", "which is not shown"},
-		{"script: {template: t, with: {a: {addressOf: vm/a}}}", "", "addressOf is only for fields that apply at creation; to make this one, add ownership: {script: initial}"},
+		{"script: {template: t, with: {a: {env: TOKEN}}}", "${tonumber(a)}", "t:1:12: invalid function argument: the cause is a secret"},
+		{"script: {template: t, with: {a: {env: TOKEN}}}", "${var.m[a]}", "the details are not shown"},
+		{"script: {template: t, with: {a: {addressOf: vm/a}}}", "", "addressOf is only for fields that apply at creation; to make this such a field, add ownership: {script: initial}"},
 		{"script: {template: t, with: {a: {addressOf: vm/a, b: 1}}}", "", "write {addressOf: Kind/key}"},
 	} {
 		_, err := loadWith(t, machine(test.fields), map[string]string{"t": test.template})

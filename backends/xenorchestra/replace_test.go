@@ -146,7 +146,7 @@ func TestAVLANIsFreedBeforeItIsTaken(t *testing.T) {
 	l := newLab(t)
 	l.apply(network(""))
 	successor := document("Network", "next", "pool: lab, interface: eth1, vlan: 7")
-	l.refuses("it is an orphan: see --prune", converge, successor)
+	l.refuses("it is an orphan, which --prune deletes", converge, successor)
 	l.MustApply(l.files(successor), prune)
 	equal(t, "writes", l.methods("network.create", "network.delete"), []string{"network.delete", "network.create"})
 }

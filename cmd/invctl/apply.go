@@ -19,7 +19,7 @@ func applyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "show the plan, ask, and carry it out",
 		UsageText: "invctl apply -f PATH [flags]\ninvctl apply SAVED-PLAN [flags]",
-		Description: describe("Makes the platforms agree with the files. Every guard is checked before the first write.\n"+
+		Description: describe("Makes the platforms agree with the files. It checks the whole plan before it changes anything.\n"+
 			"A saved plan runs without a question, but only if planning again gives the same operations.",
 			"invctl apply -f inventory/",
 			"invctl apply -f inventory/ --yes --allow-restart 'vm/web-*'",

@@ -20,7 +20,7 @@ func explainCommand() *cli.Command {
 		Usage:     "describe a kind or one of its fields",
 		UsageText: "invctl explain [[BACKEND/]Kind[.field ...] | BACKEND]",
 		Description: describe("Says what each field holds, what a change to it costs, and how ownership applies.\n"+
-			"Without a kind it lists the kinds, and for one platform the options of its sites.\n"+
+			"Without an argument, it lists all kinds. Given a platform, it lists that one's kinds and site options.\n"+
 			"It also knows Inventory, Component and Use, and keys such as let, when and waitFor.",
 			"invctl explain",
 			"invctl explain vsphere/vm",

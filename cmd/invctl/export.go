@@ -1,7 +1,6 @@
 package main
 
 import (
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/invctl/invctl/cmd/invctl/internal/outdir"
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
-	"github.com/invctl/invctl/cmd/invctl/internal/safe"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
@@ -29,19 +27,19 @@ func exportCommand() *cli.Command {
 		Name:      "export",
 		Usage:     "write the live inventory as documents",
 		UsageText: "invctl export [Kind[/glob] ...] [--backend NAME | -f PATH] [flags]",
-		Description: describe("Writes documents whose plan is empty. It leaves out secrets, guest data and what belongs to others,\n"+
-			"and says on standard error what it left out.",
+		Description: describe("Writes documents that describe the objects as they are now, so a plan of them shows no change.\n"+
+			"It leaves out secrets, guest data and what belongs to others, and says so on standard error.",
 			"invctl export --backend vsphere --under /DC0/vm/shop --inventory shop --out-dir shop/",
 			"invctl export 'vm/web-*' -f inventory/",
 			"invctl export --from-tfstate terraform.tfstate --inventory prod"),
 		Flags: slices.Concat(lookupFlags(), []cli.Flag{
-			textFlag(flagInventory, "add an Inventory document called `NAME`, and take what carries its marker as owned"),
+			textFlag(flagInventory, "also write an Inventory document called `NAME`; objects with its marker count as owned"),
 			textFlag(flagOutDir, "write a file for each object under `DIR`; nothing is ever overwritten"),
-			switchFlag(flagNoIDs, "leave out metadata.id, for files that describe another site"),
+			switchFlag(flagNoIDs, "leave out metadata.id, so that the files can be applied to another site"),
 			newChoiceFlag(flagOwnership, "state this `OWNERSHIP` on every list and map", []string{string(spec.Shared), string(spec.Exclusive)}),
-			listFlag(flagOmit, "leave out these `FIELDS`, with commas between; Kind.FIELD is one kind's"),
-			switchFlag(flagGuestData, "also write what is handed to guests or written by them, which may hold private keys"),
-			textFlag(flagFromTFState, "take only the objects that a Terraform or OpenTofu state `FILE` names"),
+			listFlag(flagOmit, "leave out these `FIELDS`, as in note,VirtualMachine.host"),
+			switchFlag(flagGuestData, "also write guest data, such as user data and guestinfo keys, which may hold private keys"),
+			textFlag(flagFromTFState, "export only the objects in a Terraform or OpenTofu state `FILE`"),
 		}),
 		Action: runExport,
 	}
@@ -80,19 +78,6 @@ func runExport(c *cli.Context) error {
 		files.Sites = withoutURLPasswords(l.sites)
 	}
 	return writeExport(c.String(flagOutDir), files)
-}
-
-// withoutURLPasswords takes the password out of each site's url. The other secrets are written as references.
-func withoutURLPasswords(sites []spec.Site) []spec.Site {
-	sites = slices.Clone(sites)
-	for i, site := range sites {
-		if url, had := safe.URL(site.Options.Text("url")); had {
-			sites[i].Options = maps.Clone(site.Options)
-			sites[i].Options["url"] = url
-			warn("the password in the url of site %s is not exported: before you use these files, give it again with password: {env: NAME} or a variable in the url", site.Name)
-		}
-	}
-	return sites
 }
 
 func writeExport(dir string, files *spec.Files) error {

@@ -98,8 +98,8 @@ func positive[T int | time.Duration](name string) func(*cli.Context, T) error {
 
 func fileFlags() []cli.Flag {
 	return []cli.Flag{
-		listFlag(flagFilename, "read `PATH`: a file, a directory at any depth, or - for standard input", "f"),
-		listFlag(flagExclude, "leave the files and folders that match `GLOB` out of the directories of -f"),
+		listFlag(flagFilename, "read `PATH`: a file, a directory with its subdirectories, or - for standard input", "f"),
+		listFlag(flagExclude, "when reading a directory, skip the files and folders that match `GLOB`"),
 		listFlag(flagVar, "set a variable that the Inventory declares, as `NAME=VALUE`"),
 		listFlag(flagVarFile, "set variables from a YAML `FILE`"),
 		&cli.BoolFlag{Name: "recursive", Aliases: []string{"R"}, Hidden: true}, // kubectl's; directories are always read whole
@@ -111,29 +111,29 @@ func verboseFlag() cli.Flag {
 }
 
 func requestTimeoutFlag() cli.Flag {
-	return &cli.DurationFlag{Name: flagRequestTimeout, Usage: "give the platform `DURATION` to answer each request", DefaultText: "5m",
+	return &cli.DurationFlag{Name: flagRequestTimeout, Usage: "wait up to `DURATION` for the answer to each request", DefaultText: "5m",
 		Action: positive[time.Duration](flagRequestTimeout)}
 }
 
 func selectorFlag() cli.Flag {
-	return textFlag(flagSelector, "keep only documents whose labels match `SELECTOR`, and what they depend on", "l")
+	return textFlag(flagSelector, "act only on the documents whose labels match `SELECTOR`, and on what they depend on", "l")
 }
 
 func shapingFlags() []cli.Flag {
 	return []cli.Flag{
 		switchFlag(flagPrune, "delete orphans: objects that this inventory owns and no document declares"),
-		switchFlag(flagAdopt, "take ownership of the unowned objects that documents match"),
-		listFlag(flagReplace, "make `Kind/name` anew, and delete the old object"),
-		switchFlag(flagKeepReplaced, "leave what --replace replaces as a stopped orphan"),
-		listFlag(flagTarget, "keep only `Kind/name`, and what it depends on"),
+		switchFlag(flagAdopt, "take ownership of the declared objects that exist already and have no owner"),
+		listFlag(flagReplace, "create a new object for `Kind/name`, and delete the old one"),
+		switchFlag(flagKeepReplaced, "with --replace, keep the old object as an orphan, and stop it if it is a VM"),
+		listFlag(flagTarget, "act only on `Kind/name`, and on what it depends on"),
 		selectorFlag(),
 	}
 }
 
 func consentFlags() []cli.Flag {
 	return []cli.Flag{
-		listFlag(flagAllowRestart, "let objects that match `PATTERN` be restarted or stopped: Kind/glob, or '*'"),
-		listFlag(flagAllowDataLoss, "let objects that match `PATTERN` lose data: Kind/glob, or '*'"),
+		listFlag(flagAllowRestart, "allow restarting or stopping the objects that match `PATTERN`, such as 'vm/web-*' or '*'"),
+		listFlag(flagAllowDataLoss, "allow erasing data of the objects that match `PATTERN`, such as vm/web-3 or '*'"),
 	}
 }
 
@@ -142,7 +142,7 @@ func maxDeleteFlag() cli.Flag {
 }
 
 func maxUnavailableFlag() cli.Flag {
-	return &cli.IntFlag{Name: flagMaxUnavailable, Usage: "have up to `N` VMs down at a time for restarts and replacements", DefaultText: "1",
+	return &cli.IntFlag{Name: flagMaxUnavailable, Usage: "restart or replace up to `N` VMs at a time", DefaultText: "1",
 		Action: positive[int](flagMaxUnavailable)}
 }
 
@@ -152,8 +152,8 @@ func runFlags() []cli.Flag {
 		switchFlag(flagYes, "do not ask; restarts and data loss still need their own flags", "y", "auto-approve"),
 		switchFlag(flagDryRun, "show the plan and stop"),
 		&cli.IntFlag{Name: flagParallelism, Usage: "run up to `N` operations at once", DefaultText: "10", Action: positive[int](flagParallelism)},
-		&cli.DurationFlag{Name: flagTimeout, Usage: "give each operation up to `DURATION`", DefaultText: "30m", Action: positive[time.Duration](flagTimeout)},
-		&cli.DurationFlag{Name: flagLockTimeout, Usage: "wait up to `DURATION` for the lock across machines", DefaultText: "no wait"},
+		&cli.DurationFlag{Name: flagTimeout, Usage: "fail an operation that takes longer than `DURATION`", DefaultText: "30m", Action: positive[time.Duration](flagTimeout)},
+		&cli.DurationFlag{Name: flagLockTimeout, Usage: "with lock: platform, wait up to `DURATION` for another run to finish", DefaultText: "no wait"},
 		requestTimeoutFlag(),
 		outputFlag("text", "json"),
 		verboseFlag(),

@@ -19,16 +19,16 @@ func getCommand() *cli.Command {
 		Name:      "get",
 		Usage:     "list live objects and their owners",
 		UsageText: "invctl get [Kind[/glob] ...] [--backend NAME | -f PATH] [flags]",
-		Description: describe("Kinds may be in any case, in the plural or a short name; BACKEND/Kind settles a clash.\n"+
-			"-o yaml prints what export would; -o tree shows what lies in each folder and cluster.\n"+
-			"-o json and -o wide show the guests' addresses, and -o ansible prints an inventory of the declared VMs.",
+		Description: describe("Write a kind in any case, in the plural or as its short name. Write BACKEND/Kind if several platforms have it.\n"+
+			"-o yaml prints the objects as documents. -o tree shows what is in each folder and cluster.\n"+
+			"-o json and -o wide show the guests' addresses. -o ansible prints an Ansible inventory of the declared VMs.",
 			"invctl get vms --backend vsphere",
 			"invctl get 'opennebula/host/kvm-*' -o wide",
 			"invctl get -f inventory/ -o tree",
 			"invctl get -f inventory/ -l tier=web -o ansible > hosts.yaml"),
 		Flags: append(lookupFlags(),
-			switchFlag(flagDeclared, "list only the objects of the documents in -f"),
-			textFlag(flagSelector, "list only the objects of documents whose labels match `SELECTOR`", "l"),
+			switchFlag(flagDeclared, "list only the objects that the files declare"),
+			textFlag(flagSelector, "list only the declared objects whose labels match `SELECTOR`", "l"),
 			outputFlag("table", "wide", "tree", "yaml", "json", "ansible")),
 		Action: runGet,
 	}
@@ -38,7 +38,7 @@ func runGet(c *cli.Context) error {
 	format := c.String(flagOutput)
 	declared := c.Bool(flagDeclared) || c.IsSet(flagSelector) || format == "ansible"
 	if declared && !c.IsSet(flagFilename) {
-		return errors.New("--declared, -l and -o ansible go by your documents: name those with -f")
+		return errors.New("--declared, -l and -o ansible need your files: name them with -f")
 	}
 	l, err := newLookup(c, nil)
 	if err != nil {
@@ -75,7 +75,7 @@ func runGet(c *cli.Context) error {
 		}
 		l.noteOmissions(omissions)
 		if left := len(items) - len(files.Documents); left > 0 {
-			note("Left out %s in all that cannot be written as documents: -o json shows them.", render.Count(left, "object"))
+			note("In all, %s cannot be written as documents. -o json shows every object.", render.Count(left, "object"))
 		}
 		return spec.Encode(os.Stdout, files)
 	case "tree":

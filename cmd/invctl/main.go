@@ -69,7 +69,8 @@ func newApp() *cli.App {
 		HelpName:  "invctl",
 		Usage:     "make OpenNebula, vSphere, OpenStack and Xen Orchestra agree with YAML files",
 		UsageText: "invctl COMMAND [flags]",
-		Description: describe("There is no state file: a plan is the difference between the files and the live inventory.",
+		Description: describe("It compares your files with the live platforms, shows the difference as a plan, and carries it out.\n"+
+			"There is no state file. To try it without a platform, start in the sandbox.",
 			"invctl sandbox -- invctl apply -f examples/opennebula/cluster.yaml",
 			"invctl plan --help"),
 		Commands: []*cli.Command{

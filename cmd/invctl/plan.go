@@ -31,9 +31,9 @@ func planCommand() *cli.Command {
 			"invctl plan -f inventory/ -o markdown --detailed-exitcode"),
 		Flags: slices.Concat(fileFlags(), shapingFlags(), []cli.Flag{
 			outputFlag("text", "json", "markdown", "dot"),
-			textFlag(flagOut, "also save the plan, with any consents given here, to `FILE` for invctl apply FILE"),
+			textFlag(flagOut, "also save the plan to `FILE` for invctl apply, with any --allow and --max-delete flags given here"),
 			switchFlag(flagDetailedExitcode, "exit with 2 if there are operations to run"),
-			switchFlag(flagFailOnWarning, "exit with 1 if there are warnings or orphans; with --detailed-exitcode, with 2"),
+			switchFlag(flagFailOnWarning, "exit with 1 if there are warnings or orphans (with 2 under --detailed-exitcode)"),
 		}, consentFlags(), []cli.Flag{maxDeleteFlag(), maxUnavailableFlag(), requestTimeoutFlag(), verboseFlag()}),
 		Before: noArguments,
 		Action: runPlan,

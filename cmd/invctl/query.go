@@ -23,9 +23,9 @@ type lookup struct {
 
 func lookupFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		newChoiceFlag(flagBackend, "read the platform `NAME`, through its environment variables or its sites in -f", platformNames()),
+		newChoiceFlag(flagBackend, "read only the platform `NAME`", platformNames()),
 	}, fileFlags(), []cli.Flag{
-		textFlag(flagUnder, "take only the folder or other container at `PATH`, and what lies beneath it"),
+		textFlag(flagUnder, "take only the folder or other container at `PATH`, and all that is in it"),
 		requestTimeoutFlag(),
 		verboseFlag(),
 	})
@@ -41,9 +41,9 @@ func newLookup(c *cli.Context, likely []string) (*lookup, error) {
 	case c.IsSet(flagFilename):
 		err = l.useFiles(c, backend)
 	case c.IsSet(flagVar) || c.IsSet(flagVarFile):
-		err = errors.New("--var and --var-file set the variables of files: name those with -f")
+		err = errors.New("--var and --var-file need your files: name them with -f")
 	case c.IsSet(flagExclude):
-		err = errors.New("--exclude leaves files out of the directories of -f: name those")
+		err = errors.New("--exclude needs a directory to read: name it with -f")
 	case backend != "":
 		l.sites = impliedSites(backend)
 	case len(likely) > 0:

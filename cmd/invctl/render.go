@@ -14,8 +14,8 @@ func renderCommand() *cli.Command {
 		Name:      "render",
 		Usage:     "print the documents with their variables, loops and components expanded",
 		UsageText: "invctl render -f PATH [flags]",
-		Description: describe("Secrets and templates stay references, and each template's with has all that it uses.\n"+
-			"The output plans the same as the files. It needs no credentials and reads no secrets.",
+		Description: describe("Secrets and templates stay references. The values that a template reads are listed under its with key.\n"+
+			"The output gives the same plan as the files. It needs no credentials and reads no secrets.",
 			"invctl render -f inventory/ --var env=prod",
 			"invctl render -f inventory/ -o json | jq -r '.[].metadata.name'"),
 		Flags:  append(fileFlags(), outputFlag("yaml", "json")),
@@ -30,6 +30,9 @@ func runRender(c *cli.Context) error {
 		return err
 	}
 	if err := engine.Validate(files, allSchemas(), engine.Options{}); err != nil {
+		return err
+	}
+	if err := checkTemplatesForURLPasswords(files); err != nil {
 		return err
 	}
 	if files.Sites = withoutURLPasswords(files.Sites); c.String(flagOutput) == "json" {

@@ -26,10 +26,10 @@ func sandboxCommand() *cli.Command {
 		Name:      sandboxName,
 		Usage:     "serve simulated platforms, to try invctl on",
 		UsageText: "invctl sandbox [BACKEND ...] [-- COMMAND ...]",
-		Description: describe("Serves simulators on loopback: all of them, unless some are named. What they hold ends with the sandbox.\n"+
-			"With a command, runs it with only the simulators' variables set, and exits with its status.\n"+
-			"Without one, prints the variables for another shell, and serves until it is interrupted.\n"+
-			"A site that names its own endpoint in the files still leads there.",
+		Description: describe("Starts simulators on this machine: all of them, unless you name some. They keep nothing when it ends.\n"+
+			"A command after -- is run with the simulators' variables in place of your own platform variables.\n"+
+			"Without a command, it prints those variables for another shell, and runs until you interrupt it.\n"+
+			"Take care: a site that has its own url in your files still connects to that url.",
 			"invctl sandbox -- invctl apply -f examples/opennebula/cluster.yaml",
 			"invctl sandbox vsphere -- bash",
 			"invctl sandbox > sandbox.env    # then, in another shell: . ./sandbox.env"),

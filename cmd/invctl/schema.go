@@ -14,8 +14,9 @@ func schemaCommand() *cli.Command {
 		Name:      "schema",
 		Usage:     "print a JSON Schema of the documents, for editors",
 		UsageText: "invctl schema [--backend NAME]",
-		Description: describe("An editor with the YAML language server completes and checks a file that starts with\n"+
-			"# yaml-language-server: $schema=PATH. Keep the schema outside the directories that -f reads.",
+		Description: describe("An editor with the YAML language server can then complete and check your files.\n"+
+			"Start each file with the line # yaml-language-server: $schema=PATH\n"+
+			"Keep the schema outside the directories that -f reads.",
 			"invctl schema > invctl.schema.json"),
 		Flags:  []cli.Flag{newChoiceFlag(flagBackend, "describe only the platform `NAME`", platformNames())},
 		Before: noArguments,

@@ -94,7 +94,7 @@ func (m *matcher) matchID(d *declaration) {
 	case o.Status == marker.Owned && o.Marker.Key != doc.Name && o.Marker.Key != doc.RenamedFrom:
 		m.giveUp(d, unmatchable, field, "id %s is marked as %s/%s: correct metadata.id, or add renamedFrom: %s", doc.ID, o.Ref.Kind, o.Marker.Key, o.Marker.Key)
 	case len(holders) > 0 && (o.Status != marker.Owned || o.Marker.Key != doc.Name):
-		m.giveUp(d, unmatchable, field, "metadata.id is %s, but this key is the marker of %s: correct metadata.id, or run invctl release %s first",
+		m.giveUp(d, unmatchable, field, "metadata.id is %s, but the marker with this key is on %s: correct metadata.id, or run invctl release %s first",
 			doc.ID, m.b.Describe(holders...), holders[0].Argument())
 	default:
 		m.give(d, o)
@@ -181,7 +181,7 @@ func (m *matcher) give(d *declaration, o *Object) {
 	}
 	switch {
 	case o.Doc != nil:
-		m.giveUp(d, unmatchable, "metadata.name", "%s is also matched by %s at %s: one object takes one document", m.b.Describe(o), o, o.Doc.Position)
+		m.giveUp(d, unmatchable, "metadata.name", "%s is also matched by %s at %s: two documents cannot declare one object", m.b.Describe(o), o, o.Doc.Position)
 	case slices.ContainsFunc(m.replace, replaced):
 		m.giveNew(d)
 		o.Doc, o.Successor, d.object.Predecessor = d.doc, d.object, o
@@ -223,7 +223,7 @@ func (m *matcher) checkFormerKeys() {
 			if old.IsOrphan() && !old.IsAnotherUsers() {
 				m.fail(d, invalid, "metadata.renamedFrom", fmt.Errorf("both keys have an object: %s is %s, and %s is %s. "+
 					"To keep the second, remove renamedFrom: the first becomes an orphan. To keep the first, run invctl delete %s and apply again. "+
-					"If the second holds anything, first take renamedFrom out for a run that moves that back",
+					"If the second holds other objects, move those back first, in a run without renamedFrom",
 					former, m.b.Describe(old), d.doc.Name, m.b.Describe(o), o.Argument()))
 			}
 		}

@@ -23,7 +23,7 @@ func (r *resolver) resolveNewest(field *spec.Field, glob string) (spec.Ref, erro
 	}
 	if len(newest) == 0 {
 		return spec.Ref{}, &notFoundError{func() string {
-			return fmt.Sprintf("no %s that is fit for use has a name that matches %q, where * is any text", field.To[0], glob)
+			return fmt.Sprintf("no usable %s has a name that matches %q, where * is any text", field.To[0], glob)
 		}}
 	}
 	return r.theOne(newest, field.To, "newest:"+glob)

@@ -60,15 +60,15 @@ func Release(b *bind.Bindings, selection Selection) (*Set, *diag.Report) {
 		switch {
 		case !selection.Takes(b, o.Object):
 		case o.OffLimits() != "":
-			report.Warn(o, "", "%s, and is not released", o.OffLimits())
+			report.Warn(o, "", "it %s, and is not released", o.OffLimits())
 		case o.OwnerInDoubt:
-			report.Warn(o, "", "is not released, since it %s", ownerDoubt(o.Object))
+			report.Warn(o, "", "it is not released, since it %s", ownerDoubt(o.Object))
 		case o.Status == marker.Owned:
 			o.Release = s.add(o, &plan.MarkTask{})
 			o.Release.Reason = "its marker is removed; the object stays"
 			warnOfWhatTheMarkerHeld(o, report)
 		case o.Status == marker.Foreign:
-			report.Warn(o, "", "belongs to inventory %s, and is not released", o.Marker.Inventory)
+			report.Warn(o, "", "it belongs to inventory %s, and is not released", o.Marker.Inventory)
 		}
 	}
 	checkWritten(s, report)

@@ -64,7 +64,7 @@ func TestSteps(t *testing.T) {
 		"a prune waits for what moves out": {converge(change.ConvergeOptions{Prune: true}), "kind: VM, metadata: {name: web}, spec: {folder: null}" + storage,
 			[]string{"update VM/web", "delete Folder/app < update VM/web"}},
 		"and is refused if that stays": {converge(change.ConvergeOptions{Prune: true}), "kind: VM, metadata: {name: web}" + storage,
-			[]string{"Folder/app: cannot be deleted (orphan) while it holds or is used by VM/web (id 2). Move or delete that first, or keep this object"}},
+			[]string{"Folder/app: it cannot be deleted (orphan) while it holds or is used by VM/web (id 2). Move or delete that first, or keep this object"}},
 		"a delete takes what is declared and owned": {remove(), "kind: Folder, metadata: {name: app}\nkind: VM, metadata: {name: web}\nkind: Network, metadata: {name: lan}",
 			[]string{"delete Folder/app < delete VM/web", "delete VM/web"}},
 		"a group's members leave before it goes": {remove(plan.Pattern{Kind: "Cluster"}), storage,

@@ -276,7 +276,7 @@ func (s *Set) describeClaim(o *Object, h claim.Holding) string {
 // PruneAdvice says how to be rid of an object that is in the way, if it is an orphan.
 func PruneAdvice(o *Object) string {
 	if o.IsOrphan() {
-		return " (it is an orphan: see --prune)"
+		return " (it is an orphan, which --prune deletes)"
 	}
 	return ""
 }

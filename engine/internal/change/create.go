@@ -90,7 +90,7 @@ func (p *objectPlanner) planCreate(o *Object) {
 	}
 	if len(later.Values) > 0 {
 		o.Update = p.set.add(o, &plan.UpdateTask{Goal: later})
-		o.Update.Reason = "needs what is created or linked in this run"
+		o.Update.Reason = "these values need an object or a link that this run makes first"
 		o.Update.waitFor(o.Create, Needed)
 		o.Update.show(diff.Describe(o.Kind, later.Values, p.b.Label), p.b.Label)
 	}

@@ -33,7 +33,7 @@ func planDeletes(s *Set, report *diag.Report, links *linkPlanner) {
 		p.addStep(o)
 		checkUsersRead(s.Bindings, o.Object, report)
 		if o.Live.Undeletable != "" {
-			report.Refuse(o, "", "cannot be deleted: %s", o.Live.Undeletable)
+			report.Refuse(o, "", "it cannot be deleted: %s", o.Live.Undeletable)
 		}
 	}
 	for _, user := range s.Existing {
@@ -48,7 +48,7 @@ func planDeletes(s *Set, report *diag.Report, links *linkPlanner) {
 	for _, o := range deleted {
 		p.awaitContents(o)
 		if blockers := p.blockers[o]; len(blockers) > 0 {
-			report.Refuse(o, "", "cannot be deleted (%s) while it holds or is used by %s. Move or delete that first, or keep this object",
+			report.Refuse(o, "", "it cannot be deleted (%s) while it holds or is used by %s. Move or delete that first, or keep this object",
 				o.DeleteReason, values.Enumerate(blockers))
 		}
 	}

@@ -68,19 +68,19 @@ func replaceGuard(o *bind.Object) objection {
 func deleteGuard(o *bind.Object, unowned bool) objection {
 	switch {
 	case o.Live.Unreadable != "":
-		return objection{refusal, "", "is not deleted, since it " + o.OffLimits()}
+		return objection{refusal, "", "it is not deleted, since it " + o.OffLimits()}
 	case o.OffLimits() != "":
-		return objection{warning, "", o.OffLimits() + ", and is not deleted"}
+		return objection{warning, "", "it " + o.OffLimits() + ", and is not deleted"}
 	case o.OwnerInDoubt:
-		return objection{warning, "", "is not deleted, since it " + ownerDoubt(o)}
+		return objection{warning, "", "it is not deleted, since it " + ownerDoubt(o)}
 	case o.Live.Builtin:
-		return objection{warning, "", "is built in, and is never deleted"}
+		return objection{warning, "", "it is built in, and is never deleted"}
 	case o.Status == marker.Foreign:
-		return objection{warning, "", "belongs to inventory " + o.Marker.Inventory + ", and is not deleted"}
+		return objection{warning, "", "it belongs to inventory " + o.Marker.Inventory + ", and is not deleted"}
 	case o.Status != marker.Owned && !unowned:
-		return objection{warning, "", "is unowned, and is deleted only with --unowned"}
+		return objection{warning, "", "it is unowned, and is deleted only with --unowned"}
 	case o.IsProtected():
-		return objection{refusal, "metadata.protect", "is protected: declare it with metadata.protect: false first, or name the others to delete"}
+		return objection{refusal, "metadata.protect", "it is protected. To delete it, first apply metadata.protect: false. To keep it, name the other objects as arguments"}
 	}
 	return objection{}
 }
@@ -102,7 +102,7 @@ func warnIfSuccessorIsUntried(b *bind.Bindings, old *bind.Object, report *diag.R
 	}
 	for _, o := range b.Declared {
 		if o.Kind == old.Kind && (o.IsNew() || o.IsInterrupted()) && o.Doc.WaitFor == (spec.WaitFor{}) {
-			report.Warn(old, "", "was being replaced, and is pruned whether or not the guest of %s comes up. Give that a waitFor, or apply without --prune first", o)
+			report.Warn(old, "", "it was being replaced, and is pruned whether or not the guest of %s comes up. Give the new VM a waitFor, or apply without --prune first", o)
 			return
 		}
 	}

@@ -197,7 +197,7 @@ func (p *linkPlanner) addStep(link relation.Link, task plan.Task, at statement) 
 	member, group := p.set.At(link.Member), p.set.At(link.Group)
 	st := p.set.add(member, task)
 	st.GroupObject, st.Source = group, diag.Source(at.position())
-	st.Group = &plan.Group{Kind: group.Ref.Kind, Name: group.Label(), LiveID: group.Ref.ID}
+	st.Group = &plan.Group{Kind: group.Ref.Kind, Name: group.Label(), LiveID: group.Ref.ID, Role: link.Role}
 	if link.Writer() == group.Ref && !group.IsNew() && group.Live.External && !member.IsDeleted() {
 		p.report.Fail(at.position(), "cannot %s: that group lies outside this site or is the platform's own, so it can only be referred to", &st.Operation)
 	}

@@ -60,17 +60,17 @@ func warnOfLookAlikes(b *bind.Bindings, created []*bind.Object, report *diag.Rep
 		kind := o.Ref.Kind
 		switch keys := spare.orphanKeys[kind]; {
 		case len(keys) == 1 && count[kind] == 1:
-			report.Warn(o, "", "is new, but may be the orphan %s. If so, add metadata.renamedFrom: %s", keys[0], keys[0])
+			report.Warn(o, "", "it is new, but may be the orphan %s. If so, add metadata.renamedFrom: %s", keys[0], keys[0])
 		case len(keys) > 0:
-			report.Warn(o, "", "is new, but may be an orphan: %s. If so, set metadata.renamedFrom to that one's key", values.Enumerate(keys))
+			report.Warn(o, "", "it is new, but may be an orphan: %s. If so, set metadata.renamedFrom to that one's key", values.Enumerate(keys))
 		}
 		if copies := slices.Concat(spare.copies[named{kind, o.Doc.Name}], spare.copies[named{kind, o.Doc.RenamedFrom}]); len(copies) > 0 {
-			report.Warn(o, "", "will be created anew: its object has gone, but there is a copy of it, %s. If that is the object restored, set metadata.id to %s and run with --adopt",
+			report.Warn(o, "", "it will be created anew: its object has gone, but there is a copy of it, %s. If that is the object restored, set metadata.id to %s and run with --adopt",
 				describeFew(b, copies), chosenID(copies))
 		} else if len(spare.unowned) == 0 {
 			continue
 		} else if alike := spare.unowned[named{kind, plainName(o.Doc.Spec.Text(spec.NameField))}]; len(alike) > 0 {
-			report.Warn(o, "", "will be created, although %s has the same name or one like it. To use that one instead, set metadata.id to %s", describeFew(b, alike), chosenID(alike))
+			report.Warn(o, "", "it will be created, although %s has the same name or one like it. To use that one instead, set metadata.id to %s", describeFew(b, alike), chosenID(alike))
 		}
 	}
 }

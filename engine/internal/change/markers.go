@@ -93,7 +93,8 @@ func createOnlyOutlines(doc *spec.Document) map[string]string {
 }
 
 func (p *objectPlanner) warnOfCreateOnlyEdits(o *Object) {
-	const message = "%s applies only at creation, and the object was not created with this value. Nothing will change; --replace %s makes a new one, and ownership: {%[1]s: initial} ends this warning"
+	const message = "%s applies only at creation, and the object was not created with this value. Nothing will change. " +
+		"To make a new object, give --replace %s. To end this warning, add ownership: {%[1]s: initial}"
 	texts, outlines := createOnlyTexts(o.Doc), createOnlyOutlines(o.Doc)
 	for name, ownership := range o.Doc.Ownership {
 		if ownership == spec.Initial { // the document says that it knows
@@ -123,7 +124,7 @@ func (p *objectPlanner) planAdoption(o *Object) {
 	adopts, protects := free && p.adopt && p.b.CanMark(o.Kind), o.Doc.Protect != nil && *o.Doc.Protect
 	switch {
 	case adopts && o.Live.NoRights:
-		p.report.Warn(o, "", "is not adopted, since this account may not change it")
+		p.report.Warn(o, "", "it is not adopted, since this account may not change it")
 	case adopts:
 		m := newMarker(p.b.Inventory, o.Doc, p.report)
 		if o.Doc.Protect == nil && p.b.IsCopyFor(o.Doc, o.Object) {
@@ -134,7 +135,7 @@ func (p *objectPlanner) planAdoption(o *Object) {
 			o.Adopt.Reason = "carries the marker of another object"
 		}
 	case p.adopt && o.Status == marker.Foreign && !protects:
-		p.report.Warn(o, "", "belongs to inventory %s, and is not adopted: run invctl release there first", o.Marker.Inventory)
+		p.report.Warn(o, "", "it belongs to inventory %s, and is not adopted: run invctl release there first", o.Marker.Inventory)
 	case protects && free:
 		p.report.Refuse(o, "metadata.protect", "protect needs a marker, and the object (id %s) is unowned: run with --adopt", o.Ref.ID)
 	case protects && o.Status == marker.Foreign && !o.Marker.Protect:
@@ -167,9 +168,9 @@ func (p *objectPlanner) updatedMarker(o *Object) (*marker.Marker, []plan.Change)
 // warnOfWhatTheMarkerHeld says what a release loses that adopting the object again would not bring back.
 func warnOfWhatTheMarkerHeld(o *Object, report *diag.Report) {
 	if o.Marker.Protect && (o.Doc == nil || o.Doc.Protect == nil) {
-		report.Warn(o, "", "loses its protection with its marker. To keep that when you adopt it again, state metadata.protect: true")
+		report.Warn(o, "", "it loses its protection with its marker. To keep that when you adopt it again, state metadata.protect: true")
 	}
 	if o.Doc != nil && o.Doc.ID == "" && o.Doc.Spec.Text(spec.NameField) != o.LiveName() {
-		report.Warn(o, "", "is called %q on the platform, so without its marker this document will not find it: set metadata.id to %q", o.LiveName(), o.Ref.ID)
+		report.Warn(o, "", "it is called %q on the platform, so without its marker this document will not find it: set metadata.id to %q", o.LiveName(), o.Ref.ID)
 	}
 }

@@ -73,7 +73,7 @@ func checkUsersRead(b *bind.Bindings, o *bind.Object, report *diag.Report) {
 			})
 		}
 		if mayUse {
-			report.Refuse(o, "", "cannot be deleted, since a %s could be using it, and those cannot be read: %s", name, b.Site.Unread[name])
+			report.Refuse(o, "", "it cannot be deleted, since a %s could be using it, and those cannot be read: %s", name, b.Site.Unread[name])
 			return
 		}
 	}

@@ -38,7 +38,7 @@ func goalOf(o *bind.Object) diff.Goal {
 
 func (p *objectPlanner) planUpdate(o *Object) {
 	if o.Live.ManagedBy != "" {
-		p.report.Warn(o, "", "%s, so this document has no effect: remove it. Other documents can still refer to the object", o.OffLimits())
+		p.report.Warn(o, "", "it %s, so this document has no effect: remove it. Other documents can still refer to the object", o.OffLimits())
 	}
 	if o.OffLimits() != "" {
 		return
@@ -60,7 +60,7 @@ func (p *objectPlanner) planUpdate(o *Object) {
 		return
 	}
 	if o.OwnerInDoubt {
-		p.report.Warn(o, "", "%s", ownerDoubt(o.Object))
+		p.report.Warn(o, "", "it %s", ownerDoubt(o.Object))
 	}
 	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Owed: stillOwed(o), Completes: o.IsInterrupted(),
 		Disturbed: p.refersToDeleted(o), Marking: plan.Marking{Marker: mark}}
@@ -134,7 +134,7 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 	}
 	for i := range o.Kind.Fields {
 		if field := &o.Kind.Fields[i]; o.Doc.Ownership[field.Name] == spec.Exclusive && field.Type != spec.Children && !o.Doc.Spec.Has(field.Name) {
-			p.report.Warn(o, "ownership."+field.Name, "%s is exclusive but not in spec, so it is not managed. State it, even empty, to remove what is not declared", field.Name)
+			p.report.Warn(o, "ownership."+field.Name, "%s is exclusive but not in spec, so it is not managed. To remove what is not declared, state it in spec, even if empty", field.Name)
 		}
 	}
 	if o.Status == marker.Owned {
@@ -143,6 +143,6 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 }
 
 func warnOfLeftovers(o diag.Subject, field string, names []string, report *diag.Report) {
-	report.Warn(o, field, "%s also has %s: not declared, and left alone. Add ownership: {%s: shared} to accept that, or {%s: exclusive} to remove it",
+	report.Warn(o, field, "%s also has %s on the platform. That is not declared, and is left alone. Add ownership: {%s: shared} to accept it, or {%s: exclusive} to remove it",
 		field, values.Enumerate(names), field, field)
 }

@@ -139,7 +139,7 @@ func (p *objectPlanner) planRetirement(old, successor *Object) {
 		old.DeleteReason += "; deleted first, since only that frees the " + values.Enumerate(slices.Compact(kept))
 	}
 	for _, part := range diff.Compare(goalOf(successor.Object), old.Live.Values, p.b.Label).Managed {
-		p.report.Warn(successor, part.Top, "%s of the old object is managed by %s, so the new one would get an empty one in its place: remove it from the document", part.Path, part.Manager)
+		p.report.Warn(successor, part.Top, "%s of the old object is managed by %s, so the new object would get an empty one in its place: remove it from the document", part.Path, part.Manager)
 	}
 	successor.Create.Reason = "replaces id " + old.Ref.ID
 	successor.Create.waitFor(old.Retire, Needed)
@@ -177,7 +177,8 @@ func (s *Set) NewYield(frees *Step, holdings []claim.Holding) *Step {
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates && !s.resume(frees, task, y, result) {
 		return nil
 	}
-	if o.Kind.Guest != nil && o.Intent != nil { // either may have come to need a restart
+	if o.Kind.Guest != nil && o.Intent != nil { // either may have come to need a restart, and the later one may no longer
+		frees.Work.Outage = nil
 		s.planWait(step, &diag.Report{})
 		s.planWait(frees, &diag.Report{})
 	}

@@ -90,7 +90,7 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }
 	report := s.run(ctx, func(op *plan.Operation, onWait waitReport) (string, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
-			fmt.Errorf("no end after %s: it may still be running on the platform; --timeout allows longer", options.Timeout))
+			fmt.Errorf("it has not finished after %s, and may still be running on the platform; --timeout allows longer", options.Timeout))
 		defer cancel()
 		j := jobFor(op)
 		j.onWait = onWait

@@ -128,7 +128,7 @@ func (j *job) callBack(ctx context.Context, follower plan.Follower, old spec.Ref
 	}
 	goal := diff.Goal{Kind: j.work.Schema.Kind(follower.Object.Kind), Values: spec.Values{follower.Field: old}}
 	if _, err = j.ensure(ctx, follower.Object, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
-		return fmt.Errorf("%s %s does not lead to it again: %w", follower.Object.Kind, follower.Object.ID, err)
+		return fmt.Errorf("%s %s could not be pointed back at it: %w", follower.Object.Kind, follower.Object.ID, err)
 	}
 	return nil
 }

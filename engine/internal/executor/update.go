@@ -178,7 +178,7 @@ func (j *job) approvedCall(goal diff.Goal, task *plan.UpdateTask) func(*backends
 				return backends.Call{}, changedSincePlan("%s has changed", change.Path)
 			}
 			if change.Effect != spec.Live && !plan.Costs(j.op, change.Effect) {
-				return backends.Call{}, changedSincePlan("changing %s has come to mean %s", change.Path, change.Effect)
+				return backends.Call{}, changedSincePlan("the effect of changing %s has become %s", change.Path, change.Effect)
 			}
 		}
 		call := updateCall(current, goal, result, restart)

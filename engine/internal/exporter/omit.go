@@ -30,7 +30,7 @@ func (o Options) checkOmit(sites []*live.Site) error {
 						continue
 					}
 					if found = true; field.Has(spec.Required) || field.Name == spec.NameField {
-						return fmt.Errorf("--omit %s: a %s cannot do without it. To leave it out of one other kind, write Kind.%s", omit, kind.Name, field.Name)
+						return fmt.Errorf("--omit %s: a %s cannot do without it. To leave it out of another kind only, write Kind.%s", omit, kind.Name, field.Name)
 					}
 				}
 			}

@@ -103,6 +103,15 @@ type Group struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	LiveID string `json:"liveId,omitempty"`
+	// Role is the group's field that lists the member, such as admins. It is set only where the two can be linked in several ways.
+	Role string `json:"role,omitempty"`
+}
+
+func (g *Group) String() string {
+	if g.Role == "" {
+		return g.Kind + "/" + g.Name
+	}
+	return g.Kind + "/" + g.Name + " as one of its " + g.Role
 }
 
 // Change is one difference in a field, a part or a map key. Before and After are plain JSON data.
@@ -120,9 +129,9 @@ func (o *Operation) Subject() string { return o.Kind + "/" + o.Name }
 func (o *Operation) String() string {
 	switch o.Action {
 	case Link:
-		return "link " + o.Subject() + " to " + o.Group.Kind + "/" + o.Group.Name
+		return "link " + o.Subject() + " to " + o.Group.String()
 	case Unlink:
-		return "unlink " + o.Subject() + " from " + o.Group.Kind + "/" + o.Group.Name
+		return "unlink " + o.Subject() + " from " + o.Group.String()
 	default:
 		return string(o.Action) + " " + o.Subject()
 	}

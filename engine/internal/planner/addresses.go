@@ -30,11 +30,11 @@ func (x *documentIndex) findAddresses(o *bind.Object, parse func(string) (plan.P
 			}
 			switch named := x.find(pattern); {
 			case !plan.NamesOne(pattern) || plan.ByID(pattern) || len(named) == 0:
-				report.Refuse(o, field, "addressOf: %s is not one document: use the kind and metadata.name of one in these files, whose when is true", pattern)
+				report.Refuse(o, field, "addressOf: %s is not one document: use the kind and metadata.name of a document in these files that no when leaves out", pattern)
 			case len(named) > 1:
 				report.Refuse(o, field, "addressOf: several sites have %s: write %s/%[1]s", pattern, named[0].Site)
 			case named[0] == o:
-				report.Refuse(o, field, "addressOf: it has no address before it is made, so it cannot be told its own. Give it a fixed one, through let")
+				report.Refuse(o, field, "addressOf: an object cannot be given its own address, since it has none before it is made. Compute a fixed address in let")
 			case !values.HasAddress(named[0].Kind):
 				report.Refuse(o, field, "addressOf: a %s has no address", named[0].Kind.Name)
 			default:

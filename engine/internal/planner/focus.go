@@ -59,6 +59,6 @@ func (f *focus) narrow(p *plan.Plan) {
 	p.Orphans, p.Copies = []plan.Object{}, []plan.Object{}
 	p.Warnings = slices.DeleteFunc(p.Warnings, func(w plan.Warning) bool { return w.Name != "" && !f.chosen[identity{w.Site, w.Kind, w.Name}] })
 	if f.idleSelector != "" {
-		p.Warnings = append(p.Warnings, plan.Warning{Message: fmt.Sprintf("-l %q matches the metadata.labels of no document", f.idleSelector)})
+		p.Warnings = append(p.Warnings, plan.Warning{Message: fmt.Sprintf("no document has metadata.labels that match -l %q", f.idleSelector)})
 	}
 }

@@ -104,13 +104,13 @@ func CheckOptions(files *spec.Files, options Options) error {
 		return errors.New("--prune refuses files with no document but the Inventory, as it would delete everything: check -f, or use invctl delete Kind/name")
 	case options.Prune && len(files.BlankVarFiles) > 0:
 		return &spec.Error{Position: spec.Position{File: files.BlankVarFiles[0], Line: 1, Column: 1},
-			Message: "--prune refuses a variable file with nothing in it, as it would prune by the defaults: check the command that wrote it, or write {} in it"}
+			Message: "--prune refuses a variable file with nothing in it, since the defaults would then decide what is deleted: check the command that wrote it, or write {} in it"}
 	case options.Prune && (len(options.Targets) > 0 || options.Selector != ""):
 		return errors.New("--prune cannot be combined with --target or -l: run them one after the other")
 	case options.Adopt && files.Inventory == "":
 		return errors.New("--adopt needs an Inventory document, whose name becomes the owner: add one to the files")
 	case options.KeepReplaced && len(options.Replace) == 0:
-		return errors.New("--keep-replaced keeps what --replace replaces: give that too")
+		return errors.New("--keep-replaced needs --replace: name the object to replace")
 	case options.Mode == Release && files.Inventory == "":
 		return errors.New("release needs the Inventory document that names the owner: add it to the files")
 	case options.Mode != Converge && (options.Prune || options.Adopt || len(options.Replace) > 0):

@@ -85,7 +85,7 @@ func checkSharedUnused(deleting, other *change.Set, report *diag.Report) {
 			}
 		}
 		if len(staying) > 0 {
-			report.Refuse(here, "", "cannot be deleted (%s) while it holds or is used by %s on site %s. Move or delete that first, or keep this object",
+			report.Refuse(here, "", "it cannot be deleted (%s) while it holds or is used by %s on site %s. Move or delete that first, or keep this object",
 				here.DeleteReason, values.Enumerate(staying), there.Site)
 		}
 	}
@@ -102,14 +102,14 @@ func checkExchanged(a, b *change.Set, report *diag.Report) {
 		return nil
 	}
 	if toA, toB := firstPruned(b, a), firstPruned(a, b); toA != nil && toB != nil {
-		report.Refuse(toA, "", "would be created on site %s and pruned on site %s, and %s the other way round, as if their URLs were exchanged. "+
+		report.Refuse(toA, "", "it would be created on site %s and pruned on site %s, and %s the other way round, as if their URLs were exchanged. "+
 			"Check the sites or, if you mean to move these objects, apply without --prune first", toA.Site, toB.Site, toB)
 	}
 }
 
 func warnOfRemade(from, to *change.Set, report *diag.Report) {
 	for orphan, created := range remade(from, to) {
-		report.Warn(created, "", "will be created anew on site %s, while its key is an orphan on site %s (id %s). Nothing is copied between sites. "+
+		report.Warn(created, "", "it will be created anew on site %s, while its key is an orphan on site %s (id %s). Nothing is copied between sites. "+
 			"If you do not mean to move it, check metadata.site, and that the sites' URLs are not exchanged", created.Site, orphan.Site, orphan.Ref.ID)
 	}
 }

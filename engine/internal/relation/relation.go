@@ -27,6 +27,8 @@ type Relation struct {
 	AtMember, AtGroup *spec.Field
 	// Position is the place of Field among its kind's fields.
 	Position int
+	// Role tells it from the other relations between the same two kinds, as a group's admins from its users. It is "" if there are none.
+	Role string
 
 	OneGroup    bool // a member is in one group at a time, so joining another is a move
 	MayBeInNone bool // such a member may also be in none
@@ -120,12 +122,27 @@ func (t *Table) compile(k key) *Relation {
 	if field.Has(spec.Members) {
 		r.AtMember, r.AtGroup = r.AtGroup, r.AtMember
 	}
+	if t.ways(k.writer, k.other)+t.ways(k.other, k.writer) > 1 {
+		r.Role = cmp.Or(r.AtGroup, field).Name
+	}
 	member := cmp.Or(r.AtMember, &spec.Field{})
 	r.OneGroup, r.MayBeInNone, r.Includes = member.Type == spec.Link, member.Has(spec.Nullable), member.Includes
 	if member.Effect != nil {
 		r.Effect = member.Effect
 	}
 	return r
+}
+
+// ways counts the relations with the other kind that are written at one kind.
+func (t *Table) ways(writer, other string) (n int) {
+	if kind := t.schema.Kind(writer); kind != nil {
+		for field := range Fields(kind) {
+			if field.Mirror == "" && slices.Contains(field.To, other) {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func (t *Table) mirror(k key) *spec.Field {

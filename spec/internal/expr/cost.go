@@ -70,7 +70,7 @@ func (r *run) count(value cty.Value, at hcl.Range) {
 
 func checkNumber(number *big.Float, at hcl.Range) {
 	if bits := number.MantExp(nil); number.IsInf() || max(bits, -bits) > maxBits {
-		refuse(at, "this number is too large or too small, or a division by zero", "")
+		refuse(at, "this number is too large or too small, or comes from a division by zero", "")
 	}
 }
 

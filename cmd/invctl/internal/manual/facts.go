@@ -73,9 +73,9 @@ const (
 
 var effectMeanings = map[string]string{
 	live:       "a change is made in place, with no restart",
-	varies:     "by the change and the object's state, it may need a restart, lose data or be refused; the plan says which",
-	createOnly: "sent when the object or part is made, and never compared",
-	immutable:  "a change is an error; --replace makes the object anew",
+	varies:     "a change may need a restart, lose data or be refused, depending on the object's state; the plan says which",
+	createOnly: "the value is used to create the object or part, and a later change does nothing",
+	immutable:  "a change is an error, unless you give --replace to make a new object",
 }
 
 // ownership says how the ownership and absent sections apply to a top-level field.
@@ -84,16 +84,16 @@ func ownership(f *spec.Field) string {
 	case f.Has(spec.CreateOnly):
 		return ""
 	case f.Has(spec.AlwaysShared):
-		return "always shared: a key goes only if it is null or absent names it"
+		return "It is always shared. To remove a key, set it to null or list it under absent."
 	case f.Type == spec.Children:
-		return "takes no value; exclusive deletes the children that no document declares, absent those that it names"
+		return "It takes no value in spec. With exclusive, the children that no document declares are deleted. Those listed under absent are deleted too."
 	case f.IsLink() && f.HasOwnership():
-		return "shared adds what is declared, and removes what absent names and undeclared links between objects of this inventory; " +
-			"exclusive removes everything undeclared"
+		return "With shared, the default, an undeclared link is removed only if it is listed under absent, or if this inventory owns both its ends. " +
+			"With exclusive, every undeclared link is removed."
 	case f.HasOwnership():
-		return "shared adds what is declared, and removes what absent names; exclusive removes everything undeclared"
+		return "With shared, the default, an undeclared item is removed only if it is listed under absent. With exclusive, every undeclared item is removed."
 	}
-	return "managed only when stated; initial sets it only at creation"
+	return "It is managed only if the document states it. With initial, it is set at creation and then left alone."
 }
 
 // traits are the short facts about a field, besides its type and effect.
@@ -108,10 +108,10 @@ func traits(f *spec.Field) []string {
 	add(f.Has(spec.NeededToCreate), "needed to create")
 	add(len(f.Enum) > 0, "one of "+strings.Join(f.Enum, ", "))
 	add(f.Default != nil, "default at creation: "+defaultText(f.Default))
-	add(len(f.Key) > 0, "known by "+strings.Join(f.Key, ", "))
+	add(len(f.Key) > 0, "each item is identified by "+strings.Join(f.Key, ", "))
 	add(f.Has(spec.Nullable), "may be null")
 	add(f.Has(spec.Unordered), "in any order")
-	add(f.Has(spec.MayBeSecret), "may be read from env, file or template")
+	add(f.Has(spec.MayBeSecret), "may come from env, file or template")
 	add(f.Has(spec.Sensitive), "never printed or exported")
 	add(f.Has(spec.FilePath), "a path, relative to the file")
 	add(f.Has(spec.AlwaysShared), "always shared")
@@ -142,13 +142,13 @@ func kindFacts(kind *spec.Kind) []string {
 		return append(facts, "It can be referred to and listed, but not declared.")
 	}
 	if len(kind.Scope) > 0 {
-		facts = append(facts, "A name is sought within the stated "+strings.Join(kind.Scope, ", ")+".")
+		facts = append(facts, "A document finds one by name within the "+strings.Join(kind.Scope, " and ")+" that it states.")
 	}
 	if kind.MarkerLimit == 0 {
 		facts = append(facts, "It has no room for a marker, so it is always unowned.")
 	}
 	if kind.HoldsData {
-		facts = append(facts, "Deleting one is data-loss.")
+		facts = append(facts, "Deleting one counts as data loss.")
 	}
 	if kind.Guest != nil {
 		var forms []string

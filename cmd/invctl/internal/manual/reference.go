@@ -14,7 +14,7 @@ const referenceHead = `# Kind reference
 
 <!-- Generated from the schemas: go test ./cmd/invctl -run TestReference -update -->
 
-Every kind and field, as ~invctl explain~ gives them. Fields go under ~spec~, and one that is omitted is not managed.
+This page lists every kind and field, as ~invctl explain~ does. Fields go under ~spec~. A field that you leave out is not managed.
 
 | Type | Written as |
 |---|---|
@@ -23,7 +23,7 @@ Every kind and field, as ~invctl explain~ gives them. Fields go under ~spec~, an
 | reference, link | A key, a live name or path, or ~id:VALUE~. A link is a membership, which either end may declare |
 | list | A list that is compared and written whole |
 | links, parts, map | A collection whose items come and go one by one. ~ownership~ and ~absent~ apply to it |
-| children | No value: a name for ~ownership~ and ~absent~ to speak of the objects that refer to this one |
+| children | It takes no value. Under ~ownership~ and ~absent~, its name stands for the objects that refer to this one |
 
 | Effect | Meaning |
 |---|---|

@@ -189,7 +189,9 @@ func branches(out io.Writer, children map[place][]engine.Item, parent place, ind
 			branch, below = "└── ", "    "
 		}
 		detail := "id " + item.LiveID
-		if text := owner(item); text != "" {
+		if text := owner(item); item.ManagedBy != "" || item.Copy {
+			detail += ", " + text[1:len(text)-1] // without its brackets
+		} else if text != "" {
 			detail += ", owner " + text
 		}
 		fmt.Fprintln(out, indent+branch+safe.Line(item.Kind+"/"+cmp.Or(item.LiveName, item.Name)+"  ("+detail+")"))

@@ -59,7 +59,7 @@ func outline(plan *engine.Plan, group []*engine.Operation) []row {
 		rows, group = append([]row{heading}, body(first, 1)...), group[1:]
 	}
 	for _, op := range group {
-		rows = append(rows, row{depth: 1, sign: signs[op.Action], text: predicate(op), effect: op.Effect, reason: op.Reason})
+		rows = append(rows, row{depth: 1, sign: signs[op.Action], text: predicate(op), effect: op.Effect, reason: op.Reason, detail: groupDetail(op, group)})
 		rows = append(rows, body(op, 2)...)
 	}
 	return rows
@@ -69,11 +69,21 @@ func outline(plan *engine.Plan, group []*engine.Operation) []row {
 func predicate(op *engine.Operation) string {
 	switch op.Action {
 	case engine.Link:
-		return "link to " + op.Group.Kind + "/" + op.Group.Name
+		return "link to " + op.Group.String()
 	case engine.Unlink:
-		return "unlink from " + op.Group.Kind + "/" + op.Group.Name
+		return "unlink from " + op.Group.String()
 	}
 	return "then " + string(op.Action)
+}
+
+// groupDetail is the ID of a link's group, if another of the object's links leads to a group of the same name.
+func groupDetail(op *engine.Operation, others []*engine.Operation) string {
+	if op.Group != nil && op.Group.LiveID != "" && slices.ContainsFunc(others, func(other *engine.Operation) bool {
+		return other.Group != nil && other.Group.Kind == op.Group.Kind && other.Group.Name == op.Group.Name && other.Group.LiveID != op.Group.LiveID
+	}) {
+		return "id " + op.Group.LiveID
+	}
+	return ""
 }
 
 func details(op *engine.Operation) string {
@@ -179,9 +189,9 @@ func sections(plan *engine.Plan) []section {
 	var filled []section
 	for _, s := range []section{
 		{title: "Warnings", lines: warnings},
-		{"Orphans", "owned, but in no document; --prune deletes those that are not protected", objectLines(plan, ours)},
-		{"Orphans of others", "in no document; this run does not delete them, but another's --prune would", objectLines(plan, others)},
-		{"Copies", "they carry another object's marker, so they are unowned and left alone", objectLines(plan, plan.Copies)},
+		{"Orphans", "this inventory owns these, but no document declares them; --prune deletes those that are not protected", objectLines(plan, ours)},
+		{"Orphans of others", "no document declares these; your --prune leaves them, but that of the user or site named would delete them", objectLines(plan, others)},
+		{"Copies", "these carry another object's marker, as a clone does, so they count as unowned and are left alone", objectLines(plan, plan.Copies)},
 	} {
 		if len(s.lines) > 0 {
 			filled = append(filled, s)

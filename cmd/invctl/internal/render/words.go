@@ -121,7 +121,7 @@ func costs(plan *engine.Plan) string {
 	}
 	text := "It " + strings.Join(parts, " and ") + "."
 	if plan.Restarts > 1 {
-		text += fmt.Sprintf(" %d restarts, %d at a time.", plan.Restarts, min(plan.MaxUnavailable, plan.Restarts))
+		text += fmt.Sprintf(" In all there are %d restarts, %d at a time.", plan.Restarts, min(plan.MaxUnavailable, plan.Restarts))
 	}
 	return text
 }
