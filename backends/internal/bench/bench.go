@@ -26,6 +26,7 @@ type Bench struct {
 	Delay        time.Duration // added to every request
 	Small, Large int           // the sizes of the two estates
 	runs         int
+	quick        bool
 	bin, scratch string
 }
 
@@ -35,13 +36,22 @@ func Main(title string, measure func(*Bench) error) {
 	flag.StringVar(&b.bin, "bin", "bin/bench", "the `directory` of the programs to run")
 	flag.DurationVar(&b.Delay, "delay", 20*time.Millisecond, "what a simulator adds to every request")
 	flag.IntVar(&b.runs, "runs", 3, "how many runs each median is taken of")
+	flag.BoolVar(&b.quick, "quick", false, "measure at a tenth of the sizes, to try the benchmark out")
 	flag.Parse()
-	b.Small, b.Large = 1_000, 10_000
+	b.Small, b.Large = b.Size(1_000), b.Size(10_000)
 	if err := b.run(measure); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", title, err)
 		os.Exit(1)
 	}
 	b.print(os.Stdout, title)
+}
+
+// Size is a number of objects, or a tenth of it with -quick.
+func (b *Bench) Size(objects int) int {
+	if b.quick {
+		return objects / 10
+	}
+	return objects
 }
 
 func (b *Bench) run(measure func(*Bench) error) (err error) {

@@ -15,7 +15,7 @@ func measure(b *bench.Bench) error {
 	if err != nil {
 		return err
 	}
-	return b.PlanEstates("opennebula", "objects", func(objects int) (bench.Site, func(), error) {
+	start := func(objects int) (bench.Site, func(), error) {
 		server, err := simulator.Start(simulator.Options{})
 		if err != nil {
 			return bench.Site{}, nil, err
@@ -24,8 +24,12 @@ func measure(b *bench.Bench) error {
 			server.Close()
 			return bench.Site{}, nil, err
 		}
-		return bench.Site{Env: map[string]string{"ONE_XMLRPC": server.URL, "ONE_AUTH": auth}, Tap: &server.Tap}, server.Close, nil
-	})
+		return bench.Site{Env: map[string]string{"ONE_XMLRPC": server.URL, "ONE_AUTH": auth, "BENCH_PASSWORD": "benchmark"}, Tap: &server.Tap}, server.Close, nil
+	}
+	if err := b.PlanEstates("opennebula", "objects", start); err != nil {
+		return err
+	}
+	return b.Growth(start, applies...)
 }
 
 // seed makes half the objects VMs, and a tenth each of five other kinds.

@@ -35,7 +35,7 @@ func measure(b *bench.Bench) error {
 	if err != nil {
 		return err
 	}
-	b.Row(fmt.Sprintf("Creating %d running VMs and their %d folders", newVMs, folders), medians[0])
+	b.Row(fmt.Sprintf("Creating %d running VMs and their %d folders, with slow tasks", newVMs, folders), medians[0])
 
 	b.Target(small.name+": requests", float64(small.full.Requests), 40, "%.0f")
 	b.Target(small.name+": CPU over the floor's", bench.Ratio(small.full.CPU, small.floor.CPU), 1.5, "%.2f×")
@@ -44,7 +44,7 @@ func measure(b *bench.Bench) error {
 	b.Target(large.name+": peak memory", large.full.MiB(), 256, "%.0f MiB")
 	b.Target(fmt.Sprintf("%d documents on %s: CPU over the full plan's", fewDocuments, large.name), bench.Ratio(large.few.CPU, large.full.CPU), 0.25, "%.2f×")
 	b.Target("Creating: requests per VM", bench.Ratio(medians[0].Requests, newVMs), 12, "%.1f")
-	return nil
+	return b.Growth(emptyVCenter, applies...)
 }
 
 func siteOf(server *simulator.Server) bench.Site {
@@ -106,37 +106,4 @@ func export(b *bench.Bench, site bench.Site, vms int) (full, few string, err err
 	})
 	few, err = b.File("few.yaml", documents[:1+fewDocuments]...)
 	return full, few, err
-}
-
-// fleet declares, in each folder, VMs of the shape that the simulator seeds.
-func fleet() []string {
-	documents := []string{
-		"{apiVersion: invctl/v1, kind: Inventory, metadata: {name: bench}}",
-		fmt.Sprintf(`{apiVersion: vsphere/v1, kind: Folder, forEach: 1..%d, metadata: {name: "folder-${each}"}, spec: {datacenter: DC0, type: vm}}`, folders),
-	}
-	for i := range newVMs {
-		documents = append(documents, fmt.Sprintf(`{apiVersion: vsphere/v1, kind: VirtualMachine, metadata: {name: vm-%d}, spec: {
-  datacenter: DC0, folder: folder-%d, cluster: DC0_C0, datastore: LocalDS_0, cpus: 2, memory: 1GiB, note: Benchmark machine,
-  disks: [{slot: "scsi0:0", size: 1GiB}], nics: [{slot: 0, network: DC0_DVPG0}], extraConfig: {guestinfo.role: benchmark},
-  powerState: running}}`, i, 1+i%folders))
-	}
-	return documents
-}
-
-// create applies the fleet to a new vCenter, and checks that nothing is left to do.
-func create(b *bench.Bench) (bench.Sample, error) {
-	file, err := b.File("fleet.yaml", fleet()...)
-	if err != nil {
-		return bench.Sample{}, err
-	}
-	server, err := simulator.Start(context.Background(), simulator.Options{Delay: b.Delay, TaskTime: taskTime})
-	if err != nil {
-		return bench.Sample{}, err
-	}
-	defer server.Close()
-	_, sample, err := b.Run(siteOf(server), "invctl", "apply", "--yes", "-f", file)
-	if err == nil {
-		_, err = b.EmptyPlan(siteOf(server), file)()
-	}
-	return sample, err
 }
