@@ -201,6 +201,9 @@ type Call struct {
 	From spec.Ref
 	// With, for a Link of a field that is spec.Together, is a second member that joins in the same request, if it is set.
 	With spec.Ref
+	// More, for Link and Unlink of a field that is spec.InBulk, are further members that join or leave as Other does.
+	// They may take a request each. The call may stop at the first that fails.
+	More []spec.Ref
 
 	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
 	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.
@@ -210,6 +213,9 @@ type Call struct {
 	// It is called only from the goroutine of Do.
 	Progress func(waitingFor string)
 }
+
+// Others returns Other, and then More.
+func (c Call) Others() []spec.Ref { return append([]spec.Ref{c.Other}, c.More...) }
 
 // PartChange adds, changes or removes one part.
 type PartChange struct {

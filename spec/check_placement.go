@@ -54,6 +54,7 @@ var placements = []placement{
 	{"AfterLinks", flagged(AfterLinks), func(p placed) bool { return p.topLevel() && p.compared() && !p.IsLink() }, "a top-level field that is compared, and no link"},
 	{"KeysInAnyCase", flagged(KeysInAnyCase), func(p placed) bool { return p.topLevel() && p.Type == Map }, "a top-level Map"},
 	{"Together", flagged(Together), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
+	{"InBulk", flagged(InBulk), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
 	{"InOrder", flagged(InOrder), func(p placed) bool { return p.Type == Links && p.Has(AtCreate) }, "Links that are AtCreate"},
 	{"Spreads", flagged(Spreads), func(p placed) bool { return p.inPart() && p.Type < Password && slices.Contains(p.holder.Key, p.Name) },
 		"a scalar in the Key of Parts"},

@@ -47,6 +47,7 @@ func TestCheckPlacesFlags(t *testing.T) {
 		{"AfterLinks", spec.AfterLinks, "Machine.rules", "Machine.rules.port Machine.groups Site.url"},
 		{"KeysInAnyCase", spec.KeysInAnyCase, "Machine.attributes", "Machine.tags Machine.note Machine.boot"},
 		{"Together", spec.Together, "", "Machine.on Machine.groups Group.machines"},
+		{"InBulk", spec.InBulk, "", "Machine.on Machine.groups Group.machines"},
 		{"InOrder", spec.InOrder, "", "Machine.on Machine.groups"},
 		{"Spreads", spec.Spreads, "Machine.disks.slot", "Machine.cpus Machine.disks.size"},
 	} {

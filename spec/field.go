@@ -85,6 +85,9 @@ const (
 	InOrder
 	// Spreads, on a scalar in the Key of Parts, lets a document give a list: the part stands for one part for each item.
 	Spreads
+	// InBulk, on a group's Members without Mirror, says that the backend takes many members in one call, in Call.More.
+	// The group is then read once before and once after them all. Without it, that is done for each member.
+	InBulk
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two

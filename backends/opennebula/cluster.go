@@ -46,7 +46,7 @@ func allocateByName(ctx context.Context, h handle, values spec.Values, _ *patch)
 }
 
 func members(name, kind, doc string) spec.Field {
-	return spec.Field{Name: name, Type: spec.Links, Flags: spec.Members, To: []string{kind}, Doc: doc}
+	return spec.Field{Name: name, Type: spec.Links, Flags: spec.Members | spec.InBulk, To: []string{kind}, Doc: doc}
 }
 
 func reservations(where string) bindings {

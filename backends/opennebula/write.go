@@ -36,7 +36,7 @@ func (h handle) perform(ctx context.Context, call backends.Call) (id string, err
 			err = k.rollout.finish(ctx, h, call, err)
 		}
 	case backends.Link, backends.Unlink:
-		err = k.links[call.Field].write(ctx, h, native(call), objectID(call.Other.ID), call.Action == backends.Link)
+		err = h.relink(ctx, call)
 	case backends.Mark:
 		err = h.merge(ctx, k.tidied(call, newDocument(&node{name: markerKey, text: call.Marker})))
 	case backends.Delete:
@@ -45,6 +45,16 @@ func (h handle) perform(ctx context.Context, call backends.Call) (id string, err
 		err = fmt.Errorf("OpenNebula has no action %q", call.Action)
 	}
 	return call.Live.ID, err
+}
+
+// relink takes a request for each member, since oned has none for several.
+func (h handle) relink(ctx context.Context, call backends.Call) error {
+	for _, other := range call.Others() {
+		if err := h.kind.links[call.Field].write(ctx, h, native(call), objectID(other.ID), call.Action == backends.Link); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // native returns oned's description of the object that a call changes; nil for a create.

@@ -30,9 +30,11 @@ func groupKind(name, memberKind, members, terraform string) *kind {
 	groupName.Flags = spec.Immutable
 	schema := clusterPart(name, "A group of a cluster's "+members+", for rules to refer to. It has no room for a marker.", terraform)
 	schema.Claims = []spec.Claim{{Name: "group name", Field: spec.NameField, Within: []string{"cluster"}}} // across both kinds
+	listed := clusterMembers(memberFields[name], memberKind, "Its "+members+".")
+	listed.Flags |= spec.InBulk
 	return &kind{
 		Kind:       schema,
-		fields:     clusterPartFields(groupName, clusterMembers(memberFields[name], memberKind, "Its "+members+".")),
+		fields:     clusterPartFields(groupName, listed),
 		privileges: []string{editsCluster},
 		checks:     []check{checkMembersInCluster(memberFields[name])},
 		list:       listClusterParts(groupsOf),
@@ -176,9 +178,12 @@ func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string,
 
 // membersAfter is the whole list of members once the call's have joined or left.
 func (op *operation) membersAfter(join bool) []spec.Ref {
-	members := slices.DeleteFunc(op.Live.Values.Refs(op.Field), func(member spec.Ref) bool { return member.ID == op.Other.ID })
+	others := op.Others()
+	members := slices.DeleteFunc(op.Live.Values.Refs(op.Field), func(member spec.Ref) bool {
+		return slices.ContainsFunc(others, func(other spec.Ref) bool { return other.ID == member.ID })
+	})
 	if join {
-		members = append(members, op.Other)
+		members = append(members, others...)
 	}
 	if op.With.ID != "" && !slices.Contains(members, op.With) {
 		members = append(members, op.With)

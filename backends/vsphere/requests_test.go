@@ -2,6 +2,7 @@ package vsphere_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,4 +84,29 @@ func TestTasksThatTakeTime(t *testing.T) {
 	l := newLabWith(t, simulator.Options{TaskTime: 50 * time.Millisecond})
 	_, writes := l.apply(fleet(12))
 	l.equal(len(writes), 36)
+}
+
+func TestManyMembersShareTheReadsOfTheirGroup(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.check(l.Seed(1, 30))
+	documents := func(vms int) string {
+		names := make([]string, vms)
+		for i := range names {
+			names[i] = fmt.Sprintf("vm-%05d", i)
+		}
+		members := strings.Join(names, ", ")
+		return doc("TagCategory", "env", "") + doc("Tag", "prod", "category: env, members: ["+members+"]", "ownership: {members: exclusive}") +
+			doc("VMGroup", "web", "datacenter: DC0, cluster: DC0_C0, vms: ["+members+"]", "ownership: {vms: exclusive}")
+	}
+	l.apply(documents(1))
+	for _, vms := range []int{30, 1} {
+		l.plan(documents(vms))
+		planning := len(l.Calls())
+		_, err := l.run(t.Context(), documents(vms), engine.Options{}, true)
+		l.check(err)
+		// The tag takes a request for each VM, and two reads of two requests. The group takes a task, a look at it and two reads.
+		l.equal([]int{len(l.Calls()) - planning, len(l.Writes())}, []int{29 + 4 + 4, 29 + 1})
+		l.equal(operations(l.plan(documents(vms))), nil)
+	}
 }

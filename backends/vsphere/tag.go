@@ -31,7 +31,7 @@ func tagKind() *kind {
 				Facts: []string{"associableTypes"}, Doc: "The category it is in."},
 			descriptionField(),
 			spec.Field{
-				Name: "members", Type: spec.Links, Flags: spec.Members | spec.Dissolves,
+				Name: "members", Type: spec.Links, Flags: spec.Members | spec.Dissolves | spec.InBulk,
 				To:      []string{kindVM, kindFolder, kindDatacenter, kindCluster, kindHost, kindPool, kindDatastore, kindNetwork, kindSwitch, kindPortGroup},
 				Rivalry: &spec.Rivalry{Via: "category", Where: spec.Values{"cardinality": "single"}},
 				Doc:     "The objects it is attached to. Where kinds share a name, write it as in Folder/web.",
@@ -43,18 +43,22 @@ func tagKind() *kind {
 			return op.define(ctx, tagResource, jsonObject{"category_id": op.Values.Ref("category").ID})
 		},
 		update: func(ctx context.Context, op *operation) error { return op.redefine(ctx, tagResource, jsonObject{}) },
-		link: func(ctx context.Context, op *operation, join bool) error {
-			member := op.moRef(op.Other)
-			call := api.RESTCall{
-				Verb: http.MethodPost, Resource: associationResource, ID: op.Live.ID, Action: "detach",
-				Body: jsonObject{"object_id": attached{Type: member.Type, ID: member.Value}},
-			}
-			if join {
-				call.Action = "attach"
-			}
-			return op.REST.Do(ctx, call, nil)
-		},
+		link:   attachTag,
 	}, tagResource)
+}
+
+func attachTag(ctx context.Context, op *operation, join bool) error {
+	call := api.RESTCall{Verb: http.MethodPost, Resource: associationResource, ID: op.Live.ID, Action: "detach"}
+	if join {
+		call.Action = "attach"
+	}
+	for _, member := range op.moRefs(op.Others()) {
+		call.Body = jsonObject{"object_id": attached{Type: member.Type, ID: member.Value}}
+		if err := op.REST.Do(ctx, call, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // takesKind reports whether one of a category's types covers objects of a kind, or might.

@@ -60,7 +60,7 @@ func (op *operation) prepare(ctx context.Context) (err error) {
 }
 
 func (op *operation) unknown() error {
-	refs := appendRefs([]spec.Ref{op.Other}, op.Values)
+	refs := appendRefs(op.Others(), op.Values)
 	for _, changes := range op.Parts {
 		for _, change := range changes {
 			refs = appendRefs(refs, change.After)

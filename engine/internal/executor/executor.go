@@ -84,18 +84,10 @@ func Run(ctx context.Context, p *plan.Plan, conns map[string]backends.Conn, opti
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	ctx, cancel := context.WithCancel(ctx) // ends a look at guests that nobody waits for any more
 	defer cancel()
-	shared := &run{operations: p.Operations, conns: conns, ctx: ctx}
-	jobFor := func(op *plan.Operation) *job { return newJob(op, conns[op.Site], shared, options) }
+	w := worker{run: &run{operations: p.Operations, conns: conns, ctx: ctx}, options: options}
 	s := newScheduler(p, options)
-	s.abandon = func(op *plan.Operation, why error) error { return jobFor(op).abandon(why) }
-	report := s.run(ctx, func(op *plan.Operation, onWait waitReport) (string, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout,
-			fmt.Errorf("it has not finished after %s, and may still be running on the platform; --timeout allows longer", options.Timeout))
-		defer cancel()
-		j := jobFor(op)
-		j.onWait = onWait
-		return j.carryOut(ctx)
-	})
+	s.abandon = func(op *plan.Operation, why error) error { return w.job(op).abandon(why) }
+	report := s.run(ctx, w.carryOut)
 	return report, report.err()
 }
 

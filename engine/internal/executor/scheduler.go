@@ -27,14 +27,17 @@ type scheduler struct {
 	// ready holds what can start, in the plan's order. Deletes have a queue of their own, since they come last,
 	// and so have restarts and replacements, since they take turns.
 	ready, readyDeletes, readyOutages []int
-	locked                            map[siteRef]bool
-	outages                           outages
+	// Links that can share a call wait in a queue for each group, until all else that is ready has started.
+	bulk      map[int]*bulkQueue
+	readyBulk []*bulkQueue
+	locked    map[siteRef]bool
+	outages   outages
 	// written holds the running operations that only wait for their guest. They have no lock, and do not count as parallel work.
 	written map[*plan.Operation]bool
 	// abandon puts back the object that an operation retired, when its successor's create is never tried.
 	abandon func(create *plan.Operation, why error) error
 
-	running, runningOthers int
+	running, runningOthers int // batches, and operations other than deletes
 	unfinishedOthers       int // operations other than deletes
 	failed                 bool
 }
@@ -42,7 +45,7 @@ type scheduler struct {
 func newScheduler(p *plan.Plan, options Options) *scheduler {
 	count := len(p.Operations)
 	s := &scheduler{options: options, operations: p.Operations, report: make(Report, count),
-		waiting: make([]int, count), dependants: make([][]int, count), locked: map[siteRef]bool{},
+		waiting: make([]int, count), dependants: make([][]int, count), locked: map[siteRef]bool{}, bulk: bulkQueues(p.Operations),
 		written: map[*plan.Operation]bool{}, outages: outages{most: max(p.MaxUnavailable, 1), begun: map[*plan.Outage]int{}}}
 	for i := range s.operations {
 		op := &s.operations[i]
@@ -60,26 +63,24 @@ func newScheduler(p *plan.Plan, options Options) *scheduler {
 	return s
 }
 
-// run starts each operation in a goroutine, through carryOut. That calls onWait after each look at a guest that is not ready.
-func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, onWait waitReport) (string, error)) Report {
-	ended, waits := make(chan Event), make(chan wait)
+// run starts each batch in a goroutine, through carryOut. A batch is one operation, or links that share a call.
+// carryOut calls onWait after each look at a guest that is not ready.
+func (s *scheduler) run(ctx context.Context, carryOut func(batch []*plan.Operation, onWait waitReport) []Event) Report {
+	ended, waits := make(chan []Event), make(chan wait)
 	for {
 		for s.running-len(s.written) < s.options.Parallelism && !s.stopped(ctx) {
-			op := s.next()
-			if op == nil {
+			batch := s.next()
+			if batch == nil {
 				break
 			}
-			s.begin(op)
+			s.running++
+			for _, op := range batch {
+				s.begin(op)
+			}
 			go func() {
-				start := time.Now()
-				id, err := carryOut(op, func(what string, waited time.Duration, written bool) {
-					waits <- wait{Waiting{op, what, waited}, written}
+				ended <- carryOut(batch, func(what string, waited time.Duration, written bool) {
+					waits <- wait{Waiting{batch[0], what, waited}, written}
 				})
-				event := Event{Operation: op, Status: Done, LiveID: id, Err: err, Elapsed: time.Since(start)}
-				if err != nil {
-					event.Status = Failed
-				}
-				ended <- event
 			}()
 		}
 		if s.running == 0 {
@@ -87,53 +88,68 @@ func (s *scheduler) run(ctx context.Context, carryOut func(op *plan.Operation, o
 			return s.report
 		}
 		select {
-		case event := <-ended:
-			s.end(event)
+		case events := <-ended:
+			s.running--
+			for _, event := range events {
+				s.end(event)
+			}
 		case waiting := <-waits:
 			s.noteWaiting(waiting)
 		}
 	}
 }
 
-func (s *scheduler) stopped(ctx context.Context) bool {
+func (s *scheduler) stopped(ctx context.Context) bool { return stopped(ctx, s.options.Stop) }
+
+func stopped(ctx context.Context, stop <-chan struct{}) bool {
 	select {
-	case <-s.options.Stop:
+	case <-stop:
 		return true
 	default:
 		return ctx.Err() != nil
 	}
 }
 
-// next takes the first operation that can start. A delete waits until nothing else can be done, and never follows a failure.
-func (s *scheduler) next() *plan.Operation {
-	if op := s.take(&s.readyOutages, s.outages.allow); op != nil {
-		return op
+// next takes the first batch that can start. A delete waits until nothing else can be done, and never follows a failure.
+func (s *scheduler) next() []*plan.Operation {
+	if batch := s.take(&s.readyOutages, s.outages.allow); batch != nil {
+		return batch
 	}
-	if op := s.take(&s.ready, func(*plan.Work) bool { return true }); op != nil {
-		return op
+	if len(s.ready) > 0 {
+		return s.take(&s.ready, func(*plan.Work) bool { return true })
 	}
-	if s.failed || s.runningOthers > 0 || len(s.ready) > 0 {
+	if len(s.readyBulk) > 0 {
+		return s.takeBulk()
+	}
+	if s.failed || s.runningOthers > 0 {
 		return nil
 	}
 	return s.take(&s.readyDeletes, func(work *plan.Work) bool { return work.Early || s.unfinishedOthers == 0 })
 }
 
-func (s *scheduler) take(queue *[]int, allowed func(*plan.Work) bool) *plan.Operation {
+func (s *scheduler) take(queue *[]int, allowed func(*plan.Work) bool) []*plan.Operation {
 	for place, i := range *queue {
 		op := &s.operations[i]
-		work := plan.WorkOf(op)
-		if allowed(work) && !slices.ContainsFunc(work.Locks, func(ref spec.Ref) bool { return s.locked[siteRef{op.Site, ref}] }) {
+		if allowed(plan.WorkOf(op)) && !s.isLocked(op) {
 			copy((*queue)[1:], (*queue)[:place]) // the head is short, the tail may be long
 			*queue = (*queue)[1:]
-			return op
+			return []*plan.Operation{op}
 		}
 	}
 	return nil
 }
 
+func (s *scheduler) isLocked(op *plan.Operation) bool {
+	return slices.ContainsFunc(plan.WorkOf(op).Locks, func(ref spec.Ref) bool { return s.locked[siteRef{op.Site, ref}] })
+}
+
 func (s *scheduler) enqueue(i int) {
 	queue := &s.ready
-	if s.operations[i].Action == plan.Delete {
+	if bulk := s.bulk[i]; bulk != nil {
+		if queue = &bulk.ready; len(bulk.ready) == 0 {
+			s.readyBulk = append(s.readyBulk, bulk)
+		}
+	} else if s.operations[i].Action == plan.Delete {
 		queue = &s.readyDeletes
 	} else if plan.WorkOf(&s.operations[i]).Outage != nil {
 		queue = &s.readyOutages
@@ -145,7 +161,6 @@ func (s *scheduler) enqueue(i int) {
 func (s *scheduler) begin(op *plan.Operation) {
 	s.hold(op, true)
 	s.outages.begin(plan.WorkOf(op))
-	s.running++
 	if op.Action != plan.Delete {
 		s.runningOthers++
 	}
@@ -175,14 +190,13 @@ func (s *scheduler) end(event Event) {
 	if delete(s.written, op); !waited {
 		s.hold(op, false)
 	}
-	s.running--
 	if op.Action != plan.Delete {
 		s.runningOthers--
 		s.unfinishedOthers--
 	}
 	s.outages.end(event)
 	s.record(event)
-	if event.Status == Failed {
+	if event.Status != Done {
 		s.failed = true
 		return
 	}

@@ -92,6 +92,9 @@ func (p *Platform) relink(kind *spec.Kind, writer *backends.Object, call backend
 	if l.field == nil || !l.field.IsLink() || l.field.Mirror != "" || !slices.Contains(l.field.To, l.other.Kind) {
 		return refuse("%s of a %s does not write links to a %s", call.Field, kind.Name, l.other.Kind)
 	}
+	if len(call.More) > 0 {
+		return p.relinkEach(kind, writer, call)
+	}
 	if call.Action == backends.Link {
 		if call.With.ID != "" {
 			if err := p.link(link{l.field, l.writer, call.With}, call.Restart); err != nil {
@@ -103,6 +106,20 @@ func (p *Platform) relink(kind *spec.Kind, writer *backends.Object, call backend
 		return p.link(l, call.Restart)
 	}
 	return p.unlink(l, call.Restart)
+}
+
+// relinkEach stops at the first member that is refused, and keeps those before it.
+func (p *Platform) relinkEach(kind *spec.Kind, writer *backends.Object, call backends.Call) error {
+	if !kind.Field(call.Field).Has(spec.InBulk) {
+		return refuse("%s of a %s takes one member at a time", call.Field, kind.Name)
+	}
+	for _, other := range call.Others() {
+		call.Other, call.More = other, nil
+		if err := p.relink(kind, writer, call); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Platform) link(l link, mayRestart bool) error {
