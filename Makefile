@@ -21,7 +21,7 @@ build:
 	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/invctl ./cmd/invctl
 
 demo: build
-	@PATH="$(CURDIR)/bin:$$PATH" invctl sandbox vsphere -- sh examples/demo/demo.sh
+	@PATH="$(CURDIR)/bin:$$PATH" invctl sandbox -- sh examples/demo/demo.sh
 
 install:
 	CGO_ENABLED=0 $(GO) install -ldflags '$(LDFLAGS)' ./cmd/invctl

@@ -98,7 +98,7 @@ func TestJSONSchemaAcceptsTheExamples(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, path := range slices.Concat(examplesOf(t, "demo"), examplesOf(t, "openstack")) { // the others are applied
+	for _, path := range examplesOf(t, "openstack") { // the others are applied
 		if _, err := spec.Load(spec.Input{Paths: []string{path}}, allSchemas()); err != nil {
 			t.Error(err)
 		}

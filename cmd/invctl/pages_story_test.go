@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agext/levenshtein"
 	"github.com/google/go-cmp/cmp"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
@@ -136,12 +137,33 @@ func (sh *shell) replay(text string) (string, error) {
 		case err == nil && meantToFail:
 			return "", fmt.Errorf("%s succeeded, but the page shows an error:\n%s", command, output)
 		case !matches(shown, output):
-			shown = output
+			shown = cutLike(shown, output)
 		}
 		fmt.Fprintf(&replayed, "$ %s\n%s", command, shown)
 		text = text[len(match[0]):]
 	}
 	return replayed.String(), nil
+}
+
+// cutLike leaves out the start and the end of new output where the page left out those of the old.
+func cutLike(shown, output string) string {
+	const dots = "...\n"
+	old, lines := slices.Collect(strings.Lines(shown)), slices.Collect(strings.Lines(output))
+	if len(old) < 2 || len(lines) == 0 {
+		return output
+	}
+	nearest := func(line string) int {
+		distance := func(other string) int { return levenshtein.Distance(settle(line), settle(other), nil) }
+		return slices.Index(lines, slices.MinFunc(lines, func(a, b string) int { return distance(a) - distance(b) }))
+	}
+	var head, tail string
+	if i := nearest(old[1]); old[0] == dots && i > 0 {
+		head, lines = dots, lines[i:]
+	}
+	if i := nearest(old[len(old)-2]); old[len(old)-1] == dots && i+1 < len(lines) {
+		lines, tail = lines[:i+1], dots
+	}
+	return head + strings.Join(lines, "") + tail
 }
 
 // transient are the lines of progress that a terminal draws and then removes.
@@ -202,19 +224,22 @@ func (sh *shell) simulate(names []string) error {
 }
 
 var (
-	// varying is what differs from run to run: ports, IDs, times, and the place of an operation among those that run at once.
-	varying = regexp.MustCompile(`127\.0\.0\.1:\d+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\bid [\w:-]*\d[\w:-]*|\b(vm|group|resgroup)-[a-z]?\d+\b|` +
+	// varying is what differs from run to run: ports, simulated guests' addresses, IDs, times, and the place of an
+	// operation among those that run at once.
+	varying = regexp.MustCompile(`127\.0\.0\.1:\d+|198\.18\.[\d.]+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\bid [\w:-]*\d[\w:-]*|\b(vm|group|resgroup)-[a-z]?\d+\b|` +
 		`\b\d+(\.\d+)?m?s\b|\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*|(?m:^\[ *\d+/)`)
 	progressLines = regexp.MustCompile(`(?m)(^#\d+\] .*\n)+`)
 	padding       = regexp.MustCompile(`(\S)  +`)
 )
 
+// settle takes out what varies.
+func settle(text string) string {
+	text = padding.ReplaceAllString(varying.ReplaceAllString(text, "#"), "$1  ")
+	return progressLines.ReplaceAllStringFunc(text, func(run string) string { return strings.Join(slices.Sorted(strings.Lines(run)), "") })
+}
+
 // matches reports whether the output is what the page shows, in which a line of three dots stands for any lines.
 func matches(shown, output string) bool {
-	settle := func(text string) string {
-		text = padding.ReplaceAllString(varying.ReplaceAllString(text, "#"), "$1  ")
-		return progressLines.ReplaceAllStringFunc(text, func(run string) string { return strings.Join(slices.Sorted(strings.Lines(run)), "") })
-	}
 	var pattern strings.Builder
 	for line := range strings.Lines(settle(shown)) {
 		if strings.TrimSpace(line) == "..." {

@@ -34,11 +34,11 @@ func TestDocs(t *testing.T) {
 	}
 	for name, path := range pages {
 		t.Run(strings.ReplaceAll(name, "/", "-"), func(t *testing.T) {
-			t.Parallel()
 			p := parsePage(name, must(os.ReadFile(path)))
 			if err := p.check(t); err != nil {
 				t.Fatal(err)
 			}
+			t.Parallel()
 			refreshed, stale, err := p.tell(t)
 			if *update && err == nil && stale != nil {
 				stale = os.WriteFile(path, refreshed, 0o666)
@@ -222,9 +222,9 @@ func TestDocsCheckFindsMistakes(t *testing.T) {
 }
 
 func TestDocsUpdateRewritesOnlyStaleOutput(t *testing.T) {
-	const source = "1. Try:\n\n   ~~~console\n   $ printf 'a\\n\\nb\\n'\n%s   $ seq 9\n   ...\n   9\n   ~~~\n"
-	refreshed, _, err := parsePage("a.md", fmt.Appendf(nil, source, "   old\n")).tell(t)
-	if want := fmt.Sprintf(source, "   a\n\n   b\n"); err != nil || string(refreshed) != want {
+	const source = "1. Try:\n\n   ~~~console\n   $ printf 'a\\n\\nb\\n'\n%s   $ seq 11 19\n   ...\n   %s\n   ...\n   ~~~\n"
+	refreshed, _, err := parsePage("a.md", fmt.Appendf(nil, source, "   old\n", "15 old")).tell(t)
+	if want := fmt.Sprintf(source, "   a\n\n   b\n", "15"); err != nil || string(refreshed) != want {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, refreshed, want)
 	}
 }

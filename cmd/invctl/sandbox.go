@@ -31,7 +31,7 @@ func sandboxCommand() *cli.Command {
 			"Without a command, it prints those variables for another shell, and runs until you interrupt it.\n"+
 			"Take care: a site that has its own url in your files still connects to that url.",
 			"invctl sandbox -- invctl apply -f examples/opennebula/cluster.yaml",
-			"invctl sandbox vsphere -- bash",
+			"invctl sandbox vsphere -- bash --norc    # without a .bashrc, which could name a real vCenter",
 			"invctl sandbox > sandbox.env    # then, in another shell: . ./sandbox.env"),
 		Action: runSandbox,
 	}
