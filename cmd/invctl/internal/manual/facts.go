@@ -141,8 +141,9 @@ func kindFacts(kind *spec.Kind) []string {
 	if kind.ReferenceOnly {
 		return append(facts, "It can be referred to and listed, but not declared.")
 	}
-	if len(kind.Scope) > 0 {
-		facts = append(facts, "A document finds one by name within the "+strings.Join(kind.Scope, " and ")+" that it states.")
+	if last := len(kind.Scope) - 1; last >= 0 {
+		scope := strings.TrimPrefix(strings.Join(kind.Scope[:last], ", ")+" and "+kind.Scope[last], " and ")
+		facts = append(facts, "A document finds one by name within the "+scope+" that it states.")
 	}
 	if kind.MarkerLimit == 0 {
 		facts = append(facts, "It has no room for a marker, so it is always unowned.")
