@@ -93,8 +93,8 @@ func createACL(ctx context.Context, c *conn, call backends.Call) (string, error)
 	if err := c.api.Write(ctx, "acl.add", want.params(), nil); err != nil {
 		return "", err
 	}
-	var all []acl
-	if err := c.api.Read(ctx, "acl.get", nil, &all); err != nil {
+	all, err := list[acl](ctx, c, "acl.get")
+	if err != nil {
 		return "", err
 	}
 	for _, a := range all {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/invctl/invctl/backends"
@@ -40,6 +41,7 @@ var schema = func() *spec.Schema {
 	s := &spec.Schema{Name: "xenorchestra", Site: append(slices.Clone(api.SiteFields), ignoreServersField), Lease: spec.Lease{Kind: kindGroup}}
 	for _, k := range kinds {
 		k.Fields = k.fields.schema()
+		k.notePlainKeys()
 		s.Kinds = append(s.Kinds, &k.Kind)
 	}
 	return s
@@ -73,11 +75,10 @@ func (b backend) Connect(ctx context.Context, site backends.Site) (backends.Conn
 	}
 	times := b.socket
 	times.Request = transport.Timeout(site)
-	client, self, err := api.SignIn(ctx, config, times, site.Log)
-	if err != nil {
+	c := &conn{config: config, ignoreServers: ignoredServers(site), patience: b.patience, kinds: map[string]*kind{}}
+	if c.api, c.self, err = api.SignIn(ctx, config, times, site.Log, c.startMirror); err != nil {
 		return nil, err
 	}
-	c := &conn{api: client, config: config, ignoreServers: ignoredServers(site), self: self, patience: b.patience, kinds: map[string]*kind{}}
 	for _, k := range kinds {
 		c.kinds[k.Name] = k
 	}
@@ -97,6 +98,18 @@ type conn struct {
 	detached sync.Map
 	// seenPools has a server by each pool's ID, for an account that cannot list them.
 	seenPools sync.Map
+
+	mirror     atomic.Pointer[mirror] // the newest socket's
+	listings   sync.Map               // by method
+	justMarked sync.Map               // the IDs of the objects whose Mark has not been read back yet
+	// written has, by ID, the VMs that this connection has written to, with the time of that or of the last scan for their guests.
+	written sync.Map
+}
+
+func (c *conn) startMirror() api.Listener {
+	m := newMirror()
+	c.mirror.Store(m)
+	return m
 }
 
 func (c *conn) Endpoint() backends.Endpoint {
@@ -119,10 +132,19 @@ func (c *conn) Do(ctx context.Context, call backends.Call) (string, error) {
 	if c.isSelfService() && k.Name != kindVM {
 		return "", fmt.Errorf(needsAdmin, "make or change a "+k.Name)
 	}
+	id := call.Live.ID
 	if call.Action == backends.Create {
-		return k.create(ctx, c, call)
+		id, err = k.create(ctx, c, call)
+	} else {
+		err = k.change(ctx, c, call)
 	}
-	return call.Live.ID, k.change(ctx, c, call)
+	if err == nil && call.Action == backends.Mark {
+		c.justMarked.Store(id, true)
+	}
+	if err == nil && k.Guest != nil {
+		c.written.Store(id, time.Now())
+	}
+	return id, err
 }
 
 func (c *conn) kind(name string) (*kind, error) {

@@ -2,7 +2,6 @@ package xenorchestra
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -68,37 +67,6 @@ func (e *editor) awaitChange(ctx context.Context, what string, shows func(backen
 		e.live = *object
 		return shows(*object)
 	})
-}
-
-// notShownError is a write that the server accepted, and that has left no trace.
-type notShownError struct{ what string }
-
-func (e *notShownError) Error() string {
-	return fmt.Sprintf("Xen Orchestra accepted %s, but it does not show", e.what)
-}
-
-func isNotShown(err error) bool {
-	_, is := errors.AsType[*notShownError](err)
-	return is
-}
-
-// await reads an object, which is nil while absent, until a write shows.
-func (c *conn) await(ctx context.Context, kind, id, what string, shows func(*backends.Object) bool) error {
-	for {
-		var object *backends.Object
-		err := pollFor(c.patience.cache).Until(ctx, func() (_ string, err error) {
-			if object, err = c.readOne(ctx, kind, id); err != nil || shows(object) {
-				return "", err
-			}
-			return what, nil
-		})
-		if !errors.Is(err, kit.ErrLimit) {
-			return err
-		}
-		if !changingPower(object) {
-			return &notShownError{what}
-		}
-	}
 }
 
 // set sends the plain fields among those that have changed, in one call.

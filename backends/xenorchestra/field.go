@@ -1,9 +1,10 @@
 package xenorchestra
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
+	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
@@ -40,31 +41,30 @@ func (f field) orElse(choice, sent string) field {
 	return f
 }
 
-// parse returns the field's value, or nil if it has none. The server leaves out what is unset.
-func (f field) parse(stored json.RawMessage) any {
+// parse returns the field's value, or nil if it has none. The server leaves out what is unset, and a value of another type counts as that.
+func (f field) parse(stored gjson.Result) any {
 	switch f.Type {
 	case spec.Bool:
-		return decoded[bool](stored)
+		return stored.Type == gjson.True
 	case spec.Int, spec.Size:
-		number := decoded[*int64](stored)
-		if number == nil {
+		number, err := strconv.ParseInt(stored.Raw, 10, 64)
+		if err != nil {
 			return nil
 		}
 		if f.Type == spec.Size {
-			return spec.Bytes(*number)
+			return spec.Bytes(number)
 		}
-		return *number
+		return number
 	case spec.Reference:
-		if id := decoded[string](stored); id != "" {
-			return spec.Ref{Kind: f.To[0], ID: id}
+		if stored.Str != "" {
+			return spec.Ref{Kind: f.To[0], ID: stored.Str}
 		}
 		return nil
 	default:
-		text := decoded[string](stored)
-		if f.fallback != "" && !slices.Contains(f.Enum, text) {
+		if f.fallback != "" && !slices.Contains(f.Enum, stored.Str) {
 			return f.fallback
 		}
-		return text
+		return stored.Str
 	}
 }
 
@@ -82,16 +82,7 @@ func (f field) format(value any) any {
 	}
 }
 
-// decoded is the zero value for a key that is absent or of another type.
-func decoded[T any](stored json.RawMessage) T {
-	var value, zero T
-	if json.Unmarshal(stored, &value) != nil {
-		return zero
-	}
-	return value
-}
-
-func isZero(stored json.RawMessage) bool {
+func isZero[JSON ~string | ~[]byte](stored JSON) bool {
 	return slices.Contains([]string{"", "null", "false", "0", `""`, "[]"}, string(stored))
 }
 
@@ -120,23 +111,16 @@ func (fs fields) binds(key string) bool {
 }
 
 // read adds the plain fields of a record to values.
-func (fs fields) read(keys map[string]json.RawMessage, values spec.Values) {
-	for _, f := range fs {
+func (fs fields) read(s *source, values spec.Values) {
+	for i := range fs {
+		f := &fs[i]
 		if f.key == "" || f.Has(spec.CreateOnly) {
 			continue
 		}
-		if value := f.parse(valueAt(keys, f.key)); value != nil {
+		if value := f.parse(s.value(f.key)); value != nil {
 			values[f.Name] = value
 		}
 	}
-}
-
-// valueAt takes a key that may lead into a record, as "boot.firmware" does.
-func valueAt(keys map[string]json.RawMessage, key string) json.RawMessage {
-	if outer, inner, nested := strings.Cut(key, "."); nested {
-		return valueAt(decoded[map[string]json.RawMessage](keys[outer]), inner)
-	}
-	return keys[key]
 }
 
 // params returns the parameters that write the plain fields that values has.

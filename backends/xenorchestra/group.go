@@ -16,7 +16,7 @@ type group struct {
 
 var groupFields = fields{
 	nameField("name", "The group's name."),
-	custom(spec.Field{Name: "users", Type: spec.Links, To: []string{kindUser}, Flags: spec.Members, Doc: "Its members."}),
+	custom(spec.Field{Name: "users", Type: spec.Links, To: []string{kindUser}, Flags: spec.Members | spec.InBulk, Doc: "Its members."}),
 }
 
 var groupKind = kind{
@@ -43,7 +43,13 @@ var groupKind = kind{
 		if call.Action == backends.Unlink {
 			method = "group.removeUser"
 		}
-		return c.api.Write(ctx, method, api.Params{"id": call.Live.ID, "userId": call.Other.ID}, nil)
+		// group.setUsers would take one request, and drop a member that somebody else has just added.
+		for _, user := range call.Others() {
+			if err := c.api.Write(ctx, method, api.Params{"id": call.Live.ID, "userId": user.ID}, nil); err != nil {
+				return err
+			}
+		}
+		return nil
 	},
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/spec"
@@ -17,13 +18,12 @@ var vmGuest = spec.Guest{
 	Waits: []spec.WaitForm{spec.WaitGuest, spec.WaitAddress, spec.WaitPort},
 }
 
-// Guests implements backends.GuestReader. The VMs and their NICs come in one reply.
+// Guests implements backends.GuestReader.
 func (c *conn) Guests(ctx context.Context, _ string, ids []string) (map[string]backends.GuestStatus, error) {
-	terms := anyOf("id", ids) + " " + anyOf("$VM", ids)
-	if len(ids) > idsPerRequest { // the server would try each ID on each of its objects
-		terms = anyOf("type", []string{typeVM, typeVIF})
+	found, err := c.mirroredGuests(ctx, ids)
+	if err == nil && found == nil {
+		found, err = c.scanGuests(ctx, ids)
 	}
-	found, err := newView(c).queryFor(ctx, ids, terms)
 	if err != nil {
 		return nil, err
 	}
@@ -34,6 +34,40 @@ func (c *conn) Guests(ctx context.Context, _ string, ids []string) (map[string]b
 		}
 	}
 	return statuses, nil
+}
+
+// mirroredGuests serves the wait that follows a write. It returns nil for any other VM, and now and then
+// in case a notification was missed.
+func (c *conn) mirroredGuests(ctx context.Context, ids []string) (map[string]*record, error) {
+	for _, id := range ids {
+		if at, written := c.written.Load(id); !written || time.Since(at.(time.Time)) > c.patience.cache {
+			return nil, nil
+		}
+	}
+	if err := c.api.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	found := c.mirror.Load().machines(ids)
+	lacks := func(id string) bool { return found[id] == nil }
+	if slices.ContainsFunc(ids, func(id string) bool { return lacks(id) || slices.ContainsFunc(found[id].VIFs, lacks) }) {
+		return nil, nil
+	}
+	return found, nil
+}
+
+// scanGuests gets VMs and their NICs in one reply.
+func (c *conn) scanGuests(ctx context.Context, ids []string) (map[string]*record, error) {
+	terms := anyOf("id", ids) + " " + anyOf("$VM", ids)
+	if len(ids) > idsPerRequest { // the server would try each ID on each of its objects
+		terms = anyOf("type", []string{typeVM, typeVIF})
+	}
+	found, err := newView(c).queryFor(ctx, ids, terms)
+	for _, id := range ids {
+		if at, written := c.written.Load(id); written && err == nil {
+			c.written.CompareAndSwap(id, at, time.Now())
+		}
+	}
+	return found, err
 }
 
 // guestStatus believes only a VM that runs. The pool keeps a guest's last report after a shutdown, and copies it

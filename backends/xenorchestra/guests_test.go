@@ -291,9 +291,9 @@ func TestAWaitOutlastsAPoolThatIsGoneForAMoment(t *testing.T) {
 				switch {
 				case call.Method == "vm.start":
 					reads.Store(0)
-				case call.Method == "xo.getAllObjects" && reads.Add(1) == 20: // only the wait asks that often
+				case call.Method == "system.getServerVersion" && reads.Add(1) == 4: // only the wait asks that often
 					outage(l.Server, l.Lab.ID)
-				case call.Method == "server.getAll" && reads.Load() >= 20 && misses.Add(1) == 6: // more than one look tries
+				case call.Method == "server.getAll" && reads.Load() >= 4 && misses.Add(1) == 6: // more than one look tries
 					l.ConnectPool(l.Lab.ID)
 					l.StartAgents()
 				}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
@@ -42,10 +43,31 @@ func (k *kind) bulkTypes() []string {
 	return append([]string{k.recordType}, k.related...)
 }
 
+func (k *kind) notePlainKeys() {
+	for _, f := range k.fields {
+		if outer, _, _ := strings.Cut(f.key, "."); outer != "" {
+			plainKeys[outer] = true
+		}
+	}
+	for _, key := range k.otherKeys {
+		plainKeys[key] = true
+	}
+}
+
+// otherKeysIn returns the otherKeys that a record has set.
+func (k *kind) otherKeysIn(r *record) (set []string) {
+	for _, key := range k.otherKeys {
+		if !isZero(r.value(key).Raw) && !k.fields.binds(key) {
+			set = append(set, key)
+		}
+	}
+	return set
+}
+
 // object returns the object that a record of a store stands for, with its plain fields.
 func (fs fields) object(s source) backends.Object {
 	object := backends.Object{ID: s.ID, Values: spec.Values{}}
-	fs.read(s.keys(), object.Values)
+	fs.read(&s, object.Values)
 	return object
 }
 
@@ -61,9 +83,8 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 			}
 			object := k.decode(v, r)
 			object.ID = r.ID
-			keys := r.keys()
-			k.fields.read(keys, object.Values)
-			object.Undeclarable = slices.DeleteFunc(slices.Clone(k.otherKeys), func(key string) bool { return isZero(keys[key]) || k.fields.binds(key) })
+			k.fields.read(&r.source, object.Values)
+			object.Undeclarable = k.otherKeysIn(r)
 			object.NoRights = v.isReadOnly(r.Pool)
 			if k.Parent != "" {
 				object.Values[k.Parent] = spec.Ref{Kind: kindPool, ID: r.Pool}
@@ -82,7 +103,7 @@ func (k *kind) objects(v *view, ids []string) []backends.Object {
 		slices.SortFunc(objects[i].Contents, func(a, b spec.Ref) int { return cmp.Compare(a.ID, b.ID) })
 		objects[i].Contents = slices.Compact(objects[i].Contents)
 		if ids == nil {
-			objects[i].Native = nil // it would keep the whole reply in memory
+			objects[i].Native = nil // it would keep every record in memory
 		}
 	}
 	slices.SortFunc(objects, func(a, b backends.Object) int { return cmp.Compare(a.ID, b.ID) })

@@ -46,7 +46,7 @@ func (c *conn) awaitVLAN(ctx context.Context, network spec.Values) {
 
 // untaggedInterface finds the master's interface of that name. A VLAN on it is made on every host.
 func (c *conn) untaggedInterface(ctx context.Context, poolID, device string) (string, error) {
-	pool, err := c.require(ctx, kindPool, poolID)
+	pool, err := c.require(ctx, fromServer, kindPool, poolID)
 	if err != nil {
 		return "", err
 	}

@@ -5,12 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
 )
 
+// origin says where a read takes the records of the pools from.
+type origin int
+
+const (
+	fromServer origin = iota
+	fromMirror        // and from the server what the mirror lacks
+)
+
+// Read asks the server, but for the read that follows a Mark: that has just been shown the marker, and changed nothing else.
 func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
+	if len(selections) == 1 && len(selections[0].IDs) == 1 {
+		if _, marked := c.justMarked.LoadAndDelete(selections[0].IDs[0]); marked && selections[0].NoContents {
+			if err := c.api.CatchUp(ctx); err != nil {
+				return nil, err
+			}
+			return c.read(ctx, fromMirror, selections)
+		}
+	}
+	return c.read(ctx, fromServer, selections)
+}
+
+func (c *conn) read(ctx context.Context, from origin, selections []backends.Selection) ([]backends.Object, error) {
 	var types []string
 	for _, selection := range selections {
 		k, err := c.kind(selection.Kind)
@@ -29,6 +51,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 	var failure error // kept from the poll, which would try again: that is the engine's job
 	err := pollFor(c.patience.cache).Until(ctx, func() (string, error) {
 		v := newView(c)
+		v.origin, from = from, fromServer // a record that lists a missing one may itself be the old one
 		if objects, failure = v.read(ctx, types, selections); failure != nil {
 			return "", nil
 		}
@@ -45,8 +68,8 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 }
 
 // readOne returns an object, or nil if there is none.
-func (c *conn) readOne(ctx context.Context, kind, id string) (*backends.Object, error) {
-	objects, err := c.Read(ctx, []backends.Selection{{Kind: kind, IDs: []string{id}}})
+func (c *conn) readOne(ctx context.Context, from origin, kind, id string) (*backends.Object, error) {
+	objects, err := c.read(ctx, from, []backends.Selection{{Kind: kind, IDs: []string{id}, NoContents: true}})
 	if err != nil || len(objects) == 0 {
 		return nil, err
 	}
@@ -54,10 +77,20 @@ func (c *conn) readOne(ctx context.Context, kind, id string) (*backends.Object, 
 }
 
 // require returns an object that a write depends on.
-func (c *conn) require(ctx context.Context, kind, id string) (*backends.Object, error) {
-	object, err := c.readOne(ctx, kind, id)
+func (c *conn) require(ctx context.Context, from origin, kind, id string) (*backends.Object, error) {
+	object, err := c.readOne(ctx, from, kind, id)
 	if err == nil && object == nil {
 		err = fmt.Errorf("the %s with ID %s is gone", kind, id)
 	}
 	return object, err
+}
+
+// machinesAmong returns the IDs of the VMs and templates that are selected by ID.
+func machinesAmong(selections []backends.Selection) (ids []string) {
+	for _, selection := range selections {
+		if selection.Kind == kindVM || selection.Kind == kindTemplate {
+			ids = slices.Concat(ids, selection.IDs)
+		}
+	}
+	return ids
 }

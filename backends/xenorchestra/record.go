@@ -19,6 +19,10 @@ const (
 	typeVIF          = "VIF"
 )
 
+var recordTypes = []string{
+	typePool, typeHost, typeStorage, typeNetwork, typePIF, typeVM, typeTemplate, typeSnapshot, typeController, typeVBD, typeVDI, typeDiskSnapshot, typeVIF,
+}
+
 // kindOfType names the kind that stands for a type of record, where there is one.
 var kindOfType = map[string]string{
 	typePool: kindPool, typeHost: kindHost, typeStorage: kindStorage,
@@ -26,7 +30,7 @@ var kindOfType = map[string]string{
 }
 
 // record is an object of a pool, as the server caches it. One type serves for all. It has only what code needs:
-// plain fields are read from its source.
+// plain fields are read from its source. Views and the mirror share it, so it is never changed.
 type record struct {
 	source
 	Type        string   `json:"type"`

@@ -31,7 +31,7 @@ var limitFields = []spec.Field{
 }
 
 // The server leaves the ID of a deleted member in a set's lists, hence UnlinkFirst.
-const setLinks = spec.Members | spec.AtCreate | spec.UnlinkFirst | spec.Dissolves
+const setLinks = spec.Members | spec.InBulk | spec.AtCreate | spec.UnlinkFirst | spec.Dissolves
 
 var resourceSetFields = fields{
 	nameField("name", "The set's name."),
@@ -168,9 +168,13 @@ func linkResourceSet(ctx context.Context, c *conn, call backends.Call) error {
 	if call.Field == "objects" {
 		ids = set.Objects
 	}
-	ids = slices.DeleteFunc(append([]string{}, ids...), func(id string) bool { return id == call.Other.ID })
+	others := sortedSet(idsOf(call.Others()))
+	ids = slices.DeleteFunc(append([]string{}, ids...), func(id string) bool {
+		_, changes := slices.BinarySearch(others, id)
+		return changes
+	})
 	if call.Action == backends.Link {
-		ids = append(ids, call.Other.ID)
+		ids = append(ids, others...)
 	}
 	return c.api.Write(ctx, "resourceSet.set", api.Params{"id": set.ID, call.Field: ids}, nil)
 }

@@ -80,7 +80,7 @@ func (v *view) withhold(vm *record, object *backends.Object) {
 // inferServers stands in for the list of servers. Every pool that this run has seen must stay, and each of the
 // account's resource sets must show one of its objects: not all, since a set keeps the IDs of deleted ones.
 func (v *view) inferServers(ctx context.Context) error {
-	sets, err := readAll[resourceSet](ctx, v.conn, "resourceSet.getAll", nil)
+	sets, err := list[resourceSet](ctx, v.conn, "resourceSet.getAll")
 	if err != nil {
 		return err
 	}

@@ -1,80 +1,90 @@
 package xenorchestra
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync/atomic"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/invctl/invctl/backends/internal/transport"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 )
 
-// source is what all the server's records share.
-type source struct {
-	ID  string          `json:"id"`
-	raw json.RawMessage // the whole record, which the plain fields are read from
-}
-
-func (s *source) head() *source { return s }
-
-func (s *source) keys() map[string]json.RawMessage { return decoded[map[string]json.RawMessage](s.raw) }
-
-// sourced is a pointer to a record that embeds a source.
-type sourced[T any] interface {
-	*T
-	head() *source
-}
-
-// readAll calls a method that lists records, in an array or by ID, and returns them by ID.
-func readAll[T any, P sourced[T]](ctx context.Context, c *conn, method string, args api.Params) (map[string]*T, error) {
-	var reply json.RawMessage
+// readEach calls a method that lists records.
+func (c *conn) readEach(ctx context.Context, method string, args api.Params, visit func(gjson.Result) error) error {
+	var reply gjson.Result
 	if err := c.api.Read(ctx, method, args, &reply); err != nil {
+		return err
+	}
+	if err := eachItem(reply, visit); err != nil {
+		return fmt.Errorf("%s: unexpected reply: %w", method, err)
+	}
+	return nil
+}
+
+// listing is a collection that Xen Orchestra keeps itself, and lists only whole. Each write is read back, so a run that
+// makes a thousand users would decode a million: readers share requests, and only what has changed is decoded again.
+type listing[T any] struct {
+	begun atomic.Int64  // counts the requests
+	turn  chan struct{} // full during one; it guards the rest
+
+	number int64 // of the request that gave the records
+	byID   map[string]*T
+	byText map[string]*listed[T]
+}
+
+type listed[T any] struct {
+	record *T
+	number int64 // of the last request that had it
+}
+
+// list returns a collection by ID, from a request that began after the call. The records are shared, and must not be changed.
+func list[T any, P sourced[T]](ctx context.Context, c *conn, method string) (map[string]*T, error) {
+	shared, _ := c.listings.LoadOrStore(method, &listing[T]{turn: make(chan struct{}, 1), byText: map[string]*listed[T]{}})
+	l := shared.(*listing[T])
+	earlier := l.begun.Load()
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return nil, transport.Classify(ctx.Err())
+	}
+	if l.number > earlier {
+		return l.byID, nil
+	}
+	number, byID := l.begun.Add(1), make(map[string]*T, len(l.byID))
+	err := c.readEach(ctx, method, nil, func(item gjson.Result) (err error) {
+		known := l.byText[item.Raw]
+		if known == nil {
+			known = &listed[T]{}
+			if known.record, err = parse[T, P](item); err != nil {
+				return err
+			}
+			l.byText[strings.Clone(item.Raw)] = known
+		}
+		known.number, byID[P(known.record).head().ID] = number, known.record
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
-	records, err := parseAll[T, P](reply)
-	if err != nil {
-		return nil, fmt.Errorf("%s: unexpected reply: %w", method, err)
+	if len(l.byText) > 2*len(byID) {
+		maps.DeleteFunc(l.byText, func(_ string, known *listed[T]) bool { return known.number != number })
 	}
-	return records, nil
+	l.number, l.byID = number, byID
+	return byID, nil
 }
 
-// parseAll goes through a reply once, and notes where each record is. An inventory can have a hundred megabytes.
-func parseAll[T any, P sourced[T]](reply json.RawMessage) (map[string]*T, error) {
-	decoder := json.NewDecoder(bytes.NewReader(reply))
-	opening, err := decoder.Token()
-	if _, isCollection := opening.(json.Delim); !isCollection {
-		return nil, cmp.Or(err, errors.New("it is not a list"))
-	}
-	records := map[string]*T{}
-	for decoder.More() {
-		if opening == json.Delim('{') {
-			if _, err := decoder.Token(); err != nil { // the ID, which the record has too
-				return nil, err
-			}
-		}
-		var parsed P
-		start := decoder.InputOffset()
-		if err := decoder.Decode(&parsed); err != nil {
-			return nil, err
-		}
-		if parsed != nil {
-			parsed.head().raw = bytes.TrimLeft(reply[start:decoder.InputOffset()], ":, \t\r\n")
-			records[parsed.head().ID] = parsed
-		}
-	}
-	return records, nil
-}
-
-// stored returns a collection that Xen Orchestra keeps itself, and lists only whole. It is nil until the view has fetched it.
+// stored returns a collection that Xen Orchestra keeps itself. It is nil until the view has fetched it.
 func stored[T any, P sourced[T]](v *view, collection *map[string]*T, method string) map[string]*T {
 	if *collection == nil {
 		v.misses++
 		v.wantedLists[method] = func(ctx context.Context) (err error) {
-			*collection, err = readAll[T, P](ctx, v.conn, method, nil)
+			*collection, err = list[T, P](ctx, v.conn, method)
 			return err
 		}
 	}

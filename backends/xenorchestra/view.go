@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/invctl/invctl/backends"
@@ -19,6 +20,7 @@ const idsPerRequest = 1000
 // fetch gets that, and they decode again. So the same code serves a bulk read and a read by ID.
 type view struct {
 	conn    *conn
+	origin  origin
 	records map[string]*record // nil for an ID that is known to be absent
 	types   map[string]bool    // those that are here in full
 	pools   []*record          // they come with every reply that has records
@@ -36,6 +38,7 @@ type view struct {
 
 	noContents bool // the selection being decoded does without them
 
+	likelyIDs   []string // parts that the decoders will probably ask for, to get in the same scan
 	wantedIDs   map[string]bool
 	wantedLists map[string]func(context.Context) error
 	wantedSets  []string
@@ -135,8 +138,9 @@ func (v *view) fetchTypes(ctx context.Context, types []string) error {
 		return err
 	}
 	types = slices.Compact(slices.Sorted(slices.Values(append(types, typePool))))
+	keep := v.conn.mirror.Load().beginScan()
 	found, err := v.query(ctx, anyOf("type", types))
-	if err != nil {
+	if keep(neededToCreate(found)); err != nil {
 		return err
 	}
 	v.records = found
@@ -151,31 +155,63 @@ func (v *view) fetchTypes(ctx context.Context, types []string) error {
 	return v.takePools(found)
 }
 
-func (v *view) fetchIDs(ctx context.Context, ids []string) error {
-	found, err := v.queryFor(ctx, ids, anyOf("id", ids))
-	if err != nil {
-		return err
+// neededToCreate picks the pools and the templates out of a bulk read. The mirror does not keep the rest, which can be large.
+func neededToCreate(records map[string]*record) map[string]*record {
+	var ids []string
+	for id, r := range records {
+		if r.Type == typePool || r.Type == typeTemplate {
+			ids = append(ids, id)
+		}
 	}
-	for _, id := range ids {
-		v.records[id] = found[id]
-	}
-	return nil
+	return withParts(records, ids)
 }
 
-// queryFor returns the records that match any of the terms. It believes that one of the IDs is absent
-// only from a reply that holds every pool.
-func (v *view) queryFor(ctx context.Context, ids []string, terms string) (map[string]*record, error) {
-	found, err := v.query(ctx, "|("+terms+" "+anyOf("type", []string{typePool})+")")
-	if err != nil {
+func (v *view) fetchIDs(ctx context.Context, ids []string) error {
+	if v.origin == fromMirror {
+		ids = v.takeFromMirror(ids)
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	found, err := v.queryFor(ctx, ids, anyOf("id", sortedSet(slices.Concat(ids, v.likelyIDs))))
+	v.likelyIDs = nil
+	maps.Copy(v.records, found)
+	return err
+}
+
+// takeFromMirror returns the IDs that are left to ask the server for.
+func (v *view) takeFromMirror(ids []string) []string {
+	found, pools := v.conn.mirror.Load().lookUp(ids)
+	if len(pools) == 0 { // this socket has made no scan yet
+		return ids
+	}
+	maps.Copy(v.records, found)
+	v.pools = pools
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return found[id] != nil })
+}
+
+// queryFor returns the records that match any of the terms, and nil for each of the IDs that is absent.
+// It believes that only from a reply that holds every pool.
+func (v *view) queryFor(ctx context.Context, ids []string, terms string) (found map[string]*record, err error) {
+	keep := v.conn.mirror.Load().beginScan()
+	defer func() { keep(found) }()
+	if found, err = v.query(ctx, "|("+terms+" "+anyOf("type", []string{typePool})+")"); err != nil {
 		return nil, err
 	}
-	if v.servers == nil && slices.ContainsFunc(ids, func(id string) bool { return found[id] == nil }) {
+	absent := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return found[id] != nil })
+	if v.servers == nil && len(absent) > 0 {
 		if err := v.fetchServers(ctx); err != nil {
 			return nil, mayPass(err)
 		}
 		return v.queryFor(ctx, ids, terms)
 	}
-	return found, mayPass(v.takePools(found))
+	if err := v.takePools(found); err != nil {
+		return nil, mayPass(err)
+	}
+	for _, id := range absent {
+		found[id] = nil
+	}
+	return found, nil
 }
 
 func (v *view) fetchMembers(ctx context.Context, sets []string) error {
@@ -200,8 +236,20 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 	return v.takePools(pools)
 }
 
+// query has the server scan all its objects.
 func (v *view) query(ctx context.Context, filter any) (map[string]*record, error) {
-	return readAll[record](ctx, v.conn, "xo.getAllObjects", api.Params{"filter": filter})
+	found := map[string]*record{}
+	err := v.conn.readEach(ctx, "xo.getAllObjects", api.Params{"filter": filter}, func(item gjson.Result) error {
+		r, err := parse[record](item)
+		if err == nil {
+			found[r.ID] = r
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
 // anyOf is a filter for exact values. A plain word in a filter would match substrings.
@@ -219,6 +267,10 @@ func (v *view) read(ctx context.Context, types []string, selections []backends.S
 		if err := v.fetchTypes(ctx, types); err != nil {
 			return nil, err
 		}
+	}
+	v.likelyIDs = slices.Collect(maps.Keys(v.conn.mirror.Load().machines(machinesAmong(selections))))
+	if len(v.likelyIDs) > idsPerRequest {
+		v.likelyIDs = nil
 	}
 	objects, whole := make([][]backends.Object, len(selections)), make([]bool, len(selections))
 	err := v.decode(ctx, func() {

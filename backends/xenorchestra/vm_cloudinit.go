@@ -44,7 +44,7 @@ func (c *conn) withSavedConfigs(ctx context.Context, vm spec.Values) (spec.Value
 		if vm[saved] == nil {
 			continue
 		}
-		config, err := c.require(ctx, kindCloudConfig, vm.Ref(saved).ID)
+		config, err := c.require(ctx, fromServer, kindCloudConfig, vm.Ref(saved).ID)
 		if err != nil {
 			return nil, err
 		}

@@ -80,7 +80,10 @@ func splitNICs(vm spec.Values) (first, later []spec.Values) {
 }
 
 func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) {
-	source, err := c.require(ctx, kindTemplate, call.Values.Ref("template").ID)
+	if err := c.api.CatchUp(ctx); err != nil {
+		return "", api.Unsent(err)
+	}
+	source, err := c.require(ctx, fromMirror, kindTemplate, call.Values.Ref("template").ID)
 	if err != nil {
 		return "", api.Unsent(err)
 	}
@@ -96,7 +99,7 @@ func createVM(ctx context.Context, c *conn, call backends.Call) (string, error) 
 		return "", api.Unsent(err)
 	}
 	if c.isSelfService() {
-		set, err := c.require(ctx, kindResourceSet, call.Values.Ref("resourceSet").ID)
+		set, err := c.require(ctx, fromServer, kindResourceSet, call.Values.Ref("resourceSet").ID)
 		if err != nil {
 			return "", api.Unsent(err)
 		}

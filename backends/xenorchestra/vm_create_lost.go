@@ -30,7 +30,7 @@ func (c *conn) followLostCreate(ctx context.Context, call backends.Call, lost er
 		return "", lost
 	}
 	err = pollFor(0).Until(ctx, func() (string, error) {
-		switch vm, err := c.readOne(ctx, kindVM, id); {
+		switch vm, err := c.readOne(ctx, fromServer, kindVM, id); {
 		case err != nil:
 			return "", err
 		case vm == nil:

@@ -68,18 +68,17 @@ func deleteVM(ctx context.Context, c *conn, call backends.Call) error {
 // as vm.delete would, so that the guest never runs on without them, and none is attached in the meantime.
 func (e *editor) detachOthersDisks(ctx context.Context) error {
 	isOthers := func(d drive) bool { return d.managedBy != "" }
-	if slices.ContainsFunc(machineOf(e.live).drives, isOthers) && powerOf(e.live.Values) != halted {
-		if err := e.powerOff(ctx); err != nil {
-			return err
-		}
-	}
 	for {
 		drives := machineOf(e.live).drives
 		i := slices.IndexFunc(drives, isOthers)
 		if i < 0 {
 			return nil
 		}
-		if err := e.detach(ctx, drives[i]); err != nil {
+		next := func(ctx context.Context) error { return e.detach(ctx, drives[i]) }
+		if powerOf(e.live.Values) != halted {
+			next = e.powerOff
+		}
+		if err := inOrder(ctx, next, e.refresh); err != nil {
 			return err
 		}
 	}

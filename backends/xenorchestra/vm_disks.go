@@ -125,6 +125,11 @@ func (e *editor) changeDisk(ctx context.Context, before, after spec.Values) erro
 	if before == nil {
 		return e.addDisk(ctx, after)
 	}
+	if after == nil {
+		if err := e.refresh(ctx); err != nil {
+			return err
+		}
+	}
 	d, present := machineOf(e.live).disk(before.Int("slot"))
 	switch {
 	case !present:
@@ -188,7 +193,7 @@ func (c *conn) storageFor(ctx context.Context, disk spec.Values, poolID string) 
 	if id := disk.Ref("storage").ID; id != "" {
 		return id, nil
 	}
-	pool, err := c.require(ctx, kindPool, poolID)
+	pool, err := c.require(ctx, fromMirror, kindPool, poolID)
 	if err != nil {
 		return "", err
 	}

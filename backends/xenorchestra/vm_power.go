@@ -121,11 +121,11 @@ func (e *editor) awaitBoot(ctx context.Context) error {
 	if m.GuestDrivers || left <= 0 {
 		return nil
 	}
-	err := pollFor(left).Until(ctx, func() (string, error) {
-		if err := e.refresh(ctx); err != nil || machineOf(e.live).GuestDrivers {
-			return "", err
+	err := e.watch(ctx, left, kindVM, m.ID, "the guest's drivers", func(vm *backends.Object) bool {
+		if vm != nil {
+			e.live = *vm
 		}
-		return "the guest's drivers", nil
+		return vm == nil || machineOf(*vm).GuestDrivers
 	})
 	if errors.Is(err, kit.ErrLimit) {
 		return nil // the server has the last word
@@ -133,8 +133,9 @@ func (e *editor) awaitBoot(ctx context.Context) error {
 	return err
 }
 
+// refresh asks the server. It comes before a step that erases something, if a wait has had the last look.
 func (e *editor) refresh(ctx context.Context) error {
-	live, err := e.require(ctx, e.live.Kind, e.live.ID)
+	live, err := e.require(ctx, fromServer, e.live.Kind, e.live.ID)
 	if err == nil {
 		e.live = *live
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/transport"
@@ -74,20 +76,21 @@ type Client struct {
 	times  Times
 	http   *http.Client
 	log    func(backends.Request)
+	listen func() Listener
 
 	mu     sync.Mutex
 	socket *socket
 	closed bool
 }
 
-// SignIn returns a client and its user.
-func SignIn(ctx context.Context, config Config, times Times, log func(backends.Request)) (*Client, Account, error) {
+// SignIn returns a client and its user. It calls listen before it opens each socket.
+func SignIn(ctx context.Context, config Config, times Times, log func(backends.Request), listen func() Listener) (*Client, Account, error) {
 	roundTripper, err := transport.New(config.caFile, config.insecure)
 	if err != nil {
 		return nil, Account{}, err
 	}
 	roundTripper.DisableKeepAlives, roundTripper.ResponseHeaderTimeout = true, min(times.Handshake, times.Request)
-	c := &Client{config: config, times: times, log: log, http: &http.Client{
+	c := &Client{config: config, times: times, log: log, listen: listen, http: &http.Client{
 		Transport: roundTripper,
 		// The credentials are for this address alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -104,7 +107,7 @@ func SignIn(ctx context.Context, config Config, times Times, log func(backends.R
 
 func (c *Client) open(ctx context.Context) (Account, error) {
 	start := time.Now()
-	s, err := dial(ctx, c.http, c.config.Address(), c.times)
+	s, err := dial(ctx, c.http, c.config.Address(), c.times, c.listen())
 	c.log(backends.Request{Method: "GET /api/", Duration: time.Since(start), Failed: err != nil})
 	if err != nil {
 		return Account{}, err
@@ -163,6 +166,12 @@ func (c *Client) Read(ctx context.Context, method string, args Params, result an
 	return err
 }
 
+// CatchUp returns when the listener has been told of every change until now: the server pushes each before it takes
+// its next call. A socket that has died in silence, or whose login has lapsed, is replaced on the way.
+func (c *Client) CatchUp(ctx context.Context) error {
+	return c.Read(ctx, "system.getServerVersion", nil, nil)
+}
+
 // Write sends a call once. A nil result discards the reply.
 func (c *Client) Write(ctx context.Context, method string, args Params, result any) error {
 	target, _ := args["id"].(string)
@@ -185,10 +194,10 @@ func (c *Client) send(ctx context.Context, s *socket, request backends.Request, 
 	reply, err := s.call(ctx, request.Method, args)
 	request.Duration, request.Failed = time.Since(start), err != nil
 	c.log(request)
-	if raw, ok := result.(*json.RawMessage); ok {
-		*raw = reply // Unmarshal would go through it twice, and copy it
+	if raw, ok := result.(*gjson.Result); ok {
+		*raw = reply
 	} else if err == nil && result != nil {
-		if err = json.Unmarshal(reply, result); err != nil {
+		if err = json.Unmarshal([]byte(reply.Raw), result); err != nil {
 			err = fmt.Errorf("unexpected reply: %w", err)
 		}
 	}

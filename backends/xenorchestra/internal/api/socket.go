@@ -1,10 +1,12 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -13,13 +15,17 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"github.com/tidwall/gjson"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/transport"
 )
 
-const maxMessage = 1 << 30 // a whole inventory is one message
+const (
+	maxMessage = 1 << 30 // a whole inventory is one message
+	keptBuffer = 1 << 20
+)
 
 // socket is one WebSocket, on which JSON-RPC calls run side by side.
 type socket struct {
@@ -29,6 +35,7 @@ type socket struct {
 	closed  chan struct{}
 	cause   error                     // why it closed; set before closed is
 	heard   atomic.Pointer[time.Time] // when the server last sent a message or a pong
+	start   bytes.Buffer              // takes the first keptBuffer bytes of each message
 
 	mu      sync.Mutex
 	lastID  int64
@@ -36,17 +43,49 @@ type socket struct {
 	suspect bool // a call went unanswered, so it takes no more, and is cut when the others have ended
 }
 
-// message is a reply or, with no ID, a notification.
+// message is a reply or, with a method, a notification.
 type message struct {
-	ID     int64           `json:"id"`
-	Result json.RawMessage `json:"result"`
-	Error  *Error          `json:"error"`
+	id             int64
+	method         string
+	result, params gjson.Result
+	refusal        *Error
+}
+
+// parseMessage leaves the result as it is, since that can be a whole inventory.
+func parseMessage(text string) (m message, err error) {
+	envelope := gjson.Parse(text)
+	if !envelope.IsObject() || !gjson.Valid(text) {
+		return m, errors.New("a message is not a JSON object")
+	}
+	envelope.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			m.id = value.Int()
+		case "method":
+			m.method = value.Str
+		case "result":
+			m.result = value
+		case "params":
+			m.params = value
+		case "error":
+			err = json.Unmarshal([]byte(value.Raw), &m.refusal)
+		}
+		return err == nil
+	})
+	return m, err
+}
+
+// Listener is told what the server pushes on one socket. It has been told of all that came before a reply when that is handed out.
+type Listener interface {
+	Notified(method string, params gjson.Result)
+	// Lost says that the socket has closed.
+	Lost()
 }
 
 // errNoHandshake is what a wrong path leads to: xo-server neither accepts nor refuses a handshake there.
 var errNoHandshake = errors.New("does not answer: check that the address is Xen Orchestra's root, without the path of a page")
 
-func dial(ctx context.Context, client *http.Client, address string, times Times) (*socket, error) {
+func dial(ctx context.Context, client *http.Client, address string, times Times, listener Listener) (*socket, error) {
 	ctx, cancel := context.WithTimeout(ctx, times.Request)
 	defer cancel()
 	var connected atomic.Bool
@@ -69,7 +108,8 @@ func dial(ctx context.Context, client *http.Client, address string, times Times)
 	s.noteLife()
 	go func() {
 		defer cut()
-		s.cause = s.receive(life)
+		s.cause = s.receive(life, listener)
+		listener.Lost()
 		_ = ws.CloseNow() // the cause is already known
 		close(s.closed)
 	}()
@@ -89,22 +129,37 @@ func (s *socket) keepAlive(life context.Context, every time.Duration) {
 
 func (s *socket) noteLife() { s.heard.Store(new(time.Now())) }
 
-// receive hands out replies until the socket fails. It drops the notifications, which the server sends unasked.
-func (s *socket) receive(life context.Context) error {
+// receive hands out replies and notifications until the socket fails.
+func (s *socket) receive(life context.Context, listener Listener) error {
 	for {
-		_, data, err := s.ws.Read(life)
+		text, err := s.readMessage(life)
 		if err != nil {
 			return err
 		}
 		s.noteLife()
-		var reply message
-		if err := json.Unmarshal(data, &reply); err != nil {
+		m, err := parseMessage(text)
+		if err != nil {
 			return fmt.Errorf("the server does not speak JSON-RPC: %w", err)
 		}
-		if waiter := s.forget(reply.ID); waiter != nil {
-			waiter <- reply
+		if m.method != "" {
+			listener.Notified(m.method, m.params)
+		} else if waiter := s.forget(m.id); waiter != nil {
+			waiter <- m
 		}
 	}
+}
+
+func (s *socket) readMessage(life context.Context) (string, error) {
+	_, reader, err := s.ws.Reader(life)
+	if err != nil {
+		return "", err
+	}
+	s.start.Reset()
+	if _, err := s.start.ReadFrom(io.LimitReader(reader, keptBuffer)); err != nil || s.start.Len() < keptBuffer {
+		return s.start.String(), err
+	}
+	rest, err := io.ReadAll(reader)
+	return string(s.start.Bytes()) + string(rest), err
 }
 
 func (s *socket) expect() (int64, chan message) {
@@ -133,9 +188,9 @@ func (s *socket) leave(id int64) {
 	}
 }
 
-func (s *socket) call(ctx context.Context, method string, args Params) (json.RawMessage, error) {
+func (s *socket) call(ctx context.Context, method string, args Params) (gjson.Result, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return gjson.Result{}, err
 	}
 	id, waiter := s.expect()
 	defer s.leave(id)
@@ -144,7 +199,7 @@ func (s *socket) call(ctx context.Context, method string, args Params) (json.Raw
 	}
 	request, err := json.Marshal(Params{"jsonrpc": "2.0", "id": id, "method": method, "params": args})
 	if err != nil {
-		return nil, err
+		return gjson.Result{}, err
 	}
 	// A cancelled write closes the socket, and other calls are waiting on it.
 	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
@@ -152,24 +207,24 @@ func (s *socket) call(ctx context.Context, method string, args Params) (json.Raw
 	if err := s.ws.Write(sending, websocket.MessageText, request); err != nil {
 		s.cut()
 		<-s.closed
-		return nil, lost(err)
+		return gjson.Result{}, lost(err)
 	}
 	return s.await(ctx, waiter, slices.Contains(longMethods, method))
 }
 
 // await returns a call's reply. That of a long call is awaited for as long as the server shows life.
-func (s *socket) await(ctx context.Context, waiter chan message, long bool) (json.RawMessage, error) {
+func (s *socket) await(ctx context.Context, waiter chan message, long bool) (gjson.Result, error) {
 	for left := s.timeout; left > 0; left = s.timeout - time.Since(*s.heard.Load()) {
 		select {
 		case reply := <-waiter:
 			return reply.outcome()
 		case <-ctx.Done():
-			return nil, transport.Classify(ctx.Err())
+			return gjson.Result{}, transport.Classify(ctx.Err())
 		case <-s.closed:
 			if len(waiter) > 0 {
 				return (<-waiter).outcome()
 			}
-			return nil, lost(s.cause)
+			return gjson.Result{}, lost(s.cause)
 		case <-time.After(left):
 		}
 		if !long {
@@ -179,22 +234,22 @@ func (s *socket) await(ctx context.Context, waiter chan message, long bool) (jso
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.suspect = true
-	return nil, transport.NoAnswer(s.timeout)
+	return gjson.Result{}, transport.NoAnswer(s.timeout)
 }
 
 func lost(cause error) error {
 	return &backends.UnknownOutcomeError{Err: fmt.Errorf("the connection to Xen Orchestra was lost: %w", cause)}
 }
 
-func (m message) outcome() (json.RawMessage, error) {
+func (m message) outcome() (gjson.Result, error) {
 	switch {
-	case m.Error != nil:
-		return nil, m.Error.classified()
-	case len(m.Result) == 0 || string(m.Result) == "null":
+	case m.refusal != nil:
+		return gjson.Result{}, m.refusal.classified()
+	case m.result.Type == gjson.Null:
 		// Taken for an empty list, this would read as absence.
-		return nil, &backends.UnknownOutcomeError{Err: errors.New("the reply has no result")}
+		return gjson.Result{}, &backends.UnknownOutcomeError{Err: errors.New("the reply has no result")}
 	default:
-		return m.Result, nil
+		return m.result, nil
 	}
 }
 

@@ -81,8 +81,8 @@ func (w *world) addUser(email, password, permission string) *user {
 }
 
 func (w *world) userByEmail(email string) *user {
-	for _, account := range all[*user](w.stored) {
-		if strings.EqualFold(account.Email, email) {
+	for _, record := range w.stored {
+		if account, ok := record.(*user); ok && strings.EqualFold(account.Email, email) {
 			return account
 		}
 	}

@@ -74,6 +74,7 @@ func contains(value, pattern any) bool {
 
 var (
 	propertyTerm = regexp.MustCompile(`^([\w$.-]+) *: *`)
+	choiceTerm   = regexp.MustCompile(`^/\^\(([\w|-]*)\)\$/`)
 	regexpTerm   = regexp.MustCompile(`^/((?:[^/\\]|\\.)*)/(i?)`)
 	wordTerm     = regexp.MustCompile(`^(?:"([^"\\]*)"|([\w$.-]+))`)
 )
@@ -130,6 +131,14 @@ func (p *filterParser) term() predicate {
 		return func(value any) bool { return term(property(value, parts[1])) }
 	}
 	var source string
+	if parts := choiceTerm.FindStringSubmatch(p.rest); parts != nil && !strings.HasPrefix(p.rest[len(parts[0]):], "i") { // an expression with hundreds of IDs is slow
+		p.rest = p.rest[len(parts[0]):]
+		choices := map[string]bool{}
+		for choice := range strings.SplitSeq(parts[1], "|") {
+			choices[choice] = true
+		}
+		return func(value any) bool { return anyText(value, func(text string) bool { return choices[text] }) }
+	}
 	if parts := p.take(regexpTerm); parts != nil {
 		source = "(?" + parts[2] + ":" + parts[1] + ")"
 	} else if parts := p.take(wordTerm); parts != nil {
@@ -137,7 +146,7 @@ func (p *filterParser) term() predicate {
 	}
 	expression, err := regexp.Compile(source)
 	p.failed = p.failed || source == "" || err != nil
-	return func(value any) bool { return anyText(value, expression) }
+	return func(value any) bool { return anyText(value, expression.MatchString) }
 }
 
 func allOf(terms []predicate) predicate {
@@ -145,17 +154,17 @@ func allOf(terms []predicate) predicate {
 }
 
 // anyText reports whether a string matches, at any depth.
-func anyText(value any, expression *regexp.Regexp) bool {
+func anyText(value any, matches func(string) bool) bool {
 	switch value := value.(type) {
 	case string:
-		return expression.MatchString(value)
+		return matches(value)
 	case *entry:
-		return anyText(decode[dict](value.record), expression)
+		return anyText(decode[dict](value.record), matches)
 	case []any:
-		return slices.ContainsFunc(value, func(item any) bool { return anyText(item, expression) })
+		return slices.ContainsFunc(value, func(item any) bool { return anyText(item, matches) })
 	case dict:
 		for _, item := range value {
-			if anyText(item, expression) {
+			if anyText(item, matches) {
 				return true
 			}
 		}

@@ -49,6 +49,7 @@ type Server struct {
 
 	http    *http.Server
 	pings   atomic.Int64
+	muted   atomic.Bool
 	mu      sync.Mutex // guards the fields below, and every socket's session
 	world   *world
 	sockets map[*socket]struct{}
@@ -97,6 +98,9 @@ func (s *Server) DropSockets() {
 	}
 }
 
+// MuteNotifications has the changes of the cache go unannounced, or ends that. No real server is known to do so.
+func (s *Server) MuteNotifications(muted bool) { s.muted.Store(muted) }
+
 // ExpireSessions has every signed-in socket close, unanswered, at its next message. Signing in again works.
 func (s *Server) ExpireSessions() {
 	s.transact(func() {
@@ -126,7 +130,7 @@ func (s *Server) transact(change func()) {
 func (s *Server) broadcast(build func() []byte) {
 	message := sync.OnceValue(build)
 	for sock := range s.sockets {
-		if sock.session.userID != "" {
+		if sock.session.userID != "" && !s.muted.Load() {
 			sock.send(message())
 		}
 	}

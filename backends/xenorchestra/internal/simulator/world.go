@@ -143,11 +143,16 @@ func edit[T object](w *world, id string) T {
 
 // all returns the records of one type, in order of ID.
 func all[T, V any](records map[string]V) []T {
-	list := []T{}
-	for _, id := range sortedKeys(records) {
-		if record, ok := any(records[id]).(T); ok {
-			list = append(list, record)
+	var ids []string
+	for id, record := range records {
+		if _, ok := any(record).(T); ok {
+			ids = append(ids, id)
 		}
+	}
+	slices.Sort(ids)
+	list := make([]T, len(ids))
+	for i, id := range ids {
+		list[i] = any(records[id]).(T)
 	}
 	return list
 }
