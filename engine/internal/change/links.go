@@ -149,6 +149,9 @@ func (p *linkPlanner) planAddition(link relation.Link, at statement) {
 			p.checkRemovable(old, at, "it would move to "+st.GroupObject.String())
 			p.removals[old], task.MovesFrom, before = st, &old, old.Group
 			st.Changes = []plan.Change{{Field: link.AtMember.Name, Before: p.set.At(old.Group).Label(), After: st.GroupObject.Label()}}
+			if move, name := &st.Changes[0], withIDs(p.set.Bindings.Label); move.Before == move.After {
+				move.Reason = namesakes(name(old.Group), name(link.Group))
+			}
 		}
 	}
 	p.judgeEffect(st, link, at, before, link.Group)

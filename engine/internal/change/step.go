@@ -1,6 +1,8 @@
 package change
 
 import (
+	"reflect"
+
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/plan"
@@ -131,11 +133,31 @@ func (st *Step) show(changes []diff.Change, name values.Namer) {
 	for _, change := range changes {
 		before, after := change.Show(name)
 		shown := plan.Change{Field: change.Path, Before: before, After: after, Reason: change.Reason}
+		if shown.Reason == "" && before != nil && reflect.DeepEqual(before, after) {
+			shown.Reason = namesakes(change.Show(withIDs(name)))
+		}
 		if change.Effect != spec.Live {
 			shown.Effect = change.Effect
 			st.cost(change.Effect)
 		}
 		st.Changes = append(st.Changes, shown)
+	}
+}
+
+// namesakes explains a change such as "folder: app -> app", given both sides with their IDs. It is "" if those are alike too.
+func namesakes(before, after any) string {
+	if reflect.DeepEqual(before, after) {
+		return ""
+	}
+	return "another object of the same name: " + values.Flow(before) + " -> " + values.Flow(after)
+}
+
+func withIDs(name values.Namer) values.Namer {
+	return func(ref spec.Ref) string {
+		if ref.ID == "" {
+			return name(ref) + " (new)"
+		}
+		return name(ref) + " (id " + ref.ID + ")"
 	}
 }
 

@@ -120,7 +120,7 @@ type Change struct {
 	Before any         `json:"before"`
 	After  any         `json:"after"`
 	Effect spec.Effect `json:"effect,omitempty"` // left out where it is live
-	Reason string      `json:"reason,omitempty"` // why something is removed
+	Reason string      `json:"reason,omitempty"` // why something is removed, or how values that read alike differ
 }
 
 // Subject returns the Kind/name that consents are matched against.
