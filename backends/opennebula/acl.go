@@ -73,13 +73,13 @@ func expandACL(declared spec.Values) (spec.Values, error) {
 	case len(stated(aclSubjects)) != 1:
 		return nil, &spec.FieldError{Field: "subject", Message: "state either subject or everybody"}
 	case len(selectors) > 1:
-		return nil, &spec.FieldError{Field: selectors[1], Message: "cannot be stated together with " + selectors[0] + ": write a rule for each"}
+		return nil, &spec.FieldError{Field: selectors[1], Message: "it cannot be stated together with " + selectors[0] + ": write a rule for each"}
 	case len(selectors) == 0:
 		rule["allObjects"] = true
 	}
 	for field, words := range map[string][]string{"resources": resourceWords(), "rights": aclRights} {
 		if rule[field] = spec.ListOf(inOrderOf(words, rule.Texts(field))); len(rule.List(field)) == 0 {
-			return nil, &spec.FieldError{Field: field, Message: "must not be empty"}
+			return nil, &spec.FieldError{Field: field, Message: "it must not be empty"}
 		}
 	}
 	rule["zones"] = cmp.Or(rule.Text("zones"), thisZone)
@@ -96,14 +96,14 @@ func checkSelector(rule spec.Values) error {
 		switch object := rule.Ref("object"); {
 		case !slices.Contains(resources, r.word):
 		case rule["cluster"] != nil && !r.clustered:
-			return &spec.FieldError{Field: "cluster", Message: "goes only with the resources host, datastore and network, and not with " + r.word}
+			return &spec.FieldError{Field: "cluster", Message: "it goes only with the resources host, datastore and network, and not with " + r.word}
 		case rule["group"] != nil && r.ungrouped:
 			return &spec.FieldError{Field: "group", Message: "a " + r.word + " belongs to no group"}
 		case rule["object"] == nil:
 		case len(resources) > 1 || r.kind == "" || object.Kind != "" && object.Kind != r.kind:
-			return &spec.FieldError{Field: "object", Message: "needs resources to list that object's kind, and no other"}
+			return &spec.FieldError{Field: "object", Message: "it needs resources to list that object's kind, and no other"}
 		case rule["zones"] == allZones && !r.federated:
-			return &spec.FieldError{Field: "zones", Message: "cannot be all, since a " + r.word + " is in one zone"}
+			return &spec.FieldError{Field: "zones", Message: "it cannot be all, since a " + r.word + " is in one zone"}
 		}
 	}
 	return nil

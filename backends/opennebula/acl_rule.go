@@ -42,7 +42,7 @@ var aclResources = []aclResource{
 	{word: "zone", bit: 47, ungrouped: true, federated: true},
 	{word: "securityGroup", kind: "SecurityGroup", bit: 48},
 	{word: "vdc", kind: "VDC", bit: 49, ungrouped: true, federated: true},
-	{word: "virtualRouter", bit: 50},
+	{word: "virtualRouter", kind: "VirtualRouter", bit: 50},
 	{word: "marketplace", bit: 51},
 	{word: "marketplaceApp", bit: 52},
 	{word: "vmGroup", kind: "VMGroup", bit: 53},

@@ -90,7 +90,7 @@ func (m *attributeMap) fieldFor(key string) string {
 func (m *attributeMap) checkStatedOnce(declared spec.Values) error {
 	for _, key := range slices.Sorted(maps.Keys(declared.Record(m.name))) {
 		if field := m.fieldFor(key); declared.Has(field) {
-			return &spec.FieldError{Field: field, Message: "is the attribute " + key + ", which is stated too: remove the attribute"}
+			return &spec.FieldError{Field: field, Message: "it is the attribute " + key + ", which is stated too: remove the attribute"}
 		}
 	}
 	return nil

@@ -17,9 +17,10 @@ func New() backends.Backend { return backend{} }
 type backend struct{}
 
 var kinds = sync.OnceValue(func() []*kind {
+	vm := virtualMachine()
 	all := []*kind{
 		cluster(), host(), datastore(), virtualNetwork(), securityGroup(),
-		image(), vmGroup(), template(), virtualMachine(), group(), user(), vdc(), acl(),
+		image(), vmGroup(), template(), vm, virtualRouter(vm), group(), user(), vdc(), acl(),
 	}
 	for _, k := range all {
 		k.complete()

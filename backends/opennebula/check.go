@@ -21,7 +21,7 @@ func (f *findings) add(field, format string, args ...any) {
 func (f *findings) refuseClearing(p spec.Proposal, fields ...string) {
 	for _, field := range fields {
 		if p.Live.Text(field) != "" && p.Changes(field) && p.Want.Text(field) == "" {
-			f.add(field, "cannot be cleared: give it a value, or leave it out")
+			f.add(field, "it cannot be cleared: give it a value, or leave it out")
 		}
 	}
 }
@@ -78,11 +78,14 @@ func (k *kind) checkCommon(p spec.Proposal) (f findings) {
 		f.refuseClearing(p, "permissions")
 	}
 	for _, key := range changedKeys(p, "attributes") {
-		if name, _, _ := strings.Cut(key, "/"); hasWord(p.Live.Text("repeated"), name) {
+		if name, _, _ := strings.Cut(key, "/"); k.hasVectors && staysRepeated(p, name) {
+			f.add("attributes", "%s occurs more than once, so invctl cannot tell which to change: state it under vectors, as %[1]s/1/KEY", name)
+		} else if !k.hasVectors && hasWord(p.Live.Text("repeated"), name) {
 			f.add("attributes", "%s occurs more than once, so invctl cannot tell which to change: edit it in OpenNebula", name)
 		}
 	}
-	for _, field := range []string{"attributes", "context"} {
+	f = append(f, checkVectors(p)...)
+	for _, field := range []string{"attributes", "context", vectorsField} {
 		for _, key := range changedKeys(p, field) {
 			// Other text has been through validation.
 			if secret, ok := p.Want.Record(field)[key].(spec.Secret); ok {

@@ -96,8 +96,8 @@ func refusals() map[string]string {
 		vm("nics: [{name: b, network: test-locked}]"):                                                      "its network is locked",
 		vm("nics: [{name: b, network: test-bare}]"):                                                        "no address range",
 		vm("nics: [{name: b, network: test-net, ip: 203.0.113.1}]"):                                        "in no address range",
-		vm("nics: [{name: b, network: test-net, ip: 192.0.2.25}]"):                                         "is on hold, reserved",
-		vm("nics: [{name: b, network: test-net, ip: 192.0.2.10}]"):                                         "is on hold, reserved",
+		vm("nics: [{name: b, network: test-net, ip: 192.0.2.25}]"):                                         "is on hold or reserved",
+		vm("nics: [{name: b, network: test-net, ip: 192.0.2.10}]"):                                         "is on hold or reserved",
 		vm(`nics: [{name: b, network: test-net, ip: 192.0.2.20, attributes: {MAC: "02:00:c0:00:02:14"}}]`): "by IP and MAC",
 		doc("VirtualMachine", "test-suspended", "attributes: {OS/ARCH: i686}"):                             "a VM that is suspended",
 

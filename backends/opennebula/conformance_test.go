@@ -12,10 +12,11 @@ import (
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	eachServer(t, func(t *testing.T, c *cloud) {
+		c.placeRouterVMs()
 		platform := conformance.Platform{
 			Backend: New(), Env: c.env,
 			Cases: slices.Concat(infrastructureCases(), networkCases(), imageCases(), vmCases(), accountCases(), aclCases(), vmGroupCases(c),
-				hardwareCases(), reservationCases()),
+				hardwareCases(), reservationCases(), routerCases(), vectorCases()),
 			Look: func(t *testing.T, kind, id, path string) string { return c.look(t, apiOfKind[kind], id, path) },
 			Untested: map[string]string{
 				"VirtualMachine.topology.pinPolicy=core":   "it is stored as a template's is, whose case has each choice",

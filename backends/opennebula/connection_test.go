@@ -158,7 +158,7 @@ func TestPlanMakesOneCallPerKind(t *testing.T) {
 	want := []string{
 		"one.acl.info", "one.clusterpool.info", "one.datastorepool.info", "one.documentpool.info", "one.grouppool.info", "one.hostpool.info", "one.imagepool.info", "one.secgrouppool.info",
 		"one.system.config", "one.system.version", "one.templatepool.info", "one.user.info", "one.userpool.info", "one.vdcpool.info",
-		"one.vmgrouppool.info", "one.vmpool.infoextended", "one.vnpool.info",
+		"one.vmgrouppool.info", "one.vmpool.infoextended", "one.vnpool.info", "one.vrouterpool.info",
 	}
 	for _, each := range []int{2, 100} {
 		c := simulated(t, simulator.Options{})

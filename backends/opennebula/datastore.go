@@ -84,9 +84,9 @@ func checkDatastore(declared spec.Values) (spec.Values, error) {
 func checkNewDatastore(want spec.Values) error {
 	switch holds := want.Text("type"); {
 	case holds != "system" && want.Text("driver") == "":
-		return &spec.FieldError{Field: "driver", Message: "is needed to create a datastore, unless its type is system"}
+		return &spec.FieldError{Field: "driver", Message: "it is needed to create a datastore, unless its type is system"}
 	case holds != "backup" && want.Text("transferDriver") == "":
-		return &spec.FieldError{Field: "transferDriver", Message: "is needed to create a datastore, unless its type is backup"}
+		return &spec.FieldError{Field: "transferDriver", Message: "it is needed to create a datastore, unless its type is backup"}
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func checkDatastoreChange(p spec.Proposal) []spec.FieldError {
 		if diskTypes[holds] == nil {
 			f.add("diskType", "a %s datastore has none", holds)
 		} else {
-			f.add("diskType", "must be one of %s", strings.Join(diskTypes[holds], ", "))
+			f.add("diskType", "it must be one of %s", strings.Join(diskTypes[holds], ", "))
 		}
 	}
 	f.refuseClearing(p, "driver", "transferDriver")

@@ -22,7 +22,7 @@ type dependency struct {
 // dependencies are listed by the kind that is needed.
 var dependencies = map[string][]dependency{
 	"Cluster": {{networkTemplatePool, idsAt("TEMPLATE/CLUSTER_IDS")}},
-	"Host":    {{vmGroupPool, idsAt("ROLES/ROLE/HOST_AFFINED", "ROLES/ROLE/HOST_ANTI_AFFINED")}},
+	"Host":    {{vmGroupPool, idsAt("ROLES/ROLE/HOST_AFFINED", "ROLES/ROLE/HOST_ANTI_AFFINED")}, ofRouterVMs(hostOf)},
 	"Datastore": {
 		{vmPool, func(vm *node) []string { return []string{lastPlacement(vm).get("DS_ID")} }},
 		{imagePool, idsAt("DATASTORE_ID")},
@@ -42,7 +42,7 @@ var dependencies = map[string][]dependency{
 		{vmPool, securityGroupsOf},
 		{routerPool, securityGroupsOf},
 	},
-	"Image":   {{templatePool, imagesOfTemplate}, {vmPool, filesOfVM}},
+	"Image":   {{templatePool, imagesOfTemplate}, {vmPool, filesOfVM}, ofRouterVMs(idsAt("TEMPLATE/DISK/IMAGE_ID"))},
 	"VMGroup": {{templatePool, vmGroupsOf}, {vmPool, vmGroupsOf}},
 	"Template": {
 		{routerPool, idsAt("TEMPLATE/TEMPLATE_ID")},
@@ -82,17 +82,28 @@ func (r *reading) addDependents(objects []backends.Object) error {
 			return err
 		}
 		for _, dependent := range dependents.elements {
-			ref := spec.Ref{Kind: d.pool.kind, ID: dependent.get("ID"), Name: dependent.get("NAME")}
 			for _, key := range d.uses(dependent) {
 				for _, needed := range byKey[key] {
-					if last := len(needed.Contents) - 1; last < 0 || needed.Contents[last] != ref {
-						needed.Contents = append(needed.Contents, ref)
+					if err := r.addDependent(needed, d.pool, dependent); err != nil {
+						return err
 					}
 				}
 			}
 		}
 	}
 	return nil
+}
+
+func (r *reading) addDependent(needed *backends.Object, p *pool, dependent *node) error {
+	router, err := r.routerFor(dependent)
+	if router != nil {
+		p, dependent = routerPool, router
+	}
+	ref := spec.Ref{Kind: p.kind, ID: dependent.get("ID"), Name: dependent.get("NAME")}
+	if last := len(needed.Contents) - 1; last < 0 || needed.Contents[last] != ref && (p != routerPool || !slices.Contains(needed.Contents, ref)) {
+		needed.Contents = append(needed.Contents, ref)
+	}
+	return err
 }
 
 // keysOf returns all the ways to name an object. No name holds a slash or a colon.

@@ -82,7 +82,7 @@ func (c *cloud) moveIn() (others []string) {
 	other("vm", c.make("vm", fmt.Sprintf(`NAME="test-shop-web" SERVICE_ID=%s ROLE_NAME=web `, service)+small+nic+secrets, true))
 
 	routerTemplate := c.make("template", `NAME="test-router" VROUTER=YES `+small)
-	c.call("vrouter.instantiate", other("vrouter", c.make("vrouter", `NAME="test-router" `+nic)), 1, routerTemplate, "test-router", true, "")
+	c.call("vrouter.instantiate", other("vrouter", c.make("vrouter", `NAME="test-router" ROLE_NAME=edge SERVICE_ID=`+string(service)+" "+nic)), 1, routerTemplate, "test-router", true, "")
 	other("vm", c.id("vm", "test-router"))
 
 	// The tenant uses invctl too, and has chosen the same name for her inventory and for her image.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/opennebula/internal/api"
@@ -36,6 +37,13 @@ func (h handle) do(ctx context.Context, verb string, args ...any) error {
 func (h handle) merge(ctx context.Context, document *node) error {
 	if document.empty() {
 		return nil
+	}
+	if h.kind.mergeKeeps && slices.ContainsFunc(document.children, (*node).empty) {
+		live, err := h.info(ctx)
+		if live == nil {
+			return cmp.Or(err, errGone)
+		}
+		return h.do(ctx, "update", (&patch{live: live.first(h.kind.template), changes: document}).merged(), replaceMode)
 	}
 	return h.do(ctx, "update", document, mergeMode)
 }

@@ -156,9 +156,9 @@ func checkImage(p spec.Proposal) []spec.FieldError {
 		case storeType != "" && isFile(holds) != (storeType == "file"):
 			f.add("datastore", "the types kernel, ramdisk and context belong in a datastore of the type file, and the others in one of the type image")
 		case (isFile(holds) || holds == "cdrom") && p.Want["path"] == nil && p.Want["cloneOf"] == nil:
-			f.add("path", "is needed to create an image of the type %s", holds)
+			f.add("path", "it is needed to create an image of the type %s", holds)
 		case p.Want["size"] == spec.Bytes(0):
-			f.add("size", "must be more than 0")
+			f.add("size", "it must be more than 0")
 		case p.Want["cloneOf"] != nil:
 			return checkClone(p)
 		}
@@ -173,11 +173,11 @@ func checkImage(p spec.Proposal) []spec.FieldError {
 	}
 	for _, field := range []string{"persistent", "enabled"} {
 		if p.Changes(field) && p.Live.Bool("inUse") {
-			f.add(field, "cannot change while the image is in use: take it off its VMs and apply first")
+			f.add(field, "it cannot change while the image is in use: take it off its VMs and apply first")
 		}
 	}
 	if p.Changes("persistent") && store.Text("driver") == "lvm" {
-		f.add("persistent", "cannot change in a datastore with the driver lvm")
+		f.add("persistent", "it cannot change in a datastore with the driver lvm")
 	} else if p.Changes("persistent") && !p.Want.Bool("persistent") && p.Live.Bool("hasSnapshots") {
 		f.add("persistent", "an image with snapshots stays persistent: delete them in OpenNebula first")
 	}

@@ -39,10 +39,15 @@ type kind struct {
 	unmarked   bool // has no room for a marker
 	unnamed    bool // has neither a name nor attributes
 
+	hasVectors      bool // has vectorsField
+	mergeKeeps      bool // a merge removes none of its attributes
+	setsPermissions bool // its own update does, and not as the last step
+
 	restrictedAs string // as in VM_RESTRICTED_ATTR
 
 	lifecycle *lifecycle // of a kind that a driver makes
 	rollout   *rollout   // of a kind whose changes oned passes on to running VMs
+	runsOn    *kind      // of a router: the kind of its VMs
 
 	// A plain field is one of these two. Properties are set in their order.
 	bound      bindings
@@ -141,6 +146,9 @@ func (k *kind) complete() {
 		k.Fields = append(k.Fields, ownershipFields...)
 	}
 	k.Fields = append(append(k.Fields, k.commonFacts()...), k.attributes.field())
+	if k.hasVectors {
+		k.Fields = append(k.Fields, vectorsFieldBeside(&k.attributes))
+	}
 }
 
 // addChecks puts the checks of every kind before the kind's own.
@@ -236,6 +244,9 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 	}
 	attributes := element.first(k.template)
 	values := k.bound.read(attributes, spec.Values{spec.NameField: element.get("NAME"), "attributes": k.attributes.read(attributes)})
+	if k.hasVectors {
+		values[vectorsField] = k.attributes.readVectors(attributes)
+	}
 	if k.owned {
 		values["owner"] = spec.Ref{Kind: "User", ID: element.get("UID")}
 		values["group"] = spec.Ref{Kind: "Group", ID: element.get("GID")}
@@ -251,6 +262,9 @@ func (k *kind) decode(c *conn, element *node) backends.Object {
 	object := backends.Object{
 		Kind: k.Name, ID: id, Marker: attributes.get(markerKey), Values: values, Builtin: slices.Contains(k.builtin, id),
 		ManagedBy: managerOf(k.Name, attributes.get), Undeclarable: k.attributes.undeclarable(attributes),
+	}
+	if k.hasVectors {
+		object.Undeclarable = slices.DeleteFunc(object.Undeclarable, func(name string) bool { return k.attributes.holdsRepeated(attributes, name) })
 	}
 	if k.owned {
 		c.caller.describeOwner(k, element, &object)

@@ -20,7 +20,7 @@ import (
 var apiOfKind = map[string]string{
 	"Cluster": "cluster", "Host": "host", "Datastore": "datastore", "VirtualNetwork": "vn", "SecurityGroup": "secgroup", "Image": "image",
 	"Template": "template", "VirtualMachine": "vm", "Group": "group", "User": "user", "VDC": "vdc",
-	"ACL": "acl", "VMGroup": "vmgroup",
+	"ACL": "acl", "VMGroup": "vmgroup", "VirtualRouter": "vrouter",
 }
 
 type xmlElement struct {

@@ -22,7 +22,7 @@ type sign struct {
 }
 
 var signs = []sign{
-	{path: "SERVICE_ID", with: "ROLE_NAME", manager: "OneFlow service", kinds: []string{"VirtualMachine"}},
+	{path: "SERVICE_ID", with: "ROLE_NAME", manager: "OneFlow service", kinds: []string{"VirtualMachine", "VirtualRouter"}},
 	{path: "ONEKS/CLUSTER_ID", manager: "OneKS cluster", kinds: []string{"VirtualMachine", "Template"}},
 	{path: "ONEAPP_ONEKS_CLUSTER_NAME", manager: "OneKS cluster", kinds: []string{"VirtualMachine"}},
 	{path: "CLUSTER_UID", manager: "Cluster API cluster", kinds: []string{"VirtualMachine", "Template"}},

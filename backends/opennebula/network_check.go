@@ -15,6 +15,7 @@ import (
 type lease struct {
 	offset int64
 	held   bool
+	routed bool   // it is a virtual router's floating address
 	vm     string // the ID of its VM; "" if it is on hold, reserved or a virtual router's
 }
 
@@ -38,10 +39,10 @@ func leasesOf(network, addresses spec.Values) []lease {
 
 // parseLeases reads pairs of an offset and a holder, which has its kind in the upper 32 bits and its ID in the lower.
 func parseLeases(allocated string) (leases []lease) {
-	const vmKind, onHold = 1 << 4, 1<<32 - 1
+	const vmKind, routerKind, onHold = 1 << 4, 1 << 18, 1<<32 - 1
 	for pair := range slices.Chunk(strings.Fields(allocated), 2) {
 		l, holder := lease{offset: number(pair[0])}, number(pair[len(pair)-1])
-		l.held = holder == vmKind<<32|onHold
+		l.held, l.routed = holder == vmKind<<32|onHold, holder>>32 == routerKind
 		if id := holder & onHold; holder>>32 == vmKind && id != onHold {
 			l.vm = strconv.FormatInt(id, 10)
 		}
@@ -87,11 +88,11 @@ func checkNetwork(p spec.Proposal) []spec.FieldError {
 		attributes := p.Want.Record("attributes")
 		switch {
 		case driver == "dummy" && p.Want.Text("bridge") == "":
-			f.add("bridge", "is needed with the driver dummy")
+			f.add("bridge", "it is needed with the driver dummy")
 		case tagged && p.Want.Text("physicalDevice") == "":
-			f.add("physicalDevice", "is needed with the driver %s", driver)
+			f.add("physicalDevice", "it is needed with the driver %s", driver)
 		case tagged && p.Want["vlanId"] == nil && !automatic:
-			f.add("vlanId", "is needed with the driver %s, unless automaticVlanId is true", driver)
+			f.add("vlanId", "it is needed with the driver %s, unless automaticVlanId is true", driver)
 		case driver == "ovswitch_vxlan" && attributes["OUTER_VLAN_ID"] == nil && attributes["AUTOMATIC_OUTER_VLAN_ID"] == nil:
 			f.add("attributes", "OUTER_VLAN_ID is needed with the driver %s", driver)
 		}
@@ -112,7 +113,7 @@ func checkNetwork(p spec.Proposal) []spec.FieldError {
 func checkRanges(p spec.Proposal) (f findings) {
 	const field = "addressRanges"
 	if p.Live.Bool("failed") {
-		f.add(field, "cannot change while the network is in the state error: recover it in OpenNebula first")
+		f.add(field, "it cannot change while the network is in the state error: recover it in OpenNebula first")
 	}
 	for _, before := range p.Live.Records(field) {
 		after := partWith(p.Want.Records(field), "id", before["id"])
@@ -120,7 +121,7 @@ func checkRanges(p spec.Proposal) (f findings) {
 			f.add(field, "%s: the size of a reservation cannot change", firstAddress(before))
 		}
 		for _, l := range leasesOf(p.Live, before) {
-			if l.offset >= after.Int("size") && l.vm == "" && (!l.held || before["ip"] == nil) { // checkHolds has the rest
+			if l.offset >= after.Int("size") && l.vm == "" && (!l.held && !l.routed || before["ip"] == nil) { // checkHolds and the claims have the rest
 				f.add(field, "%s would lose an address that is on hold, reserved or a virtual router's: release it in OpenNebula first", firstAddress(before))
 				break
 			}

@@ -25,11 +25,11 @@ var reservationFields = []spec.Field{
 func checkNewNetwork(want spec.Values) error {
 	switch reserved := want["reservedFrom"] != nil; {
 	case !reserved && want["driver"] == nil:
-		return &spec.FieldError{Field: "driver", Message: "is needed to create a network that is not reserved from another"}
+		return &spec.FieldError{Field: "driver", Message: "it is needed to create a network that is not reserved from another"}
 	case !reserved && want["reservedSize"] != nil:
-		return &spec.FieldError{Field: "reservedSize", Message: "needs reservedFrom"}
+		return &spec.FieldError{Field: "reservedSize", Message: "it needs reservedFrom"}
 	case reserved && (want["reservedSize"] == nil) == (len(want.List("addressRanges")) == 0):
-		return &spec.FieldError{Field: "reservedFrom", Message: "needs either addressRanges or reservedSize"}
+		return &spec.FieldError{Field: "reservedFrom", Message: "it needs either addressRanges or reservedSize"}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,10 @@ func newPatch(live *node) *patch { return &patch{live: live, changes: newDocumen
 // set changes KEY or VECTOR/KEY; "" removes it.
 func (p *patch) set(path, text string) error {
 	name, key, inVector := strings.Cut(path, "/")
-	if count := len(p.live.all(name)); count > 1 {
+	if len(p.changes.all(name)) > 1 && text == "" {
+		return nil // several have taken its place
+	}
+	if count := cmp.Or(len(p.changes.all(name)), len(p.live.all(name))); count > 1 {
 		return fmt.Errorf("the attribute %s occurs %d times, so invctl cannot tell which to change: edit it in OpenNebula", name, count)
 	}
 	if !inVector {

@@ -70,6 +70,9 @@ func (k *kind) checkRestricted(p spec.Proposal) (f findings) {
 	for _, key := range changedKeys(p, "attributes") {
 		refuse("attributes", key, p.Want.Record("attributes")[key])
 	}
+	for _, key := range changedKeys(p, vectorsField) {
+		refuse(vectorsField, parsePlacedKey(key).path(), p.Want.Record(vectorsField)[key])
+	}
 	for _, key := range changedKeys(p, "context") {
 		refuse("context", "CONTEXT/"+key, p.Want.Record("context")[key])
 	}
@@ -101,6 +104,9 @@ func attributePaths(values spec.Values) map[string]string {
 		}
 	}
 	add("", values.Record("attributes"))
+	for key, value := range values.Record(vectorsField) {
+		paths[parsePlacedKey(key).path()] = revealed(value)
+	}
 	add("CONTEXT/", values.Record("context"))
 	for field, vector := range restrictedVectors {
 		for _, part := range values.Records(field) {

@@ -28,6 +28,7 @@ var (
 	securityGroupPool = &pool{"SecurityGroup", "secgroup", "SECURITY_GROUP", "info", everything()}
 	imagePool         = &pool{"Image", "image", "IMAGE", "info", everything()}
 	templatePool      = &pool{"Template", "template", "VMTEMPLATE", "info", everything()}
+	routerPool        = &pool{"VirtualRouter", "vrouter", "VROUTER", "info", everything()}
 	groupPool         = &pool{"Group", "group", "GROUP", "info", nil}
 	userPool          = &pool{"User", "user", "USER", "info", nil}
 	vdcPool           = &pool{"VDC", "vdc", "VDC", "info", nil}
@@ -35,7 +36,6 @@ var (
 	// The plain listing leaves out the marker. State -1 leaves out terminated VMs.
 	vmPool = &pool{"VirtualMachine", "vm", "VM", "infoextended", everything(-1)}
 
-	routerPool          = &pool{"VirtualRouter", "vrouter", "VROUTER", "info", everything()}
 	vmGroupPool         = &pool{"VMGroup", "vmgroup", "VM_GROUP", "info", everything()}
 	networkTemplatePool = &pool{"NetworkTemplate", "vntemplate", "VNTEMPLATE", "info", everything()}
 	backupJobPool       = &pool{"BackupJob", "backupjob", "BACKUPJOB", "info", everything()}

@@ -40,6 +40,7 @@ func startSequenceServer(dice sequence.Dice, auth string) sequenceServer {
 	network := s.must("vn.allocate", "NAME=lan VN_MAD=dummy BRIDGE=br0 AR=[TYPE=IP4,IP=192.0.2.1,SIZE=200]", -1)
 	hardware := fmt.Sprintf("CPU=0.1 MEMORY=64 CONTEXT=[NETWORK=YES] DISK=[IMAGE_ID=%d] NIC=[NETWORK_ID=%d]", image, network)
 	s.must("template.allocate", "NAME=base "+hardware)
+	s.must("template.allocate", fmt.Sprintf("NAME=appliance VROUTER=YES CPU=0.1 MEMORY=64 DISK=[IMAGE_ID=%d]", image))
 	s.must("vm.allocate", `NAME=stranger INVCTL="invctl:1:other:VirtualMachine:stranger:::0" `+hardware, false)
 	return s
 }
@@ -111,7 +112,7 @@ func (s sequenceServer) Objects() (objects []*sequence.Object) {
 		case "acl":
 			objects = append(objects, observeRules(s.listing("acl.info"))...)
 			continue
-		case "vn", "secgroup", "image", "template", "vmgroup":
+		case "vn", "secgroup", "image", "template", "vmgroup", "vrouter":
 			listing = s.listing(api+"pool.info", -2, -1, -1)
 		default:
 			listing = s.listing(api + "pool.info")
@@ -120,13 +121,45 @@ func (s sequenceServer) Objects() (objects []*sequence.Object) {
 			if e.text("NAME") == "" {
 				continue // quotas
 			}
+			if e.text("TEMPLATE/VROUTER_ID") != "" {
+				s.observeRouterVM(e)
+				continue
+			}
 			if id, _ := strconv.Atoi(e.text("ID")); api == "vn" || api == "user" || api == "group" {
 				e = s.listing(api+".info", id) // the listing leaves some of these out
 			}
-			objects = append(objects, observe(kind, e))
+			if objects = append(objects, observe(kind, e)); api == "vrouter" {
+				s.observeRouter(objects[len(objects)-1], e)
+			}
 		}
 	}
 	return objects
+}
+
+// observeRouterVM lets no VM outlive its router.
+func (s sequenceServer) observeRouterVM(vm xmlElement) {
+	id, _ := strconv.Atoi(vm.text("TEMPLATE/VROUTER_ID"))
+	s.must("vrouter.info", id)
+}
+
+// observeRouter counts only the VMs that run, and have the router's networks and no others.
+func (s sequenceServer) observeRouter(o *sequence.Object, e xmlElement) {
+	o.Set("template", sequence.Ref("Template", e.text("TEMPLATE/TEMPLATE_ID")))
+	for _, nic := range e.each("TEMPLATE/NIC") {
+		at := "nics[" + nic.text("NAME") + "]."
+		o.Set(at+"network", sequence.Ref("VirtualNetwork", nic.text("NETWORK_ID")))
+		o.Set(at+"ip", nic.text("VROUTER_IP"))
+		o.Set(at+"floating", nic.text("FLOATING_IP") == "YES")
+	}
+	sound := 0
+	for _, listed := range e.each("VMS/ID") {
+		id, _ := strconv.Atoi(listed.Text)
+		vm := s.listing("vm.info", id)
+		if vm.text("LCM_STATE") == "3" && vm.text("TEMPLATE/NIC/NETWORK_ID") == e.text("TEMPLATE/NIC/NETWORK_ID") {
+			sound++
+		}
+	}
+	o.Set("instances", sound)
 }
 
 var recipeRule = regexp.MustCompile(`^([#@])(\d+) (IMAGE|TEMPLATE)/\* CREATE #0$`)
@@ -179,6 +212,10 @@ func observe(kind string, e xmlElement) *sequence.Object {
 	o.Set("description", e.text(attributes+"DESCRIPTION"))
 	for _, key := range []string{"NOTE", "COLOUR", "PAIR/A", "PAIR/B", "BY_HAND"} {
 		o.Set("attributes["+key+"]", e.text(attributes+key))
+	}
+	for i, route := range e.each(attributes + "ROUTE") {
+		o.Set(fmt.Sprintf("vectors[ROUTE/%d/NET]", i+1), route.text("NET"))
+		o.Set(fmt.Sprintf("vectors[ROUTE/%d/VIA]", i+1), route.text("VIA"))
 	}
 	o.Set("owner", sequence.Ref("User", e.text("UID")))
 	o.Set("group", sequence.Ref("Group", e.text("GID")))
@@ -301,8 +338,14 @@ func (s sequenceServer) Meddle(dice sequence.Dice, o *sequence.Object) (what str
 	id, _ := strconv.Atoi(o.ID)
 	api := apiOfKind[o.Kind]
 	calls := [][]any{{api + ".update", id, dice.Choose("DESCRIPTION=meddled|NOTE=meddled|BY_HAND=yes|PAIR=[B=meddled]"), merge}}
+	if slices.Contains([]string{"vm", "vn", "image", "template", "vrouter"}, api) {
+		calls = append(calls, []any{api + ".lock", id, manage}, []any{api + ".rename", id, "meddled-" + o.ID})
+	}
 	if slices.Contains([]string{"vm", "vn", "image", "template"}, api) {
-		calls = append(calls, []any{api + ".lock", id, manage}, []any{api + ".chmod", id, 1, 1, 1, 1, 0, 0, -1, -1, -1}, []any{api + ".rename", id, "meddled-" + o.ID})
+		calls = append(calls, []any{api + ".chmod", id, 1, 1, 1, 1, 0, 0, -1, -1, -1})
+	}
+	if api == "vrouter" {
+		calls = append(calls, []any{"vrouter.instantiate", id, 1, -1, "by-hand", false, ""})
 	}
 	if api == "vm" {
 		power := []any{"vm.action", dice.Choose("poweroff|poweroff|suspend|undeploy"), id}

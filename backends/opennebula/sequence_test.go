@@ -35,6 +35,7 @@ func sequenceRecipes() []sequence.Recipe {
 	}
 	size := values{"cpu": "0.1|0.2", "vcpus": "1|2", "memory": "64MiB|128MiB|256MiB"}
 	vmEdits := owned.With(size).With(values{"powerState": "running|running|running|poweroff|poweroff|suspended|undeployed|stopped", "context[A|B]": "a|b"})
+	routes, routeEdits := values{"vectors[ROUTE/1/NET]": "a|b", "vectors[ROUTE/2/NET]": "c|d"}, values{"vectors[ROUTE/1/VIA|ROUTE/2/VIA]": "a|b|null"}
 	vmPlace := values{"host": "@host"}
 	vmParts := parts{
 		{Field: "nics", Keys: "fixed#", Always: values{"network": "@net", "ip": "192.0.2.1#"}, Held: true},
@@ -53,6 +54,14 @@ func sequenceRecipes() []sequence.Recipe {
 			Edits: owned.With(size), Parts: parts{
 				{Field: "disks", Keys: "0", Always: values{"image": "@image"}},
 				{Field: "nics", Keys: "0", Always: values{"network": "@net"}, Edits: values{"model": "virtio|e1000"}},
+			}},
+		{Name: "routed", Kind: "Template", Always: routes, Edits: routeEdits},
+		{Name: "routing", Kind: "VirtualMachine", Always: routes.With(values{"cpu": "0.1", "memory": "64MiB"}), Edits: routeEdits},
+		{Name: "appliance", Kind: "Template", Existing: []string{"appliance"}},
+		{Name: "router", Kind: "VirtualRouter", Weight: 2, Always: values{"template": "@appliance", "instances": "1|2"},
+			Edits: common.With(values{"owner": "@user", "group": "@group", "instances": "0|1|2|3"}), Parts: parts{
+				{Field: "nics", Keys: "fixed#", Always: values{"network": "@net", "ip": "192.0.2.1#", "floating": "true"}, Held: true},
+				{Field: "nics", Keys: "leased#", Always: values{"network": "@net", "floating": "true|false"}},
 			}},
 		{Name: "image", Kind: "Image", Existing: []string{"linux"}, Always: values{"datastore": "@store", "size": "64MiB"},
 			Edits: owned.With(values{"devicePrefix": "vd|sd"})},
@@ -80,7 +89,7 @@ func sequenceRecipes() []sequence.Recipe {
 		{Name: "user", Kind: "User", Always: values{"password": "{env: PASSWORD}"},
 			Edits: limited.With(values{"group": "@group", "groups[@group]": linked}), Parts: quotas},
 		{Name: "acl", Kind: "ACL", Always: values{"subject": "@+user|@+group", "resources": "image|template", "rights": "create"}},
-		{Name: "roles", Kind: "VMGroup", Edits: common, Parts: parts{
+		{Name: "roles", Kind: "VMGroup", Weight: 2, Edits: common, Parts: parts{
 			{Field: "roles", Keys: "web|db", Always: values{"policy": "affined"}, Edits: values{"policy": "none|anti-affined"}},
 		}},
 		{Name: "vdc", Kind: "VDC",

@@ -76,7 +76,7 @@ func template() *kind {
 				{Name: scheduleField, Type: spec.List, Fields: scheduleFields(), Normalize: normalizeAction, Doc: "What OpenNebula does to each VM later."},
 			},
 		},
-		pool: templatePool, owned: true, lockable: true, restrictedAs: "VM",
+		pool: templatePool, owned: true, lockable: true, restrictedAs: "VM", hasVectors: true,
 		bound: slices.Concat(capacityFields, bindings{randomConsolePassword(0)},
 			limitFields.changed(func(b *binding) { b.alsoAttribute, b.Flags = true, spec.Nullable })),
 		attributes: attributeMap{guest: guestKeysBut(harmlessAttributes)},

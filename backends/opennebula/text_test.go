@@ -151,6 +151,8 @@ func (c *cloud) makeEstate() (user objectID) {
 	c.call("template.chown", source, user, groupID)
 	c.make("template", `NAME="test-estate" CPU=1`)
 	c.make("vmgroup", `NAME="test-estate" ROLE=[NAME=a,POLICY=anti_affined] ROLE=[NAME=b] ANTI_AFFINED="a, b"`)
+	router := c.make("vrouter", `NAME="test-estate" KEEPALIVED_PASSWORD="canary-vrrp" NIC=[NETWORK="test-estate",FLOATING_IP=yes] NIC=[NETWORK="test-estate"]`)
+	c.call("vrouter.instantiate", router, 1, c.make("template", `NAME="test-appliance" VROUTER=YES CPU=1 MEMORY=64`), "", true, "")
 	c.letCreateVMs(groupID)
 	for _, place := range []bool{true, false} { // two of one name
 		vm := c.call("template.instantiate", source, "test-estate", true, "", false)

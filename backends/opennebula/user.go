@@ -77,7 +77,7 @@ var passwordDrivers = []string{coreDriver, "public", "ssh", "x509", "server_ciph
 
 func checkNewUser(want spec.Values) error {
 	if driver := want.Text("authDriver"); want["password"] == nil && slices.Contains(passwordDrivers, driver) {
-		return &spec.FieldError{Field: "password", Message: "is needed to create a user whose authDriver is " + driver}
+		return &spec.FieldError{Field: "password", Message: "it is needed to create a user whose authDriver is " + driver}
 	}
 	return checkNewAccount(want)
 }
@@ -119,7 +119,7 @@ func checkUser(p spec.Proposal) []spec.FieldError {
 	// This comes before oned's check, whose message would give a character of the password away.
 	if password := revealed(p.Want["password"]); p.Changes("password") && p.Want["password"] != nil {
 		if stored, err := storable(password); err != nil || stored == "" || strings.ContainsAny(password, " \t\r\n") {
-			f.add("password", "is empty, or holds a space or another character that OpenNebula does not allow")
+			f.add("password", "it is empty, or holds a space or another character that OpenNebula does not allow")
 		}
 	}
 	return f

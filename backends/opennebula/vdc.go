@@ -57,7 +57,7 @@ func vdc() *kind {
 func checkVDC(declared spec.Values) (spec.Values, error) {
 	for _, r := range vdcResources {
 		if declared.Bool(r.allField) && len(declared.List(r.field)) > 0 {
-			return nil, &spec.FieldError{Field: r.field, Message: "cannot be listed together with " + r.allField}
+			return nil, &spec.FieldError{Field: r.field, Message: "it cannot be listed together with " + r.allField}
 		}
 	}
 	return declared, nil

@@ -29,7 +29,7 @@ func virtualMachine() *kind {
 			Fields: append(slices.Concat(capacity, creationFields.fields()),
 				spec.Field{
 					Name: "template", Type: spec.Reference, Flags: spec.CreateOnly | spec.Weak, To: []string{"Template"},
-					Facts: []string{"lock", "restricted"},
+					Facts: []string{"lock", "restricted", "repeated"},
 					Doc:   "The template to start from. The other fields are laid over it.",
 				},
 				spec.Field{
@@ -67,7 +67,7 @@ func virtualMachine() *kind {
 			Check: checkVM, Warn: warnOfVM, Claims: vmClaims, Guest: vmGuest,
 			Unexported: unexportedOfVM,
 		},
-		pool: vmPool, template: "USER_TEMPLATE", owned: true, lockable: true, restrictedAs: "VM",
+		pool: vmPool, template: "USER_TEMPLATE", owned: true, lockable: true, restrictedAs: "VM", hasVectors: true,
 		attributes: attributeMap{
 			doc: "Its user attributes, by name; VECTOR/KEY is one key of a vector. Keys of OS, FEATURES, GRAPHICS, INPUT, VIDEO, " +
 				"RAW and CPU_MODEL are its configuration, which applies from the next boot.",
@@ -100,7 +100,7 @@ func virtualMachine() *kind {
 func checkPlacement(declared spec.Values) (spec.Values, error) {
 	switch {
 	case declared["systemDatastore"] != nil && declared["host"] == nil:
-		return nil, &spec.FieldError{Field: "systemDatastore", Message: "needs host; to guide the scheduler, set the attribute SCHED_DS_REQUIREMENTS"}
+		return nil, &spec.FieldError{Field: "systemDatastore", Message: "it needs host; to guide the scheduler, set the attribute SCHED_DS_REQUIREMENTS"}
 	case declared["host"] != nil && declared.Text("powerState") == hold:
 		return nil, &spec.FieldError{Field: "host", Message: "a VM on hold has no host; to guide the scheduler, set the attribute SCHED_REQUIREMENTS"}
 	}
@@ -110,7 +110,7 @@ func checkPlacement(declared spec.Values) (spec.Values, error) {
 func checkNewVM(want spec.Values) error {
 	for _, field := range []string{"cpu", "memory"} {
 		if want["template"] == nil && want[field] == nil {
-			return &spec.FieldError{Field: field, Message: "is needed to create a VM without a template"}
+			return &spec.FieldError{Field: field, Message: "it is needed to create a VM without a template"}
 		}
 	}
 	return nil
@@ -141,11 +141,18 @@ func readVM(c *conn, element *node, object *backends.Object) {
 	maps.DeleteFunc(attributes, func(key string, _ any) bool { return configurationKeys.MatchString(key) })
 	maps.Copy(attributes, new(attributeMap).read(configurationOf(hardware)))
 
+	for _, name := range new(attributeMap).repeated(hardware) {
+		if configurationKeys.MatchString(name) {
+			values["repeated"] = trim(values.Text("repeated") + " " + name)
+			maps.Copy(values.Record(vectorsField), new(attributeMap).readVectors(newDocument(hardware.all(name)...)))
+		}
+	}
+
 	if last := lastPlacement(element); last != nil {
 		values["systemDatastore"] = spec.Ref{Kind: "Datastore", ID: last.get("DS_ID")}
-		if !slices.Contains([]string{undeployed, stopped, hold}, values.Text("powerState")) {
-			values["host"] = spec.Ref{Kind: "Host", ID: last.get("HID")}
-		}
+	}
+	for _, id := range hostOf(element) {
+		values["host"] = spec.Ref{Kind: "Host", ID: id}
 	}
 	if values["powerState"] == failed {
 		object.Failure = "it has failed: " + vmError(element)
@@ -158,7 +165,7 @@ func readVM(c *conn, element *node, object *backends.Object) {
 }
 
 func lookUpVM(r *reading, element *node, object *backends.Object) error {
-	return cmp.Or(markVolumes(r, element, object), noteVersion(r, object))
+	return cmp.Or(markVolumes(r, element, object), noteVersion(r, object), leaveReferencesToRouter(r, element, object))
 }
 
 // lastPlacement returns nil for a VM that has never been on a host.
@@ -167,6 +174,14 @@ func lastPlacement(vm *node) *node {
 		return history[len(history)-1]
 	}
 	return nil
+}
+
+// hostOf returns the ID of the host that a VM is on, or nothing.
+func hostOf(vm *node) []string {
+	if slices.Contains([]string{undeployed, stopped, hold}, powerState(vm)) {
+		return nil
+	}
+	return lastPlacement(vm).texts("HID")
 }
 
 // chosenHardware are the settings that somebody has chosen if they are there, and that an export does not hold.
@@ -183,7 +198,7 @@ func undeclarableHardware(vm *node) (names []string) {
 		}
 	}
 	for _, name := range new(attributeMap).undeclarable(hardware) {
-		if configurationKeys.MatchString(name) {
+		if configurationKeys.MatchString(name) && singleVectors.MatchString(name) {
 			names = append(names, name)
 		}
 	}

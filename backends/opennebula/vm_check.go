@@ -27,7 +27,7 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		c.checkGivingUp()
 	}
 	if p.Changes("memory") && p.Want["memory"] == spec.Bytes(0) {
-		c.add("memory", "must be more than 0")
+		c.add("memory", "it must be more than 0")
 	}
 	for _, disk := range c.added("disks") {
 		c.checkDisk(disk)
@@ -36,6 +36,11 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 		c.checkNIC("nics", nic)
 	}
 	c.checkConfiguration()
+	for _, name := range vectorNames(changedKeys(p, vectorsField)) {
+		if p.Live != nil && configurationKeys.MatchString(name) {
+			c.add(vectorsField, "OpenNebula cannot change several %s once the VM exists: use --replace", name)
+		}
+	}
 	c.checkRole()
 	c.checkHardware()
 	return append(c.findings, checkContext(p, c.template)...)
@@ -69,7 +74,7 @@ func (c *vmChecker) checkNew() {
 	}
 	for _, field := range []string{"cpu", "memory"} {
 		if c.Want[field] == nil && c.template[field] == nil && (field != "cpu" || !c.isPinned()) {
-			c.add(field, "is needed, since the template has none")
+			c.add(field, "it is needed, since the template has none")
 		}
 	}
 }
@@ -78,10 +83,10 @@ func isPinned(policy string) bool { return policy != "" && !strings.EqualFold(po
 
 func (c *vmChecker) checkResize() {
 	if step := c.Live.Int("vcpusPerCore"); c.Changes("vcpus") && step > 0 && c.Want.Int("vcpus")%step != 0 {
-		c.add("vcpus", "must be a multiple of %d, the sockets times the threads of the VM's TOPOLOGY", step)
+		c.add("vcpus", "it must be a multiple of %d, the sockets times the threads of the VM's TOPOLOGY", step)
 	}
 	if c.Live.Bool("pinned") && (c.Changes("cpu") || c.Changes("vcpus")) && c.Stated.Has("cpu") && c.Want.Decimal("cpu") != float64(c.Want.Int("vcpus")) {
-		c.add("cpu", "must equal vcpus in a VM whose CPUs are pinned")
+		c.add("cpu", "it must equal vcpus in a VM whose CPUs are pinned")
 	}
 }
 
@@ -187,9 +192,9 @@ func (c *vmChecker) checkNIC(field string, nic spec.Values) {
 		c.add(field, "%s: %s is in no address range of its network", name, ip)
 	default:
 		// Holds are taken as the plan leaves them.
-		taken := func(l lease) bool { return l.offset == offset && l.vm == "" && !l.held }
+		taken := func(l lease) bool { return l.offset == offset && l.vm == "" && !l.held && !l.routed }
 		if slices.Contains(network.Texts(heldField), ip) || slices.ContainsFunc(leasesOf(network, addresses), taken) {
-			c.add(field, "%s: %s is on hold, reserved or a virtual router's", name, ip)
+			c.add(field, "%s: %s is on hold or reserved", name, ip)
 		}
 	}
 }

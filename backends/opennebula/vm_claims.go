@@ -14,16 +14,24 @@ var vmClaims = []spec.Claim{
 	addressClaim("nics.ip"), addressClaim("aliases.ip"),
 	{Name: "IPv6 address", Field: "nics.attributes", Within: []string{"network"}, Removable: true, Idle: poweredOff, Held: heldAddress("IP6")},
 	{Name: "MAC address", Field: "nics.attributes", Within: []string{"network"}, Removable: true, Idle: poweredOff, Held: heldAddress("MAC")},
-	{
-		Name: "persistent image", Field: "disks.image", Removable: true, Idle: poweredOff,
+	imageClaim("disks.image"),
+}
+
+func imageClaim(field string) spec.Claim {
+	return spec.Claim{
+		Name: "persistent image", Field: field, Removable: true, Idle: poweredOff,
 		Held: func(disk spec.Values, read func(spec.Ref) spec.Values) []any {
-			image := read(disk.Ref("image"))
-			if !image.Bool("persistent") || strings.EqualFold(image.Record("attributes").Text("PERSISTENT_TYPE"), "SHAREABLE") {
+			if !isExclusive(read(disk.Ref("image"))) {
 				return nil
 			}
 			return []any{disk["image"]}
 		},
-	},
+	}
+}
+
+// isExclusive tells an image that one VM at a time can have.
+func isExclusive(image spec.Values) bool {
+	return image.Bool("persistent") && !strings.EqualFold(image.Record("attributes").Text("PERSISTENT_TYPE"), "SHAREABLE")
 }
 
 func addressClaim(field string) spec.Claim {

@@ -83,6 +83,7 @@ func (vm *newVM) prepare(ctx context.Context, call backends.Call) (err error) {
 		p.replace(numaNode.name, numaNode.writeAll(values.Records("numaNodes")))
 	}
 	overlayActions(p, call)
+	patchVectors(p, nil, values)
 	err = errors.Join(
 		vm.kind.attributes.write(p, values), vmContext.write(p, values), creationFields.patch(p, values), patchSections(p, values),
 		overlayDevices(p, vmDisk, call, "disks"), overlayDevices(p, vmNIC, call, "nics"), overlayDevices(p, vmPCI, call, "pciDevices"),

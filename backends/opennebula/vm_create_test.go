@@ -190,14 +190,14 @@ func TestAnExportMakesItsObjectsAgain(t *testing.T) {
 		made := map[string]objectID{
 			"datastore": store, "vn": network,
 			"image":    c.make("image", `NAME="test-image" TYPE=DATABLOCK SIZE=8 DEV_PREFIX=vd`, store, true),
-			"template": c.make("template", `NAME="test-template" `+console+`INPUT=[TYPE=mouse] INPUT=[TYPE=tablet]`),
+			"template": c.make("template", `NAME="test-template" `+console+`INPUT=[TYPE=mouse] INPUT=[TYPE=tablet] WORD=a WORD=b`),
 			"vm":       c.make("vm", `NAME="test-vm" CPU=1 MEMORY=64 `+console+`NIC=[NETWORK_ID=`+string(network)+`]`, true),
 		}
 		cli := clitest.New(t, c.env)
 		exported := cli.Run("export", "--backend", "opennebula", "--no-ids", "--inventory", "test",
 			"Datastore/test-ceph", "VirtualNetwork/test-net", "Image/test-image", "Template/test-template", "VirtualMachine/test-vm")
-		if !strings.Contains(exported.Stderr, "INPUT") {
-			t.Errorf("the export does not say that it left out INPUT:\n%s", exported.Stderr)
+		if !strings.Contains(exported.Stderr, "WORD") {
+			t.Errorf("the export does not say that it left out WORD:\n%s", exported.Stderr)
 		}
 		for _, api := range []string{"vm", "template", "image", "vn", "datastore"} {
 			if err := c.handle(api, made[api]).remove(t.Context(), nil); err != nil {
@@ -209,6 +209,7 @@ func TestAnExportMakesItsObjectsAgain(t *testing.T) {
 		c.expect("datastore", c.id("datastore", "test-ceph"), "TEMPLATE/SAFE_DIRS", "/srv")
 		c.expect("image", c.id("image", "test-image"), "TEMPLATE/DEV_PREFIX", "vd")
 		c.expect("template", c.id("template", "test-template"), "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "YES")
+		c.expect("template", c.id("template", "test-template"), "TEMPLATE/INPUT/TYPE", "mouse,tablet")
 		c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "YES")
 		c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/NIC/NAME", "NIC0")
 	})

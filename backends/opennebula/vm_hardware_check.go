@@ -27,24 +27,24 @@ func (c *vmChecker) checkTopology() {
 	case all.Int("maxVcpus") > 0 && len(topology)+len(nodes) > 0:
 		c.add("maxVcpus", "OpenNebula does not allow it in a VM with a topology")
 	case all.Int("maxVcpus") > 0 && vcpus > all.Int("maxVcpus"):
-		c.add("vcpus", "must not be more than maxVcpus, %d", all.Int("maxVcpus"))
+		c.add("vcpus", "it must not be more than maxVcpus, %d", all.Int("maxVcpus"))
 	case product != 0 && product != vcpus:
-		c.add("vcpus", "must be %d, the sockets times the cores times the threads of its topology", product)
+		c.add("vcpus", "it must be %d, the sockets times the cores times the threads of its topology", product)
 	case !pinned && product == 0 && sockets+cores+threads > 0:
-		c.add(field, "needs sockets, cores and threads together, unless it is pinned")
+		c.add(field, "it needs sockets, cores and threads together, unless it is pinned")
 	case !pinned && len(c.Want.List("numaNodes")) > 0:
 		c.add("numaNodes", "OpenNebula would drop them, since the topology has no pinPolicy")
 	case !pinned:
 	case topology["nodeAffinity"] != nil:
 		c.add(field, "a pinned VM has no nodeAffinity")
 	case c.Want["cpu"] != nil && c.Want.Decimal("cpu") != float64(vcpus):
-		c.add("cpu", "must equal vcpus in a VM whose CPUs are pinned")
+		c.add("cpu", "it must equal vcpus in a VM whose CPUs are pinned")
 	case cores > 0 && threads == 0 && (vcpus%(sockets*cores) != 0 || !isPowerOfTwo(vcpus/(sockets*cores))):
-		c.add("vcpus", "must be the sockets times the cores times a power of 2")
+		c.add("vcpus", "it must be the sockets times the cores times a power of 2")
 	case len(nodes) == 0 && (vcpus%sockets != 0 || int64(all.Size("memory")/spec.MiB)%sockets != 0):
 		c.add(field, "vcpus and memory must divide evenly among the %d sockets", sockets)
 	case len(nodes) > 0 && (nodeCPUs != vcpus || nodeMemory != all.Size("memory")):
-		c.add("numaNodes", "must add up to the VM's vcpus and memory")
+		c.add("numaNodes", "it must add up to the VM's vcpus and memory")
 	}
 }
 
@@ -57,7 +57,7 @@ func (c *vmChecker) isPinned() bool {
 
 func (c *vmChecker) checkHardware() {
 	if most := c.Live.Int("maxVcpus"); most > 0 && c.Changes("vcpus") && c.Want.Int("vcpus") > most {
-		c.add("vcpus", "must not be more than the VM's maxVcpus, %d, or it would not boot: use --replace", most)
+		c.add("vcpus", "it must not be more than the VM's maxVcpus, %d, or it would not boot: use --replace", most)
 	}
 	nics := slices.Concat(c.Want.Records("nics"), c.added("nics"))
 	for _, alias := range c.added("aliases") {

@@ -17,9 +17,15 @@ func inherited(want spec.Values, read func(spec.Ref) spec.Values) spec.Values {
 	}
 	template := read(want.Ref("template"))
 	// The other attributes go after the create, since the context's variables may need them.
-	configuration := maps.Clone(template.Record("attributes"))
-	maps.DeleteFunc(configuration, func(key string, _ any) bool { return !configurationKeys.MatchString(key) })
-	parts := spec.Values{"context": template.Record("context"), "attributes": configuration}
+	parts, replaced := spec.Values{"context": template.Record("context")}, vectorNames(slices.Collect(maps.Keys(want.Record(vectorsField))))
+	for _, field := range []string{"attributes", vectorsField} {
+		configuration := maps.Clone(template.Record(field))
+		maps.DeleteFunc(configuration, func(key string, _ any) bool {
+			vector, _, _ := strings.Cut(key, "/")
+			return !configurationKeys.MatchString(key) || slices.Contains(replaced, vector)
+		})
+		parts[field] = configuration
+	}
 	for field, device := range map[string]vectorType{"disks": vmDisk, "nics": vmNIC, "pciDevices": vmPCI} {
 		for i, values := range template.Records(field) {
 			if values.Record("attributes")["TYPE"] == "NIC" {

@@ -70,7 +70,7 @@ func (c *vmChecker) checkRole() {
 		c.add(field, "OpenNebula 6 cannot change the group or role of a VM that exists: use --replace")
 	case len(want) == 0, want["group"] == nil && c.template.Record("attributes")["VMGROUP/VMGROUP_NAME"] != nil:
 	case want["group"] == nil || want["role"] == nil, c.Live != nil && len(c.Stated.Record(field)) < 2:
-		c.add(field, "needs both group and role")
+		c.add(field, "it needs both group and role")
 	case group == nil:
 	case role == nil:
 		c.add(field, "the group has no role %s", want.Text("role"))

@@ -169,7 +169,7 @@ func unfilled(text string, objects ...spec.Values) string {
 		name, _, takesKey := strings.Cut(strings.ToUpper(variable[1:]), "[")
 		has := func(object spec.Values) bool {
 			if takesKey {
-				return hasWord(object.Text("repeated"), name) || slices.ContainsFunc(slices.Collect(maps.Keys(object.Record("attributes"))),
+				return hasWord(object.Text("repeated"), name) || len(keysOfVector(object.Record(vectorsField), name)) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(object.Record("attributes"))),
 					func(key string) bool { return strings.HasPrefix(key, name+"/") })
 			}
 			attributes := object.Record("attributes")

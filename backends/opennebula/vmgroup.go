@@ -143,7 +143,7 @@ func checkVMGroup(p spec.Proposal) []spec.FieldError {
 	if slices.ContainsFunc(p.Live.Records("roles"), func(role spec.Values) bool { return role["vms"] != nil }) {
 		for _, field := range []string{"description", "attributes", "rules"} {
 			if p.Changes(field) {
-				f.add(field, "cannot change while the group has VMs: move them to another group, and apply first")
+				f.add(field, "it cannot change while the group has VMs: move them to another group, and apply first")
 			}
 		}
 	}

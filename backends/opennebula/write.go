@@ -66,6 +66,7 @@ func native(call backends.Call) *node {
 // document returns the attributes that a create or update sets.
 func (k *kind) document(call backends.Call) (*patch, error) {
 	p := newPatch(native(call).first(k.template))
+	patchVectors(p, p.live, call.Values)
 	errs := []error{k.attributes.write(p, call.Values), k.bound.patch(p, call.Values)}
 	if k.patch != nil {
 		errs = append(errs, k.patch(p, call))
@@ -185,7 +186,7 @@ func (h handle) update(ctx context.Context, call backends.Call) error {
 			return err
 		}
 	}
-	if call.Values.Has("permissions") {
+	if call.Values.Has("permissions") && !h.kind.setsPermissions {
 		return h.chmod(ctx, call.Values.Text("permissions"))
 	}
 	return nil

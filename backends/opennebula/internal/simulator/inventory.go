@@ -23,6 +23,7 @@ type inventory struct {
 	templates  *pool[*vmTemplate]
 	images     *pool[*image]
 	vms        *pool[*vm]
+	routers    *pool[*router]
 	vmGroups   *pool[*vmGroup]
 	users      *pool[*user]
 	groups     *pool[*group]
@@ -81,6 +82,7 @@ func newInventory(options Options) *inventory {
 	inv.installTemplates()
 	inv.installVMGroups()
 	inv.installHardware()
+	inv.installRouters()
 	inv.installRecords()
 	inv.settle()
 	return inv

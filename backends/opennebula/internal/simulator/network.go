@@ -322,7 +322,7 @@ func (inv *inventory) renderNetwork(d *document, n *network) {
 	d.fields(inv.on7("TEMPLATE_ID", "")...)
 	d.fields("VN_MAD", n.driver, "PHYDEV", n.device, "VLAN_ID", n.vlan.id, "OUTER_VLAN_ID", n.outerVLAN.id,
 		"VLAN_ID_AUTOMATIC", n.vlan.automatic, "OUTER_VLAN_ID_AUTOMATIC", n.outerVLAN.automatic,
-		"USED_LEASES", n.usedLeases(), "VROUTERS", "")
+		"USED_LEASES", n.usedLeases(), "VROUTERS", inv.routersOn(n))
 	n.rollout.render(d, n.vms())
 	d.template("TEMPLATE", n.tpl)
 	d.element("AR_POOL", func() {

@@ -1,10 +1,5 @@
 package simulator
 
-import (
-	"cmp"
-	"strconv"
-)
-
 // record is an object of a kind that matters here only for whose it is and what it names.
 type record struct {
 	object
@@ -26,18 +21,6 @@ func (inv *inventory) installRecords() {
 	inv.reader("documentpool.info", "iiii", func(c *call) (any, error) {
 		return documents.list(c, false, func(r *record) bool { return r.documentType == c.number(3) })
 	})
-
-	routers := inv.installRecord(kind{api: "vrouter", tag: "VROUTER", noun: "virtual router", aclName: "VROUTER", filtered: true}, "t")
-	routers.method("instantiate", "iinbt", manage, inv.instantiateRouter)
-	routers.destroy = func(_ *call, router *record) error {
-		for _, v := range inv.vms.sorted() {
-			if v.hardware.get("VROUTER_ID") == strconv.Itoa(router.id) && v.state != vmDone {
-				inv.enter(v, vmDone)
-			}
-		}
-		routers.remove(router)
-		return nil
-	}
 }
 
 func (inv *inventory) installRecord(k kind, allocateSignature string) *pool[*record] {
@@ -60,19 +43,4 @@ func (inv *inventory) installRecord(k kind, allocateSignature string) *pool[*rec
 		return p.add(&record{o, c.number(1)}), nil
 	})
 	return p
-}
-
-// instantiateRouter makes one VM, however many are asked for.
-func (inv *inventory) instantiateRouter(c *call, router *record) error {
-	t, err := inv.templates.open(c, c.number(2), use)
-	if err != nil {
-		return err
-	}
-	tpl := t.tpl.merged(template{"NIC": router.tpl["NIC"]})
-	tpl.setAll(vector{"NAME": cmp.Or(c.text(3), "vr-"+router.name), "TEMPLATE_ID": strconv.Itoa(t.id), "VROUTER_ID": strconv.Itoa(router.id)})
-	if _, err := inv.createVM(c, tpl, c.flag(4), inv.vms.notAllocated); err != nil {
-		return err
-	}
-	router.tpl.set("TEMPLATE_ID", strconv.Itoa(t.id))
-	return nil
 }

@@ -26,7 +26,7 @@ type addressRange struct {
 }
 
 type lease struct {
-	holder string // VM or VNET
+	holder string // VM, VNET or VROUTER
 	id     int
 }
 
@@ -303,7 +303,7 @@ func (r *addressRange) allocated(offsets []int) string {
 	var text strings.Builder
 	for _, offset := range offsets {
 		l := r.leases[offset]
-		fmt.Fprintf(&text, " %d %d", offset, choose[int64](l.holder == "VM", 1<<36, 1<<38)|int64(uint32(l.id)))
+		fmt.Fprintf(&text, " %d %d", offset, map[string]int64{"VM": 1 << 36, "VNET": 1 << 38, "VROUTER": 1 << 50}[l.holder]|int64(uint32(l.id)))
 	}
 	return text.String()
 }

@@ -52,7 +52,7 @@ type recordedCall struct {
 
 func TestReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/recordings/*.jsonl.gz")
-	if err != nil || len(files) != 29 {
+	if err != nil || len(files) != 30 {
 		t.Fatalf("found %d recordings: %v", len(files), err)
 	}
 	for _, file := range files {

@@ -37,7 +37,7 @@ var (
 	}
 	// vmSections are the vectors that move from a new VM's attributes to its TEMPLATE.
 	vmSections = []string{"DISK", "NIC", "NIC_ALIAS", "NIC_DEFAULT", "CONTEXT", "OS", "FEATURES", "INPUT", "GRAPHICS", "VIDEO", "RAW", "CPU_MODEL", "TOPOLOGY", "NUMA_NODE"}
-	vmSettings = []string{"TEMPLATE_ID", "VROUTER_ID", "EMULATOR", "MEMORY_MAX", "VCPU_MAX", "MEMORY_RESIZE_MODE", "MEMORY_SLOTS", "CPU_COST", "MEMORY_COST", "DISK_COST"}
+	vmSettings = []string{"TEMPLATE_ID", "VROUTER_ID", "VROUTER_KEEPALIVED_ID", "VROUTER_KEEPALIVED_PASSWORD", "EMULATOR", "MEMORY_MAX", "VCPU_MAX", "MEMORY_RESIZE_MODE", "MEMORY_SLOTS", "CPU_COST", "MEMORY_COST", "DISK_COST"}
 )
 
 func (s vmState) String() string {
@@ -99,8 +99,8 @@ func (inv *inventory) installVMs() {
 	p.method("deploy", "i?bit", administer, inv.deployAsked)
 	p.method("resize", "t?b", manage, inv.resize)
 	p.method("updateconf", "t?m", manage, inv.updateConfiguration)
-	p.method("attachnic", "t", manage, inv.attachNIC)
-	p.method("detachnic", "i", manage, inv.detachNIC)
+	p.method("attachnic", "t", manage, unlessRouted(func(c *call, v *vm) error { return inv.attachNIC(c, v, c.text(1)) }))
+	p.method("detachnic", "i", manage, unlessRouted(inv.detachNIC))
 	p.method("attachsg", "ii", manage, inv.changeSecgroup(true))
 	p.method("detachsg", "ii", manage, inv.changeSecgroup(false))
 	p.method("attach", "t", manage, inv.attachDisk)
@@ -302,5 +302,8 @@ func (inv *inventory) enter(v *vm, state vmState) {
 	if state == vmDone {
 		v.ended = time.Now().Unix()
 		inv.releaseDevices(v)
+		for _, r := range inv.routers.items {
+			delete(r.vms, v.id)
+		}
 	}
 }

@@ -39,6 +39,7 @@ func (inv *inventory) createContext(v *vm) error {
 	for _, img := range files {
 		context["FILES_DS"] += img.source + ":'" + img.name + "' "
 	}
+	context.inherit(v.hardware.get, "VROUTER_ID", "VROUTER_KEEPALIVED_ID", "VROUTER_KEEPALIVED_PASSWORD")
 	inv.describeNetworks(v, context)
 	return nil
 }
@@ -111,7 +112,7 @@ func (inv *inventory) describeNetworks(v *vm, context vector) {
 		}
 		r, _ := n.findRange(number(nic["AR_ID"]))
 		for key, source := range networkContext {
-			context["ETH"+nic["NIC_ID"]+"_"+key] = cmp.Or(nic[source], choose(key == "IP6", nic["IP6"], ""), n.attribute(r, source))
+			context["ETH"+nic["NIC_ID"]+"_"+key] = cmp.Or(nic[source], choose(key == "IP6", nic["IP6"], ""), choose(key == "IP", "", n.attribute(r, source)))
 		}
 	}
 }

@@ -181,18 +181,13 @@ func (inv *inventory) connect(c *call, v *vm, nic vector) error {
 		return err
 	}
 	var r *addressRange
-	var offset int
-	switch asked := slices.DeleteFunc([]string{nic["IP"], nic["IP6"], nic["MAC"]}, func(text string) bool { return text == "" }); {
-	case n.state != networkReady, len(asked) > 1:
-	case len(asked) == 1:
-		r, offset = n.leaseAddress(nic, lease{"VM", v.id})
-	default:
-		r, offset = n.leaseAny(lease{"VM", v.id}, !inv.Version610)
+	if isYes(nic["FLOATING_IP"]) && isYes(nic["FLOATING_ONLY"]) {
+		r, _ = n.findRange(number(nic["AR_ID"]))
+		hex := randomHex()
+		nic["MAC"] = strings.Join([]string{"02:00", hex[:2], hex[2:4], hex[4:6], hex[6:8]}, ":")
+	} else if r, err = inv.lease(n, nic, lease{"VM", v.id}); err != nil {
+		return err
 	}
-	if r == nil {
-		return invalid("Cannot get IP/MAC lease from virtual network %d.", n.id)
-	}
-	maps.Copy(nic, r.addresses(offset))
 	nic.inherit(func(key string) string { return cmp.Or(nic[key], n.attribute(r, key)) }, inheritedByNICs...)
 	link := vector{
 		"NETWORK": n.name, "NETWORK_ID": strconv.Itoa(n.id), "AR_ID": strconv.Itoa(r.id), "CLUSTER_ID": n.clusters.String(),
@@ -202,6 +197,23 @@ func (inv *inventory) connect(c *call, v *vm, nic vector) error {
 	}
 	nic.inherit(link.get, slices.Collect(maps.Keys(link))...)
 	return nil
+}
+
+// lease gives a NIC the addresses that it asks for, or any.
+func (inv *inventory) lease(n *network, nic vector, holder lease) (r *addressRange, err error) {
+	var offset int
+	switch asked := slices.DeleteFunc([]string{nic["IP"], nic["IP6"], nic["MAC"]}, func(text string) bool { return text == "" }); {
+	case n.state != networkReady, len(asked) > 1:
+	case len(asked) == 1:
+		r, offset = n.leaseAddress(nic, holder)
+	default:
+		r, offset = n.leaseAny(holder, !inv.Version610)
+	}
+	if r == nil {
+		return nil, invalid("Cannot get IP/MAC lease from virtual network %d.", n.id)
+	}
+	maps.Copy(nic, r.addresses(offset))
+	return r, nil
 }
 
 // applySecgroups joins a VM to the groups that its NICs name, and copies their rules into it.
@@ -264,8 +276,8 @@ func (inv *inventory) unplug(v *vm, key string, device vector) {
 }
 
 // plug adds a DISK or NIC to a VM that is on a host.
-func (inv *inventory) plug(c *call, v *vm, key string) (vector, error) {
-	device, err := inv.parseVector(c.text(1), key)
+func (inv *inventory) plug(c *call, v *vm, key, text string) (vector, error) {
+	device, err := inv.parseVector(text, key)
 	if err = cmp.Or(err, inv.vms.checkRestricted(c.user, template{key: {{fields: device}}})); err != nil {
 		return nil, err
 	}
@@ -299,12 +311,12 @@ func (inv *inventory) unplugged(v *vm, key string, device vector) func() {
 	}
 }
 
-func (inv *inventory) attachNIC(c *call, v *vm) error {
+func (inv *inventory) attachNIC(c *call, v *vm, text string) error {
 	if !v.in(vmRunning, vmPoweredOff) {
 		return refuse("Could not add a new NIC to VM %d, wrong state %s.", v.id, v.state)
 	}
-	key := choose(strings.Contains(c.text(1), "NIC_ALIAS"), "NIC_ALIAS", "NIC")
-	nic, err := inv.plug(c, v, key)
+	key := choose(strings.Contains(text, "NIC_ALIAS"), "NIC_ALIAS", "NIC")
+	nic, err := inv.plug(c, v, key, text)
 	if err != nil {
 		return err
 	}
@@ -366,7 +378,7 @@ func (inv *inventory) attachDisk(c *call, v *vm) error {
 	if !v.in(vmRunning, vmPoweredOff) {
 		return refuse("Could not attach a new disk to VM %d, wrong state %s.", v.id, v.state)
 	}
-	disk, err := inv.plug(c, v, "DISK")
+	disk, err := inv.plug(c, v, "DISK", c.text(1))
 	if err != nil {
 		return err
 	}

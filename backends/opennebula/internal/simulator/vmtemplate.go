@@ -71,14 +71,22 @@ func (inv *inventory) instantiate(c *call, t *vmTemplate) (any, error) {
 	if c.flag(4) {
 		return nil, refuse("The simulator does not instantiate to persistent.")
 	}
-	extra, err := inv.parse(c.text(3))
+	if isYes(t.tpl.get("VROUTER")) {
+		return nil, refuse("A virtual router's template makes no other VMs.")
+	}
+	return inv.makeVM(c, t, c.text(1), c.flag(2), c.text(3), nil)
+}
+
+// makeVM lays the caller's text over a template, and then oned's own attributes, which are not checked.
+func (inv *inventory) makeVM(c *call, t *vmTemplate, name string, hold bool, text string, own template) (any, error) {
+	extra, err := inv.parse(text)
 	if err != nil {
 		return nil, err
 	}
 	if err := inv.vms.checkRestrictedKept(c.user, t.tpl, extra); err != nil {
 		return nil, err
 	}
-	tpl := t.tpl.merged(extra)
+	tpl := t.tpl.merged(extra).merged(own)
 	if c, err = inv.actingAs(c, tpl); err != nil {
 		return nil, err
 	}
@@ -86,12 +94,12 @@ func (inv *inventory) instantiate(c *call, t *vmTemplate) (any, error) {
 		return nil, err
 	}
 	// It takes no right to create VMs, but laying anything over the template counts as creating one.
-	if err := inv.templates.mayCreate(c.user); err != nil && c.text(3) != "" {
+	if err := inv.templates.mayCreate(c.user); err != nil && text != "" {
 		return nil, err
 	}
 	tpl.set("TEMPLATE_ID", strconv.Itoa(t.id))
-	tpl.set("NAME", cmp.Or(c.text(1), extra.get("NAME"), fmt.Sprintf("%s-%d", t.name, inv.vms.nextID)))
-	return inv.createVM(c, tpl, c.flag(2), func(cause error) error {
+	tpl.set("NAME", cmp.Or(name, extra.get("NAME"), fmt.Sprintf("%s-%d", t.name, inv.vms.nextID)))
+	return inv.createVM(c, tpl, hold, func(cause error) error {
 		return fail(codeAllocate, "Error allocating a new %s. %s", inv.templates.noun, cause)
 	})
 }
