@@ -120,9 +120,9 @@ func refusals() map[string]string {
 		doc("Datastore", "test-system", "diskType: ISCSI"):                          "must be one of",
 		doc("Datastore", "test-images", "attributes: {NFS_AUTO_HOST: nas}"):         "while the datastore holds images",
 
-		network("test-new", "driver: dummy"):                                                                          "bridge: is needed",
-		network("test-new", "driver: 802.1Q, vlanId: 7"):                                                              "physicalDevice: is needed",
-		network("test-new", "driver: vxlan, physicalDevice: eth1"):                                                    "vlanId: is needed",
+		network("test-new", "driver: dummy"):                                                                          "bridge: it is needed",
+		network("test-new", "driver: 802.1Q, vlanId: 7"):                                                              "physicalDevice: it is needed",
+		network("test-new", "driver: vxlan, physicalDevice: eth1"):                                                    "vlanId: it is needed",
 		network("test-new", "driver: ovswitch_vxlan"):                                                                 "OUTER_VLAN_ID is needed",
 		network("test-bare", "vlanId: 7"):                                                                             "has chosen this network's VLAN ID",
 		network("test-net", "addressRanges: [{ip: 192.0.2.10, size: 15}]"):                                            "would lose an address that is on hold",
