@@ -3,6 +3,7 @@ package openstack
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -149,34 +150,28 @@ func routedPort(w *writer, serverID string) (string, error) {
 		return "", fmt.Errorf("the server %s has no NIC that the floating IP could lead to", target.text("name"))
 	}
 	if len(candidates) > 1 {
-		routed, err := routedSubnets(r, w.ref("network"))
-		if err != nil {
-			return "", err
-		}
-		if i := slices.IndexFunc(candidates, func(port record) bool { return routed[firstAddress(port).text("subnet_id")] }); i >= 0 {
-			return candidates[i].id(), nil
+		for _, port := range candidates {
+			if routed, err := isRouted(r, firstAddress(port).text("subnet_id"), w.ref("network")); routed || err != nil {
+				return port.id(), err
+			}
 		}
 	}
 	return candidates[0].id(), nil
 }
 
-// routedSubnets returns the subnets that the project's routers join to an external network.
-func routedSubnets(r *reader, external string) (map[string]bool, error) {
-	all, err := r.own(routers)
-	routed := map[string]bool{}
-	for _, found := range all {
-		if found.record("external_gateway_info").text("network_id") != external {
-			continue
-		}
-		interfaces, err := r.where(ports, "device_id", found.id())
-		if err != nil {
-			return nil, err
-		}
-		for _, port := range interfaces {
-			routed[firstAddress(port).text("subnet_id")] = true
+// isRouted reports whether one of the project's routers joins a subnet to an external network.
+func isRouted(r *reader, subnetID, external string) (bool, error) {
+	if subnetID == "" {
+		return false, nil
+	}
+	interfaces, err := r.listed(ports, url.Values{"project_id": {r.Project}, "fixed_ips": {"subnet_id=" + subnetID}, "device_owner": interfaceOwners})
+	for _, port := range interfaces {
+		found, err := r.one(routers, port.text("device_id"))
+		if routed := found.record("external_gateway_info").text("network_id") == external; routed || err != nil {
+			return routed, err
 		}
 	}
-	return routed, err
+	return false, err
 }
 
 func addressesOf(port record) []string {

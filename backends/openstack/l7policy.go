@@ -2,9 +2,9 @@ package openstack
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
-	"reflect"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -131,11 +131,7 @@ func containRedirects(r *reader, object *backends.Object) error {
 		return nil
 	}
 	policies, err := r.where(l7Policies, "redirect_pool_id", object.ID)
-	for _, policy := range policies {
-		if user := (spec.Ref{Kind: "Listener", ID: policy.text("listener_id")}); !slices.Contains(object.Contents, user) {
-			object.Contents = append(object.Contents, user)
-		}
-	}
+	object.Contents = append(object.Contents, refs("Listener", distinctTexts(policies, "listener_id"))...)
 	return err
 }
 
@@ -160,10 +156,10 @@ func policyBody(policy spec.Values) (body record, rules []record) {
 	return body, rules
 }
 
-func samePolicy(a, b spec.Values) bool {
-	aBody, aRules := policyBody(a)
-	bBody, bRules := policyBody(b)
-	return reflect.DeepEqual(aBody, bBody) && reflect.DeepEqual(aRules, bRules)
+// meaningOf is equal for two policies that mean the same.
+func meaningOf(policy spec.Values) string {
+	body, rules := policyBody(policy)
+	return fmt.Sprintf("%#v %#v", body, rules)
 }
 
 // updatePolicies fills the places from the top, with a policy that is there or a new one, and then deletes those that are left
@@ -181,8 +177,12 @@ func updatePolicies(w *writer) error {
 	if err != nil {
 		return err
 	}
+	meanings := make([]string, len(described))
+	for i, policy := range described {
+		meanings[i] = meaningOf(policy)
+	}
 	for place, wanted := range w.Want.Records("l7Policies") {
-		i := slices.IndexFunc(described, func(live spec.Values) bool { return samePolicy(live, wanted) })
+		i := slices.Index(meanings, meaningOf(wanted))
 		if i < 0 {
 			err = w.addPolicy(wanted, place+1)
 		} else if i > 0 {
@@ -192,7 +192,7 @@ func updatePolicies(w *writer) error {
 			return err
 		}
 		if i >= 0 {
-			left, described = slices.Delete(left, i, i+1), slices.Delete(described, i, i+1)
+			left, meanings = slices.Delete(left, i, i+1), slices.Delete(meanings, i, i+1)
 		}
 	}
 	for _, policy := range left {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +38,7 @@ func (p *project) buildByHand() (net, balancer string) {
 	} {
 		p.add(groupRules, `"security_group_id": %q, "direction": "ingress", `+rule, group)
 	}
+	p.add(groupRules, `"security_group_id": %q, "direction": "ingress", "remote_group_id": %q`, group, p.named(securityGroups, "default").id())
 	port := p.add(ports, `"name": "vip", "network_id": %q, "security_groups": [%q], "mac_address": "FA:16:3E:AA:00:01",
 		"allowed_address_pairs": [{"ip_address": "10.0.0.200", "mac_address": "00:00:5e:00:01:01"}, {"ip_address": "10.0.0.200"}]`, net, group)
 	p.do(api.Nova, http.MethodPost, keyPairs.path, `{"keypair": {"name": "my key", "public_key": %q}}`, publicKey+"\n")
@@ -82,6 +84,8 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	// A login, a logout, 26 lists, and the members of one pool.
 	equal(t, "the requests of a plan", len(p.Calls()), 29)
 
+	p.checkReadsByID()
+
 	for i := range 6 {
 		p.add(networks, `"name": "more-%d"`, i)
 		p.add(ports, `"name": "more-%d", "network_id": %q`, i, net)
@@ -109,6 +113,32 @@ func TestAProjectBuiltByHand(t *testing.T) {
 	cli.Empty("-f", file, "--prune")
 	deleteEverything(cli, "-f", file, "--unowned")
 	equal(t, "what is left", p.census(), found)
+}
+
+// checkReadsByID checks the services' filters. A read by ID rests on them, where a plan sorts whole lists by itself.
+func (p *project) checkReadsByID() {
+	read := func(selections ...backends.Selection) []backends.Object {
+		found, err := p.Read(p.t.Context(), selections)
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		return found
+	}
+	describe := func(object backends.Object) string {
+		return fmt.Sprint(object.Values, slices.SortedFunc(slices.Values(object.Contents), compareRefs), object.Losses, object.ManagedBy, object.Undeletable)
+	}
+	var all []backends.Selection
+	for _, k := range kinds {
+		if !k.ReferenceOnly {
+			all = append(all, backends.Selection{Kind: k.Name})
+		}
+	}
+	for _, listed := range read(all...) {
+		if !listed.External {
+			alone := read(backends.Selection{Kind: listed.Kind, IDs: []string{listed.ID}})
+			equal(p.t, "the "+listed.Kind+" "+listed.ID+" by its ID", describe(alone[0]), describe(listed))
+		}
+	}
 }
 
 // meet holds each call with that method until n of them are in flight, which only parallel calls survive.

@@ -12,6 +12,12 @@ import (
 
 var loadBalancers = &resource{service: api.Octavia, path: "lbaas/loadbalancers", one: "loadbalancer", many: "loadbalancers"}
 
+// briefBalancers and briefPools are for the reads and writes of their children, of which they may list thousands.
+var (
+	briefBalancers = loadBalancers.only("name", "description", "provisioning_status")
+	briefPools     = pools.only("name", "loadbalancers", "provisioning_status")
+)
+
 // provisioning is the lifecycle of a load balancer and of each of its children.
 var provisioning = &lifecycle{
 	state:  "provisioning_status",
@@ -83,7 +89,7 @@ func ownBalancer(w *writer) (string, error) { return w.ref("loadBalancer"), nil 
 
 // poolBalancer finds the load balancer of a member or a monitor.
 func poolBalancer(w *writer) (string, error) {
-	found, err := w.fetch(pools, w.ref("pool"))
+	found, err := w.fetch(briefPools, w.ref("pool"))
 	return found.firstID("loadbalancers"), err
 }
 
@@ -94,7 +100,7 @@ func readOwnBalancer(r *reader, found record, object *backends.Object) error {
 	if r.noContents {
 		return nil
 	}
-	balancer, err := r.one(loadBalancers, id)
+	balancer, err := r.one(briefBalancers, id)
 	if provisioning.failed(balancer) {
 		object.Undeletable = failedBalancer + ", or run `openstack loadbalancer delete --cascade " + id + "`"
 	}

@@ -110,17 +110,18 @@ func (r *reader) inheritedManager(kind string, found record) (string, error) {
 		}
 		return "", err
 	case "Listener", "Pool":
-		return r.signedManager("LoadBalancer", loadBalancers, found.firstID("loadbalancers"))
+		return r.signedManager("LoadBalancer", briefBalancers, found.firstID("loadbalancers"))
 	case "PoolMember":
-		return r.signedManager("Pool", pools, found.text("pool_id"))
+		return r.signedManager("Pool", briefPools, found.text("pool_id"))
 	case "HealthMonitor":
-		return r.signedManager("Pool", pools, found.firstID("pools"))
+		return r.signedManager("Pool", briefPools, found.firstID("pools"))
 	default:
 		return "", nil
 	}
 }
 
 // signedManager is for a parent whose manager makes all of its children. Heat does not: it lists the ones that are its own.
+// res must ask for the attributes that the parent's signs look at.
 func (r *reader) signedManager(kind string, res *resource, id string) (string, error) {
 	parent, err := r.one(res, id)
 	if parent == nil {

@@ -59,7 +59,14 @@ var network = kind{
 			object.Values["dnsDomain"] = spec.Unknown{}
 		}
 		object.Contents = refs("Subnet", found.texts("subnets"))
-		return containPorts(r, object, found.id(), func(port record) bool { return !port.has("fixed_ips") })
+		if r.noContents || object.External {
+			return nil
+		}
+		unaddressed, err := portsIn(r, place{network: found.id()})
+		if err != nil {
+			return err
+		}
+		return containPorts(r, object, unaddressed)
 	},
 }
 

@@ -43,6 +43,8 @@ type conn struct {
 	unavailable sync.Map
 	// softDeleted holds, by ID, the *remains of each server that this run deleted and Nova only soft-deleted.
 	softDeleted sync.Map
+	// holders holds the same by each thing that they still hold.
+	holders holderIndex
 	// unsettled holds the ID of each object whose write got no clear answer or, for a create, its kind and name.
 	unsettled sync.Map
 	// handovers holds, by handoverKey, what the servers that this run retired have given up.
@@ -53,6 +55,12 @@ type conn struct {
 	sharedGroups sync.Map
 	// healthyMembers holds, by memberKey, the IDs of the pool members that this run retired while they passed their health checks.
 	healthyMembers sync.Map
+	// attachedVolumes holds, by attachmentKey, the records of volumes that have been seen on a server.
+	attachedVolumes sync.Map
+	// serverCount is the number of the project's servers when they were last listed for their guests.
+	serverCount atomic.Int64
+	// lacksForwarding says that Neutron has shown a floating IP with no list of port forwardings.
+	lacksForwarding atomic.Bool
 	// lacksHostnames says that Nova has refused the microversion of serversWithHostnames.
 	lacksHostnames atomic.Bool
 	// lastStacks is what Heat said at the last read of a whole kind.

@@ -89,7 +89,7 @@ func TestANovaThatIgnoresMicroversionsIsNoCauseForARestart(t *testing.T) {
 // Case 66.
 func TestAServiceThatTheFilesDoNotUseIsAWarning(t *testing.T) {
 	t.Parallel()
-	const tooOld = `{"computeFault": {"code": 406, "message": "Version 2.69 is not supported by the API. Minimum is 2.1 and maximum is 2.60."}}`
+	const tooOld = `{"computeFault": {"code": 406, "message": "Version 2.71 is not supported by the API. Minimum is 2.1 and maximum is 2.60."}}`
 	for _, row := range []struct {
 		list, kind, says string
 		answer           reply

@@ -144,9 +144,13 @@ func preparePort(w *writer, body record) error {
 	if w.Action == backends.Create {
 		wanted = w.Values.Texts("allowedAddresses")
 	}
-	pairs := slices.DeleteFunc(w.native.records("allowed_address_pairs"), func(pair record) bool { return !slices.Contains(wanted, pairAddress(pair)) })
+	held := map[string][]record{}
+	for _, pair := range w.native.records("allowed_address_pairs") {
+		held[pairAddress(pair)] = append(held[pairAddress(pair)], pair)
+	}
+	pairs := []record{}
 	for _, allowed := range wanted {
-		if !slices.ContainsFunc(pairs, func(pair record) bool { return pairAddress(pair) == allowed }) {
+		if pairs = append(pairs, held[allowed]...); held[allowed] == nil {
 			pairs = append(pairs, record{"ip_address": allowed})
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// networksPerRequest keeps a filter by network within the length of a URL.
-const networksPerRequest = 100
+// idsPerRequest keeps a filter within the length of a URL.
+const idsPerRequest = 100
 
 // serverOf returns the ID of the server that a port is plugged into, or "".
 func serverOf(port record) string {
@@ -34,11 +34,11 @@ func balancerOf(r *reader, port record) (string, error) {
 	if !r.has(api.Octavia) || serverOf(port) != "" {
 		return "", nil
 	}
-	byPort, err := r.index(loadBalancers, "port", func(found record) []string { return []string{found.text("vip_port_id")} })
-	if len(byPort[port.id()]) == 0 {
+	holders, err := r.where(loadBalancers, "vip_port_id", port.id())
+	if len(holders) == 0 {
 		return "", err
 	}
-	return byPort[port.id()][0].id(), nil
+	return holders[0].id(), nil
 }
 
 // serverRef refers to a server that holds something. Nova hides one that it has soft-deleted, until it reclaims it.
@@ -68,20 +68,11 @@ func holderOf(r *reader, port record) (spec.Ref, error) {
 	}
 }
 
-// containPorts lists, in the contents of a network or a subnet, the holders of the ports for which on is true.
+// containPorts lists the holders of some ports in the contents of a network or a subnet.
 // Neutron would take their addresses in a SLAAC subnet without a word.
-func containPorts(r *reader, object *backends.Object, networkID string, on func(port record) bool) error {
-	if r.noContents || object.External {
-		return nil
-	}
-	all, err := portsOn(r, networkID)
-	if err != nil {
-		return err
-	}
-	for _, port := range all {
-		if !on(port) {
-			continue
-		}
+func containPorts(r *reader, object *backends.Object, held []record) error {
+	seen := map[spec.Ref]bool{}
+	for _, port := range held {
 		follows, err := followsOthers(r, port)
 		if err != nil {
 			return err
@@ -93,37 +84,60 @@ func containPorts(r *reader, object *backends.Object, networkID string, on func(
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(object.Contents, holder) {
+		if !seen[holder] {
+			seen[holder] = true
 			object.Contents = append(object.Contents, holder)
 		}
 	}
 	return nil
 }
 
-// portsOn returns the ports of every project on one of this project's networks.
-func portsOn(r *reader, networkID string) ([]record, error) {
-	if !r.whole {
-		return r.listed(ports, url.Values{"network_id": {networkID}})
+// place is a subnet of a network or, with no subnet, where the network's ports are that have no address.
+type place struct{ network, subnet string }
+
+func placesOf(port record) []place {
+	network := port.text("network_id")
+	if !port.has("fixed_ips") {
+		return []place{{network: network}}
 	}
-	index, err := cached(r, "ports by network", func() (map[string][]record, error) {
+	var places []place
+	for _, subnet := range distinctTexts(port.records("fixed_ips"), "subnet_id") {
+		places = append(places, place{network, subnet})
+	}
+	return places
+}
+
+// portsIn returns the ports of every project in a place on one of this project's networks.
+func portsIn(r *reader, where place) ([]record, error) {
+	if !r.whole {
+		filter := url.Values{"network_id": {where.network}}
+		if where.subnet != "" {
+			filter.Set("fixed_ips", "subnet_id="+where.subnet)
+		}
+		found, err := r.listed(ports, filter)
+		return slices.DeleteFunc(slices.Clone(found), func(port record) bool { return !slices.Contains(placesOf(port), where) }), err
+	}
+	index, err := cached(r, "ports by place", func() (map[place][]record, error) {
 		own, err := r.own(networks)
 		if err != nil {
 			return nil, err
 		}
-		all, err := inParallel(slices.Collect(slices.Chunk(own, networksPerRequest)), parallelReads, func(some []record) ([]record, error) {
+		all, err := inParallel(slices.Collect(slices.Chunk(own, idsPerRequest)), parallelReads, func(some []record) ([]record, error) {
 			filter := url.Values{}
 			for _, found := range some {
 				filter.Add("network_id", found.id())
 			}
 			return r.list(r.ctx, ports, filter)
 		})
-		index := map[string][]record{}
+		index := map[place][]record{}
 		for _, port := range all {
-			index[port.text("network_id")] = append(index[port.text("network_id")], port)
+			for _, its := range placesOf(port) {
+				index[its] = append(index[its], port)
+			}
 		}
 		return index, err
 	})
-	return index[networkID], err
+	return index[where], err
 }
 
 // followsOthers tells the ports that go by themselves: with their subnet, or with a link or an object that the plan knows.
@@ -131,8 +145,8 @@ func followsOthers(r *reader, port record) (bool, error) {
 	name := port.text("name")
 	switch {
 	case isRouterInterface(port):
-		served, err := gatewaySubnets(r, port)
-		return len(served) > 0 && !r.isForeign(port), err
+		known, err := subnetsUnder(r, []record{port})
+		return len(gatewaySubnets(port, known)) > 0 && !r.isForeign(port), err
 	case strings.HasPrefix(port.text("device_owner"), "network:"), strings.HasPrefix(name, "ovn-lb-hm-"),
 		strings.HasPrefix(name, "octavia-lb-vrrp-"), strings.HasPrefix(name, "octavia-lb-member-"):
 		return true, nil
@@ -145,12 +159,19 @@ func followsOthers(r *reader, port record) (bool, error) {
 
 // mayBeAmphoras reports whether Octavia has cause to be on a port's subnet. Up to Zed, it leaves such a port unnamed.
 func mayBeAmphoras(r *reader, port record) (bool, error) {
-	balancers, err := r.own(loadBalancers)
-	if err != nil || slices.ContainsFunc(balancers, func(found record) bool { return found["vip_network_id"] == port["network_id"] }) {
+	balancers, err := r.where(loadBalancers, "vip_network_id", port.text("network_id"))
+	if err != nil || len(balancers) > 0 {
 		return err == nil, err
 	}
-	members, err := listMembers(r)
-	return slices.ContainsFunc(members, func(member record) bool { return slices.Contains(subnetsOf(port), member.text("subnet_id")) }), err
+	hasMember, err := cached(r, "subnets of members", func() (map[string]bool, error) {
+		members, err := listMembers(r)
+		hasMember := map[string]bool{}
+		for _, member := range members {
+			hasMember[member.text("subnet_id")] = true
+		}
+		return hasMember, err
+	})
+	return slices.ContainsFunc(subnetsOf(port), func(id string) bool { return hasMember[id] }), err
 }
 
 func subnetsOf(port record) []string {
@@ -185,7 +206,22 @@ func readPortUsers(r *reader, port record, object *backends.Object) error {
 	if balancer != "" {
 		object.Contents = append(object.Contents, spec.Ref{Kind: "LoadBalancer", ID: balancer})
 	}
+	users, err := floatingIPsTo(r, port.id())
+	for _, user := range users {
+		object.Contents = append(object.Contents, user.ref("FloatingIP"))
+	}
+	return err
+}
+
+// floatingIPsTo returns those that lead or forward to a port. No filter finds a forwarding, so on a cloud that may have any, all are listed.
+func floatingIPsTo(r *reader, portID string) ([]record, error) {
+	if !r.whole && r.lacksForwarding.Load() {
+		return r.where(floatingIPs, "port_id", portID)
+	}
 	users, err := r.index(floatingIPs, "ports", func(found record) []string {
+		if _, offered := found["port_forwardings"]; !offered {
+			r.lacksForwarding.Store(true)
+		}
 		ids := []string{found.text("port_id")}
 		for _, forwarding := range found.records("port_forwardings") {
 			ids = append(ids, forwarding.text("internal_port_id"))
@@ -193,10 +229,7 @@ func readPortUsers(r *reader, port record, object *backends.Object) error {
 		slices.Sort(ids)
 		return slices.Compact(ids)
 	})
-	for _, user := range users[port.id()] {
-		object.Contents = append(object.Contents, user.ref("FloatingIP"))
-	}
-	return err
+	return users[portID], err
 }
 
 // portObstacle says why a port cannot go to another server, if no plan can change that.

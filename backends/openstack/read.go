@@ -17,6 +17,7 @@ import (
 const parallelReads = 8
 
 // reader serves one selection. The readers of one Read share what they fetch, so nothing is asked for twice.
+// Every write has reads by ID around it, so those ask only for their own object's neighbours, and not for whole lists.
 type reader struct {
 	*conn
 	ctx   context.Context
@@ -220,7 +221,7 @@ func (r *reader) one(res *resource, id string) (record, error) {
 		return nil, nil
 	}
 	if !r.whole {
-		return cached(r, "get "+res.itemPath(id), func() (record, error) { return r.get(r.ctx, res, id) })
+		return cached(r, "get "+res.readPath(id), func() (record, error) { return r.get(r.ctx, res, id) })
 	}
 	records, err := r.where(res, "id", id)
 	if len(records) == 0 {

@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/invctl/invctl/spec"
@@ -84,6 +85,16 @@ func (r record) project() string {
 // ref returns a reference to the record, as an object of that kind.
 func (r record) ref(kind string) spec.Ref {
 	return spec.Ref{Kind: kind, ID: r.id(), Name: r.text("name")}
+}
+
+// distinctTexts returns the values that an attribute has in some records, sorted.
+func distinctTexts(records []record, attr string) []string {
+	texts := make([]string, len(records))
+	for i, found := range records {
+		texts[i] = found.text(attr)
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 func refs(kind string, ids []string) []spec.Ref {

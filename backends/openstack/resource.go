@@ -21,6 +21,8 @@ type resource struct {
 	listPath  string // where the whole records are listed, if not at path
 	// microversion, for reads, is in place of the service's.
 	microversion string
+	// attrs, if set, are all that a read of one record asks for.
+	attrs []string
 	// showsDeleted has get return a record that the service still shows after its delete.
 	showsDeleted bool
 	// amend adds what decoding into a map loses, or refuses the record.
@@ -28,6 +30,21 @@ type resource struct {
 }
 
 func (res *resource) itemPath(id string) string { return res.path + "/" + url.PathEscape(id) }
+
+// only returns the collection for reads that need just a few attributes of a record, and not its lists of children.
+func (res *resource) only(attrs ...string) *resource {
+	brief := *res
+	brief.attrs = append(attrs, "id", "project_id")
+	return &brief
+}
+
+// readPath is where one record is read.
+func (res *resource) readPath(id string) string {
+	if res.attrs == nil {
+		return res.itemPath(id)
+	}
+	return res.itemPath(id) + "?" + url.Values{"fields": res.attrs}.Encode()
+}
 
 func (res *resource) decode(raw []byte) (record, error) {
 	var r record
@@ -68,7 +85,7 @@ func isDeleted(r record) bool {
 
 // get returns nil for an object that is gone.
 func (c *conn) get(ctx context.Context, res *resource, id string) (record, error) {
-	body, err := c.Send(ctx, api.Request{Service: res.service, Microversion: res.microversion, Method: http.MethodGet, Path: res.itemPath(id)})
+	body, err := c.Send(ctx, api.Request{Service: res.service, Microversion: res.microversion, Method: http.MethodGet, Path: res.readPath(id)})
 	if api.HasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	}

@@ -3,6 +3,7 @@ package openstack
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -46,10 +47,10 @@ var router = kind{
 	links:        map[string]func(*writer, bool) error{"subnets": linkSubnet},
 }
 
+var interfaceOwners = []string{"network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface"}
+
 func isRouterInterface(port record) bool {
-	return slices.Contains([]string{
-		"network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface",
-	}, port.text("device_owner"))
+	return slices.Contains(interfaceOwners, port.text("device_owner"))
 }
 
 func readRouter(r *reader, found record, object *backends.Object) error {
@@ -57,19 +58,18 @@ func readRouter(r *reader, found record, object *backends.Object) error {
 		setRef(object.Values, "externalNetwork", "Network", gateway.text("network_id"))
 		object.Values["snat"] = gateway["enable_snat"] != false
 	}
-	interfaces, err := r.where(ports, "device_id", found.id())
+	plugged, err := r.where(ports, "device_id", found.id())
+	if err != nil {
+		return err
+	}
+	interfaces := slices.DeleteFunc(slices.Clone(plugged), func(port record) bool { return !isRouterInterface(port) })
+	known, err := subnetsUnder(r, interfaces)
 	if err != nil {
 		return err
 	}
 	var linked []string
 	for _, port := range interfaces {
-		if !isRouterInterface(port) {
-			continue
-		}
-		served, err := gatewaySubnets(r, port)
-		if err != nil {
-			return err
-		}
+		served := gatewaySubnets(port, known)
 		if linked = append(linked, served...); len(served) == 0 {
 			object.Contents = append(object.Contents, port.ref("RouterInterface"))
 			object.Values["otherInterfaces"] = true
@@ -77,51 +77,50 @@ func readRouter(r *reader, found record, object *backends.Object) error {
 	}
 	slices.Sort(linked)
 	object.Values["subnets"] = spec.ListOf(refs("Subnet", linked))
-	if err := spareManagedSubnets(r, object, linked); err != nil {
-		return err
+	for _, id := range linked {
+		manager, err := r.managerOf("Subnet", known[id])
+		if err != nil {
+			return err
+		}
+		if manager != "" { // a delete would cut it off
+			object.Undeletable = fmt.Sprintf("it is the gateway of the subnet %s, which is managed by %s", id, manager)
+		}
 	}
 	return r.contain(object, "FloatingIP", floatingIPs, "router_id", found.id())
 }
 
-// spareManagedSubnets refuses the delete of a router that would cut off another system's subnet.
-func spareManagedSubnets(r *reader, object *backends.Object, linked []string) error {
-	if r.noContents || len(linked) == 0 {
-		return nil
+// subnetsUnder returns, by ID, at least the subnets that the ports are on, as far as the project can see them.
+func subnetsUnder(r *reader, on []record) (map[string]record, error) {
+	var ids []string
+	for _, port := range on {
+		ids = append(ids, subnetsOf(port)...)
 	}
-	visible, err := listSubnets(r)
-	for _, found := range visible {
-		if !slices.Contains(linked, found.id()) {
-			continue
-		}
-		manager, err := r.managerOf("Subnet", found)
-		if err != nil {
-			return err
-		}
-		if manager != "" {
-			object.Undeletable = fmt.Sprintf("it is the gateway of the subnet %s, which is managed by %s", found.id(), manager)
-		}
+	if len(ids) == 0 {
+		return nil, nil
 	}
-	return err
+	byID := func(all []record, err error) (map[string]record, error) {
+		known := map[string]record{}
+		for _, found := range all {
+			known[found.id()] = found
+		}
+		return known, err
+	}
+	if r.whole || len(ids) > idsPerRequest {
+		return cached(r, "subnets by ID", func() (map[string]record, error) { return byID(listSubnets(r)) })
+	}
+	return byID(r.listed(subnets, url.Values{"id": ids}))
 }
 
 // gatewaySubnets returns the subnets whose gateway address a port holds. A subnet has one such port at most,
 // which makes it the member of one router; other routers can be on it only through ports made by hand.
-func gatewaySubnets(r *reader, port record) ([]string, error) {
-	gateways, err := cached(r, "gateways", func() (map[string]string, error) {
-		visible, err := listSubnets(r)
-		gateways := map[string]string{}
-		for _, found := range visible {
-			gateways[found.id()] = found.text("gateway_ip")
-		}
-		return gateways, err
-	})
+func gatewaySubnets(port record, known map[string]record) []string {
 	var served []string
 	for _, ip := range port.records("fixed_ips") {
-		if gateways[ip.text("subnet_id")] == ip.text("ip_address") {
+		if known[ip.text("subnet_id")].text("gateway_ip") == ip.text("ip_address") {
 			served = append(served, ip.text("subnet_id"))
 		}
 	}
-	return served, err
+	return served
 }
 
 func prepareRouter(w *writer, body record) error {

@@ -1,6 +1,8 @@
 package openstack
 
 import (
+	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/invctl/invctl/spec"
@@ -15,26 +17,49 @@ func checkRouterGateway(v *review) {
 }
 
 func checkRouterSubnets(v *review) {
-	linked := v.Want.Refs("subnets")
-	for i, ref := range linked {
-		if slices.Contains(v.Live.Refs("subnets"), ref) {
-			continue
-		}
+	linked, held := v.Want.Refs("subnets"), map[spec.Ref]bool{}
+	for _, ref := range v.Live.Refs("subnets") {
+		held[ref] = true
+	}
+	overlaps := overlappingSubnets(v, linked, held)
+	for _, ref := range linked {
 		subnet := v.Read(ref)
-		overlap := slices.IndexFunc(linked, func(other spec.Ref) bool {
-			earlier := slices.Index(linked, other) < i || slices.Contains(v.Live.Refs("subnets"), other)
-			return earlier && prefixOf(v.Read(other).Text("cidr")).Overlaps(prefixOf(subnet.Text("cidr")))
-		})
-		switch {
+		switch other, overlap := overlaps[ref]; {
+		case held[ref]:
 		case subnet == nil:
 		case !gatewayOf(ref, subnet).IsValid():
 			v.report("subnets", "the subnet %s has no gateway address for the router to hold: give it one", v.nameOf(ref))
 		case subnet.Text("ipv6AddressMode") != "" && subnet.Text("ipv6RouterMode") == "":
 			v.report("subnets", "the subnet %s has an ipv6AddressMode and no ipv6RouterMode, so it expects a router outside OpenStack", v.nameOf(ref))
-		case overlap >= 0:
-			v.report("subnets", "the addresses of %s and %s overlap, so one router cannot have both", v.nameOf(linked[overlap]), v.nameOf(ref))
+		case overlap:
+			v.report("subnets", "the addresses of %s and %s overlap, so one router cannot have both", v.nameOf(other), v.nameOf(ref))
 		}
 	}
+}
+
+// overlappingSubnets gives, for a subnet that a router cannot take, one that is in its way. Of two new ones, the later is refused.
+func overlappingSubnets(v *review, linked []spec.Ref, held map[spec.Ref]bool) map[spec.Ref]spec.Ref {
+	ranges, order := make([]netip.Prefix, len(linked)), make([]int, len(linked))
+	for i, ref := range linked {
+		ranges[i], order[i] = prefixOf(v.Read(ref).Text("cidr")), i
+	}
+	// In this order, a range comes just before those inside it.
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(ranges[a].Addr().Compare(ranges[b].Addr()), ranges[a].Bits()-ranges[b].Bits())
+	})
+	overlaps, outer := map[spec.Ref]spec.Ref{}, -1
+	for _, i := range order {
+		if outer < 0 || !ranges[outer].Overlaps(ranges[i]) {
+			outer = i
+			continue
+		}
+		first, second := linked[min(i, outer)], linked[max(i, outer)]
+		if held[second] {
+			first, second = second, first
+		}
+		overlaps[second] = first
+	}
+	return overlaps
 }
 
 func checkRoutes(v *review) {

@@ -12,7 +12,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-func parseRecord(t *testing.T, text string) record {
+func parseRecord(t testing.TB, text string) record {
 	t.Helper()
 	var r record
 	if err := json.Unmarshal([]byte(text), &r); err != nil {

@@ -3,6 +3,7 @@ package openstack
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -72,19 +73,33 @@ func readSecurityGroup(r *reader, found record, object *backends.Object) error {
 		return nil
 	}
 	// Deleting a group deletes the rules of other groups that name it.
-	referrers, err := r.index(securityGroups, "remote", func(group record) []string {
-		var remotes []string
-		for _, rule := range group.records(groupRules.many) {
-			if remote := rule.text("remote_group_id"); remote != group.id() && !slices.Contains(remotes, remote) {
-				remotes = append(remotes, remote)
-			}
+	referrers, err := groupsNaming(r, found.id())
+	for _, referrer := range referrers {
+		if referrer.id() != found.id() {
+			object.Contents = append(object.Contents, referrer.ref("SecurityGroup"))
 		}
-		return remotes
-	})
-	for _, referrer := range referrers[found.id()] {
-		object.Contents = append(object.Contents, referrer.ref("SecurityGroup"))
 	}
 	return err
+}
+
+// groupsNaming returns the project's groups that have a rule with that remote group.
+func groupsNaming(r *reader, id string) ([]record, error) {
+	if r.whole {
+		index, err := r.index(securityGroups, "remote", func(group record) []string { return distinctTexts(group.records(groupRules.many), "remote_group_id") })
+		return index[id], err
+	}
+	// With no filter by project: a rule that an administrator has added is in the administrator's.
+	rules, err := r.listed(groupRules, url.Values{"remote_group_id": {id}})
+	if err != nil {
+		return nil, err
+	}
+	return inParallel(distinctTexts(rules, "security_group_id"), parallelReads, func(holder string) ([]record, error) {
+		group, err := r.one(securityGroups, holder)
+		if group == nil || r.isForeign(group) {
+			return nil, err
+		}
+		return []record{group}, nil
+	})
 }
 
 // ruleManager names the system that has added a rule to a group that is not its own.
@@ -138,9 +153,12 @@ func updateRules(w *writer) error {
 			return err
 		}
 	}
+	goes := map[ruleKey]bool{}
+	for _, rule := range removed {
+		goes[keyOfRule(rule)] = true
+	}
 	for _, native := range w.native.records(groupRules.many) {
-		key := keyOfRule(ruleFromAPI(native))
-		if slices.ContainsFunc(removed, func(rule spec.Values) bool { return keyOfRule(rule) == key }) {
+		if goes[keyOfRule(ruleFromAPI(native))] {
 			if err := ignoreAbsence(w.callOn(groupRules, native.id(), http.MethodDelete, "", nil)); err != nil {
 				return err
 			}

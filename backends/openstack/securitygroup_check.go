@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -55,49 +56,65 @@ func checkGroupsAgree(v *review) {
 
 // warnOfWiderRules is for a rule that was narrowed or given another remote, which is a new rule beside the old one.
 func warnOfWiderRules(v *review) {
-	declared := v.Stated.Records("rules")
+	var declared []*reach
 	for _, part := range v.Undeclared("rules") {
-		old, _ := part.(spec.Values)
-		if old.Text("direction") != "ingress" || old.Text(spec.ManagedByField) != "" ||
-			slices.ContainsFunc(declared, func(rule spec.Values) bool { return allowsAllOf(rule, old) }) {
+		rule, _ := part.(spec.Values)
+		if rule.Text("direction") != "ingress" || rule.Text(spec.ManagedByField) != "" {
 			continue
 		}
-		if i := slices.IndexFunc(declared, func(rule spec.Values) bool { return allowsAllOf(old, rule) || rivals(old, rule) }); i >= 0 {
-			v.report("rules", "the undeclared rule %s stays, and lets in what the declared %s does not. %s", v.Text("rules", old), v.Text("rules", declared[i]), declareOrRemove)
+		if declared == nil {
+			for _, stated := range v.Stated.Records("rules") {
+				declared = append(declared, reachOf(stated))
+			}
+		}
+		old := reachOf(rule)
+		if slices.ContainsFunc(declared, func(its *reach) bool { return its.allowsAllOf(old) }) {
+			continue
+		}
+		if i := slices.IndexFunc(declared, func(its *reach) bool { return old.allowsAllOf(its) || old.rivals(its) }); i >= 0 {
+			v.report("rules", "the undeclared rule %s stays, and lets in what the declared %s does not. %s", v.Text("rules", rule), v.Text("rules", declared[i].rule), declareOrRemove)
 		}
 	}
 }
 
-func sameTraffic(a, b spec.Values, fields ...string) bool {
-	return !slices.ContainsFunc(append(fields, "direction", "ipVersion"), func(field string) bool { return a[field] != b[field] })
+// reach is a rule that has been parsed once, to be compared with many.
+type reach struct {
+	ruleKey
+	rule        spec.Values
+	first, last int
+	network     netip.Prefix
+	remoteGroup spec.Ref // which may be yet to get its ID
+}
+
+func reachOf(rule spec.Values) *reach {
+	first, last := portsOf(rule)
+	return &reach{keyOfRule(rule), rule, first, last, prefixOf(rule.Text("remote")), rule.Ref("remoteGroup")}
+}
+
+func (r *reach) sameWay(other *reach) bool {
+	return r.ipVersion == other.ipVersion && r.direction == other.direction
 }
 
 // rivals reports whether two rules open one service to different senders, or overlapping ports to one.
-func rivals(a, b spec.Values) bool {
-	if sameTraffic(a, b, "protocol", "ports", "icmp") {
-		return true
+func (r *reach) rivals(other *reach) bool {
+	if r.last < other.first || other.last < r.first || !r.sameWay(other) || r.protocol != other.protocol {
+		return false
 	}
-	aFirst, aLast := portsOf(a)
-	bFirst, bLast := portsOf(b)
-	return a.Has("ports") && sameTraffic(a, b, "protocol") && aFirst <= bLast && bFirst <= aLast && (admitsAllOf(a, b) || admitsAllOf(b, a))
+	return r.ports == other.ports && r.icmp == other.icmp || r.ports != "" && (r.admitsAllOf(other) || other.admitsAllOf(r))
 }
 
-func allowsAllOf(wide, narrow spec.Values) bool {
-	wideFirst, wideLast := portsOf(wide)
-	narrowFirst, narrowLast := portsOf(narrow)
-	icmp := wide.Text("icmp")
-	sameService := wide["protocol"] == narrow["protocol"] && wideFirst <= narrowFirst && narrowLast <= wideLast &&
-		(icmp == anything || icmp == narrow.Text("icmp") || strings.HasPrefix(narrow.Text("icmp"), icmp+"/"))
-	return sameTraffic(wide, narrow) && admitsAllOf(wide, narrow) && (wide["protocol"] == anything || sameService)
+func (r *reach) allowsAllOf(narrow *reach) bool {
+	sameService := r.first <= narrow.first && narrow.last <= r.last && r.protocol == narrow.protocol &&
+		(r.icmp == anything || r.icmp == narrow.icmp || strings.HasPrefix(narrow.icmp, r.icmp+"/"))
+	return (sameService || r.protocol == anything) && r.sameWay(narrow) && r.admitsAllOf(narrow)
 }
 
 // admitsAllOf compares the remotes of two rules.
-func admitsAllOf(wide, narrow spec.Values) bool {
-	remote := prefixOf(wide.Text("remote"))
-	if remote.IsValid() {
-		return remote.Bits() == 0 || covers(remote, prefixOf(narrow.Text("remote")))
+func (r *reach) admitsAllOf(narrow *reach) bool {
+	if r.network.IsValid() {
+		return r.network.Bits() == 0 || covers(r.network, narrow.network)
 	}
-	return sameTraffic(wide, narrow, "remote", "remoteGroup", "remoteAddressGroup")
+	return r.remote == narrow.remote && r.remoteGroup == narrow.remoteGroup && r.addressGroup == narrow.addressGroup
 }
 
 func portsOf(rule spec.Values) (first, last int) {

@@ -63,7 +63,7 @@ func markRootUnknown(values spec.Values) {
 // exportWithServer keeps a volume that is part of its server out of an export.
 func exportWithServer(r *reader, volume record, object *backends.Object) error {
 	holder := object.Values.Ref("attachedTo").ID
-	if holder == "" || volume.has("name") || !r.whole || !r.has(servers.service) {
+	if holder == "" || volume.has("name") || !volume.has("volume_image_metadata") || !r.whole || !r.has(servers.service) {
 		return nil
 	}
 	server, _ := r.one(servers, holder) // a read of the server reports these errors

@@ -41,11 +41,12 @@ func deleteServer(w *writer) error {
 	if !isSoftDeleted(found) {
 		return w.awaitReleased(attached)
 	}
-	left := &remains{id: w.id, attached: attached, holds: holdsOf(attached, plugged)}
+	left := &remains{id: w.id, attached: attached}
 	if len(kept) > 0 {
 		// Such a port looks free now, and Nova's own reclaim would unbind it from whichever server had it by then.
 		return w.reclaim(left)
 	}
+	w.holders.add(left, holdsOf(attached, plugged))
 	w.softDeleted.Store(w.id, left)
 	return nil
 }

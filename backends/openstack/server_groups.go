@@ -24,12 +24,12 @@ func groupIDs(server spec.Values) []string {
 // novaTakesGroups is false where Nova would fail the server: for a network without port security, and another project's group.
 func (w *writer) novaTakesGroups(networkIDs, groups []string) (bool, error) {
 	for _, id := range networkIDs {
-		if found, err := w.fetch(networks, id); err != nil || !isFiltered(found) {
+		if found, err := w.fetch(networks.only("port_security_enabled"), id); err != nil || !isFiltered(found) {
 			return false, err
 		}
 	}
 	for _, id := range groups {
-		if found, err := w.fetch(securityGroups, id); err != nil || w.isForeign(found) {
+		if found, err := w.fetch(securityGroups.only(), id); err != nil || w.isForeign(found) {
 			return false, err
 		}
 	}

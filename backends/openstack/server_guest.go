@@ -24,6 +24,13 @@ var serversWithHostnames = func() *resource {
 	return &newer
 }()
 
+// A few guests of a large project are read one by one, lest each step of a rolling change list all its servers.
+const (
+	fewGuests = 32
+	// listedPerGuest is how many servers may be listed in place of the requests for one guest.
+	listedPerGuest = 25
+)
+
 // Guests implements backends.GuestReader. For several servers it lists the project's servers, ports and floating IPs.
 func (c *conn) Guests(ctx context.Context, _ string, ids []string) (map[string]backends.GuestStatus, error) {
 	collection := serversWithHostnames
@@ -31,20 +38,29 @@ func (c *conn) Guests(ctx context.Context, _ string, ids []string) (map[string]b
 		collection = servers
 	}
 	r := c.newReader(ctx)
-	r.whole = len(ids) > 1
-	statuses := make(map[string]backends.GuestStatus, len(ids))
-	for _, id := range ids {
+	r.whole = len(ids) > fewGuests || len(ids) > 1 && c.serverCount.Load() <= int64(len(ids)*listedPerGuest)
+	all, err := inParallel(ids, parallelReads, func(id string) ([]backends.GuestStatus, error) {
 		found, err := r.one(collection, id)
-		if api.HasStatus(err, http.StatusNotAcceptable) && collection != servers {
-			c.lacksHostnames.Store(true)
-			return c.Guests(ctx, server.Name, ids)
-		}
-		if found != nil {
-			statuses[id], err = guestStatus(r, found)
-		}
-		if err != nil {
+		if found == nil || err != nil {
 			return nil, err
 		}
+		status, err := guestStatus(r, found)
+		return []backends.GuestStatus{status}, err
+	})
+	if api.HasStatus(err, http.StatusNotAcceptable) && collection != servers {
+		c.lacksHostnames.Store(true)
+		return c.Guests(ctx, server.Name, ids)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.whole {
+		listed, _ := r.own(collection) // it has been read
+		c.serverCount.Store(int64(len(listed)))
+	}
+	statuses := make(map[string]backends.GuestStatus, len(ids))
+	for _, status := range all {
+		statuses[status.UUID] = status
 	}
 	return statuses, nil
 }

@@ -26,8 +26,34 @@ func isSoftDeleted(server record) bool { return server.text("status") == "SOFT_D
 type remains struct {
 	id       string
 	attached []attachment
-	holds    []hold
 	forcing  sync.Mutex
+	gone     bool // guarded by forcing
+}
+
+// holderIndex finds the remains that hold something.
+type holderIndex struct {
+	mu     sync.Mutex
+	byHold map[hold][]*remains
+}
+
+func (index *holderIndex) add(left *remains, holds []hold) {
+	index.mu.Lock()
+	defer index.mu.Unlock()
+	if index.byHold == nil {
+		index.byHold = map[hold][]*remains{}
+	}
+	for _, held := range holds {
+		index.byHold[held] = append(index.byHold[held], left)
+	}
+}
+
+func (index *holderIndex) of(needs []hold) (found []*remains) {
+	index.mu.Lock()
+	defer index.mu.Unlock()
+	for _, need := range needs {
+		found = append(found, index.byHold[need]...)
+	}
+	return found
 }
 
 // hold is an object, or an IP or MAC address in a network or a subnet.
@@ -102,13 +128,9 @@ func (c *conn) isReclaimable(holder spec.Ref) bool {
 
 // reclaimNeeded finishes the deletes of this run that stand in the call's way.
 func (w *writer) reclaimNeeded() error {
-	needs := w.needs()
-	for _, value := range w.softDeleted.Range {
-		left := value.(*remains)
-		if slices.ContainsFunc(needs, func(need hold) bool { return slices.Contains(left.holds, need) }) {
-			if err := w.reclaim(left); err != nil {
-				return err
-			}
+	for _, left := range w.holders.of(w.needs()) {
+		if err := w.reclaim(left); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -118,6 +140,9 @@ func (w *writer) reclaimNeeded() error {
 func (w *writer) reclaim(left *remains) error {
 	left.forcing.Lock()
 	defer left.forcing.Unlock()
+	if left.gone {
+		return nil
+	}
 	isGone := func(found record) bool { return found == nil || found.text("status") == "DELETED" }
 	err := polling.Retry(w.ctx, func() error {
 		found, err := w.get(w.ctx, allServers, left.id)
@@ -141,7 +166,9 @@ func (w *writer) reclaim(left *remains) error {
 	if err != nil {
 		return fmt.Errorf("the soft-deleted server %s still holds its ports and volumes: %w", left.id, kit.Final(err))
 	}
-	return w.awaitReleased(left.attached)
+	err = w.awaitReleased(left.attached)
+	left.gone = err == nil
+	return err
 }
 
 // freePort returns a port that is to be plugged in.

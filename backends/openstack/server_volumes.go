@@ -33,7 +33,7 @@ func attachmentsOf(r *reader, server record) ([]attachment, error) {
 		a := attachment{id: entry.id(), doomed: entry.flag("delete_on_termination")}
 		if r.has(api.Cinder) {
 			var err error
-			if a.volume, err = r.one(volumes, a.id); err != nil {
+			if a.volume, err = attachedVolume(r, server.id(), a); err != nil {
 				return nil, err
 			}
 		}
@@ -59,6 +59,22 @@ func attachmentsOf(r *reader, server record) ([]attachment, error) {
 		a.kept = (a.linked && !a.root) || isMarkedVolume(a.volume) || manager != ""
 	}
 	return all, nil
+}
+
+type attachmentKey struct{ server, volume string }
+
+// attachedVolume reads a volume that outlives its server only once, unless a delete follows. Otherwise each of a server's
+// links would read all its volumes again, for facts that cannot change while they are attached.
+func attachedVolume(r *reader, serverID string, a attachment) (record, error) {
+	key, reusable := attachmentKey{serverID, a.id}, !r.whole && r.noContents && !a.doomed
+	if known, found := r.attachedVolumes.Load(key); found && reusable {
+		return known.(record), nil
+	}
+	volume, err := r.one(volumes, a.id)
+	if reusable && volume.text("status") == "in-use" {
+		r.attachedVolumes.Store(key, volume)
+	}
+	return volume, err
 }
 
 // isFirstDisk goes by the device's name. Only an administrator is told which is the root device.
@@ -156,6 +172,7 @@ func linkVolume(w *writer, join bool) error {
 }
 
 func (w *writer) detach(serverID, volumeID string) error {
+	defer w.attachedVolumes.Delete(attachmentKey{serverID, volumeID})
 	if err := ignoreAbsence(w.callOn(servers, serverID, http.MethodDelete, attachmentPath(volumeID), nil)); err != nil {
 		return err
 	}

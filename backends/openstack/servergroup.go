@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 
@@ -58,8 +59,12 @@ func checkMaxPerHost(v *review) {
 	}
 }
 
-// readServerGroup asks the groups, since Nova's list of servers does not tell.
+// readServerGroup asks the groups about a server that comes from Nova's list, which does not tell.
 func readServerGroup(r *reader, server record, object *backends.Object) error {
+	if _, told := server["server_groups"]; told {
+		setRef(object.Values, "serverGroup", "ServerGroup", cmp.Or(server.texts("server_groups")...))
+		return nil
+	}
 	byMember, err := r.index(serverGroups, "members", func(found record) []string { return found.texts("members") })
 	if api.IsRefusal(err) {
 		object.Values["serverGroup"] = spec.Unknown{}

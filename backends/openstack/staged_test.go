@@ -8,7 +8,9 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,13 +23,14 @@ import (
 // stage serves prepared replies, for clouds that the lab cannot be. It is no simulator: it filters nothing and changes nothing.
 // A list that has no reply is empty.
 type stage struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 
 	mu      sync.Mutex
 	catalog map[string]string // the path of each type of service, under /REGION
 	replies map[string]reply  // by method and path, as in "GET /east/compute/v2.1/servers/detail"
 	writes  []string
+	reads   []string // without the service's address, as in "ports?device_id=s1"
 }
 
 type reply func(body string) (status int, text string)
@@ -43,8 +46,10 @@ const (
 	stagedHeat    = "/east/heat/v1/home/"
 )
 
+var servicePath = regexp.MustCompile(`^/east/\w+/v[0-9.]+/(home/|lbaas/)?`)
+
 // newStage has the regions east and west. A project's ID is its name, and the user's default project is home.
-func newStage(t *testing.T) *stage {
+func newStage(t testing.TB) *stage {
 	s := &stage{t: t, replies: map[string]reply{}, catalog: map[string]string{
 		"network": "/network", "compute": "/compute/v2.1", "volumev3": "/volume/v3/home", "image": "/image", "load-balancer": "/lb",
 	}}
@@ -110,6 +115,9 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.Method != http.MethodGet {
 		s.writes = append(s.writes, strings.TrimSpace(r.Method+" "+r.URL.Path+" "+string(body)))
+	} else {
+		read, _ := url.QueryUnescape(r.URL.RequestURI())
+		s.reads = append(s.reads, servicePath.ReplaceAllString(read, ""))
 	}
 	answer, known := s.replies[r.Method+" "+r.URL.Path]
 	switch key := listKey(r.URL.Path); {

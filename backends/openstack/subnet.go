@@ -1,8 +1,6 @@
 package openstack
 
 import (
-	"slices"
-
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
@@ -63,7 +61,7 @@ func readSubnet(r *reader, found record, object *backends.Object) error {
 	if r.noContents || object.External {
 		return nil
 	}
-	all, err := portsOn(r, found.text("network_id"))
+	all, err := portsIn(r, place{found.text("network_id"), found.id()})
 	if err != nil {
 		return err
 	}
@@ -76,5 +74,5 @@ func readSubnet(r *reader, found record, object *backends.Object) error {
 		}
 	}
 	object.Values["routerAddresses"] = held
-	return containPorts(r, object, found.text("network_id"), func(port record) bool { return slices.Contains(subnetsOf(port), found.id()) })
+	return containPorts(r, object, all)
 }

@@ -111,7 +111,7 @@ func (w *writer) awaitBalancer() (record, error) {
 	if w.balancerID == "" {
 		return nil, nil
 	}
-	return w.awaitIdle(loadBalancers, w.balancerID, provisioning)
+	return w.awaitIdle(briefBalancers, w.balancerID, provisioning)
 }
 
 // checkBalancer waits for the end of a change to a child. Octavia may show its failure on the load balancer alone.

@@ -28,8 +28,9 @@ var (
 	Octavia = &Service{Name: "Octavia", types: []string{"load-balancer"}, version: "v2"}
 	Glance  = &Service{Name: "Glance", types: []string{"image"}, version: "v2"}
 	Heat    = &Service{Name: "Heat", types: []string{"orchestration"}, version: "v1/{project_id}"}
-	// From 2.69 Nova reports the servers of a cell that is down, where before it left them out.
-	Nova = &Service{Name: "Nova", types: []string{"compute"}, version: "v2.1", Microversion: "2.69"}
+	// From 2.69 Nova reports the servers of a cell that is down, where before it left them out. From 2.71, which came
+	// in the same release, one server's record has its group.
+	Nova = &Service{Name: "Nova", types: []string{"compute"}, version: "v2.1", Microversion: "2.71"}
 	// From 3.42 a volume can grow while it is attached.
 	Cinder = &Service{
 		Name: "Cinder", types: []string{"volumev3", "block-storage", "block-store"}, aliases: []string{"volume"},
