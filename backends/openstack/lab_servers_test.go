@@ -3,11 +3,13 @@
 package openstack
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/invctl/invctl/backends/internal/conformance"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
 	"github.com/invctl/invctl/engine"
 )
@@ -126,6 +128,17 @@ func TestARootVolumeGoesWithItsServer(t *testing.T) {
 	plan := d.MustPlan(d.Load(text), replace("Server", "s"))
 	equal(t, "the losses", plan.Operations[len(plan.Operations)-1].Losses, []string{"volume " + old + " (2GiB)"})
 	p.converge(text, replace("Server", "s"))
-	p.await(volumes, old, func(found record) bool { return found == nil })
+	equal(t, "the number of volumes", len(p.all(volumes)), 2)
 	equal(t, "the data volume's server", p.named(volumes, "data").records("attachments")[0].text("server_id"), p.named(servers, "s").id())
+
+	root := p.named(volumes, "").id()
+	p.add(snapshots, `"volume_id": %q, "force": true`, root)
+	plan = d.MustPlan(d.Load(text), deleteUnowned)
+	if !slices.ContainsFunc(plan.Operations, func(op engine.Operation) bool {
+		return strings.Contains(fmt.Sprint(op.Losses), root+" (2GiB); but while it has snapshots")
+	}) {
+		t.Errorf("the plan does not say that the root volume stays:\n%s", conformance.Describe(plan))
+	}
+	d.MustApply(d.Load(text), deleteUnowned)
+	equal(t, "the volumes that are left", p.census()["volumes"], []string{root})
 }

@@ -214,8 +214,5 @@ func TestTheKubernetesExample(t *testing.T) {
 		}
 	}
 	deleteEverything(cli, "-f", example, "--unowned")
-	for _, root := range p.all(volumes) {
-		p.await(volumes, root.id(), func(found record) bool { return found == nil })
-	}
 	equal(t, "what is left", p.census(), found)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/openstack/internal/api"
@@ -31,7 +32,7 @@ func deleteServer(w *writer) error {
 	if err != nil {
 		return errors.Join(err, w.giveBack(kept, err))
 	}
-	if err := w.awaitGone(); err != nil || len(attached)+len(plugged) == 0 {
+	if err := w.awaitGone(); err != nil {
 		return err
 	}
 	found, err := w.poll(allServers, w.id, func(record) bool { return true })
@@ -39,7 +40,7 @@ func deleteServer(w *writer) error {
 		return kit.Final(err)
 	}
 	if !isSoftDeleted(found) {
-		return w.awaitReleased(attached)
+		return w.awaitReleased(w.id, attached)
 	}
 	left := &remains{id: w.id, attached: attached}
 	if len(kept) > 0 {
@@ -64,13 +65,30 @@ func (w *writer) sendServerDelete() error {
 	return sendErr
 }
 
-// awaitReleased waits for the volumes that outlive a deleted server.
-func (w *writer) awaitReleased(attached []attachment) error {
+// awaitReleased waits for the end of a server's delete, and for its volumes to be free or gone.
+func (w *writer) awaitReleased(id string, attached []attachment) error {
+	// While Nova still shows it as DELETED, it counts as a member of its server group. That lasts for ever if Placement has failed.
+	patience := polling
+	patience.Limit = time.Minute
+	err := patience.Until(w.ctx, func() (string, error) {
+		if found, err := w.get(w.ctx, allServers, id); found.text("status") != "DELETED" {
+			return "", err
+		}
+		return "Nova to finish the delete", nil
+	})
+	if err != nil && !errors.Is(err, kit.ErrLimit) {
+		return err
+	}
 	for _, a := range attached {
-		if a.volume != nil && (!a.doomed || a.kept) {
-			if _, err := w.awaitIdle(volumes, a.id, volumeLife); err != nil {
-				return err
-			}
+		if a.volume == nil {
+			continue
+		}
+		found, err := w.awaitIdle(volumes, a.id, volumeLife)
+		if err != nil {
+			return err
+		}
+		if a.doomed && !a.kept && found.text("status") == "error_deleting" { // Nova does not look
+			return fmt.Errorf("the server %s has gone, but not its %s: %w", id, describeVolume(found), w.failure(volumeLife, found))
 		}
 	}
 	return nil

@@ -166,7 +166,7 @@ func (w *writer) reclaim(left *remains) error {
 	if err != nil {
 		return fmt.Errorf("the soft-deleted server %s still holds its ports and volumes: %w", left.id, kit.Final(err))
 	}
-	err = w.awaitReleased(left.attached)
+	err = w.awaitReleased(left.id, left.attached)
 	left.gone = err == nil
 	return err
 }

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -116,12 +117,25 @@ func readDisks(r *reader, server record, object *backends.Object) error {
 		if a.doomed && a.volume == nil {
 			object.Losses = append(object.Losses, "volume "+a.id)
 		} else if a.doomed && !a.kept {
-			object.Losses = append(object.Losses, describeVolume(a.volume))
+			loss, failure := describeDoomed(r, a.volume)
+			object.Losses, err = append(object.Losses, loss), cmp.Or(err, failure)
 		}
 	}
 	slices.Sort(linked)
 	object.Values["volumes"] = spec.ListOf(refs("Volume", linked))
 	return err
+}
+
+// describeDoomed tells a plan of snapshots. Cinder refuses to delete their volume, and Nova carries on without a word.
+func describeDoomed(r *reader, volume record) (string, error) {
+	if !r.whole {
+		return describeVolume(volume), nil
+	}
+	taken, err := r.where(snapshots, "volume_id", volume.id())
+	if len(taken) == 0 {
+		return describeVolume(volume), err
+	}
+	return describeVolume(volume) + "; but while it has snapshots Cinder keeps it, and you must then delete it yourself", err
 }
 
 func localDisk(name, attr string, server record) string {
