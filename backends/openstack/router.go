@@ -31,7 +31,7 @@ var router = kind{
 		}),
 		custom(spec.Field{Name: "snat", Type: spec.Bool, Doc: "Whether traffic leaves under the gateway's address. For administrators."}),
 		custom(spec.Field{
-			Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.UnlinkFirst | spec.Dissolves,
+			Name: "subnets", Type: spec.Links, To: []string{"Subnet"}, Flags: spec.Members | spec.InBulk | spec.UnlinkFirst | spec.Dissolves,
 			Facts: subnetFacts, Doc: "The subnets whose gateway address it holds.",
 		}),
 		bind("routes", spec.Field{Name: "routes", Type: spec.Parts, Flags: spec.AfterLinks, Doc: "Static routes. Each next hop must be on one of its subnets."}, routeFields...),
@@ -44,7 +44,7 @@ var router = kind{
 	prepare:      prepareRouter,
 	update:       updateRoutes,
 	remove:       deleteRouter,
-	links:        map[string]func(*writer, bool) error{"subnets": linkSubnet},
+	links:        map[string]func(*writer, bool) error{"subnets": linkSubnets},
 }
 
 var interfaceOwners = []string{"network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface"}
@@ -193,14 +193,23 @@ func (w *writer) removeInterface(routerID, subnetID string) error {
 	return ignoreAbsence(w.callOn(routers, routerID, http.MethodPut, "/remove_router_interface", record{"subnet_id": subnetID}))
 }
 
-func linkSubnet(w *writer, join bool) error {
-	if !join {
-		return w.removeInterface(w.id, w.Other.ID)
-	}
-	if w.From.ID != "" { // the gateway's address must be given up before it can be taken
-		if err := w.removeInterface(w.From.ID, w.Other.ID); err != nil {
+func linkSubnets(w *writer, join bool) error {
+	for _, subnet := range w.Others() {
+		if err := linkSubnet(w, subnet.ID, join); err != nil {
 			return err
 		}
 	}
-	return w.call(http.MethodPut, "/add_router_interface", record{"subnet_id": w.Other.ID})
+	return nil
+}
+
+func linkSubnet(w *writer, id string, join bool) error {
+	if !join {
+		return w.removeInterface(w.id, id)
+	}
+	if w.From.ID != "" { // the gateway's address must be given up before it can be taken
+		if err := w.removeInterface(w.From.ID, id); err != nil {
+			return err
+		}
+	}
+	return w.call(http.MethodPut, "/add_router_interface", record{"subnet_id": id})
 }

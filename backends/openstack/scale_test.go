@@ -168,6 +168,25 @@ func TestAFewGuestsOfALargeProjectAreReadOneByOne(t *testing.T) {
 	s.wantReads(look(10), "servers/detail", "ports?project_id=home")
 }
 
+func TestManySubnetsJoinARouterBetweenTwoReadsOfIt(t *testing.T) {
+	t.Parallel()
+	const count = 30
+	s, interfaces := newStage(t), []string{}
+	s.has(stagedNeutron+"routers", "router", fixedText(`{"id": "r1", "name": "edge"}`))
+	s.lists(stagedNeutron+"subnets", numbered(count, `{"id": "#", "name": "s#", "cidr": "10.0.#.0/24", "gateway_ip": "10.0.#.1"}`)...)
+	s.on("PUT "+stagedNeutron+"routers/r1/add_router_interface", func(body string) (int, string) {
+		const port = `{"id": "p#", "device_id": "r1", "device_owner": "network:router_interface", "fixed_ips": [{"subnet_id": "#", "ip_address": "10.0.#.1"}]}`
+		interfaces = append(interfaces, strings.ReplaceAll(port, "#", parseRecord(t, body).text("subnet_id")))
+		return http.StatusOK, "{}"
+	})
+	s.on("GET "+stagedNeutron+"ports", func(string) (int, string) { return http.StatusOK, `{"ports": [` + strings.Join(interfaces, ",") + `]}` })
+	d := s.driver()
+	d.MustApply(d.Load(stagedFile("Router", "edge", "spec: {subnets: ["+strings.Join(numbered(count, "s#"), ",")+"]}")), engine.Options{})
+	if reads := slices.DeleteFunc(s.reads, func(read string) bool { return read != "routers/r1" }); len(reads) != 2 || len(interfaces) != count {
+		t.Errorf("the router was read %d times, and has %d interfaces", len(reads), len(interfaces))
+	}
+}
+
 func TestARouterRefusesEachSubnetThatOverlaps(t *testing.T) {
 	t.Parallel()
 	lines := []string{"Inventory/test", "Router/edge spec: {subnets: [s0, s1, s2, s3, s4]}"}

@@ -37,7 +37,7 @@ func TestTheNewestImage(t *testing.T) {
 		}
 	}
 	_, err := plan("new", "debian-4*", engine.Options{})
-	wantError(t, err, `no Image that is fit for use has a name that matches "debian-4*"`)
+	wantError(t, err, `no usable Image has a name that matches "debian-4*"`)
 	_, err = plan("new", "twin-?", engine.Options{})
 	wantError(t, err, "could be")
 }
