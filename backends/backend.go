@@ -89,6 +89,8 @@ type Object struct {
 	Kind   string
 	ID     string
 	Marker string // as it was stored; backends do not look inside
+	// Versions is likewise, for a kind that KeepsVersions.
+	Versions string
 	// Values leaves out the marker, parts that the platform made for itself, and link fields with a Mirror.
 	Values spec.Values
 	// Partial says that fields outside the Selection, or Contents and Losses, were left out.
@@ -208,6 +210,8 @@ type Call struct {
 	// Marker, for Create, goes into the create request if the platform allows; the engine sends Mark afterwards.
 	// For Mark it replaces the stored one, and "" removes that. It is printable ASCII without space, quote, comma or slash.
 	Marker string
+	// Versions, for Mark, takes Marker's place on a kind that KeepsVersions.
+	Versions string
 
 	// Progress, for Create, shows the user how far long work is, in words that follow "waiting for". It may be nil.
 	// It is called only from the goroutine of Do.

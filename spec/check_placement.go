@@ -56,6 +56,7 @@ var placements = []placement{
 	{"Together", flagged(Together), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
 	{"InBulk", flagged(InBulk), func(p placed) bool { return p.owningEnd() && p.Has(Members) }, "a group's Members that has no Mirror"},
 	{"InOrder", flagged(InOrder), func(p placed) bool { return p.Type == Links && p.Has(AtCreate) }, "Links that are AtCreate"},
+	{"Rotates", flagged(Rotates), func(p placed) bool { return p.topLevel() && p.Type == Password && p.Has(CreateOnly) }, "a top-level Password that is CreateOnly"},
 	{"Spreads", flagged(Spreads), func(p placed) bool { return p.inPart() && p.Type < Password && slices.Contains(p.holder.Key, p.Name) },
 		"a scalar in the Key of Parts"},
 

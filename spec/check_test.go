@@ -49,6 +49,7 @@ func TestCheckPlacesFlags(t *testing.T) {
 		{"Together", spec.Together, "", "Machine.on Machine.groups Group.machines"},
 		{"InBulk", spec.InBulk, "", "Machine.on Machine.groups Group.machines"},
 		{"InOrder", spec.InOrder, "", "Machine.on Machine.groups"},
+		{"Rotates", spec.Rotates, "", "Machine.cpus Machine.note"},
 		{"Spreads", spec.Spreads, "Machine.disks.slot", "Machine.cpus Machine.disks.size"},
 	} {
 		checkPlaces(t, test.name, func(f *spec.Field) { f.Flags |= test.flag }, test.right, test.wrong)

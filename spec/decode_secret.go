@@ -26,21 +26,21 @@ func sourceOf(n *tree.Node) (source string) {
 		switch {
 		case slices.Contains(secretSources, key.Text) && source == "":
 			source = key.Text
-		case key.Text != "encode" && (key.Text != "with" || n.Get("template") == nil):
+		case key.Text != "encode" && key.Text != versionKey.Name && (key.Text != "with" || n.Get("template") == nil):
 			return ""
 		}
 	}
 	return source
 }
 
-// secretSource decodes {env: NAME}, {file: PATH} or {template: PATH, with: VALUES}, each perhaps with encode.
+// secretSource decodes {env: NAME}, {file: PATH} or {template: PATH, with: VALUES}, each perhaps with encode and version.
 // Its error quotes nothing, since the value may be the secret itself.
 func (d *decoder) secretSource(n *tree.Node) any {
 	source := sourceOf(n)
 	var secret Secret
 	switch value := n.Get(source); {
 	case source == "" && n.Get("template") != nil:
-		d.fail(n, "beside template there may be only with and encode; the template's values go under with")
+		d.fail(n, "beside template there may be only with, encode and version; the template's values go under with")
 		return nil
 	case source == "", value.Text == "" && value.Kind != tree.Invalid, source == "env" && strings.ContainsAny(value.Text, "$= "):
 		d.fail(n, "a secret stays out of the files: write {env: NAME}, with the bare name of an environment variable, {file: PATH} or {template: PATH}")
@@ -59,6 +59,9 @@ func (d *decoder) secretSource(n *tree.Node) any {
 	}
 	if encode := n.Get("encode"); encode != nil && encode.Kind != tree.Null {
 		d.inField("encode", func() { secret.Encoding = Encoding(as[string](d.scalar(encode, &Field{Enum: encodings}))) })
+	}
+	if version := n.Get(versionKey.Name); version != nil && version.Kind != tree.Null {
+		d.inField(versionKey.Name, func() { secret.Version = as[string](d.scalar(version, &Field{})) })
 	}
 	return secret
 }
@@ -119,6 +122,7 @@ func (d *decoder) hole(t *Template, n *tree.Node) *tree.Node {
 		if h.node.Text = "secret"; h.secret.Template != nil {
 			h.node.Text, _ = h.secret.Outline()
 		}
+		h.node.Text += h.secret.Version
 	default:
 		d.warnOfNearSecret(n)
 		return nil

@@ -20,6 +20,9 @@ func encodeSecret(s Secret) emit.Value {
 	if s.Encoding != "" {
 		reference = append(reference, entry("encode", emit.Text(s.Encoding)))
 	}
+	if s.Version != "" {
+		reference = append(reference, entry(versionKey.Name, emit.Text(s.Version)))
+	}
 	return reference
 }
 

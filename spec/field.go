@@ -88,6 +88,10 @@ const (
 	// InBulk, on a group's Members without Mirror, says that the backend takes many members in one call, in Call.More.
 	// The group is then read once before and once after them all. Without it, that is done for each member.
 	InBulk
+	// Rotates, on a top-level CreateOnly Password, says that an update can write it. One does when its Secret has a new Version.
+	// That call's Stated also has the kind's CreateOnly text, such as whose password it is. A field or a map's key
+	// that the platform reports as Unknown rotates without this flag.
+	Rotates
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two

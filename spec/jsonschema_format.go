@@ -45,6 +45,7 @@ func secretRule() rule {
 		"env":      described(textRule(), envKey.Doc),
 		"file":     described(textRule(), fileKey.Doc),
 		"template": described(textRule(), templateKey.Doc),
+		"version":  described(optional(textRule()), versionKey.Doc),
 		"encode":   described(optional(enumRule(encodings)), encodeKey.Doc),
 		"with": described(optional(rule{"type": "object", "additionalProperties": rule{"properties": rule{addressOfKey: rule{"description": addressKey.Doc}}}}),
 			withKey.Doc),

@@ -62,11 +62,12 @@ var (
 	templateKey = key("template", "In place of a secret or a long text: {template: PATH} fills in a file in the syntax of Terraform's templatefile.")
 	withKey     = key("with", "Beside {template: PATH}: the values for that template. One may be a secret, another template, or an addressOf.")
 	encodeKey   = key("encode", "Beside env, file or template: encodes the text as base64 or gzip+base64 before it is sent.")
+	versionKey  = key("version", "Beside env, file or template: any text, such as 2. Change it to have a secret written again where the platform cannot show it.")
 	addressKey  = key(addressOfKey, "Under with, in a field that applies at creation: {addressOf: Kind/key} is the first address of that document's object.")
 )
 
 // SecretKeys are those that say where a secret or a long text comes from, but for template, which is also a kind.
-func SecretKeys() []Key { return []Key{envKey, fileKey, withKey, encodeKey, addressKey} }
+func SecretKeys() []Key { return []Key{envKey, fileKey, withKey, encodeKey, versionKey, addressKey} }
 
 // OwnKinds are the kinds of invctl/v1.
 func OwnKinds() []Key { return []Key{inventoryKey, componentKey, useKey} }

@@ -68,6 +68,8 @@ type Kind struct {
 
 	// MarkerLimit is the number of bytes that the platform has for a marker; 0 means that it has no room.
 	MarkerLimit int
+	// KeepsVersions says that a kind with no room for a marker has some for the versions of its secrets.
+	KeepsVersions bool
 	// HoldsData makes deleting an object data-loss.
 	HoldsData bool
 	// ReferenceOnly kinds can be referred to and listed, but not declared or exported.

@@ -14,10 +14,16 @@ type Secret struct {
 	File     string
 	Template *Template
 	Encoding Encoding
-	text     *secretText // a pointer, so that not even reflection on an enclosing value prints it
+	// Version is changed by the user to have a secret written again where the platform cannot show it.
+	Version string
+	text    *secretText // a pointer, so that not even reflection on an enclosing value prints it
+	missing error
 }
 
 type secretText struct{ plain, encoded *string }
+
+// Missing returns why Files.ReadSecrets could not read a secret that only some plans need, or nil.
+func (s Secret) Missing() error { return s.missing }
 
 // Encoding is what is done to a Secret's text before it is sent.
 type Encoding string
@@ -107,6 +113,9 @@ func (s Secret) String() string {
 	key, value := s.source()
 	if s.Encoding != "" {
 		value += ", encode: " + string(s.Encoding)
+	}
+	if s.Version != "" {
+		value += ", version: " + s.Version
 	}
 	return fmt.Sprintf("{%s: %s}", key, value)
 }

@@ -14,6 +14,7 @@ import (
 )
 
 // ReadSecrets fills in every Secret of the documents and sites, and reports all that are missing as Load reports.
+// A field that applies only at creation is needed only by a plan that writes it, so its secrets are left as Missing instead.
 // A Password, a site's option or a value under with loses one trailing newline of its file; other text is exact.
 func (f *Files) ReadSecrets(getenv func(string) string) error {
 	r := secretReader{errorList: newErrorList(), getenv: getenv, contents: map[string]string{}, evaluator: newEvaluator()}
@@ -35,7 +36,9 @@ func (f *Files) ReadSecrets(getenv func(string) string) error {
 					r.addf(doc.At(place+field.Name), "%s.%s: %v%s", section, field.Name, err, inBrackets(doc.Via))
 				}
 			}
-			if value := doc.Spec[field.Name]; value != nil {
+			if value := doc.Spec[field.Name]; value != nil && (field.Has(CreateOnly) || doc.Ownership[field.Name] == Initial) {
+				doc.Spec[field.Name] = r.fill(value, field, func(error) {})
+			} else if value != nil {
 				doc.Spec[field.Name] = r.fill(value, field, fail("spec", ""))
 			}
 			if items := doc.Absent[field.Name]; items != nil {
@@ -59,7 +62,7 @@ func (r *secretReader) fill(value any, field *Field, fail func(error)) any {
 	switch v := value.(type) {
 	case Secret:
 		secret, err := r.secret(v, field == nil || field.Type == Password || field.Of == Password)
-		if err != nil {
+		if secret.missing = err; err != nil {
 			fail(err)
 		}
 		return secret

@@ -39,7 +39,7 @@ func user() *kind {
 			{
 				Field: spec.Field{
 					Name: "password", Type: spec.Password, Flags: spec.Sensitive, Equal: hashOf,
-					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is set only at creation. An ldap or saml user needs none.",
+					Doc: "Its password. With the core driver it is compared with the stored hash; with others it is written again only when you give it a new version. An ldap or saml user needs none.",
 				},
 				read: readPassword,
 				set:  setPassword,

@@ -52,7 +52,8 @@ func hostKind() *kind {
 			scalar[bool](spec.Field{Name: "maintenance", Type: spec.Bool,
 				Doc: "Maintenance mode. Entering it waits until DRS, or somebody, has moved the running VMs away."}, maintenancePath),
 			field{Field: spec.Field{Name: "username", Flags: spec.CreateOnly | spec.MayBeSecret, Default: "root", Doc: "The host's administrator."}},
-			field{Field: spec.Field{Name: "password", Type: spec.Password, Flags: spec.CreateOnly | spec.NeededToCreate, Doc: "That user's password."}},
+			field{Field: spec.Field{Name: "password", Type: spec.Password, Flags: spec.CreateOnly | spec.Rotates | spec.NeededToCreate,
+				Doc: "That user's password, which vCenter needs to add the host. A new version changes the password on the host itself."}},
 			field{Field: spec.Field{Name: "thumbprint", Flags: spec.CreateOnly, Normalize: kit.Typed(api.NormalizeThumbprint),
 				Doc: "SHA-1 thumbprint of its certificate, if vCenter does not trust that already."}},
 			mirror(links("groups", kindHostGroup, 0, "The host groups it is in."), "hosts"),
@@ -72,13 +73,8 @@ func hostKind() *kind {
 		facts:    []string{"folder", "outage"},
 		contents: hostContents,
 		create:   createHost,
-		update: func(ctx context.Context, op *operation) error {
-			if !op.changes("maintenance") {
-				return nil
-			}
-			return op.setMaintenance(ctx, op.Values.Bool("maintenance"))
-		},
-		link: moveHost,
+		update:   updateHost,
+		link:     moveHost,
 		move: func(ctx context.Context, op *operation) error {
 			if op.Live.Values["cluster"] != nil {
 				return errClusteredInFolder
@@ -135,8 +131,10 @@ func checkHostLeaves(r *review) {
 }
 
 func checkHostConnected(r *review) {
-	if r.Live.Text("outage") == hostDisconnected && r.sets("maintenance") {
-		r.report("maintenance", "the host is not connected: connect it in vCenter first")
+	for _, field := range []string{"maintenance", "password"} {
+		if r.Live.Text("outage") == hostDisconnected && r.Changes(field) {
+			r.report(field, "the host is not connected: connect it in vCenter first")
+		}
 	}
 }
 
@@ -198,6 +196,28 @@ func addStandaloneHost(ctx context.Context, op *operation, connect types.HostCon
 		}
 	}
 	return op.createdID(result, err)
+}
+
+// updateHost sets the password last, since a host that keeps a history refuses the same one in a second try.
+func updateHost(ctx context.Context, op *operation) (err error) {
+	if op.changes("maintenance") {
+		err = op.setMaintenance(ctx, op.Values.Bool("maintenance"))
+	}
+	if err != nil || !op.changes("password") {
+		return err
+	}
+	const path = "configManager.accountManager"
+	host, err := op.FetchOne(ctx, op.self, path)
+	if err != nil {
+		return err
+	}
+	manager, found := api.Lookup[moRef](host, path)
+	if !found {
+		return errors.New("vCenter does not offer this host's accounts: change the password on the host, and remove the version")
+	}
+	account := &types.HostAccountSpec{Id: op.Stated.Text("username"), Password: op.Values.Text("password")}
+	_, err = send(ctx, op, methods.UpdateUser, &types.UpdateUser{This: manager, User: account})
+	return err
 }
 
 func (op *operation) setMaintenance(ctx context.Context, on bool) error {

@@ -45,7 +45,8 @@ func TestConformanceOnARealServer(t *testing.T) {
 	if setting("URL") == "" {
 		t.Skip("INVCTL_TEST_XOA_URL names no server")
 	}
-	env := map[string]string{"XOA_URL": setting("URL"), "XOA_TOKEN": setting("TOKEN"), "XOA_INSECURE": setting("INSECURE"), "PASSWORD": rand.Text()}
+	env := map[string]string{"XOA_URL": setting("URL"), "XOA_TOKEN": setting("TOKEN"), "XOA_INSECURE": setting("INSECURE"),
+		"PASSWORD": rand.Text(), "NEW_PASSWORD": rand.Text()}
 	s := suite{witness: witness{env}, setting: setting}
 	conformance.Run(t, conformance.Platform{
 		Backend: xenorchestra.New(), Env: env, Cases: s.cases(), Look: s.look,
@@ -237,10 +238,11 @@ func (s suite) accountCases() []conformance.Case {
 		Steps: []string{
 			"spec: {name: invctl-test-user, password: {env: PASSWORD}, permission: none, groups: [invctl-test-group]}\nownership: {groups: exclusive}",
 			`spec: {name: invctl-test-user2, permission: admin, groups: []}`,
-			`spec: {permission: none, groups: [invctl-test-group]}`,
+			`spec: {permission: none, groups: [invctl-test-group], password: {env: NEW_PASSWORD, version: 2}}`,
 		},
 		Facts: []conformance.Fact{
-			after(0, "name", "email", "invctl-test-user"), after(1, "name", "email", "invctl-test-user2"), after(0, "password", "signs in", "true"),
+			after(0, "name", "email", "invctl-test-user"), after(1, "name", "email", "invctl-test-user2"),
+			after(0, "password", "signs in with PASSWORD", "true"), after(2, "password", "signs in with NEW_PASSWORD", "true"),
 			after(0, "permission", "permission", "none"), after(1, "permission", "permission", "admin"), after(2, "permission", "permission", "none"),
 			after(0, "groups", "groups.name", "invctl-test-group"), after(1, "groups", "groups?", "0"),
 		},

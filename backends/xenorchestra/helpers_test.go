@@ -46,7 +46,7 @@ func newLab(t *testing.T) *lab {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	l := &lab{Server: server, t: t, env: map[string]string{"XOA_URL": server.URL, "XOA_TOKEN": server.Token, "PASSWORD": "canary-password"}}
+	l := &lab{Server: server, t: t, env: map[string]string{"XOA_URL": server.URL, "XOA_TOKEN": server.Token, "PASSWORD": "canary-password", "NEW_PASSWORD": "canary-new"}}
 	l.env["NETWORK"] = "{version: 2, ethernets: {eth0: {addresses: [192.0.2.10/24]}}}"
 	l.use(xenorchestra.New())
 	return l

@@ -74,7 +74,7 @@ var pathStep = regexp.MustCompile(`^([^[?]+)(?:\[(.+)=(.*)\])?(\?)?$`)
 
 // look follows a path such as "$VBDs[position=0].VDI.size". A step into an ID is a step into that object, and one into
 // a list is a step into each item. The distinct values are sorted and joined by commas; after "?" they are only counted.
-// The path "signs in" tries a user's password.
+// The path "signs in with NAME" tries the password in that variable.
 func (w witness) look(t *testing.T, _, id, path string) string {
 	t.Helper()
 	open := func(value any) map[string]any {
@@ -83,8 +83,8 @@ func (w witness) look(t *testing.T, _, id, path string) string {
 		}
 		return value.(map[string]any)
 	}
-	if path == "signs in" {
-		self := w.call(t, map[string]any{"email": open(id)["email"], "password": w.env["PASSWORD"]}, "session.getUser", map[string]any{})
+	if variable, ok := strings.CutPrefix(path, "signs in with "); ok {
+		self := w.call(t, map[string]any{"email": open(id)["email"], "password": w.env[variable]}, "session.getUser", map[string]any{})
 		return strconv.FormatBool(open(self)["id"] == id)
 	}
 	values := []any{id}

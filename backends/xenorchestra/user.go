@@ -3,13 +3,17 @@ package xenorchestra
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -23,7 +27,12 @@ type user struct {
 	Email      string              `json:"email"`
 	Permission string              `json:"permission"`
 	Providers  map[string]struct{} `json:"authProviders"`
+	// The server stores any preferences that it is sent, so they may have any shape.
+	Preferences json.RawMessage `json:"preferences"`
 }
+
+// versionsPreference holds the version of a user's password.
+const versionsPreference = "invctl"
 
 // job is a scheduled call of a method. Backup jobs are listed apart, and do not need their user.
 type job struct {
@@ -34,8 +43,8 @@ type job struct {
 
 var userFields = fields{
 	bind("email", spec.Field{Name: spec.NameField, Effect: renameUserEffect, Doc: "The name to sign in with, which Xen Orchestra calls email."}),
-	bind("password", spec.Field{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Sensitive,
-		Doc: "The first password. It cannot be read back, so a later change is not applied."}),
+	bind("password", spec.Field{Name: "password", Type: spec.Password, Flags: spec.NeededToCreate | spec.CreateOnly | spec.Rotates | spec.Sensitive,
+		Doc: "Its password. It cannot be read back, so it is written again only when you give it a new version."}),
 	bind("permission", spec.Field{Name: "permission", Enum: []string{permissionNone, permissionAdmin}, Effect: permissionEffect,
 		Doc:                                    "An admin may do everything; others only what ACLs and resource sets allow."}).
 		orElse(permissionNone, permissionNone), // older values, such as read and write, grant nothing
@@ -46,7 +55,7 @@ var userFields = fields{
 
 var userKind = kind{
 	Kind: spec.Kind{
-		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true, Check: checkNameInAnyCase,
+		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true, KeepsVersions: true, Check: checkUser,
 	},
 	fields: userFields,
 	api:    "user",
@@ -55,6 +64,17 @@ var userKind = kind{
 		err = c.api.Write(ctx, "user.create", userFields.params(call.Values), &id)
 		return id, err
 	},
+	mark: func(ctx context.Context, c *conn, call backends.Call) error {
+		return c.api.Write(ctx, "user.set", api.Params{"id": call.Live.ID, "preferences": api.Params{versionsPreference: call.Versions}}, nil)
+	},
+}
+
+func checkUser(p spec.Proposal) []spec.FieldError {
+	refusals := checkNameInAnyCase(p)
+	if providers := p.Live.Texts("providers"); len(providers) > 0 && p.Changes("password") {
+		refusals = append(refusals, spec.FieldError{Field: "password", Message: "the user comes from " + strings.Join(providers, " and ") + ": change the password there"})
+	}
+	return refusals
 }
 
 func renameUserEffect(edit spec.Edit) (spec.Effect, error) {
@@ -74,6 +94,7 @@ func permissionEffect(edit spec.Edit) (spec.Effect, error) {
 func listUsers(v *view, ids []string) (objects []backends.Object) {
 	for _, u := range selected(v.allUsers(), ids) {
 		object := userFields.object(u.source)
+		object.Versions = gjson.GetBytes(u.Preferences, versionsPreference).Str
 		object.Values["providers"] = spec.ListOf(slices.Sorted(maps.Keys(u.Providers)))
 		// Its permission and its groups are Xen Orchestra's own, so a document may state them. An export could not make it again.
 		if len(u.Providers) > 0 {

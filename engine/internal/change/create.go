@@ -58,6 +58,7 @@ func (p *objectPlanner) planCreate(o *Object) {
 	want := o.Intent.Values
 	o.final = values.WithDefaults(o.Kind.Fields, want)
 	p.checkCreatable(o)
+	p.refuseMissingSecrets(o, want)
 
 	task := &plan.CreateTask{Values: maps.Clone(o.final), Goal: goalOf(o.Object), Namesakes: p.namesakeIDs(o)}
 	later := diff.Goal{Kind: o.Kind, Values: spec.Values{}, Ownership: task.Goal.Ownership}
@@ -88,6 +89,7 @@ func (p *objectPlanner) planCreate(o *Object) {
 	if o.isOurs() {
 		task.Marker = newMarker(p.b.Inventory, o.Doc, p.report)
 	}
+	p.planFirstVersions(o, task)
 	if len(later.Values) > 0 {
 		o.Update = p.set.add(o, &plan.UpdateTask{Goal: later})
 		o.Update.Reason = "these values need an object or a link that this run makes first"

@@ -15,7 +15,7 @@ import (
 
 func newMarker(inventory string, doc *spec.Document, report *diag.Report) *marker.Marker {
 	m := marker.Marker{Inventory: inventory, Kind: doc.Kind.Name, Key: doc.Name,
-		Protect: doc.Protect != nil && *doc.Protect, Hashes: marker.Hash(createOnlyTexts(doc))}
+		Protect: doc.Protect != nil && *doc.Protect, Hashes: marker.Hash(createOnlyTexts(doc)).WithVersions(versionsOf(doc, versioned.isFixed))}
 	checkRoom(doc, m, report)
 	outlines := createOnlyOutlines(doc)
 	for _, name := range slices.Sorted(maps.Keys(outlines)) {
@@ -74,7 +74,8 @@ func withoutFolders(field *spec.Field, value any) any {
 // first release wrote it. A marker that lacks it says nothing of them.
 func outlineEntry(field string) string { return field + "*" }
 
-// createOnlyOutlines gives the text of the files and templates in each field that applies only at creation. Passwords are left out.
+// createOnlyOutlines gives the text of the files and templates in each field that applies only at creation. Passwords are left out,
+// and so is a field with a file that is not there to read.
 func createOnlyOutlines(doc *spec.Document) map[string]string {
 	var texts map[string]string
 	for i := range doc.Kind.Fields {
@@ -82,7 +83,8 @@ func createOnlyOutlines(doc *spec.Document) map[string]string {
 		if !field.Has(spec.CreateOnly) && doc.Ownership[field.Name] != spec.Initial {
 			continue
 		}
-		if outlines := values.Outlines(field, doc.Spec[field.Name]); len(outlines) > 0 {
+		isFile := func(secret spec.Secret) bool { return secret.File != "" }
+		if outlines := values.Outlines(field, doc.Spec[field.Name]); len(outlines) > 0 && !slices.ContainsFunc(missingSecrets(doc.Spec[field.Name]), isFile) {
 			if texts == nil {
 				texts = map[string]string{}
 			}

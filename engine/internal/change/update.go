@@ -44,11 +44,13 @@ func (p *objectPlanner) planUpdate(o *Object) {
 		return
 	}
 	goal := goalOf(o.Object)
+	p.planAdoption(o)
+	p.addRotations(o, &goal)
+	p.refuseMissingSecrets(o, goal.Values)
 	o.Diff = diff.Compare(goal, o.Live.Values, p.b.Label)
 	o.undeclared = o.Diff.Undeclared
 	p.refuseImpossible(o)
 	p.warnOfIgnored(o)
-	p.planAdoption(o)
 	mark, markChanges := p.updatedMarker(o)
 
 	if len(o.Diff.Changes) == 0 && mark == nil {
@@ -64,6 +66,7 @@ func (p *objectPlanner) planUpdate(o *Object) {
 	}
 	task := &plan.UpdateTask{Goal: goal, Seen: o.Live.Values, Owed: stillOwed(o), Completes: o.IsInterrupted(),
 		Disturbed: p.refersToDeleted(o), Marking: plan.Marking{Marker: mark}}
+	p.planRotations(o, task)
 	o.Update = p.set.add(o, task)
 	o.Update.waitFor(o.Adopt, Needed)
 	o.Update.Changes = append(o.Update.Changes, markChanges...)
@@ -121,7 +124,9 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 		warnOfLeftovers(o, left.Field, left.Names, p.report)
 	}
 	for _, path := range o.Diff.Unreadable {
-		p.report.Warn(o, "", "the platform does not report %s, so it is neither compared nor changed", path)
+		if !slices.ContainsFunc(versionedSecrets(o.Doc), func(v versioned) bool { return v.path == path && v.rotates(o) }) {
+			p.report.Warn(o, "", "the platform does not report %s, so it is neither compared nor changed", path)
+		}
 	}
 	for _, part := range o.Diff.Managed {
 		p.report.Warn(o, part.Top, "%s is managed by %s, and is left as it is: remove it from the document, and use another slot for one of your own", part.Path, part.Manager)
@@ -139,6 +144,7 @@ func (p *objectPlanner) warnOfIgnored(o *Object) {
 	}
 	if o.Status == marker.Owned {
 		p.warnOfCreateOnlyEdits(o)
+		p.warnOfFixedVersions(o)
 	}
 }
 

@@ -12,12 +12,14 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-// Goal is the state that an object should be in. It holds no links and no top-level create-only fields.
+// Goal is the state that an object should be in. It holds no links and no top-level create-only fields but for a rotation.
 type Goal struct {
 	Kind      *spec.Kind
 	Values    spec.Values
 	Ownership map[string]spec.Ownership
 	Absent    map[string][]any
+	// Rotated has, by path, the new version of each secret that is written again though it cannot be compared.
+	Rotated map[string]string
 }
 
 // Change is one difference.
@@ -30,7 +32,7 @@ type Change struct {
 	Secret bool // neither side may be shown
 	Guest  bool // Before is guest data
 	Effect spec.Effect
-	Reason string // why something is removed
+	Reason string // why something is removed, or written again
 }
 
 // Problem is a difference that must not be applied.
@@ -100,6 +102,8 @@ func Compare(goal Goal, live spec.Values, name values.Namer) *Result {
 			continue
 		}
 		switch {
+		case goal.Rotated[c.top.Name] != "":
+			c.rotateWhole()
 		case values.IsUnknown(live[c.top.Name]):
 			c.Unreadable = append(c.Unreadable, c.top.Name)
 		case c.top.Type == spec.Parts:
@@ -120,6 +124,17 @@ func (c *comparison) compareWhole() {
 		c.write(patch, after)
 		c.noteEdit(from, before, after)
 	}
+}
+
+func (c *comparison) rotateWhole() {
+	from, secret := len(c.Changes), c.goal.Values[c.top.Name]
+	c.recordRotation(c.top, c.top.Name, secret)
+	c.write(secret, secret)
+	c.noteEdit(from, spec.Unknown{}, secret)
+}
+
+func (c *comparison) recordRotation(field *spec.Field, path string, secret any) {
+	c.record(Change{Path: path, Field: field, Before: spec.Unknown{}, After: secret, Secret: true, Reason: "version " + c.goal.Rotated[path] + " is new"})
 }
 
 // compare records the changes in one value, and returns what to send and what the whole value becomes.

@@ -110,6 +110,10 @@ func addOtherSpellings(patch, live spec.Values) {
 
 func (c *comparison) compareKey(field *spec.Field, path, key string, live spec.Values, want any, reason string) bool {
 	path += "[" + key + "]"
+	if c.goal.Rotated[path] != "" {
+		c.recordRotation(field, path, want)
+		return true
+	}
 	if values.IsUnknown(live[key]) && want != nil {
 		c.Unreadable = append(c.Unreadable, path)
 		return false

@@ -71,7 +71,7 @@ func (j *job) makeObject(ctx context.Context, task *plan.CreateTask) error {
 		if current, err = j.writeMarker(ctx, current, call.Marker); err != nil || createErr != nil {
 			return errors.Join(createErr, err)
 		}
-		if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+		if current, err = j.ensure(ctx, j.subject, current, write{lacks: j.unmet(goal), call: j.finishingCall(goal)}); err != nil {
 			return fmt.Errorf("created as id %s, but not finished: %w", id, err)
 		}
 	}

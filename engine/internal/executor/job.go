@@ -80,9 +80,13 @@ func (j *job) carryOut(ctx context.Context) (string, error) {
 func (j *job) write(ctx context.Context) (err error) {
 	switch task := j.work.Task.(type) {
 	case *plan.CreateTask:
-		err = j.create(ctx, task)
+		if err = j.create(ctx, task); err == nil {
+			err = j.writeVersions(ctx, task.Versions)
+		}
 	case *plan.UpdateTask:
-		err = j.update(ctx, task)
+		if err = j.update(ctx, task); err == nil {
+			err = j.writeVersions(ctx, task.Versions)
+		}
 	case *plan.MarkTask:
 		err = j.mark(ctx, task)
 	case *plan.LinkTask:
@@ -170,6 +174,8 @@ type write struct {
 	lacks func(*backends.Object) string
 	// call makes the write, or refuses an object that is not as the plan saw it.
 	call func(current *backends.Object, again bool) (backends.Call, error)
+	// accepted, if set, is told when the platform has accepted a call. It is for what no read can show.
+	accepted func()
 }
 
 // ensure is the executor's one rule: read, write, read back. Given a fresh read, it sends the call unless nothing is
@@ -190,6 +196,8 @@ func (j *job) ensure(ctx context.Context, ref spec.Ref, current *backends.Object
 		_, err = j.conn.Do(ctx, call)
 		if retry.Unknown(err) {
 			lost++
+		} else if err == nil && w.accepted != nil {
+			w.accepted()
 		}
 		switch {
 		case retry.Temporary(err) && attempt < mostAttempts:

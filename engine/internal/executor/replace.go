@@ -25,7 +25,7 @@ func (j *job) retire(ctx context.Context, task *plan.UpdateTask, goal diff.Goal,
 	goal.Values = merged(implied(goal, current), goal.Values)
 	current, err := j.noteOwed(ctx, current, task.Retires.Idled)
 	if err == nil {
-		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task)})
+		current, err = j.ensure(ctx, j.subject, current, write{lacks: j.unmet(goal), call: j.approvedCall(goal, task)})
 	}
 	if err == nil {
 		err = j.finish(ctx, current, j.marker(task.Marking))
@@ -107,7 +107,7 @@ func (j *job) giveBack(ctx context.Context, old *plan.Retirement) error {
 	if current, err = j.ensure(ctx, old.Object, current, markerWrite(keyed)); err != nil {
 		return err
 	}
-	if current, err = j.ensure(ctx, old.Object, current, write{j.unmet(old.Before), j.finishingCall(old.Before)}); err != nil {
+	if current, err = j.ensure(ctx, old.Object, current, write{lacks: j.unmet(old.Before), call: j.finishingCall(old.Before)}); err != nil {
 		return err
 	}
 	_, err = j.ensure(ctx, old.Object, current, markerWrite(old.Marker.String()))
@@ -127,7 +127,7 @@ func (j *job) callBack(ctx context.Context, follower plan.Follower, old spec.Ref
 		return nil
 	}
 	goal := diff.Goal{Kind: j.work.Schema.Kind(follower.Object.Kind), Values: spec.Values{follower.Field: old}}
-	if _, err = j.ensure(ctx, follower.Object, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+	if _, err = j.ensure(ctx, follower.Object, current, write{lacks: j.unmet(goal), call: j.finishingCall(goal)}); err != nil {
 		return fmt.Errorf("%s %s could not be pointed back at it: %w", follower.Object.Kind, follower.Object.ID, err)
 	}
 	return nil

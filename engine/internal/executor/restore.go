@@ -58,7 +58,7 @@ func (j *job) ensureOwing(ctx context.Context, found *backends.Object, owed spec
 	}
 	goal := diff.Goal{Kind: j.kind(), Values: owed}
 	if current, err = j.ensure(ctx, j.subject, current, w); err == nil {
-		current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.finishingCall(goal)})
+		current, err = j.ensure(ctx, j.subject, current, write{lacks: j.unmet(goal), call: j.finishingCall(goal)})
 	}
 	if err != nil {
 		return j.bringBack(withCause(ctx, err), owed)
@@ -90,7 +90,7 @@ func (j *job) bringBack(cause error, owed spec.Values) error {
 		if found = shortfall(goal, current); found == "" {
 			return nil // the note stays, since a guest that was asked to shut down may yet do so
 		}
-		if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.finishingCall(goal)}); err != nil {
+		if current, err = j.ensure(ctx, j.subject, current, write{lacks: j.unmet(goal), call: j.finishingCall(goal)}); err != nil {
 			return err
 		}
 		if m, marked := marker.Parse(current.Marker); marked && !j.op.Unowned {

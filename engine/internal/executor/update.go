@@ -50,7 +50,7 @@ func (j *job) update(ctx context.Context, task *plan.UpdateTask) error {
 			return err
 		}
 	}
-	if current, err = j.ensure(ctx, j.subject, current, write{j.unmet(goal), j.approvedCall(goal, task)}); err != nil {
+	if current, err = j.ensure(ctx, j.subject, current, j.approvedWrite(goal, task)); err != nil {
 		return j.bringBack(withCause(ctx, err), owed)
 	}
 	if task.Completes && current.Failure != "" {

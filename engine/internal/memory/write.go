@@ -45,7 +45,7 @@ func (p *Platform) write(kind *spec.Kind, object *backends.Object, call backends
 			err = refuse("a built-in object takes no marker")
 		}
 		if err == nil {
-			object.Marker = call.Marker
+			object.Marker, object.Versions = call.Marker, call.Versions
 		}
 		return err
 	case backends.Delete:
@@ -176,7 +176,7 @@ func agree(a, b spec.Values, fields []string) bool {
 }
 
 func checkEdit(field *spec.Field, edit spec.Edit, mayRestart bool) error {
-	if field.Has(spec.Immutable | spec.CreateOnly | spec.ReadOnly) {
+	if field.Has(spec.Immutable|spec.CreateOnly|spec.ReadOnly) && !field.Has(spec.Rotates) {
 		return refuse("%s cannot change", field.Name)
 	}
 	if field.Effect == nil {

@@ -35,6 +35,8 @@ type Marking struct {
 	Marker *marker.Marker // nil writes none
 	// Unfinished leaves the ID out, for a later operation to add.
 	Unfinished bool
+	// Versions, unless empty, are written in place of a marker on a kind that KeepsVersions.
+	Versions marker.Hashes
 }
 
 // CreateTask makes an object.

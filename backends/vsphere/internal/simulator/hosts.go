@@ -28,6 +28,7 @@ func (v *vcenter) handleHosts() {
 	handle(v, func(c *call, cluster *mo.ClusterComputeResource, request *types.MoveHostInto_Task) error {
 		return c.moveIntoCluster(cluster, request.Host)
 	})
+	handle(v, (*call).updateHostUser)
 	handle(v, (*call).enterMaintenance)
 	handle(v, func(_ *call, host *mo.HostSystem, _ *types.ExitMaintenanceMode_Task) error {
 		if !host.Runtime.InMaintenanceMode {
@@ -76,10 +77,26 @@ func (v *vcenter) addHost(compute reference, spec types.HostConnectSpec, connect
 		host.Runtime.ConnectionState = types.HostSystemConnectionStateDisconnected
 	}
 	host.ConfigManager.DatastoreSystem = new(v.registry.Put(&vcsim.HostDatastoreSystem{Host: &host.HostSystem}).Reference())
+	host.ConfigManager.AccountManager = new(v.registry.Put(&vcsim.HostLocalAccountManager{}).Reference())
+	v.esxi[spec.HostName] = HostLogin{spec.UserName, spec.Password, spec.SslThumbprint}
 	dc := v.datacenterOf(compute)
 	v.connectHosts(dc, "VM Network", &host.HostSystem)
 	v.reindex(dc)
 	return host.Self
+}
+
+// updateHostUser changes the password that the host demands of whoever adds it next.
+func (c *call) updateHostUser(manager *mo.HostLocalAccountManager, request *types.UpdateUser) error {
+	account := request.User.GetHostAccountSpec()
+	for _, entity := range c.registry.All("HostSystem") {
+		host := as[mo.HostSystem](entity)
+		if own, login := host.ConfigManager.AccountManager, c.esxi[host.Name]; own != nil && *own == manager.Self && account.Id == login.Username {
+			login.Password = account.Password
+			c.esxi[host.Name] = login
+			return nil
+		}
+	}
+	return refuse(&types.UserNotFound{Principal: account.Id}, "The user or group named '%s' does not exist.", account.Id)
 }
 
 // connectHosts gives hosts a standard network, which appears in the datacenter with the first of them.

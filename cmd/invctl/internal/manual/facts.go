@@ -112,6 +112,7 @@ func traits(f *spec.Field) []string {
 	add(f.Has(spec.Nullable), "may be null")
 	add(f.Has(spec.Unordered), "in any order")
 	add(f.Has(spec.MayBeSecret), "may come from env, file or template")
+	add(f.Has(spec.Rotates), "written again when its version changes")
 	add(f.Has(spec.Sensitive), "never printed or exported")
 	add(f.Has(spec.FilePath), "a path, relative to the file")
 	add(f.Has(spec.AlwaysShared), "always shared")
