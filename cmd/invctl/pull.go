@@ -20,7 +20,7 @@ func pullCommand() *cli.Command {
 		Name:      "pull",
 		Usage:     "rewrite the files to accept what was changed on the platform",
 		UsageText: "invctl pull -f PATH [Kind/name ...] [flags]",
-		Description: describe("Rewrites each declared value that differs from the platform, and no other byte. It shows the diff and asks.\n"+
+		Description: describe("Rewrites each declared value that differs from the platform, and nothing else in the file. It shows the diff and asks.\n"+
 			"An edit that you have not applied yet counts as a difference too. It never writes to a platform.",
 			"invctl pull -f inventory/ --dry-run",
 			"invctl pull -f inventory/ vm/web-1"),
@@ -57,7 +57,7 @@ func runPull(c *cli.Context) error {
 		}
 		for _, refusal := range refused {
 			doc := refusal.Document
-			note("Left %s/%s %s (%s): %s.", doc.Kind.Name, doc.Name, refusal.Where(), doc.Position, refusal.Reason)
+			note("Did not rewrite %s (%s): %s.", strings.TrimPrefix(refusal.Where()+" of ", " of ")+doc.Kind.Name+"/"+doc.Name, doc.Position, refusal.Reason)
 		}
 		noteWhatRemains(ctx, session, revision.Files, only)
 		if len(changes) == 0 {

@@ -96,7 +96,7 @@ func (p *linkPlanner) leaveDefault(o *Object, field *spec.Field) {
 	if o.IsNew() && !p.documents.declares(link) {
 		p.live.add(link)
 	}
-	p.removeIfUndecided(link, statement{o.Object, field.Name}, "the platform adds it unasked")
+	p.removeIfUndecided(link, statement{o.Object, field.Name}, "the platform adds this link by itself, and it is not declared")
 	if unlink := p.removals[link]; unlink != nil {
 		finishMarkerWith(o, unlink)
 	}
