@@ -29,7 +29,7 @@ var groupKind = kind{
 	list: func(v *view, ids []string) (objects []backends.Object) {
 		for _, g := range selected(v.allGroups(), ids) {
 			object := groupFields.object(g.source)
-			object.Values["users"], object.External = refsTo(g.Users, v.user), g.Provider != ""
+			object.Values["users"], object.External = refsTo(g.Users, v.member), g.Provider != ""
 			objects = append(objects, object)
 		}
 		return objects
@@ -51,6 +51,15 @@ var groupKind = kind{
 		}
 		return nil
 	},
+}
+
+// member resolves a group's member. The server takes a deleted user out of its groups, though not always. So for a link,
+// which reads its group twice, the users are listed again only if a member was not among them the last time.
+func (v *view) member(id string) (spec.Ref, bool) {
+	if v.noContents && wasListed[user](v.conn, "user.getAll", id) {
+		return spec.Ref{Kind: kindUser, ID: id}, true
+	}
+	return v.user(id)
 }
 
 func (v *view) allGroups() map[string]*group { return stored(v, &v.groups, "group.getAll") }

@@ -28,11 +28,11 @@ func newMirror() *mirror {
 }
 
 // Notified implements api.Listener.
-func (m *mirror) Notified(method string, params gjson.Result) {
+func (m *mirror) Notified(method, message string) {
 	if method != "all" {
 		return
 	}
-	change, items := params.Get("type").Str, params.Get("items")
+	change, items := gjson.Get(message, "params.type").Str, gjson.Get(message, "params.items")
 	if change != "enter" && change != "exit" || !items.IsObject() {
 		m.Lost()
 		return
@@ -40,7 +40,7 @@ func (m *mirror) Notified(method string, params gjson.Result) {
 	changed := map[string]*record{}
 	items.ForEach(func(id, item gjson.Result) bool {
 		changed[id.Str] = nil
-		if change == "enter" && slices.Contains(recordTypes, item.Get("type").Str) { // tasks and messages are pushed too
+		if change == "enter" && isWorthDecoding(item) && gjson.Valid(item.Raw) {
 			if r, err := parse[record](item); err == nil && r.ID == id.Str { // otherwise a scan will say what is wrong
 				changed[r.ID] = r
 			}
@@ -54,6 +54,20 @@ func (m *mirror) Notified(method string, params gjson.Result) {
 		for s := range m.scans {
 			s.overtaken[id] = true
 		}
+	}
+}
+
+// isWorthDecoding spares what no wait looks at, such as tasks. It also spares a crowded network, which is pushed with
+// all its NICs for each new one: the rare wait for that asks the server.
+func isWorthDecoding(item gjson.Result) bool {
+	const crowded = 4 << 10
+	switch item.Get("type").Str {
+	case typePool, typePIF, typeVM, typeTemplate, typeSnapshot, typeController, typeVBD, typeVDI, typeDiskSnapshot, typeVIF:
+		return true
+	case typeNetwork:
+		return len(item.Raw) < crowded
+	default:
+		return false
 	}
 }
 

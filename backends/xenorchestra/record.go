@@ -19,10 +19,6 @@ const (
 	typeVIF          = "VIF"
 )
 
-var recordTypes = []string{
-	typePool, typeHost, typeStorage, typeNetwork, typePIF, typeVM, typeTemplate, typeSnapshot, typeController, typeVBD, typeVDI, typeDiskSnapshot, typeVIF,
-}
-
 // kindOfType names the kind that stands for a type of record, where there is one.
 var kindOfType = map[string]string{
 	typePool: kindPool, typeHost: kindHost, typeStorage: kindStorage,

@@ -84,6 +84,9 @@ func TestRequestsToFillAndEmptyAGroup(t *testing.T) {
 				id := l.apply(with(nil))["staff"]
 				for _, members := range [][]string{names, nil} {
 					_, err := l.Apply(l.files(with(members)), converge, l.Reset)
+					if c.kind == "Group" {
+						equal(t, "lists of the users", l.count("user.getAll"), 0)
+					}
 					equal(t, "error, lists, writes and members", []any{err, l.count(c.list), len(l.Writes()), len(texts(l.Record(id)[c.field]))},
 						[]any{nil, 2, c.writes(size), len(members)})
 				}

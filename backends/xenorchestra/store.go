@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/invctl/invctl/backends/internal/kit"
 	"github.com/invctl/invctl/backends/internal/transport"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
 )
@@ -29,13 +31,22 @@ func (c *conn) readEach(ctx context.Context, method string, args api.Params, vis
 // listing is a collection that Xen Orchestra keeps itself, and lists only whole. Each write is read back, so a run that
 // makes a thousand users would decode a million: readers share requests, and only what has changed is decoded again.
 type listing[T any] struct {
-	begun atomic.Int64  // counts the requests
+	begun atomic.Int64 // counts the requests
+	last  atomic.Pointer[map[string]*T]
 	turn  chan struct{} // full during one; it guards the rest
 
-	number int64 // of the request that gave the records
-	byID   map[string]*T
+	number int64 // of the request that gave the last records
+	length int
 	byText map[string]*listed[T]
+	next   time.Time // no request begins before it
 }
+
+// A long list is not asked for again until as much time has passed as it took, so that the readers of the last one
+// make their writes and share the next. It also leaves the server half of its time.
+const (
+	longList     = 100
+	longestPause = time.Second
+)
 
 type listed[T any] struct {
 	record *T
@@ -54,9 +65,12 @@ func list[T any, P sourced[T]](ctx context.Context, c *conn, method string) (map
 		return nil, transport.Classify(ctx.Err())
 	}
 	if l.number > earlier {
-		return l.byID, nil
+		return *l.last.Load(), nil
 	}
-	number, byID := l.begun.Add(1), make(map[string]*T, len(l.byID))
+	if pause := time.Until(l.next); pause > 0 && kit.Sleep(ctx, pause) != nil {
+		return nil, transport.Classify(ctx.Err())
+	}
+	number, began, byID := l.begun.Add(1), time.Now(), make(map[string]*T, l.length)
 	err := c.readEach(ctx, method, nil, func(item gjson.Result) (err error) {
 		known := l.byText[item.Raw]
 		if known == nil {
@@ -75,8 +89,21 @@ func list[T any, P sourced[T]](ctx context.Context, c *conn, method string) (map
 	if len(l.byText) > 2*len(byID) {
 		maps.DeleteFunc(l.byText, func(_ string, known *listed[T]) bool { return known.number != number })
 	}
-	l.number, l.byID = number, byID
+	l.last.Store(&byID)
+	if l.number, l.length = number, len(byID); l.length >= longList {
+		l.next = time.Now().Add(min(time.Since(began), longestPause))
+	}
 	return byID, nil
+}
+
+// wasListed reports whether the last list of a collection, however old, had an ID.
+func wasListed[T any](c *conn, method, id string) bool {
+	shared, known := c.listings.Load(method)
+	if !known {
+		return false
+	}
+	last := shared.(*listing[T]).last.Load()
+	return last != nil && (*last)[id] != nil
 }
 
 // stored returns a collection that Xen Orchestra keeps itself. It is nil until the view has fetched it.

@@ -181,12 +181,12 @@ func (v *view) fetchIDs(ctx context.Context, ids []string) error {
 
 // takeFromMirror returns the IDs that are left to ask the server for.
 func (v *view) takeFromMirror(ids []string) []string {
-	found, pools := v.conn.mirror.Load().lookUp(ids)
+	found, pools := v.conn.mirror.Load().lookUp(slices.Concat(ids, v.likelyIDs))
 	if len(pools) == 0 { // this socket has made no scan yet
 		return ids
 	}
 	maps.Copy(v.records, found)
-	v.pools = pools
+	v.pools, v.likelyIDs = pools, nil
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return found[id] != nil })
 }
 

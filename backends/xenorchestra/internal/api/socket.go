@@ -45,18 +45,16 @@ type socket struct {
 
 // message is a reply or, with a method, a notification.
 type message struct {
-	id             int64
-	method         string
-	result, params gjson.Result
-	refusal        *Error
+	id      int64
+	method  string
+	result  gjson.Result
+	refusal *Error
 }
 
-// parseMessage leaves the result as it is, since that can be a whole inventory.
+// parseMessage leaves a result as it is, since that can be a whole inventory. It does not go through a notification,
+// most of which nobody needs.
 func parseMessage(text string) (m message, err error) {
 	envelope := gjson.Parse(text)
-	if !envelope.IsObject() || !gjson.Valid(text) {
-		return m, errors.New("a message is not a JSON object")
-	}
 	envelope.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
@@ -65,19 +63,21 @@ func parseMessage(text string) (m message, err error) {
 			m.method = value.Str
 		case "result":
 			m.result = value
-		case "params":
-			m.params = value
 		case "error":
 			err = json.Unmarshal([]byte(value.Raw), &m.refusal)
 		}
-		return err == nil
+		return err == nil && m.method == ""
 	})
+	if m.method == "" && (!envelope.IsObject() || !gjson.Valid(text)) {
+		return m, errors.New("a message is not a JSON object")
+	}
 	return m, err
 }
 
 // Listener is told what the server pushes on one socket. It has been told of all that came before a reply when that is handed out.
 type Listener interface {
-	Notified(method string, params gjson.Result)
+	// Notified gets the whole message, which has not been checked to be valid JSON.
+	Notified(method, message string)
 	// Lost says that the socket has closed.
 	Lost()
 }
@@ -142,7 +142,7 @@ func (s *socket) receive(life context.Context, listener Listener) error {
 			return fmt.Errorf("the server does not speak JSON-RPC: %w", err)
 		}
 		if m.method != "" {
-			listener.Notified(m.method, m.params)
+			listener.Notified(m.method, text)
 		} else if waiter := s.forget(m.id); waiter != nil {
 			waiter <- m
 		}
