@@ -18,9 +18,9 @@ import (
 // SiteFields are the options that Configure reads.
 var SiteFields = []spec.Field{
 	{Name: "url", Doc: "Address of Xen Orchestra, such as https://xo.example.com. Without it XOA_URL applies, with the credentials in the environment."},
-	{Name: "token", Type: spec.Password, Doc: "Authentication token of an administrator."},
-	{Name: "username", Doc: "Administrator to sign in as, if there is no token."},
-	{Name: "password", Type: spec.Password, Doc: "That administrator's password."},
+	{Name: "token", Type: spec.Password, Doc: "The authentication token of the account to use."},
+	{Name: "username", Doc: "The account to sign in as, if there is no token."},
+	{Name: "password", Type: spec.Password, Doc: "That account's password."},
 	transport.CAFileField,
 	transport.InsecureField,
 }

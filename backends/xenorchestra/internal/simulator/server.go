@@ -9,7 +9,7 @@
 // Busy is HTTP 503 for a handshake and XAPI's TOO_BUSY for a request; Refuse is HTTP 403 and XAPI's INTERNAL_ERROR.
 // A proxy cannot answer one request on an open socket, so its faults close or stall the whole socket.
 //
-// ACLs are stored but grant nothing: a user who is not an admin can read objects and create VMs in a resource set.
+// A user who is not an admin can read objects, create VMs in a resource set, and change those on which it has the admin role.
 package simulator
 
 import (
