@@ -7,20 +7,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"unicode"
 
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/soap"
-	"github.com/vmware/govmomi/vim25/types"
 	"github.com/vmware/govmomi/vim25/xml"
 
-	"github.com/invctl/invctl/backends/vsphere/internal/xmlmemo"
+	"github.com/invctl/invctl/backends/vsphere/internal/soapxml"
 )
 
 // emptyText stands for "" in a request. The API clears a text only when sent an empty element, which govmomi
@@ -72,10 +69,9 @@ func decodeAnswer(answer *http.Response, into soap.HasFault) error {
 	if _, err := document.ReadFrom(answer.Body); err != nil {
 		return err
 	}
-	err := decodeEnvelope(document.Bytes(), into)
+	err := soapxml.Decode(document.Bytes(), into)
 	if _, malformed := errors.AsType[*xml.SyntaxError](err); malformed {
-		reflect.ValueOf(into).Elem().SetZero()
-		err = decodeEnvelope(withoutIllegalCharacters(document.Bytes()), into)
+		err = soapxml.Decode(withoutIllegalCharacters(document.Bytes()), into)
 	}
 	if err != nil {
 		return err
@@ -84,23 +80,6 @@ func decodeAnswer(answer *http.Response, into soap.HasFault) error {
 		return soap.WrapSoapFault(fault)
 	}
 	return nil
-}
-
-func decodeEnvelope(document []byte, into soap.HasFault) error {
-	decoder := xmlmemo.NewDecoder(document, isUnknownType)
-	decoder.TypeFunc = types.TypeFunc()
-	return decoder.Decode(&soap.Envelope{Body: into})
-}
-
-// isUnknownType tells an xsi:type that is newer than govmomi, or private to VMware. With that attribute the element
-// would be decoded as nil; without it, it is decoded as its base type.
-func isUnknownType(attribute xml.Attr) bool {
-	if attribute.Name.Space == "" || attribute.Name.Local != "type" {
-		return false
-	}
-	name := attribute.Value[strings.LastIndexByte(attribute.Value, ':')+1:]
-	_, known := types.TypeFunc()(name)
-	return !known && strings.IndexFunc(name, unicode.IsUpper) == 0 // XML Schema's own types start in lower case
 }
 
 var characterReference = regexp.MustCompile(`&#(x[0-9a-fA-F]+|[0-9]+);`)
