@@ -7,6 +7,7 @@ TESTFLAGS ?=
 # For example: make bench BENCH=vsphere BENCHFLAGS='-delay 50ms -runs 5'
 BENCH ?= vsphere opennebula xenorchestra offline
 BENCHFLAGS ?=
+SLOW_DECODER := github.com/invctl/invctl/backends/vsphere/internal/soapxml.onlyGovmomi=yes
 # For example: make test-sequences SEQUENCES=500 SEED=4000
 SEQUENCES ?= 3334
 SEED ?= 1
@@ -56,6 +57,7 @@ $(LINT):
 # Prints the tables of docs/performance.md. All is built first, so that no compiler runs beside a measurement.
 bench:
 	@CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/bench/ ./cmd/invctl ./backends/vsphere/internal/bench/floor ./backends/internal/bench/meter ./backends/internal/bench/offline
+	@$(if $(filter vsphere,$(BENCH)),CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS) -X $(SLOW_DECODER)' -o bin/bench/invctl-govmomi ./cmd/invctl)
 	@set -e; for name in $(filter-out offline,$(BENCH)); do CGO_ENABLED=0 $(GO) build -o bin/bench/$$name ./backends/$$name/internal/bench; done
 	@$(if $(filter offline,$(BENCH)),CGO_ENABLED=0 $(GO) test -c -o bin/bench/ ./engine)
 	@set -e; for name in $(BENCH); do bin/bench/$$name $(BENCHFLAGS); done

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vmware/govmomi/vim25/types"
+
 	"github.com/invctl/invctl/backends/internal/bench"
 	"github.com/invctl/invctl/backends/vsphere/internal/simulator"
 )
@@ -23,27 +25,34 @@ const (
 func main() { bench.Main("vSphere", measure) }
 
 func measure(b *bench.Bench) error {
-	small, err := planEstate(b, b.Small)
+	small, err := planEstate(b, &estate{vms: b.Small, shape: plain, decoders: true, fewToo: true})
 	if err != nil {
 		return err
 	}
-	large, err := planEstate(b, b.Large)
+	used, err := planEstate(b, &estate{vms: b.Small, shape: inUse, note: " as in use", decoders: true})
 	if err != nil {
 		return err
 	}
-	medians, err := b.Medians(func() (bench.Sample, error) { return create(b) })
+	large, err := planEstate(b, &estate{vms: b.Large, shape: plain, fewToo: true})
 	if err != nil {
 		return err
 	}
-	b.Row(fmt.Sprintf("Creating %d running VMs and their %d folders, with slow tasks", newVMs, folders), medians[0])
+	created, err := create(b)
+	if err != nil {
+		return err
+	}
+	b.Row(fmt.Sprintf("Creating %d running VMs and their %d folders, with slow tasks", newVMs, folders), created)
 
-	b.Target(small.name+": requests", float64(small.full.Requests), 40, "%.0f")
-	b.Target(small.name+": CPU over the floor's", bench.Ratio(small.full.CPU, small.floor.CPU), 1.5, "%.2f×")
-	b.Target(small.name+": peak memory", small.full.MiB(), 64, "%.0f MiB")
-	b.Target(large.name+": CPU over that of "+small.name, bench.Ratio(large.full.CPU, small.full.CPU), 12, "%.1f×")
-	b.Target(large.name+": peak memory", large.full.MiB(), 256, "%.0f MiB")
-	b.Target(fmt.Sprintf("%d documents on %s: CPU over the full plan's", fewDocuments, large.name), bench.Ratio(large.few.CPU, large.full.CPU), 0.25, "%.2f×")
-	b.Target("Creating: requests per VM", bench.Ratio(medians[0].Requests, newVMs), 12, "%.1f")
+	b.Target(small.name()+": requests", float64(small.full.Requests), 20, "%.0f")
+	b.Target(small.name()+": peak memory", small.full.MiB(), 56, "%.0f MiB")
+	for _, e := range []*estate{small, used} {
+		b.Target(fmt.Sprintf("%s: CPU over the floor's (%.2f× with govmomi's decoder)", e.name(), bench.Ratio(e.fullByGovmomi.CPU, e.floor.CPU)),
+			bench.Ratio(e.full.CPU, e.floor.CPU), 1, "%.2f×")
+	}
+	b.Target(large.name()+": CPU over that of "+small.name(), bench.Ratio(large.full.CPU, small.full.CPU), 12, "%.1f×")
+	b.Target(large.name()+": peak memory", large.full.MiB(), 256, "%.0f MiB")
+	b.Target(fmt.Sprintf("%d documents on %s: CPU over the full plan's", fewDocuments, large.name()), bench.Ratio(large.few.CPU, large.full.CPU), 0.25, "%.2f×")
+	b.Target("Creating with slow tasks: requests per VM", bench.Ratio(created.Requests, newVMs), 12, "%.1f")
 	return b.Growth(emptyVCenter, applies...)
 }
 
@@ -51,40 +60,67 @@ func siteOf(server *simulator.Server) bench.Site {
 	return bench.Site{Env: server.Env(), Tap: &server.Tap}
 }
 
-// estate is what reading one vCenter costs: bare, for a plan of its full export, and for a plan of a few VMs.
+// estate is one vCenter, and what reading it costs: bare, for a plan of its full export, and for a plan of a few VMs.
 type estate struct {
-	name             string
-	floor, full, few bench.Sample
+	vms   int
+	shape func(*types.VirtualMachineConfigSpec)
+	note  string // follows "VMs" in its name
+	// decoders has the floor and the plan measured with each other's decoder too.
+	decoders, fewToo bool
+
+	floor, floorByOurs, full, fullByGovmomi, few bench.Sample
 }
 
-func planEstate(b *bench.Bench, vms int) (*estate, error) {
+func (e *estate) name() string { return bench.Count(e.vms) + " VMs" + e.note }
+
+func planEstate(b *bench.Bench, e *estate) (*estate, error) {
 	server, err := simulator.Start(context.Background(), simulator.Options{Delay: b.Delay})
 	if err != nil {
 		return nil, err
 	}
 	defer server.Close()
-	if err := server.Seed(folders, vms); err != nil {
+	if err := server.SeedShaped(folders, e.vms, e.shape); err != nil {
 		return nil, err
 	}
 	site := siteOf(server)
-	full, few, err := export(b, site, vms)
+	full, few, err := export(b, site, e.vms)
 	if err != nil {
 		return nil, err
 	}
-	medians, err := b.Medians(floor(b, site, vms), b.EmptyPlan(site, full), b.EmptyPlan(site, few))
+	type row struct {
+		title  string
+		work   bench.Work
+		result *bench.Sample
+	}
+	rows := []row{{"Floor", floor(b, site, e.vms), &e.floor}, {"No-change plan of the full export", b.EmptyPlan(site, full), &e.full}}
+	if e.decoders {
+		rows = append(rows, row{"Floor with invctl's decoder", floor(b, site, e.vms, "-direct"), &e.floorByOurs},
+			row{"The plan with govmomi's decoder", b.Command(site, "invctl-govmomi", "plan", "--detailed-exitcode", "-f", full), &e.fullByGovmomi})
+	}
+	if e.fewToo {
+		rows = append(rows, row{fmt.Sprintf("No-change plan of %d documents", fewDocuments), b.EmptyPlan(site, few), &e.few})
+	}
+	works := make([]bench.Work, len(rows))
+	for i, r := range rows {
+		works[i] = r.work
+	}
+	medians, err := b.Medians(works...)
 	if err != nil {
 		return nil, err
 	}
-	e := &estate{name: bench.Count(vms) + " VMs", floor: medians[0], full: medians[1], few: medians[2]}
-	b.Row("Floor, "+e.name, e.floor)
-	b.RowOver("No-change plan of the full export, "+e.name, e.full, e.floor)
-	b.RowOver(fmt.Sprintf("No-change plan of %d documents, %s", fewDocuments, e.name), e.few, e.floor)
+	for i, r := range rows {
+		if *r.result = medians[i]; i == 0 {
+			b.Row(r.title+", "+e.name(), e.floor)
+		} else {
+			b.RowOver(r.title+", "+e.name(), medians[i], e.floor)
+		}
+	}
 	return e, nil
 }
 
-func floor(b *bench.Bench, site bench.Site, seeded int) bench.Work {
+func floor(b *bench.Bench, site bench.Site, seeded int, flags ...string) bench.Work {
 	return func() (bench.Sample, error) {
-		output, sample, err := b.Run(site, "floor")
+		output, sample, err := b.Run(site, "floor", flags...)
 		if vms := seeded + 1; err == nil && output != fmt.Sprintln(vms) { // the simulator has a template
 			err = fmt.Errorf("the floor read %s of %d VMs", strings.TrimSpace(output), vms)
 		}

@@ -70,6 +70,11 @@ func plainVM(name string, network types.BaseVirtualDeviceBackingInfo) *types.Vir
 // spread evenly over them. Each VM has 2 CPUs, 1 GiB, one disk, one adapter on DC0_DVPG0, a note and the extraConfig
 // key guestinfo.role.
 func (s *Server) Seed(folders, vms int) error {
+	return s.SeedShaped(folders, vms, func(*types.VirtualMachineConfigSpec) {})
+}
+
+// SeedShaped is Seed, and lets shape add to each VM before it is created.
+func (s *Server) SeedShaped(folders, vms int, shape func(*types.VirtualMachineConfigSpec)) error {
 	cluster, err := s.Find("ClusterComputeResource", "DC0_C0")
 	if err != nil {
 		return err
@@ -82,12 +87,12 @@ func (s *Server) Seed(folders, vms int) error {
 		return fmt.Errorf("cannot spread VMs over %d folders", folders)
 	}
 	s.control(func(v *vcenter) {
-		err = v.seed(get[mo.ComputeResource](v, cluster), get[mo.DistributedVirtualPortgroup](v, portGroup), folders, vms)
+		err = v.seed(get[mo.ComputeResource](v, cluster), get[mo.DistributedVirtualPortgroup](v, portGroup), folders, vms, shape)
 	})
 	return err
 }
 
-func (v *vcenter) seed(cluster *mo.ComputeResource, group *mo.DistributedVirtualPortgroup, folderCount, vms int) error {
+func (v *vcenter) seed(cluster *mo.ComputeResource, group *mo.DistributedVirtualPortgroup, folderCount, vms int, shape func(*types.VirtualMachineConfigSpec)) error {
 	folders := make([]*mo.Folder, folderCount)
 	for i := range folders {
 		ref, err := v.createFolder(get[mo.Folder](v, v.datacenterOf(cluster.Self).VmFolder), fmt.Sprintf("folder-%02d", i))
@@ -103,6 +108,7 @@ func (v *vcenter) seed(cluster *mo.ComputeResource, group *mo.DistributedVirtual
 		spec := plainVM(fmt.Sprintf("vm-%05d", i), port)
 		spec.Annotation = fmt.Sprint("Benchmark machine ", i)
 		spec.ExtraConfig = []types.BaseOptionValue{&types.OptionValue{Key: "guestinfo.role", Value: "benchmark"}}
+		shape(spec)
 		vm, err := v.createVM(folders[i%folderCount], spec, *cluster.ResourcePool, nil)
 		if err != nil {
 			return err

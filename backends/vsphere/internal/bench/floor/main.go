@@ -1,12 +1,14 @@
 // Command floor is one bare bulk read of a vCenter, which a plan is measured against. It logs in, makes one container
 // view, retrieves and decodes the properties, drops the view and logs out. It parses no files and compares nothing.
 //
-// It prints how many VMs it read.
+// It prints how many VMs it read. It decodes with govmomi or, with -direct, as invctl does.
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -30,7 +32,10 @@ var properties = []types.PropertySpec{
 	}},
 }
 
+var direct = flag.Bool("direct", false, "decode with invctl's decoder")
+
 func main() {
+	flag.Parse()
 	if err := run(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -64,7 +69,11 @@ func connect(ctx context.Context) (*vim25.Client, error) {
 	if err := wire.SetRootCAs(os.Getenv("GOVC_TLS_CA_CERTS")); err != nil {
 		return nil, err
 	}
-	return vim25.NewClient(ctx, wire)
+	client, err := vim25.NewClient(ctx, wire)
+	if err == nil && *direct {
+		client.RoundTripper = directWire{Client: wire, answer: &bytes.Buffer{}}
+	}
+	return client, err
 }
 
 func read(ctx context.Context, client *vim25.Client, all types.ManagedObjectReference) ([]types.ObjectContent, error) {
