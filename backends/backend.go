@@ -82,6 +82,14 @@ type Selection struct {
 	Optional bool
 	// NoContents lets a read by ID leave out Contents that would cost further requests: no delete follows it.
 	NoContents bool
+	// Forecast, in a read of all, tells of the read by ID that is likely to follow. A backend may ignore it.
+	Forecast Forecast
+}
+
+// Forecast lets a backend for which details cost a second read bring them along, if most objects will need them.
+type Forecast struct {
+	Objects int
+	Fields  []string
 }
 
 // Object is one live object.
@@ -97,6 +105,8 @@ type Object struct {
 	Partial bool
 	// ContentsLeftOut says that only Contents and Losses were. The object is read again only if it is to be deleted.
 	ContentsLeftOut bool
+	// AsForecast says that the object has all that a read by ID of the Forecast's fields would give, so none follows.
+	AsForecast bool
 
 	// Builtin objects are never deleted or marked.
 	Builtin bool

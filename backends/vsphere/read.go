@@ -26,11 +26,14 @@ type query struct {
 	whole  bool
 	// forDelete says that a delete may follow.
 	forDelete bool
+	forecast  backends.Forecast
+	// asForecast says that it reads all objects as if by ID.
+	asForecast bool
 }
 
 func newQuery(k *kind, selection backends.Selection) *query {
 	q := &query{kind: k, ids: selection.IDs, whole: selection.Fields == nil, paths: slices.Concat(k.paths, []string{rolesPath})}
-	q.forDelete = q.whole && q.ids != nil && !selection.NoContents
+	q.forDelete, q.forecast = q.whole && q.ids != nil && !selection.NoContents, selection.Forecast
 	wanted := slices.Concat(selection.Fields, k.Scope, []string{spec.NameField})
 	if q.ids != nil {
 		wanted = append(wanted, k.facts...)
@@ -158,6 +161,9 @@ func (r *reading) readAll(ctx context.Context, view moRef, queries []*query) err
 	if at < 0 {
 		return nil
 	}
+	if coversMostVMs(queries[at].forecast, entities) {
+		return r.readVMsOnce(ctx, view, queries[at])
+	}
 	return r.RetrieveAsServed(ctx, api.FilterVia(view, "view", propsOf(queries[at:at+1])...), func(page []entity) error {
 		return r.decode(ctx, queries, page)
 	})
@@ -226,6 +232,7 @@ func (r *reading) decode(ctx context.Context, queries []*query, page []entity) e
 func (r *reading) place(ctx context.Context, q *query, e entity) (backends.Object, error) {
 	rec := r.record(q, e)
 	object, err := r.object(ctx, q, rec)
+	object.AsForecast = q.asForecast && !rec.stale && object.Unreadable == ""
 	if !rec.stale || r.fresh {
 		return object, err
 	}

@@ -20,10 +20,26 @@ func TestRequestsGrowWithPages(t *testing.T) {
 		l.equal(operations(l.plan(l.export())), nil)
 		requests[vms] = len(l.Calls())
 	}
-	// Each further hundred VMs is one more page in each of the two reads.
-	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 22, 1010: 36}); got != want {
+	// Each further hundred VMs is one more page, since the documents cover most VMs and they are read once.
+	if got, want := fmt.Sprint(requests), fmt.Sprint(map[int]int{10: 16, 310: 19, 1010: 26}); got != want {
 		t.Errorf("requests by VMs: got %s, want %s", got, want)
 	}
+}
+
+func TestAVMThatWithholdsADetailFailsOnlyItsOwnDocument(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.check(l.Seed(1, 10))
+	documents := func(last int) string {
+		return inventory("lab", doc("VirtualMachine", "vm-0000${each}", `datacenter: DC0, disks: [{slot: "scsi0:0", size: 1GiB}]`, fmt.Sprint("forEach: 0..", last)))
+	}
+	const read = "RetrievePropertiesEx"
+	l.equal(operations(l.plan(documents(8))), nil)
+	l.equal(methods(l.Calls()), []string{"RetrieveServiceContent", "Login", "CreateContainerView", read, read, "DestroyView", "Logout"})
+
+	l.DenyProperty(l.find("VirtualMachine", "vm-00009").Value, "config.hardware.device")
+	l.equal(operations(l.plan(documents(8))), nil)
+	l.fails(documents(9), engine.Options{}, "config.hardware.device")
 }
 
 func TestAFewDocumentsReadOnePageOfDetails(t *testing.T) {

@@ -22,9 +22,13 @@ func (p *Platform) read(selections []backends.Selection) ([]backends.Object, err
 		if kind == nil || slices.ContainsFunc(selections[:i], func(s backends.Selection) bool { return s.Kind == selection.Kind }) {
 			return nil, refuse("kind %q is unknown, or selected twice", selection.Kind)
 		}
-		for _, stored := range p.selected(selection) {
+		selected := p.selected(selection)
+		for _, stored := range selected {
 			object := copyOf(stored)
 			switch {
+			case p.Partial && 2*selection.Forecast.Objects > len(selected):
+				narrow(&object, selection.Forecast.Fields)
+				object.AsForecast = true
 			case p.Partial && selection.Fields != nil:
 				narrow(&object, selection.Fields)
 			case !selection.NoContents:

@@ -17,8 +17,9 @@ import (
 // fields that identify it. Details then asks for more of the few that do matter.
 func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Options) []backends.Selection {
 	required, rivals := live.KindSet{}, live.KindSet{}
-	mayDelete := jobFor(options).deletes
-	for kind, fields := range fieldsInUse(files, siteName) {
+	job, used := jobFor(options), fieldsInUse(files, siteName)
+	mayDelete := job.deletes
+	for kind, fields := range used {
 		required.Add(schema, kind.Name)
 		for name := range fields {
 			required.AddTargets(schema, kind.Field(name))
@@ -47,11 +48,30 @@ func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Opt
 	}
 	var selections []backends.Selection
 	for _, kind := range schema.Kinds {
-		if required[kind.Name] || optional[kind.Name] {
-			selections = append(selections, backends.Selection{Kind: kind.Name, Fields: live.SurveyFields(schema, kind), Optional: !required[kind.Name]})
+		if !required[kind.Name] && !optional[kind.Name] {
+			continue
 		}
+		selection := backends.Selection{Kind: kind.Name, Fields: live.SurveyFields(schema, kind), Optional: !required[kind.Name]}
+		if job.compares && used[kind] != nil {
+			selection.Forecast = backends.Forecast{Objects: countDocuments(files, siteName, kind), Fields: comparedFields(schema, kind, used[kind], nil)}
+		}
+		selections = append(selections, selection)
 	}
 	return selections
+}
+
+func countDocuments(files *spec.Files, siteName string, kind *spec.Kind) (count int) {
+	for _, doc := range files.Documents {
+		if doc.Site == siteName && doc.Kind == kind {
+			count++
+		}
+	}
+	return count
+}
+
+// comparedFields lists what is read of an object that has a document.
+func comparedFields(schema *spec.Schema, kind *spec.Kind, used map[string]bool, referring []string) []string {
+	return detailFields(schema, kind, slices.Collect(maps.Keys(used)), referring)
 }
 
 // mayHoldClaimsOf reports whether objects of one kind can hold what documents of another take, or provide, in those fields.
@@ -106,8 +126,9 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	for _, kind := range b.Schema.Kinds {
 		referrers := referringFields(b.Schema, kind, deletedKinds)
 		all := backends.Selection{Kind: kind.Name}
-		some := backends.Selection{Kind: kind.Name, Fields: detailFields(b.Schema, kind, slices.Collect(maps.Keys(used[kind])), referrers)}
+		some := backends.Selection{Kind: kind.Name, Fields: comparedFields(b.Schema, kind, used[kind], referrers)}
 		few := backends.Selection{Kind: kind.Name, Fields: detailFields(b.Schema, kind, nil, referrers)}
+		forecastSuffices := slices.Equal(some.Fields, comparedFields(b.Schema, kind, used[kind], nil))
 		for _, o := range b.Existing {
 			var selection *backends.Selection
 			switch {
@@ -126,7 +147,9 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 			default:
 				continue
 			}
-			selection.IDs, done[o.Ref] = append(selection.IDs, o.Ref.ID), true
+			if done[o.Ref] = true; selection == &all || !o.Live.AsForecast || !forecastSuffices {
+				selection.IDs = append(selection.IDs, o.Ref.ID)
+			}
 		}
 		whole, declared, referring = append(whole, all), append(declared, some), append(referring, few)
 	}
