@@ -15,10 +15,15 @@ func main() {
 		if err := start(b); err != nil {
 			return err
 		}
-		if err := scale(b, "unchanged", "No-change plan"); err != nil {
+		if err := component(b); err != nil {
 			return err
 		}
-		return scale(b, "churn", "Plan of many changes")
+		if _, err := scale(b, "unchanged", "No-change plan"); err != nil {
+			return err
+		}
+		large, err := scale(b, "churn", "Plan of many changes")
+		b.Target("Plan of many changes, 100,000 objects: peak memory", large.MiB(), 700, "%.0f MiB")
+		return err
 	})
 }
 
@@ -34,12 +39,12 @@ func start(b *bench.Bench) error {
 	return nil
 }
 
-// scale runs a case of the engine's BenchmarkPlan at both of its sizes.
-func scale(b *bench.Bench, name, title string) error {
+// scale runs a case of the engine's BenchmarkPlan at both of its sizes, and returns the cost of the larger.
+func scale(b *bench.Bench, name, title string) (bench.Sample, error) {
 	small, large := &planning{name: name, objects: 10_000}, &planning{name: name, objects: 100_000}
 	medians, err := b.Medians(small.work(b), large.work(b))
 	if err != nil {
-		return err
+		return bench.Sample{}, err
 	}
 	for i, p := range []*planning{small, large} {
 		b.Row(fmt.Sprintf("%s in memory, %s objects", title, bench.Count(p.objects)), medians[i])
@@ -51,7 +56,7 @@ func scale(b *bench.Bench, name, title string) error {
 	b.Target(title+"time", growth(func(c cost) int64 { return c.nanoseconds }), 12, "%.1f×")
 	b.Target(title+"bytes allocated", growth(func(c cost) int64 { return c.allocated }), 12, "%.1f×")
 	b.Target(title+"peak memory", bench.Ratio(medians[1].Peak, medians[0].Peak), 12, "%.1f×")
-	return nil
+	return medians[1], nil
 }
 
 type planning struct {
