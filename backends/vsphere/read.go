@@ -252,7 +252,7 @@ func (r *reading) refresh(ctx context.Context) (err error) {
 
 func (r *reading) object(ctx context.Context, q *query, rec *record) (backends.Object, error) {
 	k := q.kind
-	object := backends.Object{Kind: k.Name, ID: rec.Ref.Value, Values: make(spec.Values, len(q.fields)), Partial: !q.whole}
+	object := backends.Object{Kind: k.Name, ID: rec.Ref.Value, Values: spec.Values{}, Partial: !q.whole}
 	if k.Name == kindVM {
 		var err error
 		if object.Unreadable, err = r.whyUnreadable(q, rec.entity); err != nil {
