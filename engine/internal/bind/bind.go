@@ -111,6 +111,9 @@ func bindAll(files *spec.Files, sites []*live.Site, ignored []faultClass, bindOn
 	for i, site := range sites {
 		m := newMatcher(files, site)
 		bindOne(m)
+		for _, d := range m.declarations {
+			d.resolved = nil // the intents have all of it
+		}
 		all[i] = m.b
 		report.Add(m.faults.report(ignored))
 	}

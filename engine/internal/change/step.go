@@ -14,9 +14,9 @@ import (
 // Step is an operation that has no place in an order yet.
 type Step struct {
 	plan.Operation
-	Work   plan.Work
-	Index  int     // in its set's Steps
-	Object *Object // of a link or unlink, the member
+	Work   *plan.Work // apart, so that the plan does not keep the stages' data alive
+	Index  int        // in its set's Steps
+	Object *Object    // of a link or unlink, the member
 	// GroupObject is the other end of a link or unlink.
 	GroupObject *Object
 	After       []Dependency
@@ -43,7 +43,7 @@ const (
 
 // newStep returns a step that is in no set.
 func (s *Set) newStep(o *Object, task plan.Task) *Step {
-	st := &Step{Object: o, Work: plan.Work{Schema: s.Bindings.Schema, Subject: o.Ref, Task: task}, Operation: plan.Operation{
+	st := &Step{Object: o, Work: &plan.Work{Schema: s.Bindings.Schema, Subject: o.Ref, Task: task}, Operation: plan.Operation{
 		Action: task.Action(), Site: o.Site, Kind: o.Ref.Kind, Name: o.Label(), LiveID: o.Ref.ID, Effect: spec.Live,
 		Changes: []plan.Change{}, Source: diag.Source(o.Position("")), Unowned: !o.isOurs() && !o.IsNew() && task.Action() != plan.Adopt,
 	}}

@@ -115,7 +115,7 @@ func Compare(goal Goal, live spec.Values, name values.Namer) *Result {
 		}
 	}
 	c.judgeEffects()
-	return &c.Result
+	return new(c.Result) // a copy, so that a plan does not keep the edits too
 }
 
 func (c *comparison) compareWhole() {

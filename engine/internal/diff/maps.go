@@ -19,25 +19,15 @@ func (c *comparison) compareMap() {
 			c.noteEdit(from, live[key], value)
 		}
 	}
-	stated, absent := map[string]bool{}, map[string]bool{}
-	for key := range want {
-		stated[keyIdentity(field, key)] = true
-	}
-	for _, key := range c.goal.Absent[field.Name] {
-		absent[keyIdentity(field, key.(string))] = true
-	}
+	undeclared := c.undeclaredKeys(live, want)
 	if field.Has(spec.KeysInAnyCase) {
 		want = c.respell(live, want)
 	}
 	for _, key := range slices.Sorted(maps.Keys(want)) {
 		set(key, want[key], "")
 	}
-	for _, key := range slices.Sorted(maps.Keys(live)) {
-		id := keyIdentity(field, key)
-		if stated[id] || !absent[id] && (values.IsInvisibleKey(field, key) || values.Empty(live[key])) {
-			continue
-		}
-		if reason := c.removal(absent[id], key); reason != "" {
+	for _, key := range slices.Sorted(maps.Keys(undeclared)) {
+		if reason := c.removal(undeclared[key], key); reason != "" {
 			set(key, nil, reason)
 		}
 	}
@@ -48,6 +38,27 @@ func (c *comparison) compareMap() {
 		addOtherSpellings(patch, live)
 	}
 	c.write(patch, patchMap(live, patch))
+}
+
+// undeclaredKeys returns the live keys that a user could have stated and has not, each with whether it is listed as absent.
+func (c *comparison) undeclaredKeys(live, want spec.Values) map[string]bool {
+	field, absent := c.top, map[string]bool{}
+	for _, key := range c.goal.Absent[field.Name] {
+		absent[keyIdentity(field, key.(string))] = true
+	}
+	undeclared := map[string]bool{}
+	for key, value := range live {
+		switch listed := len(absent) > 0 && absent[keyIdentity(field, key)]; {
+		case want.Has(key):
+		case listed || !values.Empty(value) && !values.IsInvisibleKey(field, key):
+			undeclared[key] = listed
+		}
+	}
+	if len(undeclared) > 0 && field.Has(spec.KeysInAnyCase) {
+		stated := spellings(want)
+		maps.DeleteFunc(undeclared, func(key string, _ bool) bool { return stated[strings.ToLower(key)] != nil })
+	}
+	return undeclared
 }
 
 // keyIdentity is equal for the keys that the platform takes for one.
@@ -80,6 +91,9 @@ func (c *comparison) respell(live, want spec.Values) spec.Values {
 				delete(unmet, key)
 			}
 		}
+	}
+	if len(unmet) == 0 {
+		return nil
 	}
 	unmet, err := c.top.OneSpelling(unmet)
 	if err != nil {

@@ -54,7 +54,7 @@ func (n *node) operation() plan.Operation {
 	}
 	slices.Sort(op.DependsOn)
 	op.DependsOn = slices.Compact(op.DependsOn)
-	plan.SetWork(&op, new(n.Work)) // a copy, so that the plan does not keep the stages' data alive
+	plan.SetWork(&op, n.Work)
 	return op
 }
 
