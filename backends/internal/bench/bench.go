@@ -135,9 +135,19 @@ func (b *Bench) File(name string, documents ...string) (string, error) {
 }
 
 // Medians runs the works in turn, so that a busy moment is shared among them, and returns the medians of each.
-func (b *Bench) Medians(works ...Work) ([]Sample, error) {
+func (b *Bench) Medians(works ...Work) ([]Sample, error) { return medians(b.runs, works) }
+
+// MediansAt is Medians for an estate of that size. The large one gets one run, which is too long for a busy moment to show.
+func (b *Bench) MediansAt(size int, works ...Work) ([]Sample, error) {
+	if size == b.Large {
+		return medians(1, works)
+	}
+	return b.Medians(works...)
+}
+
+func medians(runs int, works []Work) ([]Sample, error) {
 	samples := make([][]Sample, len(works))
-	for range b.runs {
+	for range runs {
 		for i, work := range works {
 			sample, err := work()
 			if err != nil {
@@ -146,16 +156,16 @@ func (b *Bench) Medians(works ...Work) ([]Sample, error) {
 			samples[i] = append(samples[i], sample)
 		}
 	}
-	medians := make([]Sample, len(works))
+	middle := make([]Sample, len(works))
 	for i, runs := range samples {
-		medians[i] = Sample{
+		middle[i] = Sample{
 			Requests: Median(runs, func(s Sample) int { return s.Requests }),
 			CPU:      Median(runs, func(s Sample) time.Duration { return s.CPU }),
 			Wall:     Median(runs, func(s Sample) time.Duration { return s.Wall }),
 			Peak:     Median(runs, func(s Sample) int64 { return s.Peak }),
 		}
 	}
-	return medians, nil
+	return middle, nil
 }
 
 // Median returns the middle figure of the runs, or the higher of the middle two.
@@ -199,7 +209,7 @@ func (b *Bench) planEstate(backend string, size int, start Estate) (Sample, erro
 		time.Sleep(b.Delay)
 		return tap.None
 	})
-	medians, err := b.Medians(b.EmptyPlan(site, file))
+	medians, err := b.MediansAt(size, b.EmptyPlan(site, file))
 	if err != nil {
 		return Sample{}, err
 	}

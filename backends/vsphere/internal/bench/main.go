@@ -104,7 +104,7 @@ func planEstate(b *bench.Bench, e *estate) (*estate, error) {
 	for i, r := range rows {
 		works[i] = r.work
 	}
-	medians, err := b.Medians(works...)
+	medians, err := b.MediansAt(e.vms, works...)
 	if err != nil {
 		return nil, err
 	}
