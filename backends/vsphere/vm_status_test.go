@@ -250,5 +250,5 @@ func TestWaitingChangesNoPlansRequests(t *testing.T) {
 	l.apply(twenty("1GiB"))
 	l.plan(twenty("2GiB", "waitFor: address"))
 	const read = "RetrievePropertiesEx"
-	l.equal(methods(l.Calls()), []string{"RetrieveServiceContent", "Login", "CreateContainerView", read, read, "DestroyView", read, "Logout"})
+	l.equal(methods(l.Calls()), []string{"RetrieveServiceContent", "Login", "CreateContainerView", read, read, "DestroyView", "Logout"})
 }
