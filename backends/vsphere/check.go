@@ -101,6 +101,7 @@ func withFacts(f spec.Field, facts ...string) spec.Field {
 // longestNames has the most characters that vCenter takes in the name of each kind.
 var longestNames = map[string]int{
 	kindDatacenter: 79, kindFolder: 79, kindDatastore: 42, kindCluster: 80, kindPool: 80, kindSwitch: 80, kindPortGroup: 80, kindVM: 80,
+	kindStandardSwitch: 32,
 }
 
 func checkName(longest int) check {

@@ -27,7 +27,7 @@ func TestConformance(t *testing.T) {
 	const byID = "without a marker it is renamed by metadata.id, as TestRenameWithoutAMarker does"
 	conformance.Run(t, conformance.Platform{
 		Backend: backend, Env: l.env, Writes: func() int { return len(l.Writes()) }, Look: l.look,
-		Cases: slices.Concat(folderCases(), computeCases(), storageCases(), networkCases(), vmCases(), cloneCases(), ruleCases(), metadataCases(),
+		Cases: slices.Concat(folderCases(), computeCases(), storageCases(), networkCases(), uplinkCases(), standardCases(), vmCases(), cloneCases(), ruleCases(), metadataCases(),
 			sourceCases(url), storageClusterCases(), hardwareCases(), customizationCases()),
 		Untested: map[string]string{
 			"Folder.path":       "it is name and parent by the time it is loaded; the case Folder by path states it",

@@ -38,6 +38,9 @@ func (v viewer) root(kind, id string) conformance.Object {
 	case "VMGroup", "HostGroup", "Rule": // these are reached through their cluster
 		id, _, _ = strings.Cut(id, ":")
 		kind = "Cluster"
+	case "StandardSwitch", "StandardPortGroup": // and these through their host
+		id, _, _ = strings.Cut(id, ":")
+		kind = "Host"
 	}
 	moType, differs := map[string]string{
 		"Cluster": "ClusterComputeResource", "Host": "HostSystem", "DistributedSwitch": "VmwareDistributedVirtualSwitch", "PortGroup": "DistributedVirtualPortgroup",
@@ -133,8 +136,8 @@ func each[T any](items []T, view func(T) conformance.Object) (objects []any) {
 	return objects
 }
 
-// record shows the fields of one of govmomi's structs. Text has two further forms: "NAME:base64" decodes it, and
-// "NAME:unmarked" ends before the line that holds invctl's marker.
+// record shows the fields of one of govmomi's structs. Text has further forms: "NAME:base64" decodes it,
+// "NAME:position" is the number that ends the key of an uplink's port, and "NAME:unmarked" ends before the line that holds invctl's marker.
 func (v viewer) record(data any) conformance.Object {
 	fields := reflect.Indirect(reflect.ValueOf(data))
 	return func(attribute string) any {
@@ -146,6 +149,8 @@ func (v viewer) record(data any) conformance.Object {
 		switch text := fmt.Sprint(value); form {
 		case "base64":
 			return string(must(base64.StdEncoding.DecodeString(text)))
+		case "position":
+			return text[strings.LastIndex(text, "-")+1:]
 		case "unmarked":
 			return text[:max(strings.LastIndex(text, "\n"), 0)]
 		}

@@ -3,7 +3,6 @@ package vsphere
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -146,23 +145,10 @@ func listClusterParts(partsOf func(string, *types.ClusterConfigInfoEx) []backend
 
 // readClusters reads the configuration of the clusters that hold the parts with these IDs, or of all, once in a read.
 func (r *reading) readClusters(ctx context.Context, partIDs []string) ([]string, error) {
-	var clusters []string
-	for _, id := range partIDs {
-		cluster, _, _ := strings.Cut(id, ":")
-		clusters = append(clusters, cluster)
+	clusters, err := r.holders(ctx, partIDs, moCluster)
+	if err != nil {
+		return nil, err
 	}
-	if partIDs == nil || slices.ContainsFunc(clusters, func(id string) bool { return r.tree.datacenter(id).name == "" }) {
-		if err := r.refresh(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for id, n := range r.tree.nodes {
-		if partIDs == nil && n.ref.Type == moCluster {
-			clusters = append(clusters, id)
-		}
-	}
-	slices.Sort(clusters)
-	clusters = slices.Compact(clusters)
 	var unread []moRef
 	for _, id := range clusters {
 		if _, read := r.clustersRead[id]; !read {

@@ -63,6 +63,7 @@ func hostKind() *kind {
 				readHostPools),
 			fact("vmIDs", spec.List, "The IDs of the VMs that are on it now.", func(r *record) any { return idsOf(r.Refs("vm")) }, "vm"),
 			fact("outage", spec.Text, "Why it can run no VM now, if it cannot.", readHostOutage, connectionPath, maintenancePath),
+			adaptersFact(), hostUplinksFact(), physicalNICsFact(),
 		),
 		inspect: func(_ *record, object *backends.Object) {
 			if object.Values.Text("outage") == hostDisconnected {

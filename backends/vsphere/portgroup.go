@@ -19,7 +19,6 @@ import (
 
 const (
 	maxVLAN      = 4094
-	vlanPath     = "config.defaultPortConfig"
 	initialPorts = 8
 )
 
@@ -30,28 +29,33 @@ func portGroupKind() *kind {
 		Kind: spec.Kind{
 			Name: kindPortGroup, ShortNames: []string{"pg"}, Doc: "A network on a distributed switch. Uplink and NSX port groups can only be referred to.",
 			Scope: []string{"datacenter", "switch"}, Parent: "switch", Unique: true, MarkerLimit: markerLimit, Lock: []string{"switch"},
-			Expand:    expandPortGroup,
+			Expand: expandPortGroup, Unexported: unexportedPolicies,
+			Needs:     []spec.Need{{Via: "datacenter", Kind: kindSwitch, Field: "datacenter"}}, // its teaming may name an uplink that the switch gets
 			Terraform: map[string]string{"vsphere_distributed_port_group": "id"},
 		},
 		moType:     moPortGroup,
 		privileges: []string{setsMarker, "DVPortgroup."},
 		paths:      []string{"config.backingType"},
 		fields: entityFields(nameField("The port group's name."), datacenterField(),
-			from(withFacts(reference("switch", kindSwitch, spec.Immutable|spec.NeededToCreate, "The switch it is on."), "folder"),
+			from(withFacts(reference("switch", kindSwitch, spec.Immutable|spec.NeededToCreate, "The switch it is on."), "folder", "uplinkNames", "aggregations", "defaultTeaming"),
 				func(r *record) any { return r.tree.value(api.Prop[moRef](r.entity, "config.distributedVirtualSwitch")) }),
 			bind("config.description", "description", spec.Field{Name: "description", Doc: "Free text."}),
-			from(spec.Field{Name: "vlan", Type: spec.Int, Normalize: kit.Between(0, maxVLAN), Doc: "The VLAN's ID; 0 is none."}, readVLAN, vlanPath),
-			from(spec.Field{Name: "vlanTrunk", Normalize: kit.Typed(normalizeTrunk), Doc: "In place of vlan, the VLANs passed to guests, as in 10,100-199."}, readTrunk, vlanPath),
+			from(spec.Field{Name: "vlan", Type: spec.Int, Normalize: kit.Between(0, maxVLAN), Doc: "The VLAN's ID; 0 is none."}, readVLAN, portSettingPath),
+			from(spec.Field{Name: "vlanTrunk", Normalize: kit.Typed(normalizeTrunk), Doc: "In place of vlan, the VLANs passed to guests, as in 10,100-199."}, readTrunk, portSettingPath),
 			bind("config.type", "type",
 				spec.Field{Name: "binding", Flags: spec.Immutable, Default: "static", Doc: "When a NIC gets its port. Static groups grow as needed."},
 				spelt(portBindings), unsetIs(spec.Unknown{})),
+			from(securityField(0, "What guests may do. A new port group starts with its switch's."), readPortSecurity, portSettingPath),
+			from(teamingField(spec.Nullable, distributedBalancing, "uplinks", "How it uses the switch's uplinks. A field that is null follows the switch."),
+				func(r *record) any { return ownTeaming(portSetting(r.entity)) }, portSettingPath),
 		),
 		inspect: func(r *record, object *backends.Object) {
 			object.Builtin = api.Prop[bool](r.entity, "config.uplink")
 			object.External = object.Builtin || api.Prop[string](r.entity, "config.backingType") == string(types.DistributedVirtualPortgroupBackingTypeNsx)
 		},
-		wholePaths: []string{"vm", "config.configVersion"},
-		contents:   contentsAt("vm"),
+		checks:     []check{checkPortGroupTeaming, checkPortGroupAdapters},
+		wholePaths: []string{"vm", "host", "config.configVersion"},
+		contents:   portGroupContents,
 		create:     createPortGroup,
 		update:     updatePortGroup,
 	}
@@ -61,11 +65,24 @@ func expandPortGroup(declared spec.Values) (spec.Values, error) {
 	if declared["vlan"] != nil && declared.Text("vlanTrunk") != "" {
 		return nil, &spec.FieldError{Field: "vlanTrunk", Message: "a port group has either a vlan or a vlanTrunk"}
 	}
-	return declared, nil
+	return expandTeaming(declared)
+}
+
+// portGroupContents asks the hosts about their adapters only if a delete may follow.
+func portGroupContents(ctx context.Context, c *reading, r *record, object *backends.Object) error {
+	object.Contents = r.contents(r.Refs("vm"))
+	if object.ContentsLeftOut = !r.forDelete; !r.forDelete {
+		return nil
+	}
+	hosts, err := c.Fetch(ctx, r.Refs("host"), moHost, adaptersPath)
+	for _, host := range hosts {
+		object.Undeletable = cmp.Or(object.Undeletable, r.tree.whyAdaptersStay(host, "portGroup", r.tree.value(r.Ref)))
+	}
+	return err
 }
 
 func vlanOf(e entity) types.BaseVmwareDistributedVirtualSwitchVlanSpec {
-	return api.Prop[types.VMwareDVSPortSetting](e, vlanPath).Vlan
+	return portSetting(e).Vlan
 }
 
 func readVLAN(r *record) any {
@@ -125,20 +142,20 @@ func formatTrunk(ranges []types.NumericRange) string {
 	return strings.Join(items, ",")
 }
 
-func vlanSetting(values spec.Values) (*types.VMwareDVSPortSetting, error) {
+func vlanSetting(values spec.Values) (types.BaseVmwareDistributedVirtualSwitchVlanSpec, error) {
 	if trunk := values.Text("vlanTrunk"); trunk != "" {
 		ranges, err := parseTrunk(trunk)
-		return &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchTrunkVlanSpec{VlanId: ranges}}, err
+		return &types.VmwareDistributedVirtualSwitchTrunkVlanSpec{VlanId: ranges}, err
 	}
-	return &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchVlanIdSpec{VlanId: int32(values.Int("vlan"))}}, nil
+	return &types.VmwareDistributedVirtualSwitchVlanIdSpec{VlanId: int32(values.Int("vlan"))}, nil
 }
 
 func createPortGroup(ctx context.Context, op *operation) (string, error) {
-	vlan, err := vlanSetting(op.Values)
+	setting, err := op.portSettingChange(ctx)
 	if err != nil {
 		return "", err
 	}
-	config := types.DVPortgroupConfigSpec{Name: op.name(), DefaultPortConfig: vlan}
+	config := types.DVPortgroupConfigSpec{Name: op.name(), DefaultPortConfig: setting}
 	op.fill(&config)
 	if config.Type == string(types.DistributedVirtualPortgroupPortgroupTypeEarlyBinding) {
 		config.NumPorts, config.AutoExpand = initialPorts, new(true)
@@ -162,12 +179,12 @@ func createPortGroup(ctx context.Context, op *operation) (string, error) {
 
 func updatePortGroup(ctx context.Context, op *operation) error {
 	change := types.DVPortgroupConfigSpec{ConfigVersion: api.Prop[string](op.native(), "config.configVersion")}
-	if op.changes("vlan", "vlanTrunk") {
-		vlan, err := vlanSetting(op.Values)
+	if op.changes("vlan", "vlanTrunk", "security", "teaming") {
+		setting, err := op.portSettingChange(ctx)
 		if err != nil {
 			return err
 		}
-		change.DefaultPortConfig = vlan
+		change.DefaultPortConfig = setting
 	}
 	if !op.fill(&change) && change.DefaultPortConfig == nil {
 		return nil

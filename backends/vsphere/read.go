@@ -84,6 +84,7 @@ type reading struct {
 	fresh        bool // the tree was loaded during this read
 	objects      []backends.Object
 	clustersRead map[string]entity // with their configuration, by ID
+	networks     hostNetworks
 	// disksRead is not the connection's memo, since a delete must rest on what is so now.
 	disksRead memo[diskUsers]
 }
@@ -99,6 +100,7 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 
 func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]backends.Object, error) {
 	r := &reading{conn: c, tree: c.tree(), clustersRead: map[string]entity{}}
+	r.networks.wanted = slices.ContainsFunc(selections, wantsHostNetworks)
 	var all, some []*query
 	var others []backends.Selection
 	for _, selection := range selections {
@@ -134,6 +136,9 @@ func (c *conn) read(ctx context.Context, selections []backends.Selection) ([]bac
 		r.objects = append(r.objects, objects...)
 	}
 	if err := r.addPolicies(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.addUplinks(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.nameContents(ctx); err != nil {

@@ -72,6 +72,9 @@ func (i observation) objects() (objects []*sequence.Object) {
 		if ref.Type == "ClusterComputeResource" {
 			objects = append(objects, i.groupsAndRules(ref)...)
 		}
+		if ref.Type == "HostSystem" {
+			objects = append(objects, i.standardNetworks(ref)...)
+		}
 	}
 	for _, role := range i.Roles {
 		o := sequence.NewObject("Role", fmt.Sprint(role.RoleId), role.Name)
@@ -163,6 +166,7 @@ func (i observation) describe(o *sequence.Object, ref types.ManagedObjectReferen
 		o.Set("mtu", dvs.Config.(*types.VMwareDVSConfigInfo).MaxMtu)
 		o.Set("description", dvs.Config.GetDVSConfigInfo().Description)
 		i.link(o, "hosts", dvs.Summary.HostMember)
+		i.describeUplinks(o, dvs)
 	case "PortGroup":
 		config := simulator.Inspected[mo.DistributedVirtualPortgroup](i.Inspection, ref).Config
 		o.Set("switch", i.ref(config.DistributedVirtualSwitch))
@@ -171,6 +175,7 @@ func (i observation) describe(o *sequence.Object, ref types.ManagedObjectReferen
 			if vlan, ok := ports.Vlan.(*types.VmwareDistributedVirtualSwitchVlanIdSpec); ok {
 				o.Set("vlan", vlan.VlanId)
 			}
+			describePolicies(o, ports)
 		}
 	case "VirtualMachine":
 		i.describeVM(o, simulator.Inspected[mo.VirtualMachine](i.Inspection, ref))

@@ -22,6 +22,8 @@ func sequenceRecipes() []sequence.Recipe {
 	const linked = sequence.Present
 	entity := values{"customAttributes[owner|cost]": "ann|bob|null", "tags[@tag]": linked}
 	inDatacenter, inCluster := values{"datacenter": "@Datacenter/DC0"}, values{"cluster": "@Cluster/DC0_C0"}
+	onHost := values{"host": "@Host/DC0_C0_H0"}
+	policies := values{"security.promiscuous": "true|false", "teaming.loadBalancing": "sourceMAC|none", "teaming.failback": "true|false"}
 	permissions := sequence.Part{
 		Field: "permissions", Keys: `EXAMPLE\ann|EXAMPLE\bob`, Always: values{"role": "@role"}, Edits: values{"role": "@role", "propagate": "true|false"},
 	}
@@ -61,6 +63,14 @@ func sequenceRecipes() []sequence.Recipe {
 			"hosts[@Host/DC0_C0_H0]": linked, "hosts[@Host/DC0_C0_H1]": linked, "hosts[@Host/DC0_C0_H2]": linked,
 		})},
 		{Name: "switch", Kind: "DistributedSwitch", Always: inDatacenter, Edits: entity.With(values{"mtu": "1500|9000", "description": "one|null", "hosts[@esx]": linked})},
+		{Name: "fabric", Kind: "DistributedSwitch", Weight: 2, Always: inDatacenter.With(values{"hosts[@Host/DC0_C0_H0]": linked}),
+			Edits: values{"uplinks": "uplink1|left", "mtu": "1500|9000"},
+			Parts: parts{{Field: "nics", KeyField: "nic", Keys: "vmnic1|vmnic2|vmnic3", Held: true,
+				Always: values{"host": "@Host/DC0_C0_H0", "uplink": "uplink1|uplink1|uplink2"}, Edits: values{"uplink": "uplink1|uplink2|uplink3|left"}}}},
+		{Name: "teamed", Kind: "PortGroup", Always: values{"switch": "@fabric"}, Edits: policies.With(values{"teaming.active": "uplink1|uplink2"})},
+		{Name: "vswitch", Kind: "StandardSwitch", Weight: 2, Always: onHost, Edits: policies.With(values{"mtu": "1500|9000", "nics[vmnic2|vmnic3|vmnic4|vmnic5]": linked})},
+		{Name: "standard", Kind: "StandardPortGroup", Always: onHost.With(values{"switch": "@vswitch"}),
+			Edits: policies.With(values{"vlan": "0|#", "teaming.failback": "true|false|null"})},
 		{Name: "port-group", Kind: "PortGroup", Existing: []string{"DC0_DVPG0"}, Always: values{"switch": "@DistributedSwitch/DVS0"},
 			Edits: entity.With(values{"vlan": "0|#", "description": "one|null"}), Parts: parts{permissions}},
 		{Name: "uplinked", Kind: "PortGroup", Always: values{"switch": "@switch"}, Edits: values{"vlan": "0|#"}},
@@ -83,6 +93,8 @@ func isSideEffect(c sequence.Change) bool {
 	switch {
 	case c.Is == nil:
 		return false
+	case c.Is.Kind == "Network": // vCenter lists a standard port group as a network too
+		return c.Was == nil
 	case c.Field == "isTemplate" && c.Was != nil: // a template's marker is written while it is a VM, so it cannot note that
 		return c.Killed && c.Before == "true" && c.States(c.Is, "isTemplate") == ""
 	case c.Field == "resourcePool": // a template is in no pool

@@ -18,14 +18,19 @@ func switchKind() *kind {
 		bind("config/description", "description", spec.Field{Name: "description", Doc: "Free text."}),
 		bind("config/maxMtu", "maxMtu", spec.Field{Name: "mtu", Type: spec.Int, Normalize: kit.Between(1280, 9190), Doc: "The largest frame, in bytes."}, unsetIs(nil)),
 		field{Field: spec.Field{Name: "version", Flags: spec.CreateOnly, Doc: "The switch's version, such as 8.0.0. Without it, the newest."}},
-		from(links("hosts", kindHost, spec.Members|spec.Dissolves|spec.UnlinkFirst, "The hosts it spans. A host joins without physical uplinks."),
+		from(withFacts(links("hosts", kindHost, spec.Members|spec.Dissolves|spec.UnlinkFirst, "The hosts it spans. A host carries traffic only once it has a NIC in nics."),
+			"vmIDs", "outage", "adapters", "uplinks"),
 			func(r *record) any { return r.tree.values(r.Refs("summary.hostMember")) }, "summary.hostMember"),
+		fact("vmIDs", spec.List, "The IDs of the VMs that are on it now.", func(r *record) any { return idsOf(r.Refs("summary.vm")) }, "summary.vm"),
 	)
+	fields = slices.Insert(fields, slices.IndexFunc(fields, func(f field) bool { return f.Name == "vmIDs" }), uplinkFields()...)
 	return &kind{
 		Kind: spec.Kind{
 			Name: kindSwitch, ShortNames: []string{"dvs"}, Doc: "A distributed switch. It is deleted only when it has no port groups but its uplinks.",
 			Scope: []string{"datacenter"}, Unique: true, MarkerLimit: markerLimit,
 			CheckCreate: needsOneOf("a new switch needs a datacenter or a folder", "datacenter", "folder"),
+			Expand:      expandSwitch, Unexported: unexportedOfSwitch,
+			Claims: []spec.Claim{{Name: physicalNICClaim, Field: "nics.nic", Within: []string{"host"}, Removable: true}},
 			// Terraform is unset, as that provider records a switch by its UUID alone.
 		},
 		moType: moSwitch, folderType: folderOfNetworks,
@@ -33,16 +38,12 @@ func switchKind() *kind {
 		// A switch takes its permissions from its folder.
 		fields:     slices.DeleteFunc(fields, func(f field) bool { return f.Name == "permissions" }),
 		wholePaths: []string{"portgroup", "config"},
-		checks:     []check{checkSwitchMove},
+		checks:     []check{checkSwitchMove, checkLeavingHosts, checkUplinks, checkSwitchNICs, checkSwitchAdapters},
+		warnings:   []check{warnOfIsolatedHosts},
+		facts:      []string{"vmIDs", "nsxUplinks"},
 		contents:   switchContents,
 		create:     createSwitch,
-		update: func(ctx context.Context, op *operation) error {
-			change := &types.VMwareDVSConfigSpec{}
-			if !op.fill(change) {
-				return nil
-			}
-			return op.reconfigureSwitch(ctx, change)
-		},
+		update:     updateSwitch,
 		link: func(ctx context.Context, op *operation, join bool) error {
 			member := types.DistributedVirtualSwitchHostMemberConfigSpec{Host: op.moRef(op.Other), Operation: string(types.ConfigSpecOperationRemove)}
 			if join {
@@ -50,7 +51,7 @@ func switchKind() *kind {
 			}
 			change := &types.VMwareDVSConfigSpec{}
 			change.Host = append(change.Host, member)
-			return op.reconfigureSwitch(ctx, change)
+			return op.reconfigureSwitch(ctx, switchConfig(op.native()), change)
 		},
 	}
 }
@@ -60,6 +61,13 @@ func switchConfig(e entity) types.VMwareDVSConfigInfo {
 		return config
 	}
 	return types.VMwareDVSConfigInfo{DVSConfigInfo: api.Prop[types.DVSConfigInfo](e, "config")}
+}
+
+func unexportedOfSwitch(live spec.Values) []string {
+	if slices.Equal(live.Texts("uplinks"), defaultUplinks) {
+		return []string{"uplinks"}
+	}
+	return nil
 }
 
 func switchContents(_ context.Context, _ *reading, r *record, object *backends.Object) error {
@@ -79,14 +87,12 @@ func createSwitch(ctx context.Context, op *operation) (string, error) {
 	config := &types.VMwareDVSConfigSpec{}
 	config.Name = op.name()
 	op.fill(config)
+	if names := op.Values.Texts("uplinks"); len(names) > 0 {
+		config.UplinkPortPolicy = &types.DVSNameArrayUplinkPortPolicy{UplinkPortName: names}
+	}
 	request := &types.CreateDVS_Task{This: op.folder("folder", folderOfNetworks), Spec: types.DVSCreateSpec{ConfigSpec: config}}
 	if version := op.Values.Text("version"); version != "" {
 		request.Spec.ProductInfo = &types.DistributedVirtualSwitchProductSpec{Version: version}
 	}
 	return op.createdID(await(ctx, op, methods.CreateDVS_Task, request))
-}
-
-func (op *operation) reconfigureSwitch(ctx context.Context, change *types.VMwareDVSConfigSpec) error {
-	change.ConfigVersion = switchConfig(op.native()).ConfigVersion
-	return run(ctx, op, methods.ReconfigureDvs_Task, &types.ReconfigureDvs_Task{This: op.self, Spec: change})
 }

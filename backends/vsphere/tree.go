@@ -79,7 +79,7 @@ type tree struct {
 	root       string
 	nodes      map[string]node
 	datastores map[string][]string // IDs by name
-	networks   map[string]string   // IDs by key
+	networks   map[string]string   // the IDs of switches, port groups and opaque networks, by key
 	supervised map[string]bool     // the IDs of the Supervisor's top folders and pools
 	attributes map[int32]types.CustomFieldDef
 	roles      []types.AuthorizationRole
@@ -131,8 +131,10 @@ func (t *tree) index() {
 		switch n.ref.Type {
 		case moDatastore:
 			t.datastores[n.name] = append(t.datastores[n.name], id)
-		case moPortGroup, moOpaque:
-			t.networks[n.key] = id
+		default:
+			if n.key != "" {
+				t.networks[n.key] = id
+			}
 		}
 	}
 }

@@ -38,6 +38,9 @@ const (
 	kindTag        = "Tag"
 	kindRole       = "Role"
 
+	kindStandardSwitch = "StandardSwitch"
+	kindStandardGroup  = "StandardPortGroup"
+
 	kindLibraryItem = "LibraryItem"
 	kindPolicy      = "StoragePolicy"
 )
@@ -57,7 +60,8 @@ func New() backends.Backend {
 	b := &backend{schema: &spec.Schema{Name: "vsphere", Site: siteFields(), Lease: spec.Lease{Kind: kindCategory}}, kinds: map[string]*kind{}}
 	for _, k := range []*kind{
 		datacenterKind(), folderKind(), clusterKind(), hostKind(), poolKind(), datastoreKind(),
-		networkKind(), switchKind(), portGroupKind(), vmKind(), vmGroupKind(), hostGroupKind(), ruleKind(),
+		networkKind(), switchKind(), portGroupKind(), standardSwitchKind(), standardGroupKind(),
+		vmKind(), vmGroupKind(), hostGroupKind(), ruleKind(),
 		categoryKind(), tagKind(), roleKind(), libraryItemKind(), policyKind(),
 	} {
 		for _, f := range k.fields {

@@ -44,12 +44,34 @@ spec:
   datacenter: north
   mtu: 9000
   hosts: ${var.hosts}
+  uplinks: [left, right]
+  nics:
+    - {host: esx-1.example.com, nic: vmnic1, uplink: left}
+    - {host: esx-1.example.com, nic: vmnic2, uplink: right}
+    - {host: esx-2.example.com, nic: vmnic1, uplink: left}
+    - {host: esx-2.example.com, nic: vmnic2, uplink: right}
 ---
 apiVersion: vsphere/v1
 kind: PortGroup
 forEach: {office: 10, lab: 20}
 metadata: {name: "${each.key}"}
-spec: {datacenter: north, switch: backbone, vlan: "${each.value}"}
+spec:
+  datacenter: north
+  switch: backbone
+  vlan: ${each.value}
+  teaming: {active: [left], standby: [right]}
+---
+apiVersion: vsphere/v1
+kind: StandardSwitch
+forEach: ${var.hosts}
+metadata: {name: "dmz-${each}"}
+spec: {host: "${each}", name: dmz, nics: [vmnic3]}
+---
+apiVersion: vsphere/v1
+kind: StandardPortGroup
+forEach: ${var.hosts}
+metadata: {name: "public-${each}"}
+spec: {host: "${each}", name: public, switch: dmz, vlan: 30}
 ---
 apiVersion: vsphere/v1
 kind: Role

@@ -29,7 +29,11 @@ func Survey(files *spec.Files, siteName string, schema *spec.Schema, options Opt
 			required.Add(schema, need.Kind)
 		}
 		for _, other := range schema.Kinds {
-			if mayHoldClaimsOf(other, kind, fields, schema) {
+			switch {
+			case !mayHoldClaimsOf(other, kind, fields, schema):
+			case other.OnDemand: // a backend need not read such a kind if it is optional
+				required.Add(schema, other.Name)
+			default:
 				rivals.Add(schema, other.Name)
 			}
 		}

@@ -137,7 +137,11 @@ func (s *Server) ExpectHost(name string, login HostLogin) {
 func (s *Server) AddNetwork(datacenter types.ManagedObjectReference, name string) (network types.ManagedObjectReference) {
 	s.control(func(v *vcenter) {
 		dc := get[mo.Datacenter](v, datacenter)
-		network = v.connectHosts(dc, name, all[mo.HostSystem](v, v.descendants(dc.HostFolder))...)
+		hosts := all[mo.HostSystem](v, v.descendants(dc.HostFolder))
+		for _, host := range hosts {
+			host.Config.Network.Portgroup = append(host.Config.Network.Portgroup, types.HostPortGroup{Spec: types.HostPortGroupSpec{Name: name, VswitchName: "vSwitch0"}})
+		}
+		network = v.connectHosts(dc, name, hosts...)
 		v.reindex(dc)
 	})
 	return network

@@ -81,7 +81,7 @@ func (v *vcenter) checkRemovable(entity *mo.ManagedEntity) error {
 	case "Datastore", "Network": // they go by themselves, once no host has them
 		return inUse(ref, entity.Name)
 	case "DistributedVirtualPortgroup":
-		if group := get[mo.DistributedVirtualPortgroup](v, ref); len(group.Vm) > 0 || isTrue(group.Config.Uplink) {
+		if group := get[mo.DistributedVirtualPortgroup](v, ref); len(group.Vm) > 0 || isTrue(group.Config.Uplink) || v.hasAdapters(group) {
 			return inUse(ref, entity.Name)
 		}
 	case switchType:
@@ -104,6 +104,7 @@ func (v *vcenter) evict(root reference) {
 		if host := get[mo.HostSystem](v, ref); host != nil {
 			v.leaveGroups(*host.Parent, ref)
 			v.registry.Remove(v.service.Context, *host.ConfigManager.DatastoreSystem)
+			v.registry.Remove(v.service.Context, *host.ConfigManager.NetworkSystem)
 		}
 		if v.lookup(ref) != nil {
 			v.forget(ref)

@@ -79,6 +79,7 @@ func (v *vcenter) addHost(compute reference, spec types.HostConnectSpec, connect
 	host.ConfigManager.DatastoreSystem = new(v.registry.Put(&vcsim.HostDatastoreSystem{Host: &host.HostSystem}).Reference())
 	host.ConfigManager.AccountManager = new(v.registry.Put(&vcsim.HostLocalAccountManager{}).Reference())
 	v.esxi[spec.HostName] = HostLogin{spec.UserName, spec.Password, spec.SslThumbprint}
+	v.equipNetwork(&host.HostSystem)
 	dc := v.datacenterOf(compute)
 	v.connectHosts(dc, "VM Network", &host.HostSystem)
 	v.reindex(dc)

@@ -65,6 +65,12 @@ func (c *call) properties(object mo.Reference) reflect.Value {
 	if vm, ok := object.(*vcsim.VirtualMachine); ok {
 		vm.DisabledMethod = c.disabledMethods(&vm.VirtualMachine)
 	}
+	if dvs, ok := object.(*mo.VmwareDistributedVirtualSwitch); ok {
+		dvs.Summary.Vm = nil
+		for _, group := range all[mo.Network](c.vcenter, dvs.Portgroup) {
+			dvs.Summary.Vm = append(dvs.Summary.Vm, group.Vm...)
+		}
+	}
 	if cluster, ok := object.(*vcsim.ClusterComputeResource); ok {
 		cluster.Configuration.DrsConfig = c.clusterConfig(cluster.Self).DrsConfig
 	}

@@ -41,10 +41,13 @@ func (v *vcenter) createSwitch(folder *mo.Folder, spec types.DVSCreateSpec) (ref
 	if err != nil {
 		return reference{}, err
 	}
+	policy := spec.ConfigSpec.GetDVSConfigSpec().UplinkPortPolicy
+	if policy == nil {
+		policy = &types.DVSNameArrayUplinkPortPolicy{UplinkPortName: []string{"uplink1", "uplink2", "uplink3", "uplink4"}}
+	}
 	config := &types.VMwareDVSConfigInfo{MaxMtu: 1500, DVSConfigInfo: types.DVSConfigInfo{
-		Uuid: uuid.NewString(), CreateTime: time.Now(), DefaultPortConfig: defaultPortSetting(),
-		UplinkPortPolicy: &types.DVSNameArrayUplinkPortPolicy{UplinkPortName: []string{"uplink1", "uplink2", "uplink3", "uplink4"}},
-		ProductInfo:      types.DistributedVirtualSwitchProductSpec{Name: "DVS", Vendor: "VMware, Inc.", Version: v.content().About.Version},
+		Uuid: uuid.NewString(), CreateTime: time.Now(), DefaultPortConfig: switchPortSetting(uplinkNames(policy)), UplinkPortPolicy: policy,
+		ProductInfo: types.DistributedVirtualSwitchProductSpec{Name: "DVS", Vendor: "VMware, Inc.", Version: v.content().About.Version},
 	}}
 	overlay(&config.ProductInfo, spec.ProductInfo)
 	dvs, dc := &mo.VmwareDistributedVirtualSwitch{}, v.datacenterOf(folder.Self)
@@ -61,10 +64,6 @@ func (v *vcenter) createSwitch(folder *mo.Folder, spec types.DVSCreateSpec) (ref
 	return dvs.Self, nil
 }
 
-func defaultPortSetting() *types.VMwareDVSPortSetting {
-	return &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchVlanIdSpec{}}
-}
-
 // configureSwitch applies a spec, but for its name, to config. If all of it is valid, that becomes the switch's.
 func (v *vcenter) configureSwitch(dvs *mo.DistributedVirtualSwitch, dc *mo.Datacenter, config *types.VMwareDVSConfigInfo, spec types.BaseDVSConfigSpec) error {
 	overlay(config, spec, "Name", "ConfigVersion", "DefaultPortConfig")
@@ -78,6 +77,9 @@ func (v *vcenter) configureSwitch(dvs *mo.DistributedVirtualSwitch, dc *mo.Datac
 		if err := v.changeSwitchMember(dvs, dc, config, change); err != nil {
 			return err
 		}
+	}
+	if err := v.checkUplinks(dvs, config); err != nil {
+		return err
 	}
 	dvs.Config, dvs.Uuid = config, config.Uuid
 	dvs.Summary.Uuid, dvs.Summary.Description, dvs.Summary.ProductInfo = config.Uuid, config.Description, &config.ProductInfo
@@ -94,6 +96,14 @@ func (v *vcenter) changeSwitchMember(dvs *mo.DistributedVirtualSwitch, dc *mo.Da
 		if operation == types.ArrayUpdateOperationRemove && v.anyOnHost(group.Vm, host.Self) {
 			return inUse(group.Self, group.Name)
 		}
+	}
+	if operation == types.ArrayUpdateOperationRemove && slices.ContainsFunc(host.Config.Network.Vnic, func(nic types.HostVirtualNic) bool {
+		return nic.Spec.DistributedVirtualPort != nil && nic.Spec.DistributedVirtualPort.SwitchUuid == config.Uuid
+	}) {
+		return inUse(host.Self, host.Name)
+	}
+	if err := checkFreeNICs(host, config.Uuid, backingDevices(change.Backing)); err != nil {
+		return err
 	}
 	member := types.DistributedVirtualSwitchHostMember{Status: "up", Config: types.DistributedVirtualSwitchHostMemberConfigInfo{
 		Host: &host.Self, Backing: change.Backing,
@@ -132,13 +142,17 @@ func (c *call) reconfigureSwitch(dvs *mo.DistributedVirtualSwitch, request *type
 	if err := c.configureSwitch(dvs, dc, config, request.Spec); err != nil {
 		return err
 	}
+	for _, group := range all[mo.DistributedVirtualPortgroup](c.vcenter, dvs.Portgroup) {
+		inherit(group.Config.DefaultPortConfig, config.DefaultPortConfig)
+	}
 	c.setName(&dvs.ManagedEntity, name)
 	c.reindex(dc)
 	return nil
 }
 
 func changePortSetting(setting, spec types.BaseDVPortSetting) error {
-	overlay(setting, spec)
+	overlay(setting, spec, "UplinkTeamingPolicy")
+	changeTeaming(setting, spec)
 	valid := func(id int32) bool { return id >= 0 && id <= 4094 }
 	switch vlan := setting.(*types.VMwareDVSPortSetting).Vlan.(type) {
 	case *types.VmwareDistributedVirtualSwitchVlanIdSpec:
@@ -153,12 +167,14 @@ func changePortSetting(setting, spec types.BaseDVPortSetting) error {
 	return nil
 }
 
-func configurePortGroup(config *types.DVPortgroupConfigInfo, spec types.DVPortgroupConfigSpec) error {
+func configurePortGroup(dvs *mo.DistributedVirtualSwitch, config *types.DVPortgroupConfigInfo, spec types.DVPortgroupConfigSpec) error {
 	overlay(config, spec, "Name", "ConfigVersion", "DefaultPortConfig")
 	if !slices.Contains(types.DistributedVirtualPortgroupPortgroupType("").Strings(), config.Type) {
 		return invalidArgument("spec.type")
 	}
-	return changePortSetting(config.DefaultPortConfig, spec.DefaultPortConfig)
+	err := changePortSetting(config.DefaultPortConfig, spec.DefaultPortConfig)
+	inherit(config.DefaultPortConfig, dvs.Config.GetDVSConfigInfo().DefaultPortConfig)
+	return cmp.Or(err, checkOrder(config.DefaultPortConfig, dvs.Config.(*types.VMwareDVSConfigInfo)))
 }
 
 func (v *vcenter) addPortGroup(dvs *mo.DistributedVirtualSwitch, name string, config types.DVPortgroupConfigInfo) reference {
@@ -172,8 +188,8 @@ func (v *vcenter) addPortGroup(dvs *mo.DistributedVirtualSwitch, name string, co
 
 func (v *vcenter) createPortGroup(dvs *mo.DistributedVirtualSwitch, spec types.DVPortgroupConfigSpec) (reference, error) {
 	name, err := v.freeName(reference{Type: "DistributedVirtualPortgroup"}, dvs.Parent, spec.Name)
-	config := types.DVPortgroupConfigInfo{DefaultPortConfig: defaultPortSetting(), Uplink: new(false), AutoExpand: new(true)}
-	if err = cmp.Or(err, configurePortGroup(&config, spec)); err != nil {
+	config := types.DVPortgroupConfigInfo{DefaultPortConfig: &types.VMwareDVSPortSetting{Vlan: &types.VmwareDistributedVirtualSwitchVlanIdSpec{}}, Uplink: new(false), AutoExpand: new(true)}
+	if err = cmp.Or(err, configurePortGroup(dvs, &config, spec)); err != nil {
 		return reference{}, err
 	}
 	return v.addPortGroup(dvs, name, config), nil
@@ -182,7 +198,7 @@ func (v *vcenter) createPortGroup(dvs *mo.DistributedVirtualSwitch, spec types.D
 func (c *call) reconfigurePortGroup(group *mo.DistributedVirtualPortgroup, request *types.ReconfigureDVPortgroup_Task) error {
 	spec, config := request.Spec, deepCopy(group.Config)
 	name, err := c.nameAfterReconfigure(&group.ManagedEntity, config.ConfigVersion, spec.ConfigVersion, spec.Name)
-	if err = cmp.Or(err, configurePortGroup(&config, spec)); err != nil {
+	if err = cmp.Or(err, configurePortGroup(get[mo.DistributedVirtualSwitch](c.vcenter, *config.DistributedVirtualSwitch), &config, spec)); err != nil {
 		return err
 	}
 	if config.Type != group.Config.Type && len(group.Vm) > 0 {

@@ -135,7 +135,7 @@ func (v *vcenter) reindex(dc *mo.Datacenter) {
 	computeTree := v.descendants(dc.HostFolder)
 	hosts := all[mo.HostSystem](v, computeTree)
 	for _, host := range hosts {
-		host.Datastore, host.Network = nil, nil
+		host.Datastore, host.Network, host.Config.Network.ProxySwitch = nil, nil, nil
 	}
 	v.reindexDatastores(dc)
 	v.reindexNetworks(dc)
@@ -180,6 +180,8 @@ func (v *vcenter) reindexNetworks(dc *mo.Datacenter) {
 		dvs.Summary.HostMember, dvs.Summary.PortgroupName = nil, nil
 		for _, member := range config.Host {
 			dvs.Summary.HostMember = append(dvs.Summary.HostMember, *member.Config.Host)
+			network := get[mo.HostSystem](v, *member.Config.Host).Config.Network
+			network.ProxySwitch = append(network.ProxySwitch, proxySwitch(config, member))
 		}
 		for _, group := range all[mo.Network](v, dvs.Portgroup) {
 			group.Host = slices.Clone(dvs.Summary.HostMember)

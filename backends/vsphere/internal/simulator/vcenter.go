@@ -74,7 +74,7 @@ func newVCenter(service *vcsim.Service, tagging *tagging, options Options, dir s
 	for _, register := range []func(){
 		v.handleRetrieval, v.handleUpdates, v.handleViews, v.handleFolders, v.handleNames, v.handleDestroy,
 		v.handleCreation, v.handleReconfigure, v.handlePower, v.handlePlacement, v.handleClusters, v.handleHosts,
-		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleAuthorization, v.handleFields, v.handleEvents,
+		v.handlePools, v.handleDatastores, v.handleSwitches, v.handleHostNetworks, v.handleAuthorization, v.handleFields, v.handleEvents,
 		v.handleImports, v.handleStorageDRS, v.handleStoredCustomizations, v.handleLeftOut,
 	} {
 		register()
