@@ -1,6 +1,8 @@
 package vsphere_test
 
 import (
+	"cmp"
+	"strings"
 	"testing"
 
 	"github.com/invctl/invctl/backends/internal/sequence"
@@ -90,7 +92,10 @@ func sequenceRecipes() []sequence.Recipe {
 }
 
 func isSideEffect(c sequence.Change) bool {
-	switch {
+	switch whole := cmp.Or(c.Was, c.Is); {
+	case c.Field == "" && strings.HasPrefix(whole.Kind, "Standard"): // a host's own come and go with it
+		was, is := c.Find(whole.Get("host"))
+		return was == nil || is == nil
 	case c.Is == nil:
 		return false
 	case c.Is.Kind == "Network": // vCenter lists a standard port group as a network too

@@ -75,7 +75,8 @@ func TestPortGroup(t *testing.T) {
 	f.done(group.Reconfigure(f.ctx, change))
 	f.ok(f.rename(group, "renamed"))
 	f.callWithEmptyField("ReconfigureDVPortgroup_Task", group, "<configVersion>"+config().ConfigVersion+"</configVersion><description/>")
-	want.Name, want.Description, want.DefaultPortConfig, want.ConfigVersion = "renamed", "", vlan(0), config().ConfigVersion
+	want.Name, want.Description, want.ConfigVersion = "renamed", "", config().ConfigVersion
+	want.DefaultPortConfig.(*types.VMwareDVSPortSetting).Vlan = vlan(0).Vlan
 	f.equal(config(), want)
 
 	vm := f.vm("web")
