@@ -59,8 +59,8 @@ func TestHostMovesThroughMaintenanceMode(t *testing.T) {
 		calls   []string
 	}{
 		{"compute", []string{"MoveInto_Task"}},
-		{"DC0_C0", []string{"EnterMaintenanceMode_Task", "MoveInto_Task", "ExitMaintenanceMode_Task"}},
-		{"null", []string{"EnterMaintenanceMode_Task", "MoveIntoFolder_Task", "ExitMaintenanceMode_Task"}},
+		{"DC0_C0", []string{"SetField", "EnterMaintenanceMode_Task", "MoveInto_Task", "ExitMaintenanceMode_Task", "SetField"}}, // the marker notes the mode
+		{"null", []string{"SetField", "EnterMaintenanceMode_Task", "MoveIntoFolder_Task", "ExitMaintenanceMode_Task", "SetField"}},
 	} {
 		_, writes := l.apply(in(step.cluster))
 		l.equal(methods(writes), step.calls)
