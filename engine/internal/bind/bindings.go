@@ -32,11 +32,14 @@ type Bindings struct {
 // named is a key or a name, within its kind.
 type named struct{ kind, name string }
 
-func newBindings(inventory string, site *live.Site) *Bindings {
+func newBindings(inventory string, site *live.Site, declarations []*declaration) *Bindings {
 	found := site.Objects()
-	b := &Bindings{Site: site, Schema: site.Schema, Inventory: inventory, objects: make(map[spec.Ref]*Object, len(found)),
-		byKey: map[named]*declaration{}, owned: map[named][]*Object{}, byName: make(map[named][]*Object, len(found)),
+	b := &Bindings{Site: site, Schema: site.Schema, Inventory: inventory, objects: make(map[spec.Ref]*Object, max(len(found), len(declarations))),
+		byKey: make(map[named]*declaration, len(declarations)), owned: map[named][]*Object{}, byName: make(map[named][]*Object, len(found)),
 		indexes: map[named]map[string][]*Object{}}
+	for _, d := range declarations {
+		b.byKey[named{d.doc.Kind.Name, d.doc.Name}] = d
+	}
 	for _, object := range found {
 		o := b.add(&Object{Ref: live.RefTo(object), Kind: b.Schema.Kind(object.Kind), Live: object})
 		o.Marker, o.Status = marker.Classify(object, inventory)

@@ -40,13 +40,13 @@ type matcher struct {
 }
 
 func newMatcher(files *spec.Files, site *live.Site) *matcher {
-	m := &matcher{b: newBindings(files.Inventory, site), takenByName: map[*Object]bool{}}
+	m := &matcher{takenByName: map[*Object]bool{}}
 	for _, doc := range files.Documents {
 		if doc.Site == site.Name {
-			d := &declaration{doc: doc}
-			m.declarations, m.b.byKey[named{doc.Kind.Name, doc.Name}] = append(m.declarations, d), d
+			m.declarations = append(m.declarations, &declaration{doc: doc})
 		}
 	}
+	m.b = newBindings(files.Inventory, site, m.declarations)
 	slices.SortFunc(m.declarations, func(a, b *declaration) int {
 		return cmp.Or(strings.Compare(a.doc.Kind.Name, b.doc.Kind.Name), strings.Compare(a.doc.Name, b.doc.Name))
 	})

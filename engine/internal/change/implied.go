@@ -38,7 +38,7 @@ func (p *linkPlanner) expectDefault(o *Object, field *spec.Field) {
 	}
 	if group := defaultGroup(p.set, field); group != nil {
 		link := p.relations.Link(o.Ref, field, group.Ref)
-		if len(p.documents.groupsOf[link.Membership()]) == 0 || !field.Has(spec.AtCreate) && !link.OneGroup {
+		if !p.documents.placesMember(link) || !field.Has(spec.AtCreate) && !link.OneGroup {
 			p.live.add(link)
 		}
 	}
@@ -90,7 +90,7 @@ func (p *linkPlanner) leaveDefault(o *Object, field *spec.Field) {
 		return
 	}
 	link := p.relations.Link(o.Ref, field, group.Ref)
-	if len(p.documents.groupsOf[link.Membership()]) == 0 {
+	if !p.documents.placesMember(link) {
 		return
 	}
 	if o.IsNew() && !p.documents.declares(link) {

@@ -51,13 +51,14 @@ func (s *linkSet) add(link relation.Link) {
 
 func newLinkPlanner(s *Set, report *diag.Report) *linkPlanner {
 	p := &linkPlanner{set: s, report: report, relations: relation.NewTable(s.Bindings.Schema),
-		live:   linkSet{has: map[relation.Link]bool{}, at: map[relation.End][]relation.Link{}},
 		shared: map[relation.Link]bool{}, additions: map[relation.Link]*Step{}, removals: map[relation.Link]*Step{}}
 	objects := make([]*backends.Object, len(s.Existing))
 	for i, o := range s.Existing {
 		objects[i] = o.Live
 	}
-	for _, link := range p.relations.Live(objects) {
+	links := p.relations.Live(objects)
+	p.live = linkSet{all: make([]relation.Link, 0, len(links)), has: make(map[relation.Link]bool, len(links)), at: make(map[relation.End][]relation.Link, len(links))}
+	for _, link := range links {
 		p.live.add(link)
 	}
 	return p

@@ -25,13 +25,13 @@ type statements struct {
 	absent   map[relation.Link]statement
 	// initial links are named by a field that no longer counts. They are neither made again nor removed as undeclared.
 	initial map[relation.Link]bool
-	// groupsOf lists the declared links of each member.
-	groupsOf map[relation.Membership][]relation.Link
+	// firstOf has the place in declared of each member's first link.
+	firstOf map[relation.Membership]int
 }
 
 func collectStatements(b *bind.Bindings, relations *relation.Table) statements {
 	s := statements{stated: map[relation.Link]statement{}, absent: map[relation.Link]statement{},
-		initial: map[relation.Link]bool{}, groupsOf: map[relation.Membership][]relation.Link{}}
+		initial: map[relation.Link]bool{}, firstOf: map[relation.Membership]int{}}
 	for _, o := range b.Declared {
 		for field := range relation.Fields(o.Kind) {
 			others := relation.Linked(o.Intent.Values, field.Name)
@@ -41,8 +41,7 @@ func collectStatements(b *bind.Bindings, relations *relation.Table) statements {
 			slices.SortFunc(others, live.CompareRefs)
 			for _, other := range others {
 				if link := relations.Link(o.Ref, field, other); !s.declares(link) {
-					s.declared, s.stated[link] = append(s.declared, link), statement{o, field.Name}
-					s.groupsOf[link.Membership()] = append(s.groupsOf[link.Membership()], link)
+					s.add(link, statement{o, field.Name})
 				}
 			}
 			for _, other := range o.Intent.Absent[field.Name] {
@@ -54,6 +53,19 @@ func collectStatements(b *bind.Bindings, relations *relation.Table) statements {
 		}
 	}
 	return s
+}
+
+func (s *statements) add(link relation.Link, at statement) {
+	if !s.placesMember(link) {
+		s.firstOf[link.Membership()] = len(s.declared)
+	}
+	s.declared, s.stated[link] = append(s.declared, link), at
+}
+
+// placesMember reports whether the link's member is declared to be in any group of that field.
+func (s statements) placesMember(link relation.Link) bool {
+	_, placed := s.firstOf[link.Membership()]
+	return placed
 }
 
 func (s statements) declares(link relation.Link) bool {
@@ -71,7 +83,7 @@ func (s statements) check(b *bind.Bindings, report *diag.Report) {
 		if !link.OneGroup {
 			continue
 		}
-		if first := s.groupsOf[link.Membership()][0]; first != link {
+		if first := s.declared[s.firstOf[link.Membership()]]; first != link {
 			report.Fail(here, "%s is put in %s here, but in %s at %s, and it can be in only one", member, group, b.At(first.Group), s.stated[first].position())
 		}
 		if name := link.AtMember.Name; member.Intent != nil && member.Intent.Values.Has(name) && member.Intent.Values[name] == nil {
