@@ -48,7 +48,9 @@ func (r knownTypes) Token() (xml.Token, error) {
 }
 
 // isType tells an xsi:type, under any prefix.
-func isType(attribute xml.Attr) bool { return attribute.Name.Space != "" && attribute.Name.Local == "type" }
+func isType(attribute xml.Attr) bool {
+	return attribute.Name.Space != "" && attribute.Name.Local == "type"
+}
 
 // isUnknownType tells an xsi:type that is newer than govmomi, or private to VMware. With that attribute the element
 // would be decoded as nil; without it, it is decoded as its base type.
