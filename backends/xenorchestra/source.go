@@ -141,10 +141,10 @@ func textsOf(list gjson.Result) (texts []string, ok bool) {
 	return texts, ok
 }
 
-// eachItem visits the records of a reply, which has them in an array or by ID.
-func eachItem(reply gjson.Result, visit func(gjson.Result) error) (err error) {
-	if reply.Type != gjson.JSON {
-		return errors.New("it is not a list")
+// eachItem visits the records of a method's reply, which has them in an array or by ID.
+func eachItem(method string, reply gjson.Result, visit func(gjson.Result) error) (err error) {
+	if reply.Type != gjson.JSON || !gjson.Valid(reply.Raw) { // one that is cut short would read as absence
+		return fmt.Errorf("%s: unexpected reply: it is not a list", method)
 	}
 	reply.ForEach(func(_, item gjson.Result) bool {
 		if item.Type != gjson.Null {
@@ -152,5 +152,8 @@ func eachItem(reply gjson.Result, visit func(gjson.Result) error) (err error) {
 		}
 		return err == nil
 	})
-	return err
+	if err != nil {
+		return fmt.Errorf("%s: unexpected reply: %w", method, err)
+	}
+	return nil
 }

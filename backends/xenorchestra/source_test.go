@@ -37,3 +37,16 @@ func TestRecordsDecodeAsWithEncodingJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokenListIsNoShorterList(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{`[{"id":"a"},{"id":"b"`, `{"a":{"id":"a"},oops}`, `[{"id":"a"},7]`, `true`} {
+		err := eachItem("user.getAll", gjson.Parse(text), func(item gjson.Result) error {
+			_, err := parse[user](item)
+			return err
+		})
+		if err == nil {
+			t.Errorf("%s was taken for a list", text)
+		}
+	}
+}

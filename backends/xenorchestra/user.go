@@ -129,10 +129,13 @@ func (v *view) user(id string) (spec.Ref, bool) {
 	return spec.Ref{Kind: kindUser, ID: id}, exists
 }
 
-// subject resolves the ID of a user or a group.
+// subject resolves the ID of a user or a group. The reads around a write list only the kind that had the ID before.
 func (v *view) subject(id string) (spec.Ref, bool) {
-	if _, exists := v.allGroups()[id]; exists {
-		return spec.Ref{Kind: kindGroup, ID: id}, true
+	if v.noContents && wasListed[user](v.conn, "user.getAll", id) {
+		return v.user(id)
+	}
+	if _, exists := v.allGroups()[id]; exists || v.noContents && wasListed[group](v.conn, "group.getAll", id) {
+		return spec.Ref{Kind: kindGroup, ID: id}, exists
 	}
 	return v.user(id)
 }

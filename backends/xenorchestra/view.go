@@ -238,8 +238,13 @@ func (v *view) fetchMembers(ctx context.Context, sets []string) error {
 
 // query has the server scan all its objects.
 func (v *view) query(ctx context.Context, filter any) (map[string]*record, error) {
+	const method = "xo.getAllObjects"
+	var reply gjson.Result
+	if err := v.conn.api.Read(ctx, method, api.Params{"filter": filter}, &reply); err != nil {
+		return nil, err
+	}
 	found := map[string]*record{}
-	err := v.conn.readEach(ctx, "xo.getAllObjects", api.Params{"filter": filter}, func(item gjson.Result) error {
+	err := eachItem(method, reply, func(item gjson.Result) error {
 		r, err := parse[record](item)
 		if err == nil {
 			found[r.ID] = r

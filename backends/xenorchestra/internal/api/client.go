@@ -158,6 +158,7 @@ func Unsent(err error) error {
 }
 
 // Read sends a call that changes nothing. It asks again if the socket is lost: that is how the server says that a login has lapsed.
+// A result of type *gjson.Result gets the reply as it came, not checked to be valid JSON.
 func (c *Client) Read(ctx context.Context, method string, args Params, result any) error {
 	err := c.call(ctx, backends.Request{Method: method}, args, result)
 	if kit.IsUnknown(err) && !errors.Is(err, backends.ErrNoAnswer) && ctx.Err() == nil {

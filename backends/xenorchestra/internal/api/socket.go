@@ -51,8 +51,7 @@ type message struct {
 	refusal *Error
 }
 
-// parseMessage leaves a result as it is, since that can be a whole inventory. It does not go through a notification,
-// most of which nobody needs.
+// parseMessage neither decodes nor checks a result or a notification. Both can be large, and much of them is not needed.
 func parseMessage(text string) (m message, err error) {
 	envelope := gjson.Parse(text)
 	envelope.ForEach(func(key, value gjson.Result) bool {
@@ -68,7 +67,7 @@ func parseMessage(text string) (m message, err error) {
 		}
 		return err == nil && m.method == ""
 	})
-	if m.method == "" && (!envelope.IsObject() || !gjson.Valid(text)) {
+	if !envelope.IsObject() {
 		return m, errors.New("a message is not a JSON object")
 	}
 	return m, err
