@@ -35,7 +35,8 @@ func (l *lab) warns(text string, documents ...string) {
 }
 
 func (l *lab) exports(id string) bool {
-	return strings.Contains(l.Export(engine.Query{}, engine.ExportOptions{}), "id: "+id)
+	text := l.Export(engine.Query{}, engine.ExportOptions{})
+	return strings.Contains(text, "id: "+id) || strings.Contains(text, `id: "`+id) // one that starts with 0b is quoted
 }
 
 // Case 41.
