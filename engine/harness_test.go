@@ -57,7 +57,7 @@ func manifest(inventory string, lines ...string) string {
 		if !hasSpec {
 			body = "{}"
 		}
-		key = strings.NewReplacer(",", ", ", ":", ": ").Replace(key)
+		key = strings.ReplaceAll(strings.ReplaceAll(key, ",", ", "), ":", ": ")
 		fmt.Fprintf(&text, "- {apiVersion: memory/v1, kind: %s, metadata: {name: %s}, spec: %s}\n", kind, key, body)
 	}
 	return text.String()

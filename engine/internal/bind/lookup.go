@@ -16,7 +16,7 @@ type lookup struct {
 }
 
 func newLookup(b *Bindings, declarations []*declaration) *lookup {
-	l := &lookup{b: b, docs: map[named][]*declaration{}}
+	l := &lookup{b: b, docs: make(map[named][]*declaration, len(declarations))}
 	for _, d := range declarations {
 		name := named{d.doc.Kind.Name, d.doc.Spec.Text(spec.NameField)}
 		l.docs[name] = append(l.docs[name], d)

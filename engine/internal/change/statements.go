@@ -30,8 +30,9 @@ type statements struct {
 }
 
 func collectStatements(b *bind.Bindings, relations *relation.Table) statements {
-	s := statements{stated: map[relation.Link]statement{}, absent: map[relation.Link]statement{},
-		initial: map[relation.Link]bool{}, firstOf: map[relation.Membership]int{}}
+	links := countStated(b)
+	s := statements{declared: make([]relation.Link, 0, links), stated: make(map[relation.Link]statement, links),
+		absent: map[relation.Link]statement{}, initial: map[relation.Link]bool{}, firstOf: make(map[relation.Membership]int, links)}
 	for _, o := range b.Declared {
 		for field := range relation.Fields(o.Kind) {
 			others := relation.Linked(o.Intent.Values, field.Name)
@@ -53,6 +54,21 @@ func collectStatements(b *bind.Bindings, relations *relation.Table) statements {
 		}
 	}
 	return s
+}
+
+// countStated estimates the declared links, to spare their indexes the growing.
+func countStated(b *bind.Bindings) (links int) {
+	for _, o := range b.Declared {
+		for field := range relation.Fields(o.Kind) {
+			switch others := o.Intent.Values[field.Name].(type) {
+			case spec.Ref:
+				links++
+			case []any:
+				links += len(others)
+			}
+		}
+	}
+	return links
 }
 
 func (s *statements) add(link relation.Link, at statement) {

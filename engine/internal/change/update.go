@@ -76,10 +76,11 @@ func (p *objectPlanner) planUpdate(o *Object) {
 	} else if o.Status == marker.Owned && o.Marker.Owes() {
 		o.Update.Reason = "completes an interrupted update"
 	}
-	o.final = maps.Clone(o.Diff.Want)
+	o.final = o.Diff.Want
 	for i := range o.Kind.Fields {
 		// A reference that only stands for a value moves when that value does.
 		if field := &o.Kind.Fields[i]; field.Take != nil && o.Changes(field.Take.Into) {
+			o.final = maps.Clone(o.final)
 			if o.final[field.Name] = o.Intent.Values[field.Name]; o.final[field.Name] != nil {
 				task.Givers = spec.Values{field.Name: o.final[field.Name]}
 			}

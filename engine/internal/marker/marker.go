@@ -81,15 +81,23 @@ func (m Marker) Room() int {
 }
 
 func escape(text string) string {
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
 	var out strings.Builder
 	for _, b := range []byte(text) {
-		if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '-' || b == '.' || b == '_' {
-			out.WriteByte(b)
-		} else {
+		if needsEscape(rune(b)) {
 			fmt.Fprintf(&out, "%%%02X", b)
+		} else {
+			out.WriteByte(b)
 		}
 	}
 	return out.String()
+}
+
+func needsEscape(r rune) bool {
+	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '.' || r == '_'
+	return !plain
 }
 
 // Hashes remembers the create-only fields that an object was made with.
