@@ -28,8 +28,24 @@ func (s *Session) Read(ctx context.Context, files *spec.Files, options Options) 
 				}
 			}
 		}
-		return nil
+		return c.readSources(ctx, files, site, options)
 	})
+}
+
+func (c *connection) readSources(ctx context.Context, files *spec.Files, site *live.Site, options Options) error {
+	reader, canRead := c.conn.(backends.SourceReader)
+	if !canRead {
+		return nil
+	}
+	site.Sources = map[spec.Ref]spec.Values{}
+	for _, o := range planner.Sources(files, site, options, reader.HasSource) {
+		source, err := retry.Safely(ctx, func() (spec.Values, error) { return reader.ReadSource(ctx, o.Ref.Kind, o.Intent.Values) })
+		if err != nil {
+			return err
+		}
+		site.Sources[o.Ref] = source
+	}
+	return nil
 }
 
 // Query reads all that Export and List need for a query. It never writes.

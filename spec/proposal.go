@@ -11,6 +11,8 @@ type Proposal struct {
 	Live Values
 	// Want is the object once the plan has run, with its links. A new object has its defaults, but not what it inherits.
 	Want Values
+	// Source is what a backends.SourceReader found in what a new object is made of, or nil.
+	Source Values
 	// Restart says that the plan announces a restart of the object.
 	Restart bool
 	// Marks says that the plan writes the marker of an existing object, as it does for a new key and around a restart.

@@ -169,7 +169,7 @@ func createHost(ctx context.Context, op *operation) (id string, err error) {
 	values := op.Values
 	// Force stays off: it would take the host away from another vCenter.
 	connect := types.HostConnectSpec{
-		HostName: values.Text(spec.NameField), UserName: values.Text("username"), Password: values.Text("password"), SslThumbprint: values.Text("thumbprint"),
+		HostName: values.Text(spec.NameField), UserName: oneLine(values.Text("username")), Password: values.Text("password"), SslThumbprint: values.Text("thumbprint"),
 	}
 	switch {
 	case values["cluster"] != nil:
@@ -216,7 +216,7 @@ func updateHost(ctx context.Context, op *operation) (err error) {
 	if !found {
 		return errors.New("vCenter does not offer this host's accounts: change the password on the host, and remove the version")
 	}
-	account := &types.HostAccountSpec{Id: op.Stated.Text("username"), Password: op.Values.Text("password")}
+	account := &types.HostAccountSpec{Id: oneLine(op.Stated.Text("username")), Password: op.Values.Text("password")}
 	_, err = send(ctx, op, methods.UpdateUser, &types.UpdateUser{This: manager, User: account})
 	return err
 }

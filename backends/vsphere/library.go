@@ -96,15 +96,25 @@ func deployLibraryItem(ctx context.Context, op *operation, place types.VirtualMa
 	if item.Type == library.ItemTypeOVF {
 		return op.deployLibraryOVF(ctx, vcenter.NewManager(services), id, place, initial)
 	}
-	info, err := vcenter.NewManager(services).GetLibraryTemplateInfo(ctx, id)
+	template, err := op.libraryTemplate(ctx, id)
 	if err != nil {
 		return "", err
 	}
-	template, _, _ := strings.Cut(info.VmTemplate, ":") // the vCenter's UUID may follow
-	if template == "" {
-		return "", fmt.Errorf("the library has no copy of %q yet: synchronize it", item.Name)
+	if template.Value == "" {
+		return "", errNotSynchronized(item.Name)
 	}
-	return cloneVM(ctx, op, moRef{Type: moVM, Value: template}, place, initial)
+	return cloneVM(ctx, op, template, place, initial)
+}
+
+// libraryTemplate is the VM behind a library's template. It has no ID if the library has no copy yet.
+func (c *conn) libraryTemplate(ctx context.Context, id string) (moRef, error) {
+	info, err := vcenter.NewManager(c.REST.Services()).GetLibraryTemplateInfo(ctx, id)
+	template, _, _ := strings.Cut(orZero(info).VmTemplate, ":") // the vCenter's UUID may follow
+	return moRef{Type: moVM, Value: template}, err
+}
+
+func errNotSynchronized(item string) error {
+	return fmt.Errorf("the library has no copy of %q yet: synchronize it", item)
 }
 
 func (op *operation) deployLibraryOVF(ctx context.Context, manager *vcenter.Manager, id string, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {

@@ -43,9 +43,9 @@ func vmKind() *kind {
 		checks: []check{
 			checkSockets, checkMemory, checkBootSecurity, checkGuest, checkExtraConfig, checkSlots, checkClone, checkHostname, checkAddresses,
 			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkLostGroups, checkHostInService, checkReach, checkMethods,
-			checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished, checkClonesVersion, checkAllocations, checkReservation,
+			checkContents, checkStoredCustomization, checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished, checkClonesVersion, checkAllocations, checkReservation,
 		},
-		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfIdleCommands, warnOfOtherFile},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfIdleCommands, warnOfOtherFile, warnOfUnreadSource},
 		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools", "unfinished"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(), hardwareFields(), policyFields(),

@@ -117,18 +117,11 @@ func checkClone(r *review) {
 	if template == nil || r.Want.Ref("template").ID == "" && template["template"] != nil { // a new template inherits devices too
 		return
 	}
-	for _, disk := range r.Want.Records("disks") {
-		original := partWith(template.Records("disks"), "slot", disk["slot"])
-		if original == nil {
-			if err := checkNewDisk(disk); err != nil {
-				r.report("disks", "%v", err)
-			}
-		} else if disk.Text("file") != "" {
-			r.report("disks", "the template has a disk in %s: attach the file in another slot", disk.Text("slot"))
-		} else if disk["size"] != nil && disk.Size("size") < original.Size("size") {
-			r.report("disks", "disk %s cannot be smaller than the template's, which has %s", disk.Text("slot"), original.Size("size"))
-		}
+	sizes := map[string]int64{}
+	for _, disk := range template.Records("disks") {
+		sizes[disk.Text("slot")] = int64(disk.Size("size"))
 	}
+	r.checkDisksAgainst("template", sizes)
 	for _, nic := range r.Want.Records("nics") {
 		original := partWith(template.Records("nics"), "slot", nic["slot"])
 		if original == nil || nic["adapter"] != nil && original["adapter"] != nil && nic["adapter"] != original["adapter"] {
@@ -140,6 +133,22 @@ func checkClone(r *review) {
 	for _, nic := range r.Want.Record("customization").Records("nics") {
 		if partWith(r.devices("nics"), "slot", nic["slot"]) == nil {
 			r.report("customization", "%v", errNoSuchNIC(nic))
+		}
+	}
+}
+
+// checkDisksAgainst holds a new VM's disks against the sizes, by slot, of those that its source has.
+func (r *review) checkDisksAgainst(source string, sizes map[string]int64) {
+	for _, disk := range r.Want.Records("disks") {
+		switch size, inherited := sizes[disk.Text("slot")]; {
+		case !inherited:
+			if err := checkNewDisk(disk); err != nil {
+				r.report("disks", "%v", err)
+			}
+		case disk.Text("file") != "":
+			r.report("disks", "the %s has a disk in %s: attach the file in another slot", source, disk.Text("slot"))
+		case disk["size"] != nil && disk.Size("size") < spec.Bytes(size):
+			r.report("disks", "disk %s cannot be smaller than the %s's, which has %s", disk.Text("slot"), source, spec.Bytes(size))
 		}
 	}
 }

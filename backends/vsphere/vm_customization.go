@@ -149,6 +149,10 @@ func errNoSuchNIC(address spec.Values) error {
 	return fmt.Errorf("the customization has an address for NIC %d, which the clone would not have: add it to nics", address.Int("slot"))
 }
 
+func errOtherNICCount(name string, has, nics int) error {
+	return fmt.Errorf("the customization specification %q is for %d NICs, and the VM would have %d", name, has, nics)
+}
+
 var gatewayFields = []string{"gateway", "ipv6Gateway"}
 
 // gatewayOf lists the gateway that the address can reach, if there is one.
@@ -185,7 +189,7 @@ func (op *operation) baseCustomization(ctx context.Context, custom spec.Values, 
 		return nil, fmt.Errorf("the customization specification %q: %w", name, err)
 	}
 	if has := len(stored.Returnval.Spec.NicSettingMap); has != nics {
-		return nil, fmt.Errorf("the customization specification %q is for %d NICs, and the VM would have %d", name, has, nics)
+		return nil, errOtherNICCount(name, has, nics)
 	}
 	return &stored.Returnval.Spec, nil
 }
@@ -249,11 +253,11 @@ func identity(custom spec.Values) types.BaseCustomizationIdentitySettings {
 		GuiUnattended: types.CustomizationGuiUnattended{Password: password(windows.Text("adminPassword")), TimeZone: windowsGMT},
 		UserData: types.CustomizationUserData{
 			ComputerName: hostname(windows), FullName: "Administrator",
-			OrgName: cmp.Or(windows.Text("organization"), "Organization"), ProductId: windows.Text("productKey"),
+			OrgName: cmp.Or(windows.Text("organization"), "Organization"), ProductId: oneLine(windows.Text("productKey")),
 		},
 		Identification: types.CustomizationIdentification{
 			JoinDomain: windows.Text("domain"), DomainOU: windows.Text("domainOU"),
-			DomainAdmin: windows.Text("domainUser"), DomainAdminPassword: password(windows.Text("domainPassword")),
+			DomainAdmin: oneLine(windows.Text("domainUser")), DomainAdminPassword: password(windows.Text("domainPassword")),
 		},
 	}
 	if windows["timeZone"] != nil {
@@ -276,6 +280,14 @@ func hostname(guest spec.Values) types.BaseCustomizationName {
 		return &types.CustomizationFixedName{Name: name}
 	}
 	return &types.CustomizationVirtualMachineName{}
+}
+
+// oneLine drops the line end that a secret's file has, as the engine does only for a field of the type Password.
+func oneLine(text string) string {
+	if line, ok := strings.CutSuffix(text, "\n"); ok {
+		return strings.TrimSuffix(line, "\r")
+	}
+	return text
 }
 
 func password(text string) *types.CustomizationPassword {

@@ -132,11 +132,6 @@ func TestHardwareThatThePlanRefuses(t *testing.T) {
 	}
 	l.refuses(vmDoc("web", "controllers: []", "ownership: {controllers: exclusive}"), "disk scsi0:0 is on it")
 	l.equal(len(l.plan(vmDoc("web", "tpm: false, powerState: stopped")).Missing(engine.Consent{}).DataLoss), 1)
-
-	l.storeCustomization()
-	l.fails(vmDoc("new", "template: base, customization: {stored: none}"), engine.Options{}, `specification "none"`)
-	l.fails(vmDoc("new", "template: base, nics: [{slot: 1, network: VM Network}], customization: {stored: office}"), engine.Options{}, "is for 1 NICs")
-	l.wantWrites()
 }
 
 func TestAKeptDiskOutlivesItsVM(t *testing.T) {

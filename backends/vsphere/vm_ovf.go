@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,23 +56,17 @@ func checkFinished(r *review) {
 	}
 }
 
-// mapNetworks gives each of a package's networks one of the site's, since vCenter would pick any.
+// mappedNetwork is the site's network for one that an OVF names.
+func mappedNetwork(vm spec.Values, name string) spec.Ref {
+	return cmp.Or(vm.Record("ovf").Record("networks").Ref(name), partWith(vm.Records("nics"), "slot", int64(0)).Ref("network"))
+}
+
 func (op *operation) mapNetworks(names []string) ([]types.OvfNetworkMapping, error) {
-	declared, first := op.Values.Record("ovf").Record("networks"), partWith(op.Values.Records("nics"), "slot", int64(0))
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("ovf.networks has %q, but the OVF's networks are %q", name, names)
-		}
-	}
 	var mappings []types.OvfNetworkMapping
 	for _, name := range names {
-		network := cmp.Or(declared.Ref(name), first.Ref("network"))
-		if network.ID == "" {
-			return nil, fmt.Errorf("the OVF has a network %q: say under ovf.networks which of yours that is", name)
-		}
-		mappings = append(mappings, types.OvfNetworkMapping{Name: name, Network: op.moRef(network)})
+		mappings = append(mappings, types.OvfNetworkMapping{Name: name, Network: op.moRef(mappedNetwork(op.Values, name))})
 	}
-	return mappings, nil
+	return mappings, checkNetworks(op.Values, names)
 }
 
 func (op *operation) folderUnlessInVApp(place types.VirtualMachineRelocateSpec) *moRef {
@@ -87,7 +78,7 @@ func (op *operation) folderUnlessInVApp(place types.VirtualMachineRelocateSpec) 
 
 func importOVF(ctx context.Context, op *operation, place types.VirtualMachineRelocateSpec, initial spec.Values) (string, error) {
 	source := op.Values.Record("ovf")
-	pack, err := op.OpenPackage(ctx, source.Text("file"), source.Text("url"))
+	pack, err := op.OpenPackage(ctx, source.Text("file"), oneLine(source.Text("url")))
 	if err != nil {
 		return "", err
 	}
@@ -95,15 +86,11 @@ func importOVF(ctx context.Context, op *operation, place types.VirtualMachineRel
 	if parameters.NetworkMapping, err = op.mapNetworks(pack.Networks); err != nil {
 		return "", err
 	}
-	if parameters.DeploymentOption = source.Text("configuration"); parameters.DeploymentOption != "" && !slices.Contains(pack.Configurations, parameters.DeploymentOption) {
-		return "", fmt.Errorf("ovf.configuration is %q, but the OVF's are %q", parameters.DeploymentOption, pack.Configurations)
+	// The package may have changed since the plan, and the upload may take long.
+	if err := cmp.Or(checkConfiguration(op.Values, pack.Configurations), checkProperties(op.Values, pack.Properties)); err != nil {
+		return "", err
 	}
-	properties := op.Values.Record("vAppProperties")
-	for _, key := range slices.Sorted(maps.Keys(properties)) { // before the upload, which may take long
-		if properties.Text(key) != "" && !slices.Contains(pack.Properties, key) {
-			return "", errNoSuchProperty(key, pack.Properties)
-		}
-	}
+	parameters.DeploymentOption = source.Text("configuration")
 	if err := op.chooseDatastore(ctx, &place, nil); err != nil {
 		return "", err
 	}

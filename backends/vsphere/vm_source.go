@@ -31,7 +31,7 @@ func currentSnapshot(vm entity) *moRef {
 	return api.Prop[types.VirtualMachineSnapshotInfo](vm, snapshotPath).CurrentSnapshot
 }
 
-// isDeployed reports whether a new VM comes from a library or a package, whose contents a plan does not read.
+// isDeployed reports whether a new VM comes from a library or a package.
 func isDeployed(vm spec.Values) bool { return vm["libraryItem"] != nil || vm["ovf"] != nil }
 
 func isBlank(vm spec.Values) bool { return vm["template"] == nil && !isDeployed(vm) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/invctl/invctl/backends/internal/conformance"
 	"github.com/invctl/invctl/backends/internal/tap"
+	"github.com/invctl/invctl/backends/vsphere/internal/simulator"
 	"github.com/invctl/invctl/engine"
 )
 
@@ -136,20 +137,90 @@ func TestAnImportUploadsItsDiskAndShowsIt(t *testing.T) {
 	l.equal(len(l.warnings(inventory("lab", strings.Replace(moved, "gateway.ova", "other.ova", 1)), "only at creation")), 1)
 }
 
+// The VM has a fixed MAC address, so a plan that was accepted would stop it before the create.
+func TestAReplacementThatIsBoundToFailStopsNothing(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	url := l.addSources()
+	l.storeCustomization()
+	l.StoreCustomization("asking", types.CustomizationSpec{Identity: &types.CustomizationLinuxPrep{HostName: &types.CustomizationUnknownName{}}})
+	l.env["ADDRESS"] = url + "/canary.ova?token=canary"
+	diskless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if filepath.Ext(r.URL.Path) == ".ovf" {
+			http.ServeFile(w, r, gatewayOVF)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(diskless.Close)
+	l.env["BESIDE"] = strings.Replace(diskless.URL, "//", "//canary:canary@", 1) + "/canary/gateway.ovf"
+	edited := func(old, replacement string) string {
+		path := filepath.Join(t.TempDir(), "edited.ovf")
+		l.check(os.WriteFile(path, []byte(strings.Replace(readText(gatewayOVF), old, replacement, 1)), 0o600))
+		return "ovf: {file: '" + path + "', " + bothNetworks + "}"
+	}
+	with := func(fields, nics string) string {
+		return inventory("lab", vmDoc("gw", fields+`, powerState: running, nics: [{slot: 1, network: VM Network, mac: "`+fixedMAC+`"}`+nics+"]"))
+	}
+	l.apply(with(fromOVA("cpus: 1"), ""))
+	const fromLibrary = "template: LibraryItem/gateway, ovf: {" + bothNetworks
+	for _, test := range []struct{ fields, nics, words string }{
+		{"ovf: {file: /no/such.ova}", "", "such.ova"},
+		{"ovf: {url: '" + url + "/none.ova'}", "", "404"},
+		{"ovf: {url: {env: ADDRESS}}", "", "404"},
+		{"ovf: {url: {env: BESIDE}}", "", `"gateway-disk1.vmdk", which cannot be read: the server answered 404`},
+		{"ovf: {file: '" + gatewayOVF + "'}", "", `has a network "Outside"`},
+		{"ovf: {url: '" + url + "/gateway.ovf', networks: {Side: VM Network}}", "", `"Inside"`},
+		{"ovf: {file: '" + gatewayOVF + "', configuration: huge, " + bothNetworks + "}", "", `"large"`},
+		{edited("gateway-disk1", "../gateway-disk1"), "", "outside its folder"},
+		{edited("", ""), "", `"gateway-disk1.vmdk", which cannot be read`},
+		{fromOVA("vAppProperties: {hostnme: a}"), "", "choose among hostname, login, ssh"},
+		{fromOVA("vAppProperties: {ssh: perhaps}"), "", "ssh takes true or false"},
+		{fromOVA(`disks: [{slot: "scsi0:0", size: 1GiB}]`), "", "smaller than the OVF's, which has 2GiB"},
+		{fromOVA(`disks: [{slot: "scsi0:0", file: "[a] b.vmdk"}]`), "", "the OVF has a disk in scsi0:0"},
+		{fromOVA(`disks: [{slot: "scsi0:1"}]`), "", "the new disk scsi0:1 needs a size"},
+		{`template: LibraryItem/ubuntu, disks: [{slot: "scsi0:0", size: 1MiB}]`, "", "smaller than the template's"},
+		{fromOVA("cpus: 1"), ", {slot: 2}", "the new NIC 2 needs a network"},
+		{fromOVA("customization: {linux: {domain: a}, nics: [{slot: 2, address: 192.0.2.5/24}]}"), "", "an address for NIC 2"},
+		{fromOVA("customization: {stored: office}"), "", "is for 1 NICs, and the VM would have 2"},
+		{"template: LibraryItem/gateway", "", `has a network "Outside"`},
+		{fromLibrary + ", configuration: huge}", "", `"large"`},
+		{fromLibrary + "}, vAppProperties: {build: '2'}", "", "choose among hostname, login, ssh"},
+		{"template: LibraryItem/ubuntu, vAppProperties: {a: b}", "", "nor any other"},
+		{"template: LibraryItem/ubuntu, customization: {stored: office}", "", "is for 1 NICs, and the VM would have 2"},
+		{"template: base, customization: {stored: office}", "", "is for 1 NICs, and the VM would have 2"},
+		{"template: base, customization: {stored: none}", "", `no customization specification "none"`},
+		{"template: base, customization: {stored: asking}", "", "asks for the guest's name"},
+	} {
+		_, err := l.run(t.Context(), with(test.fields, test.nics), engine.Options{Replace: []engine.Pattern{{Kind: "VirtualMachine", Name: "gw"}}}, true)
+		wantError(t, err, test.words)
+		l.equal(strings.Contains(err.Error(), "canary"), false)
+		l.wantWrites()
+	}
+	l.refuses(vmDoc("new", "template: base, customization: {stored: office}"), "asks for the address of NIC 0")
+
+	// A disk whose place the descriptor leaves to vCenter may be any.
+	unplaced := strings.Replace(readText(gatewayOVF), "<rasd:AddressOnParent>0</rasd:AddressOnParent>", "", 1)
+	folder := t.TempDir()
+	l.check(os.CopyFS(folder, os.DirFS("testdata")))
+	l.check(os.WriteFile(filepath.Join(folder, "unplaced.ovf"), []byte(unplaced), 0o600))
+	l.equal(len(l.plan(vmDoc("new", "ovf: {file: '"+folder+"/unplaced.ovf', "+bothNetworks+`}, disks: [{slot: "scsi0:0"}]`)).Operations) > 0, true)
+
+	// The source of a VM that exists is not looked at, and that of several new ones once.
+	l.equal(operations(l.plan(with("ovf: {file: /no/such.ova}, customization: {stored: none}", ""))), nil)
+	l.equal(methods(l.Calls(), "GetCustomizationSpec"), nil)
+	l.plan(vmDoc("new-${each}", `template: base, customization: {stored: office, nics: [{slot: 0, address: "192.0.2.${each}/24"}]}`, "forEach: 2..4"))
+	l.equal(methods(l.Calls(), "GetCustomizationSpec"), []string{"GetCustomizationSpec"})
+	l.refuseAll("library-item.filter")
+	l.equal(len(l.warnings(vmDoc("new", "template: LibraryItem/gateway"), "could not look into it")), 1)
+}
+
 func TestAFailedDeploymentLeavesNoVM(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.addSources()
-	outside := filepath.Join(t.TempDir(), "outside.ovf")
-	l.check(os.WriteFile(outside, []byte(strings.Replace(readText(gatewayOVF), "gateway-disk1", "../gateway-disk1", 1)), 0o600))
 	for _, test := range []struct{ fields, refused, words string }{
-		{"ovf: {file: /no/such.ova}", "", "such.ova"},
-		{"ovf: {file: '" + gatewayOVF + "'}", "", `has a network "Outside"`},
-		{"ovf: {file: '" + gatewayOVF + "', networks: {Side: VM Network}}", "", `"Inside"`},
-		{"ovf: {file: '" + gatewayOVF + "', configuration: huge, " + bothNetworks + "}", "", `"large"`},
-		{"ovf: {file: '" + outside + "', " + bothNetworks + "}", "", "outside its folder"},
-		{fromOVA("vAppProperties: {hostnme: a}"), "", "choose among"},
-		{fromOVA("vAppProperties: {ssh: perhaps}"), "", "Invalid value"},
+		{fromOVA("vAppProperties: {ssh: {env: SECRET}}"), "", "takes true or false"},
 		{fromOVA(""), "upload", "upload gateway-disk1.vmdk"},
 		{"template: LibraryItem/gateway, ovf: {" + bothNetworks + "}", "ReconfigVM_Task", "was refused"},
 	} {
@@ -209,4 +280,40 @@ func TestAMoveByStorageDRSIsNoChange(t *testing.T) {
 	l.await(l.handle("clone").Relocate(t.Context(), types.VirtualMachineRelocateSpec{Datastore: new(l.find("Datastore", "f1"))}, ""))
 	l.equal(operations(l.plan(files)), nil)
 	l.equal(operations(l.plan(l.export())), nil)
+}
+
+func TestTheApplianceExample(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	const example = "../../examples/vsphere/appliance.yaml"
+	cli.Apply("-f", example)
+	cli.Empty("-f", example, "--prune")
+	vm := l.find("VirtualMachine", "gateway")
+	for path, want := range map[string]string{
+		"config.hardware.numCPU": "4", "network.name": "DC0_DVPG0 VM Network", "runtime.powerState": "poweredOn",
+		"config.vAppConfig.property[id=hostname].value": "gateway.example.com",
+	} {
+		l.equal(l.look(t, "VirtualMachine", vm.Value, path), want)
+	}
+	l.equal(l.VAppPassword(vm, "login"), strings.TrimSpace(readText("../../examples/vsphere/sandbox-password.txt")))
+}
+
+func TestASecretOfOneLineLosesItsFilesLineEnd(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	url := l.addSources()
+	inFile := func(line string) string {
+		path := filepath.Join(t.TempDir(), "secret")
+		l.check(os.WriteFile(path, []byte(line+"\r\n"), 0o600))
+		return "{file: '" + path + "'}"
+	}
+	l.ExpectHost("esx.example.com", simulator.HostLogin{Username: "admin", Password: "canary-secret", Thumbprint: thumbprint})
+	cli.Apply("-f", cli.File(inventory("lab",
+		doc("Host", "esx.example.com", "cluster: DC0_C0, thumbprint: '"+thumbprint+"', password: {env: SECRET}, username: "+inFile("admin")),
+		vmDoc("gw", "ovf: {url: "+inFile(url+"/gateway.ovf")+", "+bothNetworks+"}, vAppProperties: {login: "+inFile("open")+"}"),
+		vmDoc("win", "template: base, customization: {windows: {domain: corp, domainPassword: {env: SECRET}, domainUser: "+inFile("joiner")+", productKey: "+inFile("key")+"}}"))))
+	l.equal(l.VAppPassword(l.find("VirtualMachine", "gw"), "login"), "open")
+	for path, want := range map[string]string{"identification.domainAdmin": "joiner", "userData.productId": "key"} {
+		l.equal(l.look(t, "VirtualMachine", l.find("VirtualMachine", "win").Value, "customization.identity."+path), want)
+	}
 }

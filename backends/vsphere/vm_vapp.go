@@ -34,17 +34,24 @@ func vAppProperties(vm entity) map[string]types.VAppPropertyInfo {
 	properties := map[string]types.VAppPropertyInfo{}
 	for _, property := range api.Prop[types.VmConfigInfo](vm, vAppPath).Property {
 		if orZero(property.UserConfigurable) && property.Type != "expression" {
-			parts := slices.DeleteFunc([]string{property.ClassId, property.Id, property.InstanceId}, func(part string) bool { return part == "" })
-			properties[strings.Join(parts, ".")] = property
+			properties[propertyKey(property.ClassId, property.Id, property.InstanceId)] = property
 		}
 	}
 	return properties
 }
 
+func propertyKey(class, id, instance string) string {
+	return strings.Join(slices.DeleteFunc([]string{class, id, instance}, func(part string) bool { return part == "" }), ".")
+}
+
+func isPassword(property types.VAppPropertyInfo) bool {
+	return strings.HasPrefix(property.Type, "password")
+}
+
 func readVAppProperties(r *record) any {
 	values := spec.Values{}
 	for key, property := range vAppProperties(r.entity) {
-		if strings.HasPrefix(property.Type, "password") { // vCenter never returns one
+		if isPassword(property) { // vCenter never returns one
 			values[key] = spec.Unknown{}
 		} else if property.Value != "" {
 			values[key] = property.Value
@@ -60,7 +67,7 @@ func vAppEffect(edit spec.Edit) (spec.Effect, error) {
 	return needsStop(edit)
 }
 
-// checkVAppProperties lets pass what comes from a package, or from a template that is yet to be made, as that was not read.
+// checkVAppProperties leaves a package to checkContents. It lets pass a template that is yet to be made, as that was not read.
 func checkVAppProperties(r *review) {
 	owner := r.Live
 	switch {
@@ -96,6 +103,8 @@ func (op *operation) vAppChanges(vm entity) (types.BaseVmConfigSpec, error) {
 			continue
 		case !defined:
 			return nil, errNoSuchProperty(key, slices.Sorted(maps.Keys(properties)))
+		case isPassword(property):
+			value = oneLine(value)
 		case property.Type == "boolean" && strings.EqualFold(value, "true"): // vCenter takes only these two spellings
 			value = "True"
 		case property.Type == "boolean" && strings.EqualFold(value, "false"):

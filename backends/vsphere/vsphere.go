@@ -111,6 +111,9 @@ type conn struct {
 	clusters  memo[*candidates]
 	diskUsers memo[diskUsers]
 
+	packages       memo[*sourceContents]
+	specifications memo[*storedCustomization]
+
 	policies atomic.Pointer[policyService]
 
 	customized sync.Map // the IDs of the VMs that this run has seen get or await a customization

@@ -40,3 +40,12 @@ func (c watchedConn) Do(ctx context.Context, call backends.Call) (string, error)
 func (c watchedConn) Guests(ctx context.Context, kind string, ids []string) (map[string]backends.GuestStatus, error) {
 	return c.Conn.(backends.GuestReader).Guests(ctx, kind, ids)
 }
+
+func (c watchedConn) HasSource(kind string, declared spec.Values) bool {
+	reader, ok := c.Conn.(backends.SourceReader)
+	return ok && reader.HasSource(kind, declared)
+}
+
+func (c watchedConn) ReadSource(ctx context.Context, kind string, createOnly spec.Values) (spec.Values, error) {
+	return c.Conn.(backends.SourceReader).ReadSource(ctx, kind, createOnly)
+}

@@ -20,7 +20,9 @@ type Site struct {
 	// Unread gives, by kind, why a service that the files do not use would not answer.
 	Unread map[string]string
 	// Guests has the status of guests, if that was asked for.
-	Guests  map[spec.Ref]backends.GuestStatus
+	Guests map[spec.Ref]backends.GuestStatus
+	// Sources has, for the objects that are to be created, what a backends.SourceReader found.
+	Sources map[spec.Ref]spec.Values
 	objects map[spec.Ref]*backends.Object
 }
 

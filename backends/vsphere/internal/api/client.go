@@ -43,6 +43,8 @@ type Client struct {
 	log       func(backends.Request)
 	sandboxed bool
 
+	requestTimeout time.Duration
+
 	renewing sync.Mutex
 	logins   atomic.Int64
 }
@@ -54,10 +56,11 @@ func Dial(ctx context.Context, site backends.Site, newer map[string][]int) (*Cli
 		return nil, err
 	}
 	c := &Client{settings: s, soap: soap.NewClient(s.url, false), log: site.Log, newer: newer, sandboxed: site.Getenv("INVCTL_SANDBOX") != ""}
+	c.requestTimeout = transport.Timeout(site)
 	c.REST = &RESTClient{settings: s, http: &c.soap.Client, log: site.Log}
 	c.tasks = &taskWatcher{client: c, pending: map[string]*pendingTask{}, typical: map[string]time.Duration{}}
 	// Long work is a task, which is polled, so one deadline suits every request of both protocols.
-	c.soap.Transport, c.soap.UserAgent = transport.WithDeadline(s.transport, transport.Timeout(site)), "invctl"
+	c.soap.Transport, c.soap.UserAgent = transport.WithDeadline(s.transport, c.requestTimeout), "invctl"
 	// A redirect would take the password to an address that nobody named.
 	c.soap.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -39,8 +38,8 @@ type upload struct {
 // Import makes a VM and uploads its files. If that fails, vCenter removes the VM. report may be nil.
 func (c *Client) Import(ctx context.Context, request *types.ImportVApp, pack *Package, files []types.OvfFileItem, report func(waitingFor string)) (moRef, error) {
 	for _, file := range files {
-		if !filepath.IsLocal(file.Path) {
-			return moRef{}, fmt.Errorf("the OVF names the file %q, which is outside its folder", file.Path)
+		if err := checkInside(file.Path); err != nil {
+			return moRef{}, err
 		}
 	}
 	answer, err := methods.ImportVApp(ctx, c, request)

@@ -102,6 +102,21 @@ func (item *libraryItem) contents() (contents ovfservice.FilterResponse) {
 	for _, network := range cmp.Or(envelope.Network, &ovf.NetworkSection{}).Networks {
 		contents.Networks = append(contents.Networks, network.Name)
 	}
+	options := ovfservice.AdditionalParams{Class: ovfservice.ClassDeploymentOptionParams, Type: ovfservice.TypeDeploymentOptionParams}
+	for _, option := range cmp.Or(envelope.DeploymentOption, &ovf.DeploymentOptionSection{}).Configuration {
+		options.DeploymentOptions = append(options.DeploymentOptions, ovfservice.DeploymentOption{Key: option.ID})
+	}
+	properties := ovfservice.AdditionalParams{Class: ovfservice.ClassPropertyParams, Type: ovfservice.TypePropertyParams}
+	for _, product := range envelope.VirtualSystem.Product {
+		for _, property := range product.Property {
+			if isTrue(property.UserConfigurable) {
+				properties.Properties = append(properties.Properties, ovfservice.Property{
+					ClassID: *cmp.Or(product.Class, new("")), ID: property.Key, InstanceID: *cmp.Or(product.Instance, new("")), Type: property.Type,
+				})
+			}
+		}
+	}
+	contents.AdditionalParams = []ovfservice.AdditionalParams{options, properties}
 	contents.Annotation = cmp.Or(envelope.VirtualSystem.Annotation, &ovf.AnnotationSection{}).Annotation
 	return contents
 }
