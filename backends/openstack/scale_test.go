@@ -202,6 +202,23 @@ func TestARouterRefusesEachSubnetThatOverlaps(t *testing.T) {
 	}
 }
 
+func TestManyRulesAreMatchedOneByOne(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	live := numbered(60, `{"id": "r#", "direction": "ingress", "protocol": "tcp", "port_range_min": 1#, "port_range_max": 1#}`)
+	s.lists(stagedNeutron+"security-groups", `{"id": "g1", "name": "web", "security_group_rules": [`+strings.Join(live, ",")+`]}`)
+	declared := strings.Join(numbered(61, "{protocol: tcp, ports: 1#}")[1:], ",")
+	d := s.driver()
+	plan := d.MustPlan(d.Load(stagedFile("SecurityGroup", "web", "spec: {rules: ["+declared+"]}, ownership: {rules: exclusive}")), engine.Options{})
+	var changed []string
+	for _, change := range plan.Operations[0].Changes {
+		changed = append(changed, change.Field)
+	}
+	if want := []string{"rules[ingress, 4, tcp, 160, 0.0.0.0/0]", "rules[ingress, 4, tcp, 10, 0.0.0.0/0]"}; !slices.Equal(changed, want) {
+		t.Errorf("the changes are %q, want %q", changed, want)
+	}
+}
+
 // BenchmarkPlan shows how the work of a plan grows with the children of one object.
 func BenchmarkPlan(b *testing.B) {
 	for name, arrange := range map[string]func(s *stage, n int) string{

@@ -194,6 +194,8 @@ type partIndex struct {
 	field     *spec.Field
 	live      []any
 	byContent map[string][]int
+	byKeys    map[string]map[string][]int // by the names of some key fields, and then by their values
+	searches  int
 }
 
 func newPartIndex(field *spec.Field, live []any) *partIndex {
@@ -213,14 +215,41 @@ func (x *partIndex) find(part any) []int {
 		return slices.Clone(x.byContent[PartKey(x.field, part)])
 	}
 	keys, want := statedKey(x.field, part), part.(spec.Values)
+	differs := func(i int) bool {
+		live, _ := x.live[i].(spec.Values)
+		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return !sameKey(x.field.Field(key), live[key], want[key]) })
+	}
+	if x.searches++; x.searches > fewSearches {
+		return slices.DeleteFunc(slices.Clone(x.candidates(keys, want)), differs)
+	}
 	var found []int
-	for i, candidate := range x.live {
-		live, _ := candidate.(spec.Values)
-		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return !sameKey(x.field.Field(key), live[key], want[key]) }) {
+	for i := range x.live {
+		if !differs(i) {
 			found = append(found, i)
 		}
 	}
 	return found
+}
+
+// fewSearches are quicker without an index.
+const fewSearches = 16
+
+// candidates returns the live parts that agree with a part in those of its key fields that have only one spelling.
+func (x *partIndex) candidates(keys []string, want spec.Values) []int {
+	exact := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return x.field.Field(key).Equal != nil })
+	names := strings.Join(exact, " ")
+	if x.byKeys == nil {
+		x.byKeys = map[string]map[string][]int{}
+	}
+	if x.byKeys[names] == nil {
+		x.byKeys[names] = map[string][]int{}
+		for i, part := range x.live {
+			live, _ := part.(spec.Values)
+			tuple := values.Tuple(live, exact)
+			x.byKeys[names][tuple] = append(x.byKeys[names][tuple], i)
+		}
+	}
+	return x.byKeys[names][values.Tuple(want, exact)]
 }
 
 func sameKey(field *spec.Field, live, want any) bool {
