@@ -194,3 +194,14 @@ func TestAnIDWorksWhereverAKeyDoes(t *testing.T) {
 	h.expectSteps(text, engine.Options{Replace: byID}, "update VM/db", "update VM/web", "create VM/web", "delete VM/web")
 	h.expectRefusal(text, engine.Options{Targets: byID}, "matches nothing")
 }
+
+func TestAKindWithNoMarkerIsNotToldToReplace(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Category c {single: true}"), plainly)
+	text := manifest("ours", "Category c {single: false}")
+	h.expectRefusal(text, engine.Options{Replace: h.patterns("Category/c")}, "no room for a marker: run invctl delete")
+	_, err := h.plan(text, plainly)
+	h.expectError(err, "--unowned and apply again")
+	h.mustApply(text, engine.Options{Mode: engine.DeleteMode, Unowned: true, Only: h.advised(err.Error(), "invctl delete")})
+	h.expectSteps(text, plainly, "create Category/c")
+}

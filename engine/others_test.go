@@ -273,7 +273,7 @@ func TestAnExportKeepsTheCreateOnlyFieldsThatAreReported(t *testing.T) {
 	h.mark("VM", "web", "ours")
 	export, omitted := h.omissions(engine.Query{Inventory: "ours"}, engine.ExportOptions{WithInventory: true})
 	h.expectText(export, []string{"template: base"})
-	h.expectText(omitted, []string{"no document can state: PCI", "if they were set: cloudConfig\n"})
+	h.expectText(omitted, []string{"no document can state: PCI", "does not keep them: cloudConfig\n"})
 	h.expectWarnings(h.expectSteps(export, plainly))
 	h.Add("Template", "other", nil)
 	h.expectWarnings(h.expectSteps(manifest("ours", "VM web {template: other}"), plainly), "applies only at creation")

@@ -20,6 +20,11 @@ func Pull(revision *spec.Revision, snapshot *Snapshot, only []Pattern) (refused 
 	return refused
 }
 
+// CheckPull refuses a pattern that names no document, by its key or by the ID of its object.
+func CheckPull(files *spec.Files, snapshot *Snapshot, only []Pattern) error {
+	return drift.CheckNamed(files, snapshot.sites, only)
+}
+
 // Gone returns the amendments that remove each document whose pinned object no longer exists.
 func Gone(files *spec.Files, snapshot *Snapshot, only []Pattern) []spec.Amendment {
 	return drift.Find(files, snapshot.sites, drift.Options{Only: only, Gone: true})

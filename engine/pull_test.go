@@ -107,3 +107,32 @@ func TestPullRemovesADocumentWhosePinnedObjectHasGone(t *testing.T) {
 		t.Errorf("got %v, with\n%s", entries, got)
 	}
 }
+
+func TestPullLeavesNewestAsItIs(t *testing.T) {
+	h, dir := newHarness(t, func(schema *spec.Schema) {
+		cluster := schema.Kind("VM").Field("cluster")
+		cluster.Newest, cluster.Facts = "note", []string{"note"}
+	}), t.TempDir()
+	h.Add("Cluster", "east", spec.Values{"note": "2026"})
+	text := pullHead + pullVM + "spec: {cluster: 'newest:e*', cpus: 1}\n"
+	h.mustApply(text, plainly)
+	h.Set(h.ref("VM", "web"), "cpus", int64(2))
+	path := writeText(t, dir, "f.yaml", text)
+	h.pull(dir)
+	if got, _ := os.ReadFile(path); string(got) != strings.Replace(text, "*', cpus: 1", "*', cpus: 2", 1) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestPullFindsAPartAfterOneThatStandsForSeveral(t *testing.T) {
+	h, dir := newHarness(t, func(schema *spec.Schema) { schema.Kind("VM").Field("nics").Field("slot").Flags |= spec.Spreads }), t.TempDir()
+	text := pullHead + pullVM + "spec: {nics: [{slot: [0, 1, 2]}, {slot: 3}, {slot: 4}]}\n"
+	h.mustApply(text, plainly)
+	nics := h.object("VM", "web").Values.List("nics")
+	h.Set(h.ref("VM", "web"), "nics", []any{nics[0], nics[2], nics[4]})
+	path := writeText(t, dir, "f.yaml", text)
+	refused := h.pull(dir)
+	if got, _ := os.ReadFile(path); string(got) != strings.Replace(text, "{slot: 3}, ", "", 1) || len(refused) != 1 || !strings.Contains(refused[0].Reason, "one of the 3") {
+		t.Errorf("it left %v, and made\n%s", refused, got)
+	}
+}

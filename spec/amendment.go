@@ -53,7 +53,7 @@ func (a Amendment) Where() string {
 }
 
 // writeTo makes the amendment in its document's file. Its error says why it cannot be made.
-func (a Amendment) writeTo(file *edit.File) error {
+func (a Amendment) writeTo(file *edit.File, spread spreads) error {
 	at := tree.Position(a.Document.Position)
 	if a.Document.Via != "" {
 		return errors.New("it comes from a component, " + a.Document.Via)
@@ -62,7 +62,13 @@ func (a Amendment) writeTo(file *edit.File) error {
 	if err != nil {
 		return err
 	}
-	place, err := doc.Find(at, a.steps())
+	steps := a.steps()
+	if len(steps) > 2 && steps[2].Key == "" {
+		if steps[2].Index, err = spread.written(steps[0].Key, steps[1].Key, steps[2].Index); err != nil {
+			return err
+		}
+	}
+	place, err := doc.Find(at, steps)
 	switch {
 	case err != nil:
 		return err

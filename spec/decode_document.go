@@ -33,9 +33,13 @@ func (l *loader) decodeDocument(root *tree.Node, schema *Schema, kind *Kind) *Do
 	if stated != nil || l.count == before {
 		doc.Site, placed = l.siteOf(root, stated, schema.Name)
 	}
+	d.spreads = nil
 	d.inField("spec", func() { d.spec(doc, root, spec) })
 	d.inField("ownership", func() { d.ownership(doc, ownership) })
 	d.inField("absent", func() { d.absent(doc, absent) })
+	if l.spreads != nil && d.spreads != nil {
+		l.spreads[doc] = d.spreads
+	}
 	d.checkAddresses(doc)
 	d.inField("waitFor", func() { d.waitFor(doc, root.Get("waitFor")) })
 	d.inField("after", func() { d.after(doc, root.Get("after")) })

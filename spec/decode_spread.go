@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/invctl/invctl/spec/internal/tree"
@@ -35,4 +36,31 @@ func (d *decoder) spread(part *tree.Node, field *Field) []*tree.Node {
 		parts = each
 	}
 	return parts
+}
+
+// spreads says which of a document's parts are written as one, in order, so that an amendment finds its place in the file.
+type spreads []spreadParts
+
+type spreadParts struct {
+	section, field string
+	first, count   int
+}
+
+func (d *decoder) noteSpread(field *Field, first, count int) {
+	d.spreads = append(d.spreads, spreadParts{d.path[0].name, field.Name, first, count})
+}
+
+// written returns the place in the file's list of the part at an index. Its error says that the part has no place of its own.
+func (s spreads) written(section, field string, index int) (int, error) {
+	place := index
+	for _, parts := range s {
+		switch {
+		case parts.section != section || parts.field != field || index < parts.first:
+		case index < parts.first+parts.count:
+			return 0, fmt.Errorf("it is one of the %d that a single entry makes with its lists", parts.count)
+		default:
+			place -= parts.count - 1
+		}
+	}
+	return place, nil
 }

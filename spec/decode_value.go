@@ -136,7 +136,11 @@ func (d *decoder) list(n *tree.Node, field *Field) any {
 	for i, written := range n.Items {
 		d.at(step{index: i + 1}, func() {
 			before := d.count
-			for _, item := range d.spread(written, field) {
+			parts := d.spread(written, field)
+			if len(parts) > 1 {
+				d.noteSpread(field, len(items), len(parts))
+			}
+			for _, item := range parts {
 				value := d.element(item, &element)
 				items = append(items, value)
 				if d.count > before || field.Type == List || !d.hasKey(item, field, value) {

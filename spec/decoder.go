@@ -25,7 +25,8 @@ type decoder struct {
 	dirs      map[string]string // of each file
 	templates templateFiles
 	path      []step
-	secret    bool // the value that is being decoded must not be quoted
+	secret    bool    // the value that is being decoded must not be quoted
+	spreads   spreads // of the document that is being decoded
 }
 
 // step is a field or key or, with an index from 1, an item of a list.

@@ -29,7 +29,8 @@ type Input struct {
 	// Templates, if not nil, has the text of every template by its path, and no template is read from its file.
 	Templates map[string]string
 
-	revised map[string][]byte // what stands in place of some files
+	revised map[string][]byte     // what stands in place of some files
+	spreads map[*Document]spreads // if set, it is filled in
 }
 
 // The limits on text, which are checked before it is parsed. docs/file-format.md states them.

@@ -28,6 +28,7 @@ func Load(in Input, schemas []*Schema) (*Files, error) {
 		reader:     reader{errorList: newErrorList(), dirs: map[string]string{}, revised: in.revised},
 		components: map[tree.Position]bool{},
 		schemas:    schemas,
+		spreads:    in.spreads,
 		sites:      map[string]Site{},
 		siteNames:  map[string][]string{},
 	}
@@ -66,6 +67,7 @@ type loader struct {
 	reader
 	decoder decoder
 	schemas []*Schema
+	spreads map[*Document]spreads // only for a Revision
 
 	inventory    string
 	lock         bool

@@ -30,6 +30,7 @@ func NewRevision(in Input, schemas []*Schema, getenv func(string) string) (*Revi
 	if slices.Contains(in.Paths, "-") {
 		return nil, errors.New("standard input cannot be rewritten: name files with -f")
 	}
+	in.spreads = map[*Document]spreads{}
 	r := &Revision{in: in, schemas: schemas, getenv: getenv, original: map[string][]byte{}}
 	var err error
 	r.Files, err = r.load(nil)
@@ -109,7 +110,7 @@ func (r *Revision) write(open map[string]*edit.File, a Amendment) (err error) {
 			return err
 		}
 	}
-	return a.writeTo(open[path])
+	return a.writeTo(open[path], r.in.spreads[a.Document])
 }
 
 func (r *Revision) attempt(amendments []Amendment) (_ *Files, revised map[string][]byte, err error) {

@@ -41,12 +41,15 @@ func runPull(c *cli.Context) error {
 	}
 	showWarnings(revision.Files)
 	only, err := parsePatterns(c.Args().Slice(), revision.Files.Sites)
-	if err = errors.Join(err, checkNamed(only, revision.Files), engine.Validate(revision.Files, allSchemas(), engine.Options{})); err != nil {
+	if err = errors.Join(err, engine.Validate(revision.Files, allSchemas(), engine.Options{})); err != nil {
 		return err
 	}
 	return withSession(c, revision.Files.Sites, func(ctx context.Context, session *engine.Session) error {
 		snapshot, err := session.Read(ctx, revision.Files, engine.Options{})
 		if err = unlessInterrupted(ctx, err); err != nil {
+			return err
+		}
+		if err := engine.CheckPull(revision.Files, snapshot, only); err != nil {
 			return err
 		}
 		refused := removeGone(ctx, c, revision, engine.Gone(revision.Files, snapshot, only))
@@ -74,17 +77,6 @@ func runPull(c *cli.Context) error {
 		}
 		return err
 	})
-}
-
-func checkNamed(patterns []engine.Pattern, files *spec.Files) error {
-	for _, p := range patterns {
-		if !strings.HasPrefix(p.Name, "id:") && !slices.ContainsFunc(files.Documents, func(doc *spec.Document) bool {
-			return p.MatchesObject(doc.Site, doc.Backend, doc.Kind.Name, doc.Name, doc.ID)
-		}) {
-			return fmt.Errorf("%s matches no document: use the kind and metadata.name of one in these files", p)
-		}
-	}
-	return nil
 }
 
 // removeGone offers, at a terminal, to remove the documents whose pinned objects have gone. Elsewhere they are part of the diff.

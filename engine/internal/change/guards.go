@@ -1,6 +1,8 @@
 package change
 
 import (
+	"fmt"
+
 	"github.com/invctl/invctl/engine/internal/bind"
 	"github.com/invctl/invctl/engine/internal/diag"
 	"github.com/invctl/invctl/engine/internal/marker"
@@ -52,6 +54,8 @@ func replaceGuard(o *bind.Object) objection {
 		return objection{refusal, "", since + "the object " + o.OffLimits()}
 	case o.OwnerInDoubt:
 		return objection{refusal, "", since + "the object " + ownerDoubt(o)}
+	case o.Kind.MarkerLimit == 0:
+		return objection{refusal, "", since + "this kind has no room for a marker: " + deleteAndApply(o)}
 	case o.Doc.ID != "":
 		return objection{refusal, "metadata.id", since + "metadata.id pins this object: remove metadata.id first"}
 	case o.Status == marker.Foreign:
@@ -62,6 +66,11 @@ func replaceGuard(o *bind.Object) objection {
 		return objection{refusal, "metadata.protect", since + "the object is protected: set metadata.protect to false first"}
 	}
 	return objection{}
+}
+
+// deleteAndApply is the way to replace an object that cannot be owned.
+func deleteAndApply(o *bind.Object) string {
+	return fmt.Sprintf("run invctl delete %s --unowned and apply again", o.Argument())
 }
 
 // deleteGuard judges an object that invctl delete takes.

@@ -30,7 +30,7 @@ func TestGuards(t *testing.T) {
 		"managed elsewhere": {func(o *bind.Object) { o.Live.ManagedBy = "Kubernetes" }, silent, refusal, warning, warning},
 		"unreadable":        {func(o *bind.Object) { o.Live.Unreadable = "it is inaccessible" }, silent, refusal, refusal, refusal},
 	} {
-		o := &bind.Object{Live: &backends.Object{}, Doc: &spec.Document{}, Status: marker.Owned, Marker: marker.Marker{ID: "1"}}
+		o := &bind.Object{Kind: &spec.Kind{MarkerLimit: 255}, Live: &backends.Object{}, Doc: &spec.Document{}, Status: marker.Owned, Marker: marker.Marker{ID: "1"}}
 		c.alter(o)
 		got := [...]severity{pruneGuard(o).severity, replaceGuard(o).severity, deleteGuard(o, false).severity, deleteGuard(o, true).severity}
 		if want := [...]severity{c.prune, c.replace, c.delete, c.unowned}; got != want {
@@ -40,7 +40,7 @@ func TestGuards(t *testing.T) {
 }
 
 func TestOnlyAChildThatNobodyClaimsIsStray(t *testing.T) {
-	if !isStrayChild(&bind.Object{Live: &backends.Object{}, Status: marker.Unowned}) {
+	if !isStrayChild(&bind.Object{Kind: &spec.Kind{MarkerLimit: 255}, Live: &backends.Object{}, Status: marker.Unowned}) {
 		t.Error("an unowned child is not stray")
 	}
 	for name, o := range map[string]*bind.Object{

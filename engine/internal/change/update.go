@@ -106,7 +106,9 @@ func updateFollowsLinks(o *Object) bool {
 // refuseImpossible reports the differences that cannot be applied.
 func (p *objectPlanner) refuseImpossible(o *Object) {
 	for _, problem := range o.Diff.Problems {
-		if problem.Immutable {
+		if problem.Immutable && o.Kind.MarkerLimit == 0 {
+			p.report.Refuse(o, problem.Top, "%s. Restore the value, or %s", problem.Message, deleteAndApply(o.Object))
+		} else if problem.Immutable {
 			p.report.Refuse(o, problem.Top, "%s. Restore the value, or delete the object and make a new one with --replace %s", problem.Message, o)
 		} else {
 			p.report.Refuse(o, problem.Top, "%s", problem.Message)

@@ -2,6 +2,8 @@
 package drift
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/bind"
@@ -44,6 +46,20 @@ func Find(files *spec.Files, sites []*live.Site, options Options) (all []spec.Am
 	return all
 }
 
+// CheckNamed refuses a pattern that names no document.
+func CheckNamed(files *spec.Files, sites []*live.Site, only []plan.Pattern) error {
+	unmatched := slices.Clone(only)
+	for i := 0; i < len(sites) && len(unmatched) > 0; i++ {
+		for _, o := range bind.Lenient(files, sites[i]).Declared {
+			unmatched = slices.DeleteFunc(unmatched, (&finder{o: o}).isNamedBy)
+		}
+	}
+	if len(unmatched) > 0 {
+		return fmt.Errorf("%s matches no document: use the kind and metadata.name of one in these files", unmatched[0])
+	}
+	return nil
+}
+
 // finder compares one document with its object.
 type finder struct {
 	*bind.Draft
@@ -53,7 +69,7 @@ type finder struct {
 
 func (f *finder) isNamedBy(p plan.Pattern) bool {
 	doc := f.o.Doc
-	return p.MatchesObject(doc.Site, doc.Backend, doc.Kind.Name, doc.Name, f.o.Ref.ID)
+	return p.MatchesObject(doc.Site, doc.Backend, doc.Kind.Name, doc.Name, cmp.Or(f.o.Ref.ID, doc.ID))
 }
 
 type path []spec.PathStep

@@ -19,7 +19,7 @@ func (f *finder) compareFields(public spec.Values) {
 		live, want := f.o.Live.Values[field.Name], f.o.Intent.Values[field.Name]
 		switch {
 		case field.IsLink(), field.Type == spec.Children, field.Take != nil, values.IsUnknown(live):
-		case f.o.Doc.Ownership[field.Name] == spec.Initial, field.Has(spec.CreateOnly):
+		case f.o.Doc.Ownership[field.Name] == spec.Initial, field.Has(spec.CreateOnly), f.o.Doc.StatesNewest(field):
 		case field.Type == spec.Parts:
 			f.compareParts(field, f.o.Live.Values.List(field.Name), public.List(field.Name))
 		case field.Type == spec.Map:

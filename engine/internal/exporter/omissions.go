@@ -25,7 +25,7 @@ const (
 	guestData    reason = "guest data of %s (--include-guest-data exports it)"
 	managedParts reason = "parts of %s that another system manages"
 	undeclarable reason = "settings of %s that no document can state"
-	createOnly   reason = "create-only fields of %s, if they were set"
+	createOnly   reason = "any create-only fields of %s, since the platform does not keep them"
 )
 
 // omissions gathers what one site's export leaves out, by kind and reason.
