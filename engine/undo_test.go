@@ -98,3 +98,24 @@ func TestUndoOfAReplacement(t *testing.T) {
 		h.mustPlanEmpty(text, engine.Options{Prune: true})
 	}
 }
+
+func TestUndoWaitsForTheGuestAsTheRunDid(t *testing.T) {
+	h := newHarness(t)
+	web := func(cpus string) string {
+		return manifest("ours", "VM web {powerState: running, cpus: "+cpus+"}, waitFor: guest")
+	}
+	h.mustApply(web("2"), plainly)
+	if p := h.mustUndo(h.recorded(t, web("1"), plainly), ""); len(p.Operations) != 1 || p.Operations[0].WaitFor != "the guest" {
+		t.Errorf("got\n%s", describe(p))
+	}
+}
+
+func TestUndoBringsBackAFieldThatFollowedAnother(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) { schema.Kind("VM").Field("note").Follows = "cpus" })
+	before := manifest("ours", "VM web {cpus: 2, note: two}")
+	h.mustApply(before, plainly)
+	path := h.recorded(t, manifest("ours", "VM web {cpus: 1}"), plainly)
+	h.Set(h.ref("VM", "web"), "note", "one") // as the platform would have
+	h.expectWarnings(h.mustUndo(path, ""))
+	h.mustPlanEmpty(before, plainly)
+}

@@ -72,6 +72,10 @@ var placements = []placement{
 	{"Facts", func(f *Field) bool { return len(f.Facts) > 0 }, placed.refers, onReference},
 	{"Newest", func(f *Field) bool { return f.Newest != "" },
 		func(p placed) bool { return p.topLevel() && p.Type == Reference && slices.Contains(p.Facts, p.Newest) }, "a top-level Reference that has it among its Facts"},
+	{"Follows", func(f *Field) bool { return f.Follows != "" },
+		func(p placed) bool {
+			return p.topLevel() && p.compared() && p.Type < Password && p.kind.Field(p.Follows) != nil
+		}, "a top-level scalar that is compared, and must name a field"},
 	{"Take", func(f *Field) bool { return f.Take != nil }, func(p placed) bool { return p.topLevel() && p.Type == Reference }, "a top-level Reference"},
 	{"Mirror", func(f *Field) bool { return f.Mirror != "" }, placed.relates, "a link or Children"},
 	{"SharedWith", func(f *Field) bool { return f.SharedWith != "" }, placed.membersLinks, onMembersLinks},

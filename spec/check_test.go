@@ -74,6 +74,7 @@ func TestCheckPlacesMembers(t *testing.T) {
 		{"Within", func(f field) { f.Within = []string{"name"} }, "Machine.on", "Machine.note"},
 		{"Where", func(f field) { f.Where = spec.Values{"name": "a"} }, "Machine.on", "Machine.note"},
 		{"Facts", func(f field) { f.Facts = []string{"name"} }, "Machine.on", "Machine.note"},
+		{"Follows", func(f field) { f.Follows = "name" }, "Machine.cpus", "Machine.on Machine.disks.size"},
 		{"Newest", func(f field) { f.Newest = "name" }, "", "Machine.on Machine.note"},
 		{"Newest", func(f field) { f.Newest, f.Facts = "name", []string{"name"} }, "Machine.on", ""},
 		{"Take", func(f field) { f.Take = &spec.Take{From: "name", Into: "note"} }, "Machine.on", "Machine.cpus Machine.groups"},

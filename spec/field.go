@@ -124,6 +124,10 @@ type Field struct {
 	// that is the object's time, as text that sorts. An object without that fact is never chosen.
 	Newest string
 
+	// Follows, on a top-level scalar, names a field whose change may change this one too, unless the document states it.
+	// An undo then brings back both.
+	Follows string
+
 	// Mirror makes this end of a link only point back, to the field of To that reads and writes it.
 	Mirror string
 	// SharedWith is a path of references, such as "nics.port", to objects whose links of the same field name

@@ -26,7 +26,7 @@ var cpusField = spec.Field{
 }
 
 var maxCPUsField = spec.Field{
-	Name: "maxCpus", Type: spec.Int, Normalize: kit.Between(1, mostCPUs),
+	Name: "maxCpus", Type: spec.Int, Follows: "cpus", Normalize: kit.Between(1, mostCPUs),
 	Doc: "The most CPUs that it can be given while it runs; a change needs a restart. If omitted, it rises with cpus.",
 	Effect: func(edit spec.Edit) (spec.Effect, error) {
 		if cpus := edit.Want.Int("cpus"); edit.Want.Int("maxCpus") < cpus {
@@ -37,7 +37,7 @@ var maxCPUsField = spec.Field{
 }
 
 var coresField = spec.Field{
-	Name: "coresPerSocket", Type: spec.Int, Normalize: kit.Between(1, mostCPUs), Effect: needsHalt,
+	Name: "coresPerSocket", Type: spec.Int, Follows: "cpus", Normalize: kit.Between(1, mostCPUs), Effect: needsHalt,
 	Doc: "How its CPUs are grouped. It must divide maxCpus. If omitted, it follows maxCpus as far as it has to, and one socket stays one.",
 }
 

@@ -22,7 +22,7 @@ var memoryField = spec.Field{
 }
 
 var minMemoryField = spec.Field{
-	Name: "minMemory", Type: spec.Size,
+	Name: "minMemory", Type: spec.Size, Follows: "memory",
 	Doc:    "The least memory that a full host may leave it with. Less than memory makes its memory dynamic. If omitted, fixed memory stays fixed.",
 	Effect: hotPlugEffect,
 }

@@ -24,7 +24,7 @@ func (o Options) checkOmit(sites []*live.Site) error {
 		found := false
 		for _, site := range sites {
 			for _, kind := range site.Schema.Kinds {
-				for i := range kind.Fields {
+				for i := 0; i < len(kind.Fields) && !kind.ReferenceOnly; i++ {
 					field := &kind.Fields[i]
 					if known = append(known, field.Name); !names(omit, kind, field) {
 						continue

@@ -5,6 +5,7 @@ package undo
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"strconv"
 
 	"github.com/invctl/invctl/engine/internal/plan"
@@ -50,6 +51,16 @@ type Object struct {
 	Whole   map[string]any `json:"whole,omitempty"`
 	Changes []Change       `json:"changes,omitempty"`
 	Lost    []string       `json:"lost,omitempty"` // what was known from the start not to come back
+	// WaitFor is its document's, so that restarts roll on the way back as they did on the way there.
+	WaitFor *WaitFor `json:"waitFor,omitempty"`
+}
+
+// WaitFor is spec.WaitFor.
+type WaitFor struct {
+	Guest   bool         `json:"guest,omitempty"`
+	Address bool         `json:"address,omitempty"`
+	Network netip.Prefix `json:"network,omitzero"`
+	Port    uint16       `json:"port,omitempty"`
 }
 
 // Change is that of one field, map key or part. Each side is what a document would say of just that, or nil if it is not recorded.

@@ -19,7 +19,8 @@ import (
 func NewRecord(files *spec.Files, p *plan.Plan) *Record {
 	r := &Record{Version: Version, Sites: p.Sites, Objects: []Object{}, Links: []Link{}, Events: []Event{}}
 	for _, site := range plan.SitesRead(p) {
-		w := &recorder{Record: r, site: site, inventory: files.Inventory, redactor: exporter.NewRedactor(files.Documents), places: map[spec.Ref]int{}}
+		w := &recorder{Record: r, site: site, inventory: files.Inventory, redactor: exporter.NewRedactor(files.Documents), places: map[spec.Ref]int{},
+			waits: waitsOn(site.Name, files.Documents)}
 		for i := range p.Operations {
 			if op := &p.Operations[i]; op.Site == site.Name {
 				w.note(op)
@@ -36,7 +37,18 @@ type recorder struct {
 	site      *live.Site
 	inventory string
 	redactor  exporter.Redactor
-	places    map[spec.Ref]int // in Objects
+	places    map[spec.Ref]int       // in Objects
+	waits     map[[2]string]*WaitFor // by kind and key
+}
+
+func waitsOn(site string, docs []*spec.Document) map[[2]string]*WaitFor {
+	waits := map[[2]string]*WaitFor{}
+	for _, doc := range docs {
+		if doc.Site == site && doc.WaitFor != (spec.WaitFor{}) {
+			waits[[2]string{doc.Kind.Name, doc.Name}] = new(WaitFor(doc.WaitFor))
+		}
+	}
+	return waits
 }
 
 func (w *recorder) object(op *plan.Operation) *Object {
@@ -64,6 +76,7 @@ func (w *recorder) note(op *plan.Operation) {
 		o.Replaces = task.Predecessor.ID
 		w.noteChanges(o, task.Goal, nil)
 	case *plan.UpdateTask:
+		w.object(op).WaitFor = w.waits[[2]string{op.Kind, op.Name}]
 		w.noteChanges(w.object(op), task.Goal, current)
 		w.noteIncluded(op.ID, task.Goal, current)
 	case *plan.MarkTask:
@@ -137,7 +150,11 @@ func (w *recorder) noteChanges(o *Object, goal diff.Goal, current *backends.Obje
 		if current == nil && goal.Ownership[field.Name] == spec.Initial {
 			continue
 		}
-		for _, c := range changesOf(field, result, before, public) {
+		changes := changesOf(field, result, before, public)
+		if result.Touches(field.Follows) && !goal.Values.Has(field.Name) && !values.Empty(public[field.Name]) {
+			changes = []Change{{Field: field.Name, Path: field.Name, Before: &Side{Value: toJSON(public[field.Name])}}} // what it becomes is not known
+		}
+		for _, c := range changes {
 			if current == nil {
 				c.Before = nil
 			}

@@ -87,6 +87,9 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 	}
 	doc := t.document(live.RefTo(current))
 	doc.Spec, doc.Absent, doc.Ownership = goal.Values, goal.Absent, goal.Ownership
+	if o.WaitFor != nil {
+		doc.WaitFor = spec.WaitFor(*o.WaitFor)
+	}
 	if o.Key != "" && o.Key != m.Key {
 		doc.Name, doc.RenamedFrom = o.Key, m.Key
 	}
