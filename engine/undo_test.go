@@ -100,14 +100,15 @@ func TestUndoOfAReplacement(t *testing.T) {
 }
 
 func TestUndoWaitsForTheGuestAsTheRunDid(t *testing.T) {
-	h := newHarness(t)
-	web := func(cpus string) string {
-		return manifest("ours", "VM web {powerState: running, cpus: "+cpus+"}, waitFor: guest")
-	}
-	h.mustApply(web("2"), plainly)
-	if p := h.mustUndo(h.recorded(t, web("1"), plainly), ""); len(p.Operations) != 1 || p.Operations[0].WaitFor != "the guest" {
-		t.Errorf("got\n%s", describe(p))
-	}
+	withGuests(t, func(t *testing.T, g *guests) {
+		web := func(cpus string) string {
+			return manifest("ours", "VM web {powerState: running, cpus: "+cpus+"}, waitFor: {address: 192.0.2.0/24}")
+		}
+		g.settle(web("2"))
+		if p := g.mustUndo(g.recorded(t, web("1"), plainly), ""); len(p.Operations) != 1 || p.Operations[0].WaitFor != "an address in 192.0.2.0/24" {
+			t.Errorf("got\n%s", describe(p))
+		}
+	})
 }
 
 func TestUndoBringsBackAFieldThatFollowedAnother(t *testing.T) {
