@@ -78,7 +78,7 @@ func settingFields() []field {
 	return []field{
 		bind("config.guestId", "guestId",
 			spec.Field{Name: "guestId", Effect: needsStop, Doc: "The guest system, such as ubuntu64Guest. A blank VM gets " + defaultGuest + "."}),
-		bind("config.firmware", "firmware",
+		bind(firmwarePath, "firmware",
 			spec.Field{Name: "firmware", Enum: []string{"bios", "efi"}, Effect: needsStop, Doc: "What it boots with."}).needing("secureBoot", "tpm"),
 		bind("config.hardware.numCPU", "numCPUs",
 			spec.Field{Name: "cpus", Type: spec.Int, Normalize: count, Effect: cpusEffect,

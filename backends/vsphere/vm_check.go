@@ -22,10 +22,18 @@ func (r *review) template() spec.Values {
 	return r.follow("template")
 }
 
-// settings has the VM's plain fields as the plan leaves them, with those that a clone inherits.
+// inherited has the plain fields that a new VM gets from its template, OVF or library item.
+func (r *review) inherited() spec.Values {
+	if found := r.contents(); found != nil {
+		return found.settings
+	}
+	return r.template()
+}
+
+// settings has the VM's plain fields as the plan leaves them, with those that it inherits.
 func (r *review) settings() spec.Values {
 	merged := spec.Values{}
-	maps.Copy(merged, r.template())
+	maps.Copy(merged, r.inherited())
 	maps.Copy(merged, r.Want)
 	return merged
 }

@@ -17,9 +17,11 @@ import (
 )
 
 const (
-	secureBootPath   = "config.bootOptions.efiSecureBootEnabled"
-	timeSyncPath     = "config.tools.syncTimeWithHost"
-	timeSyncGatePath = "config.tools.syncTimeWithHostAllowed"
+	firmwarePath        = "config.firmware"
+	hardwareVersionPath = "config.version"
+	secureBootPath      = "config.bootOptions.efiSecureBootEnabled"
+	timeSyncPath        = "config.tools.syncTimeWithHost"
+	timeSyncGatePath    = "config.tools.syncTimeWithHostAllowed"
 
 	// The first hardware versions that have each.
 	secureBootVersion = 13
@@ -35,7 +37,7 @@ func hardwareFields() []field {
 		from(spec.Field{Name: "tpm", Type: spec.Bool, Effect: tpmEffect, Doc: "Whether it has a TPM, which needs efi and a key provider in vCenter. Removing one erases its keys."},
 			func(r *record) any { return len(devicesOf[*types.VirtualTPM](r.deviceSet())) > 0 }, devicesPath).needing("firmware", "hardwareVersion", "hasSnapshot"),
 		from(spec.Field{Name: "hardwareVersion", Type: spec.Int, Normalize: kit.Between(1, 99), Effect: hardwareVersionEffect,
-			Doc: "The version of its virtual hardware, such as 21. It can only rise."}, readHardwareVersion, "config.version"),
+			Doc: "The version of its virtual hardware, such as 21. It can only rise."}, readHardwareVersion, hardwareVersionPath),
 		bind("config.bootOptions.bootDelay", "bootOptions.bootDelay",
 			spec.Field{Name: "bootDelay", Type: spec.Int, Normalize: kit.Between(0, math.MaxInt32), Doc: "Milliseconds between its start and its boot."},
 			converted(func(delay int64) int64 { return delay }, api.NumberToSend)),
@@ -64,7 +66,11 @@ func hardwareDefaults(live spec.Values) []string {
 }
 
 func readHardwareVersion(r *record) any {
-	version, err := strconv.ParseInt(strings.TrimPrefix(api.Prop[string](r.entity, "config.version"), "vmx-"), 10, 64)
+	return parseHardwareVersion(api.Prop[string](r.entity, hardwareVersionPath))
+}
+
+func parseHardwareVersion(text string) any {
+	version, err := strconv.ParseInt(strings.TrimPrefix(text, "vmx-"), 10, 64)
 	if err != nil {
 		return spec.Unknown{}
 	}
@@ -96,7 +102,7 @@ func tpmEffect(edit spec.Edit) (spec.Effect, error) {
 	return spec.DataLoss, nil
 }
 
-// checkBootSecurity lets pass what a package decides, and what vCenter chooses for a blank VM.
+// checkBootSecurity lets pass what the plan does not know of a source, and what vCenter chooses for a blank VM.
 func checkBootSecurity(r *review) {
 	vm := r.settings()
 	for _, need := range []struct {
@@ -120,8 +126,8 @@ func checkBootSecurity(r *review) {
 }
 
 func checkClonesVersion(r *review) {
-	if inherited := r.template().Int("hardwareVersion"); r.sets("hardwareVersion") && r.Want.Int("hardwareVersion") < inherited {
-		r.report("hardwareVersion", "it cannot be lower than the template's, which is %d", inherited)
+	if inherited := r.inherited().Int("hardwareVersion"); r.sets("hardwareVersion") && r.Want.Int("hardwareVersion") < inherited {
+		r.report("hardwareVersion", "it cannot be lower than its source's, which is %d", inherited)
 	}
 }
 

@@ -109,7 +109,7 @@ func TestHardwareThatThePlanRefuses(t *testing.T) {
 		{"new", "secureBoot: true", "needs firmware: efi"},
 		{"new", "template: base, tpm: true", "needs firmware: efi"},
 		{"new", "firmware: efi, hardwareVersion: 11, secureBoot: true", "at least 13"},
-		{"new", "template: web, hardwareVersion: 15", "lower than the template's"},
+		{"new", "template: web, hardwareVersion: 15", "lower than its source's"},
 		{"new", "storagePolicy: Bronze", "Bronze"},
 		{"new", "controllers: [{slot: sata0}]", "not one of scsi0"},
 		{"new", `disks: [{slot: "scsi0:0", file: "[a] b.vmdk", size: 1GiB}]`, "leave those out"},

@@ -13,6 +13,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/vsphere/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -26,6 +27,7 @@ type sourceContents struct {
 
 	networks, configurations []string
 	properties               map[string]string // their types, by key
+	settings                 spec.Values       // its firmware and hardwareVersion, as far as they are known
 	// nics lists the slots of its NICs for a configuration, where that is known.
 	nics func(configuration string) []int64
 	// disks has the size in bytes of each of its disks, by slot. It is nil, or returns nil, where those are not known.
@@ -75,6 +77,7 @@ func (c *conn) readPackage(ctx context.Context, file, url string) (*sourceConten
 		return &sourceContents{problem: err.Error()}, nil
 	}
 	found := &sourceContents{isOVF: true, networks: pack.Networks, configurations: pack.Configurations, properties: pack.Properties, disks: pack.Disks}
+	found.settings = platformSettings(pack.Platform())
 	found.nics = func(configuration string) (slots []int64) {
 		for slot := range pack.NICs(configuration) {
 			slots = append(slots, int64(slot))
@@ -82,6 +85,17 @@ func (c *conn) readPackage(ctx context.Context, file, url string) (*sourceConten
 		return slots
 	}
 	return found, nil
+}
+
+func platformSettings(firmware, version string) spec.Values {
+	settings := spec.Values{}
+	if firmware != "" {
+		settings["firmware"] = firmware
+	}
+	if number, ok := parseHardwareVersion(version).(int64); ok {
+		settings["hardwareVersion"] = number
+	}
+	return settings
 }
 
 func (c *conn) readLibraryItem(ctx context.Context, id string) (*sourceContents, error) {
@@ -106,7 +120,7 @@ func (c *conn) readLibraryTemplate(ctx context.Context, id, name string) (*sourc
 	if template.Value == "" {
 		return &sourceContents{problem: errNotSynchronized(name).Error()}, nil
 	}
-	vm, err := c.FetchOne(ctx, template, devicesPath, vAppPath)
+	vm, err := c.FetchOne(ctx, template, devicesPath, vAppPath, firmwarePath, hardwareVersionPath)
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +131,7 @@ func (c *conn) readLibraryTemplate(ctx context.Context, id, name string) (*sourc
 	found := &sourceContents{
 		properties: map[string]string{}, nics: func(string) []int64 { return devices.nicSlots() }, disks: func(string) map[string]int64 { return sizes },
 	}
+	found.settings = platformSettings(api.Prop[string](vm, firmwarePath), api.Prop[string](vm, hardwareVersionPath))
 	for key, property := range vAppProperties(vm) {
 		found.properties[key] = property.Type
 	}

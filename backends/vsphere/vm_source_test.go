@@ -180,6 +180,10 @@ func TestAReplacementThatIsBoundToFailStopsNothing(t *testing.T) {
 		{fromOVA(`disks: [{slot: "scsi0:0", file: "[a] b.vmdk"}]`), "", "the OVF has a disk in scsi0:0"},
 		{fromOVA(`disks: [{slot: "scsi0:1"}]`), "", "the new disk scsi0:1 needs a size"},
 		{`template: LibraryItem/ubuntu, disks: [{slot: "scsi0:0", size: 1MiB}]`, "", "smaller than the template's"},
+		{fromOVA("secureBoot: true"), "", "secure boot needs firmware: efi"},
+		{fromOVA("hardwareVersion: 13"), "", "lower than its source's, which is 15"},
+		{"template: LibraryItem/ubuntu, tpm: true", "", "a TPM needs firmware: efi"},
+		{"template: LibraryItem/ubuntu, hardwareVersion: 4", "", "lower than its source's"},
 		{fromOVA("cpus: 1"), ", {slot: 2}", "the new NIC 2 needs a network"},
 		{fromOVA("customization: {linux: {domain: a}, nics: [{slot: 2, address: 192.0.2.5/24}]}"), "", "an address for NIC 2"},
 		{fromOVA("customization: {stored: office}"), "", "is for 1 NICs, and the VM would have 2"},
@@ -199,13 +203,6 @@ func TestAReplacementThatIsBoundToFailStopsNothing(t *testing.T) {
 	}
 	l.refuses(vmDoc("new", "template: base, customization: {stored: office}"), "asks for the address of NIC 0")
 
-	// A disk whose place the descriptor leaves to vCenter may be any.
-	unplaced := strings.Replace(readText(gatewayOVF), "<rasd:AddressOnParent>0</rasd:AddressOnParent>", "", 1)
-	folder := t.TempDir()
-	l.check(os.CopyFS(folder, os.DirFS("testdata")))
-	l.check(os.WriteFile(filepath.Join(folder, "unplaced.ovf"), []byte(unplaced), 0o600))
-	l.equal(len(l.plan(vmDoc("new", "ovf: {file: '"+folder+"/unplaced.ovf', "+bothNetworks+`}, disks: [{slot: "scsi0:0"}]`)).Operations) > 0, true)
-
 	// The source of a VM that exists is not looked at, and that of several new ones once.
 	l.equal(operations(l.plan(with("ovf: {file: /no/such.ova}, customization: {stored: none}", ""))), nil)
 	l.equal(methods(l.Calls(), "GetCustomizationSpec"), nil)
@@ -213,6 +210,23 @@ func TestAReplacementThatIsBoundToFailStopsNothing(t *testing.T) {
 	l.equal(methods(l.Calls(), "GetCustomizationSpec"), []string{"GetCustomizationSpec"})
 	l.refuseAll("library-item.filter")
 	l.equal(len(l.warnings(vmDoc("new", "template: LibraryItem/gateway"), "could not look into it")), 1)
+}
+
+func TestThePlanAcceptsWhatAnOVFAllowsOrLeavesOpen(t *testing.T) {
+	t.Parallel()
+	l, folder := newLab(t), t.TempDir()
+	l.check(os.CopyFS(folder, os.DirFS("testdata")))
+	const end = "</VirtualHardwareSection>"
+	for _, test := range []struct{ old, replacement, fields string }{
+		{"<rasd:AddressOnParent>0</rasd:AddressOnParent>", "", `disks: [{slot: "scsi0:0"}]`},
+		{"vmx-15", "vmx-15 vmx-13", "hardwareVersion: 13"},
+		{end, `<vmw:Config vmw:key="firmware" vmw:value="efi"/>` + end, "secureBoot: true"},
+		{"", "", "firmware: efi, tpm: true, hardwareVersion: 15"},
+	} {
+		path := filepath.Join(folder, "edited.ovf")
+		l.check(os.WriteFile(path, []byte(strings.Replace(readText(gatewayOVF), test.old, test.replacement, 1)), 0o600))
+		l.equal(operations(l.plan(vmDoc("new", "ovf: {file: '"+path+"', "+bothNetworks+"}, "+test.fields))), []string{"create VirtualMachine/new"})
+	}
 }
 
 func TestAFailedDeploymentLeavesNoVM(t *testing.T) {

@@ -25,6 +25,23 @@ func (p *Package) hardware(configuration string) []hardwareItem {
 	})
 }
 
+// Platform gives its firmware and its hardware version, such as vmx-15. The version is "" where vCenter has a choice.
+func (p *Package) Platform() (firmware, version string) {
+	if len(p.envelope.VirtualSystem.VirtualHardware) == 0 {
+		return "", ""
+	}
+	section, firmware := p.envelope.VirtualSystem.VirtualHardware[0], "bios"
+	for _, setting := range slices.Concat(section.Config, section.ExtraConfig) {
+		if setting.Key == "firmware" {
+			firmware = strings.ToLower(setting.Value)
+		}
+	}
+	if section.System != nil && section.System.VirtualSystemType != nil && strings.Count(*section.System.VirtualSystemType, "vmx-") == 1 {
+		version = strings.TrimSpace(*section.System.VirtualSystemType)
+	}
+	return firmware, version
+}
+
 // NICs counts the network cards of a deployment option.
 func (p *Package) NICs(configuration string) (count int) {
 	for _, item := range p.hardware(configuration) {
@@ -38,6 +55,9 @@ func (p *Package) NICs(configuration string) (count int) {
 // Disks has the size in bytes of each disk of a deployment option, by a slot such as scsi0:0. The size is 0 where a
 // property decides it. The result is nil if the descriptor leaves the place of any disk to vCenter.
 func (p *Package) Disks(configuration string) map[string]int64 {
+	if sections := p.envelope.VirtualSystem.VirtualHardware; len(sections) == 0 || len(sections[0].StorageItem) > 0 { // as in OVF 2
+		return nil
+	}
 	items, sizes := p.hardware(configuration), map[string]int64{}
 	for _, item := range items {
 		if *item.ResourceType != ovf.DiskDrive {
