@@ -69,7 +69,7 @@ func (c *vmChecker) checkRole() {
 	case c.Live.Bool("vmGroupFixed"):
 		c.add(field, "OpenNebula 6 cannot change the group or role of a VM that exists: use --replace")
 	case len(want) == 0, want["group"] == nil && c.template.Record("attributes")["VMGROUP/VMGROUP_NAME"] != nil:
-	case want["group"] == nil || want["role"] == nil, c.Live != nil && len(c.Stated.Record(field)) < 2:
+	case want["group"] == nil || want["role"] == nil:
 		c.add(field, "it needs both group and role")
 	case group == nil:
 	case role == nil:
