@@ -38,7 +38,7 @@ type cloud struct {
 func eachServer(t *testing.T, test func(t *testing.T, c *cloud)) {
 	t.Run("7.4", func(t *testing.T) {
 		t.Parallel()
-		test(t, simulated(t, simulator.Options{Scheduler: true, Monitor: true, Lag: 2}))
+		test(t, simulated(t, simulator.Options{Scheduler: true, Monitor: true, Machine: "q35", Lag: 2}))
 	})
 	t.Run("6.10", func(t *testing.T) {
 		t.Parallel()

@@ -253,7 +253,7 @@ func TestAVMNeverHasTheContextThatItsDocumentRemoves(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		given := hostDoc + systemDoc + doc("Template", "test-template", "context: {A: a, START_SCRIPT: halt}, attributes: {OS/ARCH: i686, OS/FIRMWARE_SECURE: 'YES'}")
 		c.apply(given)
-		c.apply(given, vmDoc("template: test-template, context: {A: b}, attributes: {OS/ARCH: x86_64}", "ownership: {context: exclusive, attributes: exclusive}"))
+		c.apply(given, vmDoc("template: test-template, context: {A: b}, attributes: {OS/ARCH: x86_64, OS/MACHINE: q35}", "ownership: {context: exclusive, attributes: exclusive}"))
 		if c.server != nil && c.count("one.vm.updateconf") > 0 {
 			t.Errorf("the VM was changed after it was made: %v", c.server.Writes())
 		}
@@ -261,4 +261,14 @@ func TestAVMNeverHasTheContextThatItsDocumentRemoves(t *testing.T) {
 			c.expect("vm", c.id("vm", "test-vm"), "TEMPLATE/"+path, want)
 		}
 	})
+}
+
+// oned gives each new VM the machine type of the KVM driver's configuration, which is no change to a VM that states none.
+func TestAVMKeepsTheDefaultMachineTypeUnlessItsAttributesAreExclusive(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{Machine: "q35"})
+	const fields = "cpu: 1, memory: 64MiB, powerState: hold, attributes: {OS/ARCH: x86_64}"
+	c.apply(doc("VirtualMachine", "test-shared", fields), doc("VirtualMachine", "test-exclusive", fields, "ownership: {attributes: exclusive}"))
+	c.expect("vm", c.id("vm", "test-shared"), "TEMPLATE/OS/MACHINE", "q35")
+	c.expect("vm", c.id("vm", "test-exclusive"), "TEMPLATE/OS/MACHINE", "")
 }

@@ -41,6 +41,9 @@ var wording = regexp.MustCompile(`(Parse error|Error parsing|; Not authorized| =
 // ownWordsFrom is the first scenario of those in which the simulator words every error itself. Codes are still compared.
 const ownWordsFrom = "22"
 
+// stockMachineFrom is the first scenario whose server had the KVM driver's stock configuration.
+const stockMachineFrom = "31"
+
 type recordedCall struct {
 	Method   string
 	Params   []any
@@ -52,13 +55,13 @@ type recordedCall struct {
 
 func TestReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/recordings/*.jsonl.gz")
-	if err != nil || len(files) != 30 {
+	if err != nil || len(files) != 31 {
 		t.Fatalf("found %d recordings: %v", len(files), err)
 	}
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".jsonl.gz")
 		t.Run(name, func(t *testing.T) {
-			server := start(t, Options{Monitor: name == "05-host-monitored"})
+			server := start(t, Options{Monitor: name == "05-host-monitored", Machine: choose(name < stockMachineFrom, "", "q35")})
 			text := strings.ReplaceAll(readGzip(t, file), recordedCiphertext, server.inventory.encrypt("example"))
 			for i, line := range strings.Split(strings.TrimSpace(text), "\n") {
 				place := fmt.Sprintf("%s:%d", name, i+1)

@@ -33,6 +33,8 @@ type Options struct {
 	Scheduler bool
 	// Monitor takes hosts from state 0 to 2, gives the built-in datastores free space, and asks each VM's guest agent.
 	Monitor bool
+	// Machine is the default of the KVM driver's configuration, which oned since 7.2 writes into each new VM that has no OS/MACHINE.
+	Machine string
 	// Boot is how many reads see a running VM whose guest is not yet up. Without it, 2.
 	Boot int
 	// Lag is how many reads see background work unfinished: a network or image being created or deleted, a VM between two

@@ -180,6 +180,9 @@ func (inv *inventory) assemble(c *call, v *vm) error {
 	inv.normalizeFeatures(v.hardware)
 	os := v.hardware.vector("OS")
 	os["UUID"] = cmp.Or(os["UUID"], newUUID())
+	if inv.Machine != "" {
+		os["MACHINE"] = cmp.Or(os["MACHINE"], inv.Machine)
+	}
 	if err := cmp.Or(inv.assembleHardware(v), inv.findBootFiles(v, os), v.orderBoot(), v.requireClusters()); err != nil {
 		return err
 	}

@@ -220,8 +220,13 @@ func (inv *inventory) lease(n *network, nic vector, holder lease) (r *addressRan
 func (inv *inventory) applySecgroups(v *vm) {
 	inv.leaveSecgroups(v)
 	v.secgroups = parseIDs(strings.Join(v.hardware.texts("NIC/SECURITY_GROUPS"), ","))
+	var order []int // a group that the VM has already keeps its place
+	for _, id := range v.hardware.texts("SECURITY_GROUP_RULE/SECURITY_GROUP_ID") {
+		order = append(order, number(id))
+	}
+	order = append(order, v.secgroups.sorted()...)
 	v.hardware.drop("SECURITY_GROUP_RULE")
-	for _, id := range v.secgroups.sorted() {
+	for _, id := range slices.SortedFunc(maps.Keys(v.secgroups), func(a, b int) int { return slices.Index(order, a) - slices.Index(order, b) }) {
 		g, found := inv.secgroups.items[id]
 		if !found {
 			continue
@@ -353,8 +358,11 @@ func (inv *inventory) detachNIC(c *call, v *vm) error {
 func (inv *inventory) changeSecgroup(member bool) func(*call, *vm) error {
 	return func(c *call, v *vm) error {
 		nic, id := v.hardware.find("NIC", "NIC_ID", c.number(1)), c.number(2)
-		if _, found := inv.secgroups.items[id]; nic == nil || member && !found {
-			return refuse("VM %d has no NIC %d, or SG %d does not exist", v.id, c.number(1), id)
+		if _, found := inv.secgroups.items[id]; member && !found {
+			return refuse("SG %d does not exist", id)
+		}
+		if nic == nil {
+			return choose(member, invalid, refuse)("VM %d has no NIC %d", v.id, c.number(1))
 		}
 		groups := parseIDs(nic["SECURITY_GROUPS"])
 		if groups[id] == member {
