@@ -231,6 +231,10 @@ func vmCases() []conformance.Case {
 			then(`spec: {cpu: 2, vcpus: 4, memory: 2GiB, randomConsolePassword: false, disks: [{type: swap}, {image: test-image, size: 2GiB}], nics: [], context: {KEY: null}}`,
 				fact{"disks.size", "TEMPLATE/DISK/SIZE", "32,2048"}, fact{"", "TEMPLATE/DISK/CACHE", "none"}, fact{"", "TEMPLATE/CONTEXT/NETWORK", "YES"},
 				fact{"nics", "TEMPLATE/NIC/NAME", ""}, fact{"randomConsolePassword", "TEMPLATE/GRAPHICS/RANDOM_PASSWD", "NO"}),
+			then(`spec: {backup: {keepLast: 2, freeze: agent}}`),
+			then(`spec: {vcpus: null, randomConsolePassword: null, backup: {keepLast: null}, disks: [{type: swap}, {image: test-image, size: null}]}`,
+				fact{"", "TEMPLATE/VCPU", ""}, fact{"", "TEMPLATE/GRAPHICS/RANDOM_PASSWD", ""}, fact{"", "TEMPLATE/DISK/SIZE", "32"},
+				fact{"", "TEMPLATE/BACKUP_CONFIG/KEEP_LAST", ""}, fact{"", "TEMPLATE/BACKUP_CONFIG/FS_FREEZE", "AGENT"}),
 		}, commonSteps, ownerSteps),
 		life("", "VirtualMachine", groundDocs+firewallDocs+ownerDocs, []step{
 			then(`spec: {`+placed+`, `+devices+`, context: {NETWORK: "YES", HOST: $NAME.example.com, A: a},

@@ -90,3 +90,12 @@ func (bs bindings) changed(change func(*binding)) bindings {
 	}
 	return copies
 }
+
+// clearable lets null remove numbers and switches, as it does text. A template can do without any of them.
+func (bs bindings) clearable() bindings {
+	return bs.changed(func(b *binding) {
+		if b.Type != spec.Text && b.Type != spec.Reference {
+			b.Flags |= spec.Nullable
+		}
+	})
+}

@@ -50,7 +50,7 @@ func namedDevice(flags spec.Flags, doc string, fields bindings) bindings {
 }
 
 var (
-	templateDisk    = newVectorType("DISK", namedDevice(0, "The name by which a VirtualMachine knows the disk.", diskFields), 0, "")
+	templateDisk    = newVectorType("DISK", namedDevice(0, "The name by which a VirtualMachine knows the disk.", diskFields.clearable()), 0, "")
 	templateNIC     = newVectorType("NIC", namedDevice(0, "The name by which a VirtualMachine knows the NIC.", nicFields), 0, "")
 	templateAlias   = newVectorType("NIC_ALIAS", namedDevice(0, "The name by which a VirtualMachine knows the alias.", aliasFields), 0, "")
 	templatePCI     = newVectorType("PCI", namedDevice(0, "The name by which a VirtualMachine knows the device.", pciFields(0)), 0, "")
@@ -77,7 +77,7 @@ func template() *kind {
 			},
 		},
 		pool: templatePool, owned: true, lockable: true, restrictedAs: "VM", hasVectors: true,
-		bound: slices.Concat(capacityFields, bindings{randomConsolePassword(0)},
+		bound: slices.Concat(capacityFields.clearable(), bindings{randomConsolePassword(spec.Nullable)},
 			limitFields.changed(func(b *binding) { b.alsoAttribute, b.Flags = true, spec.Nullable })),
 		attributes: attributeMap{guest: guestKeysBut(harmlessAttributes)},
 		read: func(_ *conn, element *node, object *backends.Object) {
@@ -109,6 +109,7 @@ func template() *kind {
 	}
 	k.attributes.share(scheduleVector, scheduleField)
 	for _, s := range hardwareSections {
+		s.bound = s.bound.clearable()
 		k.Fields = append(k.Fields, s.field(spec.Nullable))
 		for _, b := range s.paths() {
 			k.attributes.share(b.key, s.name)
