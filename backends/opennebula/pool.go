@@ -56,6 +56,8 @@ type reading struct {
 	ctx context.Context
 	// listsPools says that the read lists whole pools, so that one more costs less than a call for each object.
 	listsPools bool
+	// hasVMGroups says that the files have to do with those.
+	hasVMGroups bool
 	// version gives oned's. It is nil unless the read has VM groups.
 	version func() (string, error)
 	fetched sync.Map // of *pool to func() (*listed, error)

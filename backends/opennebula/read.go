@@ -26,7 +26,8 @@ func (c *conn) Read(ctx context.Context, selections []backends.Selection) ([]bac
 	results := make([][]backends.Object, len(selections))
 	reads, ctx := errgroup.WithContext(ctx)
 	r := &reading{conn: c, ctx: ctx, listsPools: slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.IDs == nil })}
-	if slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == vmGroupPool.kind && !s.Optional }) {
+	r.hasVMGroups = slices.ContainsFunc(selections, func(s backends.Selection) bool { return s.Kind == vmGroupPool.kind && !s.Optional })
+	if r.hasVMGroups {
 		r.version = sync.OnceValues(func() (string, error) { return c.call(ctx, "one.system.version") })
 	}
 	for i, selection := range selections {
@@ -68,7 +69,9 @@ func (r *reading) readPool(k *kind, selection backends.Selection) ([]backends.Ob
 		}
 		objects[i].ContentsLeftOut = dependencies[k.Name] != nil
 	}
-	if !selection.Optional && r.hidden(k, objects) {
+	// Hosts are read with VM groups because a role could name one. A tenant sees none, and needs none for that.
+	forRoles := k.pool == hostPool && r.hasVMGroups
+	if !selection.Optional && !forRoles && r.hidden(k, objects) {
 		return nil, fmt.Errorf("OpenNebula hides objects of kind %s from this user, so invctl cannot tell what exists: "+
 			"use a member of the oneadmin group, or grant USE on all of them with an ACL rule", k.Name)
 	}

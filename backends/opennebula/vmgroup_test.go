@@ -19,7 +19,7 @@ func vmGroupCases(c *cloud) []conformance.Case {
 		fact{"vmGroup.group", "TEMPLATE/VMGROUP/VMGROUP_ID>vmgroup", "test-roles"}, fact{"vmGroup.role", "TEMPLATE/VMGROUP/ROLE", "web"})}
 	if !c.isVersion6() {
 		joins = append(joins,
-			then(`spec: {vmGroup: {group: test-roles, role: db}}`, fact{"vmGroup.role", "TEMPLATE/VMGROUP/ROLE", "db"},
+			then(`spec: {vmGroup: {role: db}}`, fact{"vmGroup.role", "TEMPLATE/VMGROUP/ROLE", "db"},
 				fact{"", "TEMPLATE/VMGROUP/VMGROUP_ID>vmgroup:" + roles + `VMS?\d+`, "true"}),
 			then(`spec: {vmGroup: null}`, fact{"", "TEMPLATE/VMGROUP/ROLE", ""}))
 	}
@@ -93,4 +93,14 @@ func TestAVMTakesItsTemplatesVMGroup(t *testing.T) {
 	for name, role := range map[string]string{"same": "web", "other": "db", "none": ""} {
 		c.expect("vm", c.id("vm", name), "TEMPLATE/VMGROUP/ROLE", role)
 	}
+}
+
+func TestATenantWhoSeesNoHostsDeclaresAVMGroup(t *testing.T) {
+	t.Parallel()
+	eachServer(t, func(t *testing.T, c *cloud) {
+		alice := c.tenant("test-alice", 1)
+		alice.apply(rolesDoc)
+		c.expect("vmgroup", c.id("vmgroup", "test-roles"), "UNAME", "test-alice")
+		alice.refuses(engine.Options{}, "hides objects of kind Host", hostDoc)
+	})
 }
