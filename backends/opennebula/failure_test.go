@@ -284,3 +284,25 @@ func TestARequestThatIsNeverAnsweredEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestAPendingVMThatTheSchedulerStartsIsStillDeleted(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, simulator.Options{Lag: 2})
+	c.apply(hostDoc)
+	vm := c.call("vm.allocate", `NAME="test-vm" CPU=0.1 MEMORY=64`, false)
+	var deployed atomic.Bool
+	c.server.Intercept(func(call tap.Call) tap.Fault {
+		c.server.SetDriver(simulator.Working)
+		if call.Detail == "terminate-hard" && !deployed.Swap(true) {
+			c.server.SetDriver(simulator.Held) // so that this call finds the VM booting
+			if _, err := c.server.Call("one.vm.deploy", 0, 0); err != nil {
+				t.Error(err)
+			}
+		}
+		return tap.None
+	})
+	c.MustApply(c.Load(doc("VirtualMachine", "test-vm", "")), engine.Options{Mode: engine.DeleteMode, Unowned: true})
+	if c.exists("vm", vm) || c.count("terminate-hard") != 2 {
+		t.Errorf("the VM was sent %v", c.server.Writes())
+	}
+}

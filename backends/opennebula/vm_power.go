@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/invctl/invctl/backends/internal/kit"
+	"github.com/invctl/invctl/backends/opennebula/internal/api"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -214,14 +215,22 @@ func vmError(vm *node) string {
 
 // terminate asks the guest to shut down only if a disk outlives it.
 func terminate(ctx context.Context, h handle, _ *node) error {
-	vm, _, err := h.settle(ctx, false)
-	if err != nil {
-		return err
+	try := func() (wasPending bool, err error) {
+		vm, state, err := h.settle(ctx, false)
+		if err != nil {
+			return false, err
+		}
+		action := "terminate-hard"
+		if slices.ContainsFunc(vm.all("TEMPLATE/DISK"), persistent) {
+			action = "terminate"
+		}
+		return state == pending, h.act(ctx, action, vm)
 	}
-	if slices.ContainsFunc(vm.all("TEMPLATE/DISK"), persistent) {
-		return h.act(ctx, "terminate", vm)
+	wasPending, err := try()
+	if wasPending && api.Refused(err, api.ActionRefused) { // the scheduler has started it in the meantime
+		_, err = try()
 	}
-	return h.act(ctx, "terminate-hard", vm)
+	return err
 }
 
 func terminating(vm *node) error {

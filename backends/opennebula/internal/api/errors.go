@@ -19,6 +19,7 @@ const (
 	NotAuthenticated Code = 0x100
 	NotAuthorized    Code = 0x200 // also for a locked object, a restricted attribute and an exceeded quota
 	NoSuchObject     Code = 0x400
+	ActionRefused    Code = 0x800
 	internal         Code = 0x2000 // also for most mistakes in a request
 	notAllocated     Code = 0x4000
 )
