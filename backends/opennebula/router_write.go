@@ -161,18 +161,24 @@ func (h handle) addRouterVMs(ctx context.Context, instances int) error {
 	}
 	sent := h.instantiateRouter(ctx, router, old, instances)
 	_, all, err := h.settleRouter(ctx)
+	errs := []error{err}
 	for _, vm := range all {
-		if err != nil || slices.ContainsFunc(old, func(other routerVM) bool { return other.id == vm.id }) {
+		if slices.ContainsFunc(old, func(other routerVM) bool { return other.id == vm.id }) {
 			continue
 		}
 		if vm.get("UID") != router.get("UID") || vm.get("GID") != router.get("GID") {
-			err = h.vm(vm.id).insistOnOwner(ctx, router.get("UID"), router.get("GID"))
+			errs = append(errs, vm.failed(h.vm(vm.id).insistOnOwner(ctx, router.get("UID"), router.get("GID"))))
 		}
-		if err = cmp.Or(err, h.vm(vm.id).reach(ctx, running)); err != nil {
-			err = fmt.Errorf("its VM %s: %w", vm.label(), err)
-		}
+		errs = append(errs, vm.failed(h.vm(vm.id).reach(ctx, running)))
 	}
-	return cmp.Or(err, sent)
+	return cmp.Or(append(errs, sent)...)
+}
+
+func (vm routerVM) failed(err error) error {
+	if err != nil {
+		return fmt.Errorf("its VM %s: %w", vm.label(), err)
+	}
+	return nil
 }
 
 // insistOnOwner repeats a chown that was turned away, since no later comparison would notice that it is missing.
