@@ -32,7 +32,7 @@ func startSequenceServer(dice sequence.Dice, auth string) sequenceServer {
 	}
 	s := sequenceServer{server, auth, &sync.Map{}}
 	s.must("host.allocate", "kvm-a", "dummy", "dummy", -1)
-	s.must("host.allocate", "kvm-b", "dummy", "dummy", -1)
+	s.must("host.allocate", "kvm-b", "kvm", "kvm", -1)
 	s.must("cluster.allocate", "theirs")
 	s.must("group.allocate", "staff")
 	store := s.must("datastore.allocate", "NAME=images DS_MAD=dummy TM_MAD=dummy", -1)
@@ -41,6 +41,8 @@ func startSequenceServer(dice sequence.Dice, auth string) sequenceServer {
 	hardware := fmt.Sprintf("CPU=0.1 MEMORY=64 CONTEXT=[NETWORK=YES] DISK=[IMAGE_ID=%d] NIC=[NETWORK_ID=%d]", image, network)
 	s.must("template.allocate", "NAME=base "+hardware)
 	s.must("template.allocate", fmt.Sprintf("NAME=appliance VROUTER=YES CPU=0.1 MEMORY=64 DISK=[IMAGE_ID=%d]", image))
+	s.must("vn.allocate", "NAME=campus VN_MAD=dummy BRIDGE=br1 AR=[TYPE=IP4,IP=10.0.0.0,SIZE=65536]", -1)
+	s.must("vmgroup.allocate", "NAME=shared ROLE=[NAME=web] ROLE=[NAME=db]")
 	s.must("vm.allocate", `NAME=stranger INVCTL="invctl:1:other:VirtualMachine:stranger:::0" `+hardware, false)
 	return s
 }
@@ -89,12 +91,12 @@ func (s sequenceServer) Running() map[string][]string {
 	const active = 3
 	vms := map[string][]string{}
 	s.Settle()
-	for _, vm := range s.listing("vmpool.info", -2, -1, -1, active).Children {
+	for _, vm := range s.listing("vmpool.infoextended", -2, -1, -1, active).Children {
 		if vm.text("LCM_STATE") != "3" {
 			continue
 		}
 		addresses := []string{}
-		for _, nic := range vm.each("TEMPLATE/NIC") {
+		for _, nic := range slices.Concat(vm.each("TEMPLATE/NIC"), vm.each("TEMPLATE/NIC_ALIAS")) {
 			addresses = append(addresses, nic.text("IP")+" on network "+nic.text("NETWORK_ID"))
 		}
 		vms[vm.text("ID")] = addresses
@@ -125,7 +127,7 @@ func (s sequenceServer) Objects() (objects []*sequence.Object) {
 				s.observeRouterVM(e)
 				continue
 			}
-			if id, _ := strconv.Atoi(e.text("ID")); api == "vn" || api == "user" || api == "group" {
+			if id, _ := strconv.Atoi(e.text("ID")); api == "vn" || e.text("SCHED_ACTIONS/ID") != "" || api == "user" || api == "group" {
 				e = s.listing(api+".info", id) // the listing leaves some of these out
 			}
 			if objects = append(objects, observe(kind, e)); api == "vrouter" {
@@ -249,7 +251,13 @@ func observeKind(o *sequence.Object, e xmlElement) {
 	case "VirtualNetwork":
 		for _, r := range e.each("AR_POOL/AR") {
 			o.Set("addressRanges["+r.text("IP")+"].size", r.text("SIZE"))
+			for _, lease := range r.each("LEASES/LEASE") {
+				if lease.text("VM") == "-1" {
+					o.Add("heldAddresses", lease.text("IP"))
+				}
+			}
 		}
+		o.Set("reservedFrom", sequence.Ref("VirtualNetwork", e.text("PARENT_NETWORK_ID")))
 	case "SecurityGroup":
 		for _, rule := range e.each("TEMPLATE/RULE") {
 			at := "rules[" + cmp.Or(rule.text("RANGE"), rule.text("RULE_TYPE")) + "]."
@@ -289,6 +297,28 @@ func observeVM(o *sequence.Object, e xmlElement) {
 	o.Set("vcpus", cmp.Or(e.text("TEMPLATE/VCPU"), "1"))
 	o.Set("template", sequence.Ref("Template", e.text("TEMPLATE/TEMPLATE_ID")))
 	o.Set("host", sequence.Ref("Host", e.text("HISTORY_RECORDS/HISTORY/HID")))
+	o.Set("maxMemory", mebibytesAt(e, "TEMPLATE/MEMORY_MAX"))
+	o.Set("vmGroup.group", sequence.Ref("VMGroup", e.text("TEMPLATE/VMGROUP/VMGROUP_ID")))
+	o.Set("vmGroup.role", e.text("TEMPLATE/VMGROUP/ROLE"))
+	o.Set("backup.keepLast", cmp.Or(e.text("BACKUPS/BACKUP_CONFIG/KEEP_LAST"), "0"))
+	o.Set("backup.freeze", cmp.Or(strings.ToLower(e.text("BACKUPS/BACKUP_CONFIG/FS_FREEZE")), "none"))
+	for _, key := range []string{"sockets", "cores", "threads"} {
+		o.Set("topology."+key, e.text("TEMPLATE/TOPOLOGY/"+strings.ToUpper(key)))
+	}
+	for _, alias := range e.each("TEMPLATE/NIC_ALIAS") {
+		at := "aliases[" + alias.text("NAME") + "]."
+		o.Set(at+"nic", alias.text("PARENT"))
+		o.Set(at+"network", sequence.Ref("VirtualNetwork", alias.text("NETWORK_ID")))
+		o.Set(at+"ip", alias.text("IP"))
+	}
+	for _, device := range e.each("TEMPLATE/PCI") {
+		at := "pciDevices[" + device.text("NAME") + "].vendor"
+		o.Set(at, o.Get(at)+device.text("VENDOR")) // a double shows
+	}
+	for _, action := range e.each("TEMPLATE/SCHED_ACTION") {
+		at := "scheduledActions[" + action.text("ACTION") + "].everyHours"
+		o.Set(at, o.Get(at)+action.text("DAYS"))
+	}
 	observeHardware(o, e, func(device xmlElement, _ int, unnamed string) string {
 		return cmp.Or(strings.TrimPrefix(device.text("NAME"), "_"), unnamed+device.text(device.XMLName.Local+"_ID"))
 	})

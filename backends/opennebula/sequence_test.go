@@ -27,7 +27,9 @@ func sequenceRecipes() []sequence.Recipe {
 	)
 	const linked = sequence.Present
 	common := values{"description": "one|two words|null", "attributes[NOTE|COLOUR|PAIR/A]": "a|b|null"}
-	owned := common.With(values{"owner": "@user", "group": "@group", "permissions": "600|640|664"})
+	// A copy or reservation whose run is killed before its marker is still the caller's, so --adopt would miss one that states an owner.
+	grouped := common.With(values{"group": "@group", "permissions": "600|640|664"})
+	owned := grouped.With(values{"owner": "@user"})
 	limited := common.With(values{"quotas.vms": "50|60", "quotas.memory": "65536MiB|131072MiB"})
 	quotas := parts{
 		{Field: "networkQuotas", Keys: "@net", Always: values{"leases": "50|60"}, Edits: values{"leases": "50|60"}},
@@ -55,6 +57,24 @@ func sequenceRecipes() []sequence.Recipe {
 				{Field: "disks", Keys: "0", Always: values{"image": "@image"}},
 				{Field: "nics", Keys: "0", Always: values{"network": "@net"}, Edits: values{"model": "virtio|e1000"}},
 			}},
+		{Name: "equipped", Kind: "VirtualMachine", Weight: 3,
+			Always:   values{"cpu": "0.1", "memory": "64MiB"},
+			AtCreate: values{"maxMemory": "1024MiB", "host": "@host"},
+			Edits:    values{"memory": "128MiB|256MiB", "backup.keepLast": "1|7", "backup.freeze": "agent|none", "powerState": "running|running|poweroff"},
+			Parts: parts{
+				{Field: "nics", Keys: "front", Always: values{"network": "@net"}, Needed: true},
+				{Field: "aliases", Keys: "vip#", Always: values{"nic": "front", "network": "@net", "ip": "192.0.2.1#"}, Held: true},
+				{Field: "pciDevices", Keys: "gpu#", Always: values{"vendor": "10de"}},
+				{Field: "scheduledActions", Keys: "reboot|snapshot-create", KeyField: "action", Always: values{"everyHours": "24"}},
+			}},
+		{Name: "member", Kind: "VirtualMachine", Always: values{
+			"cpu": "0.1", "memory": "64MiB", "vcpus": "2", "topology.sockets": "1", "topology.cores": "2", "topology.threads": "1",
+			"vmGroup.group": "@VMGroup/shared", "vmGroup.role": "web",
+		}, Edits: values{"vmGroup.role": "web|db"}},
+		{Name: "copy", Kind: "Image", Always: values{"datastore": "@store", "cloneOf": "@Image/linux"}, Edits: grouped},
+		{Name: "share", Kind: "VirtualNetwork", Always: values{"reservedFrom": "@VirtualNetwork/campus"}, Edits: grouped, Parts: parts{
+			{Field: "addressRanges", Keys: "10.0.#.0", Always: values{"size": "4"}, Needed: true},
+		}},
 		{Name: "routed", Kind: "Template", Always: routes, Edits: routeEdits},
 		{Name: "routing", Kind: "VirtualMachine", Always: routes.With(values{"cpu": "0.1", "memory": "64MiB"}), Edits: routeEdits},
 		{Name: "appliance", Kind: "Template", Existing: []string{"appliance"}},
@@ -70,7 +90,7 @@ func sequenceRecipes() []sequence.Recipe {
 		{Name: "shelf", Kind: "Datastore", Always: values{"type": "system", "transferDriver": "dummy", "enabled": "false"},
 			Edits: owned.With(values{"clusters[@cluster]": linked})},
 		{Name: "net", Kind: "VirtualNetwork", Existing: []string{"lan"}, Always: values{"driver": "dummy", "bridge": "br0"},
-			Edits: owned.With(values{"gateway": "192.0.2.254|null", "securityGroups[@firewall]": linked}), Parts: parts{
+			Edits: owned.With(values{"gateway": "192.0.2.254|null", "heldAddresses[192.0.2.98|192.0.2.99]": linked, "securityGroups[@firewall]": linked}), Parts: parts{
 				{Field: "addressRanges", Keys: "192.0.2.1", Always: values{"size": "200"}, Edits: values{"size": "200|250"}, Needed: true},
 				{Field: "addressRanges", Keys: "198.51.#.1", Always: values{"size": "5"}, Edits: values{"size": "4|8"}},
 			}},
@@ -83,7 +103,7 @@ func sequenceRecipes() []sequence.Recipe {
 		{Name: "host", Kind: "Host", Existing: []string{"kvm-a", "kvm-b"}},
 		{Name: "spare", Kind: "Host", Always: values{"driver": "dummy", "status": "disabled"},
 			Edits: common.With(values{"status": "disabled|offline", "reservedCpu": "100|5%|null", "cluster[@cluster]": linked})},
-		{Name: "cluster", Kind: "Cluster", Existing: []string{"theirs"},
+		{Name: "cluster", Kind: "Cluster", Weight: 2, Existing: []string{"theirs"},
 			Edits: common.With(values{"reservedCpu": "100|5%|null", "hosts[@spare]": linked, "datastores[@shelf]": linked, "networks[@vlan]": linked})},
 		{Name: "group", Kind: "Group", Existing: []string{"staff"}, Edits: limited.With(values{"users[@user]": linked, "vdcs[@vdc]": linked}), Parts: quotas},
 		{Name: "user", Kind: "User", Always: values{"password": "{env: PASSWORD}"},
@@ -92,7 +112,7 @@ func sequenceRecipes() []sequence.Recipe {
 		{Name: "roles", Kind: "VMGroup", Weight: 2, Edits: common, Parts: parts{
 			{Field: "roles", Keys: "web|db", Always: values{"policy": "affined"}, Edits: values{"policy": "none|anti-affined"}},
 		}},
-		{Name: "vdc", Kind: "VDC",
+		{Name: "vdc", Kind: "VDC", Weight: 2,
 			Edits: common.With(values{"groups[@group]": linked, "clusters[@cluster]": linked, "hosts[@spare|@host]": linked, "datastores[@store]": linked, "networks[@net]": linked})},
 	}
 }
