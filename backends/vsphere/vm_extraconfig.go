@@ -104,9 +104,13 @@ func sameOption(live, want any) bool {
 }
 
 func extraConfig(e entity) spec.Values {
-	values := spec.Values{}
-	for _, base := range api.Prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue {
-		if option := base.GetOptionValue(); option.Value != nil && option.Value != "" {
+	options := api.Prop[types.ArrayOfOptionValue](e, extraConfigPath).OptionValue
+	values := make(spec.Values, len(options))
+	for _, base := range options {
+		option := base.GetOptionValue()
+		if text, isText := option.Value.(string); text != "" {
+			values[option.Key] = option.Value
+		} else if !isText && option.Value != nil {
 			values[option.Key] = fmt.Sprint(option.Value)
 		}
 	}

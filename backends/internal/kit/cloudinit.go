@@ -20,6 +20,9 @@ type guestNetwork struct {
 
 // StaticAddresses returns the addresses that a network configuration gives the guest, without their prefix lengths.
 func StaticAddresses(text string) []string {
+	if text == "" { // most VMs have none, and a parser is costly to set up
+		return nil
+	}
 	var config guestNetwork
 	_ = yaml.Unmarshal([]byte(text), &config) // cloud-init is the judge of the text; what fits is kept
 	if config.Network != nil {

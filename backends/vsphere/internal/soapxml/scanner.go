@@ -12,10 +12,11 @@ import (
 var errUnusual = errors.New("not for the direct decoder")
 
 // scanner reads elements and text. A page of VMs repeats a few hundred tags tens of thousands of times, so govmomi
-// parses each distinct tag once. It also parses all text that is not plain ASCII.
+// parses each distinct tag once. It also parses all text that is not plain ASCII with common escapes.
 type scanner struct {
-	rest []byte
-	tags map[string]*tag // by their source text
+	rest      []byte
+	tags      map[string]*tag // by their source text
+	unescaped []byte
 }
 
 // tag is the start of an element.
@@ -51,9 +52,48 @@ func (s *scanner) text() ([]byte, error) {
 	if isPlain(source) {
 		return source, nil
 	}
+	if text, ok := s.unescape(source); ok {
+		return text, nil
+	}
 	token, err := xml.NewDecoder(bytes.NewReader(source)).RawToken()
 	text, _ := token.(xml.CharData)
 	return text, err
+}
+
+// escaped returns the character of a common escape, or 0. They fill the JSON that a guest's Tools keep in extraConfig.
+func escaped(escape []byte) byte {
+	switch string(escape) {
+	case "&quot;", "&#34;":
+		return '"'
+	case "&apos;", "&#39;":
+		return '\''
+	case "&lt;":
+		return '<'
+	case "&gt;":
+		return '>'
+	case "&amp;":
+		return '&'
+	case "&#xA;", "&#10;":
+		return '\n'
+	}
+	return 0
+}
+
+// unescape decodes a text that is plain but for common escapes. The result lasts until the next call.
+func (s *scanner) unescape(source []byte) (text []byte, ok bool) {
+	for s.unescaped = s.unescaped[:0]; ; {
+		at := bytes.IndexByte(source, '&')
+		if at < 0 {
+			s.unescaped = append(s.unescaped, source...)
+			return s.unescaped, isPlain(source)
+		}
+		end := at + bytes.IndexByte(source[at:], ';') + 1
+		character := escaped(source[at:end])
+		if character == 0 || !isPlain(source[:at]) {
+			return nil, false
+		}
+		s.unescaped, source = append(append(s.unescaped, source[:at]...), character), source[end:]
+	}
 }
 
 // isPlain reports whether nothing in a text needs decoding or checking.

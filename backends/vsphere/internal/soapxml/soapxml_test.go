@@ -48,6 +48,7 @@ func agree(t *testing.T, document []byte) bool {
 }
 
 var usualValues = []string{
+	`<val xsi:type="xsd:string">{&quot;a&#34;&apos;&#39;&lt;b&gt;&amp;amp;&#xA;&#10;;}</val>`, `<val xsi:type="xsd:string">&lt;&#233;&gt;</val>`,
 	`<val xsi:type="xsd:string"> a &lt;b&gt; &amp;&#10;é` + "\r\n\t" + `</val>`, `<val xsi:type="xsd:string"/>`, `<val xsi:type="xsd:string">a > b</val>`,
 	`<val xsi:type="xsd:int">-7</val>`, `<val xsi:type="xsd:boolean">true</val>`, `<val xsi:type="xsd:dateTime">2024-02-29T10:00:00.5Z</val>`,
 	`<val type="Folder" xsi:type="ManagedObjectReference">group-1</val>`, `<val xsi:type="ManagedObjectReference" type="Folder" serverGuid="a">group-1</val>`,
@@ -63,6 +64,7 @@ var unusualValues = []string{
 }
 
 var brokenValues = []string{
+	`<val>&lt;&lt</val>`, `<val>&lt;]]></val>`, "<val>\x00&lt;</val>",
 	`<val xsi:type="xsd:short">70000</val>`, `<val xsi:type="xsd:boolean">yes</val>`, `<val xsi:type="xsd:string">&unknown;</val>`,
 	"<val>\x00</val>", "<val>\xff</val>", `<val>]]></val>`, `<val><a></val></a>`, `<val a></val>`,
 }
