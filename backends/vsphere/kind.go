@@ -245,6 +245,8 @@ func (op *operation) createdID(result types.AnyType, err error) (string, error) 
 		return "", &backends.UnknownOutcomeError{Err: fmt.Errorf("vCenter did not say which %s it made", op.kind.Name)}
 	}
 	op.self = ref
-	op.learn(entity{Ref: ref}) // its exact type; the read that follows fills in the rest
+	if ref.Type != op.kind.moType {
+		op.learn(entity{Ref: ref}) // its exact type; the read that follows fills in the rest
+	}
 	return ref.Value, nil
 }

@@ -83,16 +83,20 @@ type tree struct {
 	supervised map[string]bool     // the IDs of the Supervisor's top folders and pools
 	attributes map[int32]types.CustomFieldDef
 	roles      []types.AuthorizationRole
+	// hasSupervisor says that a change to any node may change what is supervised.
+	hasSupervisor bool
 }
 
 // with returns a tree that also has what was just read of these entities.
 func (t *tree) with(entities []entity) *tree {
 	next := *t
-	changed := false
+	changed, outdated := false, false
 	put := func(n node) {
-		if next.nodes[n.ref.Value] == n {
+		old := next.nodes[n.ref.Value]
+		if old == n {
 			return
 		}
+		outdated = outdated || t.hasSupervisor || old.isIndexed() || n.isIndexed()
 		if !changed {
 			next.nodes, changed = maps.Clone(t.nodes), true
 		}
@@ -118,16 +122,21 @@ func (t *tree) with(entities []entity) *tree {
 			}
 		}
 	}
-	if changed {
+	if outdated {
 		next.index()
 	}
 	return &next
 }
 
+func (n node) isIndexed() bool {
+	return n.ref.Type == moDatastore || n.key != "" || n.manager == bySupervisor
+}
+
 func (t *tree) index() {
 	t.supervised = t.supervisorRoots()
-	t.datastores, t.networks = map[string][]string{}, map[string]string{}
+	t.datastores, t.networks, t.hasSupervisor = map[string][]string{}, map[string]string{}, false
 	for id, n := range t.nodes {
+		t.hasSupervisor = t.hasSupervisor || n.manager == bySupervisor
 		switch n.ref.Type {
 		case moDatastore:
 			t.datastores[n.name] = append(t.datastores[n.name], id)
