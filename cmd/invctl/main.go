@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	_ "github.com/invctl/invctl/cmd/invctl/internal/collector" // spares a short command its garbage collections
 	"github.com/invctl/invctl/cmd/invctl/internal/render"
 	"github.com/invctl/invctl/spec"
 )
