@@ -27,10 +27,10 @@ var (
 		labelsKey)
 	ownershipKey = key("ownership", "Says how far each field is yours. shared leaves what others have added, exclusive removes it, and initial sets the field only at creation.")
 	absentKey    = key("absent", "Lists, for each field, the map keys, parts and links that must be removed.")
-	waitForKey   = key("waitFor", "What to wait for after each create, start and restart of a VM: guest, address, {address: NETWORK} or {port: NUMBER}.")
+	waitForKey   = key("waitFor", "What to wait for after each create, start and restart of a VM: guest, address, {address: NETWORK}, {port: NUMBER}, or the last two together.")
 
 	inventoryKey = key(inventoryKind, "Names the owner of what invctl creates, and holds variables and sites. Every document sees its let.",
-		key("metadata", "Names it.", key("name", "The owner that invctl writes on each object that it creates. Use one name for each environment.")),
+		key("metadata", "Names it.", key("name", "The owner that invctl writes on each object that it creates. Give each environment a different name.")),
 		letKey,
 		key("spec", "Its variables and sites.",
 			key("vars", "Values for ${var.NAME}, which --var-file and --var override."),

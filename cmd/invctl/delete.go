@@ -19,7 +19,7 @@ func deleteCommand() *cli.Command {
 			"invctl delete -f inventory/",
 			"invctl delete -f inventory/ vm/web-3 --yes --allow-data-loss vm/web-3"),
 		Flags: slices.Concat(fileFlags(), []cli.Flag{
-			selectorFlag(),
+			selectorFlag(""),
 			switchFlag(flagUnowned, "also delete declared objects that no inventory owns"),
 		}, runFlags()),
 		Action: runMode(engine.DeleteMode),

@@ -115,8 +115,8 @@ func requestTimeoutFlag() cli.Flag {
 		Action: positive[time.Duration](flagRequestTimeout)}
 }
 
-func selectorFlag() cli.Flag {
-	return textFlag(flagSelector, "act only on the documents whose labels match `SELECTOR`, and on what they depend on", "l")
+func selectorFlag(more string) cli.Flag {
+	return textFlag(flagSelector, "act only on the documents whose labels match `SELECTOR`"+more, "l")
 }
 
 func shapingFlags() []cli.Flag {
@@ -126,7 +126,7 @@ func shapingFlags() []cli.Flag {
 		listFlag(flagReplace, "create a new object for `Kind/name`, and delete the old one"),
 		switchFlag(flagKeepReplaced, "with --replace, keep the old object as an orphan, and stop it if it is a VM"),
 		listFlag(flagTarget, "act only on `Kind/name`, and on what it depends on"),
-		selectorFlag(),
+		selectorFlag(", and on what they depend on"),
 	}
 }
 
@@ -142,7 +142,7 @@ func maxDeleteFlag() cli.Flag {
 }
 
 func maxUnavailableFlag() cli.Flag {
-	return &cli.IntFlag{Name: flagMaxUnavailable, Usage: "restart or replace up to `N` VMs at a time", DefaultText: "1",
+	return &cli.IntFlag{Name: flagMaxUnavailable, Usage: "let up to `N` VMs be down at a time", DefaultText: "1",
 		Action: positive[int](flagMaxUnavailable)}
 }
 

@@ -16,7 +16,7 @@ func releaseCommand() *cli.Command {
 		Description: describe("Removes this inventory's marker from the declared objects, so that another inventory can adopt them.\n"+
 			"With arguments, it releases only the objects named, which may be orphans.",
 			"invctl release -f inventory/ vm/db-1"),
-		Flags:  slices.Concat(fileFlags(), []cli.Flag{selectorFlag()}, runFlags()),
+		Flags:  slices.Concat(fileFlags(), []cli.Flag{selectorFlag("")}, runFlags()),
 		Action: runMode(engine.ReleaseMode),
 	}
 }
