@@ -101,6 +101,9 @@ func (s *SavedPlan) Write(path string) error {
 		file.Sources = append(file.Sources, savedPosition(doc.Position))
 	}
 	data, err := json.MarshalIndent(file, "", "  ")
+	if extension := filepath.Ext(path); err == nil && (extension == ".yaml" || extension == ".yml") { // most likely one of the plan's own inputs
+		_, err = holdsFormat(path, "invctlSavedPlan", "a saved plan")
+	}
 	if err == nil {
 		err = writePrivate(path, append(data, '\n'))
 	}
@@ -108,6 +111,18 @@ func (s *SavedPlan) Write(path string) error {
 		return fmt.Errorf("cannot save the plan as %s: %w", path, err)
 	}
 	return nil
+}
+
+// holdsFormat reports whether a file has the key that marks one of our formats, and has an error if it holds anything else.
+func holdsFormat(path, key, format string) (bool, error) {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false, nil //nolint:nilerr // writePrivate says why a path cannot be used
+	}
+	data, err := os.ReadFile(path)
+	if err == nil && !strings.Contains(string(data), `"`+key+`"`) {
+		err = fmt.Errorf("%s exists, and is not %s: choose another name", path, format)
+	}
+	return err == nil, err
 }
 
 // writePrivate renames a new file into place, so that the mode of an old one does not matter, and nobody reads half of it.

@@ -25,6 +25,23 @@ type UndoLog struct {
 
 const undoTail = "\n  ]\n}\n"
 
+// RetireUndoLog renames an earlier run's undo file to PATH.old, so that it cannot be taken for that of a run which
+// ends before it has its own. It refuses to replace a file of any other sort.
+func RetireUndoLog(path string) error {
+	exists, err := isUndoLog(path)
+	if exists {
+		if _, err = isUndoLog(path + ".old"); err == nil {
+			err = os.Rename(path, path+".old")
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was changed: cannot write the undo file %s: %w", path, err)
+	}
+	return nil
+}
+
+func isUndoLog(path string) (bool, error) { return holdsFormat(path, "invctlUndo", "an undo file") }
+
 // NewUndoLog records what a plan that was just made from the files is about to change, in place of any file at the path.
 // Only its owner can read the file, which holds no secret. Give each event of the run to Note, and then call Close.
 func NewUndoLog(path string, files *spec.Files, p *Plan) (*UndoLog, error) {
@@ -82,7 +99,9 @@ type Undo struct {
 // ReadUndo reads what an UndoLog wrote.
 func ReadUndo(path string, schemas []*spec.Schema) (*Undo, error) {
 	data, err := os.ReadFile(path)
-	if err != nil {
+	if retired, _ := isUndoLog(path + ".old"); retired && errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is nothing to undo in %s, since the last run stopped before it changed anything. %[1]s.old is the record of the run before that", path)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the undo file: %w", err)
 	}
 	u := &Undo{}

@@ -1,7 +1,7 @@
 package spec
 
 // Claim is something that one object at a time can hold, such as a fixed address, a persistent disk or a VLAN.
-// It is freed before it is taken, and a plan that would give it to two objects is refused.
+// It is freed before it is taken. A plan is refused if it would give it to two objects, or free it by erasing its part.
 //
 //	Claim{Name: "address", Field: "nics.address", Within: []string{"network"}, Removable: true, Idle: Values{"powerState": "stopped"}}
 //

@@ -13,6 +13,8 @@ type Proposal struct {
 	Want Values
 	// Source is what a backends.SourceReader found in what a new object is made of, or nil.
 	Source Values
+	// Replaces says that a new object takes the place of one that exists.
+	Replaces bool
 	// Restart says that the plan announces a restart of the object.
 	Restart bool
 	// Marks says that the plan writes the marker of an existing object, as it does for a new key and around a restart.

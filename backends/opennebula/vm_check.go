@@ -48,6 +48,9 @@ func checkVM(p spec.Proposal) []spec.FieldError {
 
 func warnOfVM(p spec.Proposal) []spec.FieldError {
 	f := slices.Concat(warnOfSettings(p), warnOfPCIAddresses(p), findings(warnOfCopies(p)))
+	if p.Replaces && p.Stated["template"] == nil && len(p.Stated.List("disks")) == 0 {
+		f.add("template", "the new VM is blank, with no disk: state the template or the disks to make it from")
+	}
 	if p.Live == nil && p.Want.Text("powerState") == hold && statesDevices(p.Want) {
 		template := p.Read(p.Want.Ref("template"))
 		restricted := func(path string) bool { return hasWord(template.Text("restricted"), path) }

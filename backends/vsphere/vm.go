@@ -45,7 +45,7 @@ func vmKind() *kind {
 			checkPlaceAgrees, checkVApp, checkFormerTemplate, checkLostGroups, checkHostInService, checkReach, checkMethods,
 			checkContents, checkStoredCustomization, checkVAppProperties, checkLibraryItem, checkLinkedClone, checkFinished, checkClonesVersion, checkAllocations, checkReservation,
 		},
-		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfIdleCommands, warnOfOtherFile, warnOfUnreadSource},
+		warnings: []check{warnOfGuest, warnOfProvisioning, warnOfDisksLeftBehind, warnOfUnpluggedNICs, warnOfBlankPassword, warnOfMissingTools, warnOfIdleCommands, warnOfOtherFile, warnOfBlankSuccessor, warnOfUnreadSource},
 		facts:    []string{"powerState", "isTemplate", "cluster", "host", "disabledMethods", "stopMethod", "lacksTools", "unfinished"},
 		fields: entityFields(nameField("The VM's name."), slices.Concat(
 			placementFields(), settingFields(), hardwareFields(), policyFields(),

@@ -84,6 +84,16 @@ func warnOfGuest(r *review) {
 	}
 }
 
+// warnOfBlankSuccessor is for exported documents above all, since vCenter does not say what a VM was made from.
+func warnOfBlankSuccessor(r *review) {
+	states := func(field, name string) bool {
+		return slices.ContainsFunc(r.Stated.Records(field), func(part spec.Values) bool { return part.Text(name) != "" })
+	}
+	if r.Replaces && r.Stated["template"] == nil && r.Stated["libraryItem"] == nil && r.Stated["ovf"] == nil && !states("disks", "file") && !states("cdroms", "iso") {
+		r.report("template", "the new VM is blank, with no operating system: state the template or the ovf to make it from")
+	}
+}
+
 // fieldsOfKeys has the keys of a VM's configuration file that vCenter ignores in extraConfig, with the fields that set them.
 var fieldsOfKeys = map[string]string{"annotation": "note", "displayname": "name", "guestos": "guestId", "memsize": "memory", "numvcpus": "cpus"}
 

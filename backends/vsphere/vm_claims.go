@@ -14,7 +14,7 @@ func vmClaims() []spec.Claim {
 	return []spec.Claim{
 		{Name: "address", Field: "customization", Held: staticAddresses, Idle: idle, Unenforced: true},
 		{Name: "address", Field: "cloudInit", Held: cloudInitAddresses, Idle: idle, Unenforced: true},
-		{Name: "disk", Field: "disks.file", Held: keptFile, Idle: idle, Unenforced: true},
+		{Name: "disk", Field: "disks.file", Idle: idle, Unenforced: true},
 		{Name: "MAC address", Field: "nics.mac", Held: macAddress, Idle: idle, Unenforced: true},
 	}
 }

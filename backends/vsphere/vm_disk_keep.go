@@ -53,14 +53,6 @@ func expandDisks(declared spec.Values) (spec.Values, error) {
 	return expanded, nil
 }
 
-// keptFile is what a disk claims. Any other disk is left out, since giving up a claim must lose nothing.
-func keptFile(disk spec.Values, _ func(spec.Ref) spec.Values) []any {
-	if !disk.Bool("keep") || disk.Text("file") == "" {
-		return nil
-	}
-	return []any{disk.Text("file")}
-}
-
 func warnOfOtherFile(r *review) {
 	for _, declared := range r.Stated.Records("disks") {
 		disk := partWith(r.Live.Records("disks"), "slot", declared["slot"])

@@ -87,6 +87,7 @@ func (c *conn) otherUsers(ctx context.Context, known *memo[diskUsers], vm entity
 // mustSurvive reports whether a disk is to be detached, and not erased.
 func (op *operation) mustSurvive(ctx context.Context, disk *types.VirtualDisk) (bool, error) {
 	if diskManager(disk) != "" || slices.Contains(keptSlots(op.native()), newDeviceSet(op.native()).slotOf(disk)) {
+		op.keptFiles.Store(diskFile(disk).FileName, true)
 		return true, nil
 	}
 	others, err := op.otherUsers(ctx, &op.diskUsers, op.native(), disk)
@@ -99,7 +100,8 @@ func (op *operation) mustSurvive(ctx context.Context, disk *types.VirtualDisk) (
 		refs[i] = moRef{Type: moVM, Value: id}
 	}
 	remaining, err := op.Fetch(ctx, refs, moVM, "name")
-	return len(remaining) > 0, err
+	_, kept := op.keptFiles.Load(diskFile(disk).FileName) // last, so that a keeper shows in one way or the other
+	return kept || len(remaining) > 0, err
 }
 
 func (op *operation) attachesFile() bool {

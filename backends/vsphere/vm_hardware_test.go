@@ -167,6 +167,54 @@ func TestAKeptDiskOutlivesItsVM(t *testing.T) {
 	l.fails(next, deleting, "which is to be kept")
 }
 
+func TestADiskThatIsWantedIsNotErased(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	const plain, kept = `disks: [{slot: "scsi0:1", size: 1GiB}]`, `disks: [{slot: "scsi0:1", size: 1GiB, keep: true}]`
+	l.apply(inventory("lab", vmDoc("web", plain), vmDoc("db", "")))
+	taker := vmDoc("db", `disks: [{slot: "scsi0:1", file: "`+fileOf(disksOf(l.vm("web"))[0])+`"}]`)
+	replace := engine.Options{Replace: []engine.Pattern{{Kind: "VirtualMachine", Name: "web"}}}
+
+	l.refuses(inventory("lab", vmDoc("web", "", `absent: {disks: ["scsi0:1"]}`), taker), "this plan would erase it")
+	l.fails(inventory("lab", taker), engine.Options{Prune: true}, "this plan would erase it")
+	l.fails(inventory("lab", vmDoc("web", plain), taker), replace, "this plan would erase it")
+	l.fails(inventory("lab", vmDoc("web", kept)), replace, "keeps disks[scsi0:1], but that has not been applied")
+	l.fails(inventory("lab", vmDoc("web", kept)), deleting, "keeps disks[scsi0:1], but that has not been applied")
+}
+
+func TestAKeptDiskOutlivesAVMThatSharesIt(t *testing.T) {
+	t.Parallel()
+	for _, keeper := range []string{"a", "z"} { // so that it is deleted first, and last
+		l, cli := newCLI(t)
+		owner := vmDoc("owner", `disks: [{slot: "scsi0:1", size: 1GiB}]`)
+		l.apply(inventory("lab", owner))
+		shared := fileOf(disksOf(l.vm("owner"))[0])
+		both := inventory("lab", owner, vmDoc(keeper, `disks: [{slot: "scsi0:1", file: "`+shared+`"}]`))
+		l.apply(both)
+		cli.Must("delete", "-f", cli.File(both), "--yes", "--allow-data-loss", "*", "--parallelism", "1")
+		l.equal(l.DiskExists(shared), true)
+	}
+}
+
+func TestABlankReplacementWarns(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.apply(inventory("lab", vmDoc("web", "template: base")))
+	for fields, want := range map[string]int{"": 1, "template: base": 0} {
+		warnings := l.plan(inventory("lab", vmDoc("web", fields)), engine.Options{Replace: []engine.Pattern{{Kind: "VirtualMachine", Name: "web"}}}).Warnings
+		l.equal(len(slices.DeleteFunc(warnings, func(w engine.Warning) bool { return !strings.Contains(w.Message, "is blank") })), want)
+	}
+}
+
+func TestPullAcceptsADiskThatWasAddedByHand(t *testing.T) {
+	t.Parallel()
+	l, cli := newCLI(t)
+	l.apply(vmDoc("web", `disks: [{slot: "scsi0:0", size: 1GiB}, {slot: "scsi0:1", size: 2GiB}]`))
+	file := cli.File(vmDoc("web", `disks: [{slot: "scsi0:0"}]`, "ownership: {disks: exclusive}"))
+	cli.Must("pull", "-f", file, "--yes")
+	cli.Must("plan", "-f", file, "--detailed-exitcode")
+}
+
 func TestAStateSaysWhichDisksToKeep(t *testing.T) {
 	t.Parallel()
 	l, cli := newCLI(t)

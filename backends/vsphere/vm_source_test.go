@@ -312,6 +312,17 @@ func TestTheApplianceExample(t *testing.T) {
 	l.equal(l.VAppPassword(vm, "login"), strings.TrimSpace(readText("../../examples/vsphere/sandbox-password.txt")))
 }
 
+func TestAVAppPasswordIsWrittenAgainForANewVersion(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	url := l.addSources()
+	for _, step := range []struct{ secret, version, want string }{{"first", "1", "first"}, {"second", "1", "first"}, {"second", "2", "second"}} {
+		l.env["SECRET"] = step.secret
+		l.apply(inventory("lab", vmDoc("gw", "ovf: {url: '"+url+"/gateway.ovf', "+bothNetworks+"}, vAppProperties: {login: {env: SECRET, version: "+step.version+"}}")))
+		l.equal(l.VAppPassword(l.find("VirtualMachine", "gw"), "login"), step.want)
+	}
+}
+
 func TestASecretOfOneLineLosesItsFilesLineEnd(t *testing.T) {
 	t.Parallel()
 	l, cli := newCLI(t)

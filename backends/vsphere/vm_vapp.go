@@ -61,8 +61,8 @@ func readVAppProperties(r *record) any {
 }
 
 func vAppEffect(edit spec.Edit) (spec.Effect, error) {
-	if edit.Before == (spec.Unknown{}) {
-		return "", errors.New("vCenter does not show a password, so it is set only in a new VM: leave it out")
+	if edit.Before == (spec.Unknown{}) && edit.After == nil {
+		return "", errors.New("vCenter does not show a password, so invctl cannot tell whether it has been cleared: leave it out")
 	}
 	return needsStop(edit)
 }

@@ -110,6 +110,8 @@ type conn struct {
 	defining  sync.Mutex // held while a custom attribute is defined
 	clusters  memo[*candidates]
 	diskUsers memo[diskUsers]
+	// keptFiles has the files of the kept disks that this run has detached, which another VM that shares one must not erase.
+	keptFiles sync.Map
 
 	packages       memo[*sourceContents]
 	specifications memo[*storedCustomization]

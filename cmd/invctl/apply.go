@@ -30,6 +30,9 @@ func applyCommand() *cli.Command {
 }
 
 func runApply(c *cli.Context) error {
+	if err := retireUndoLog(c); err != nil {
+		return err
+	}
 	if !c.Args().Present() {
 		return runMode(engine.ConvergeMode)(c)
 	}
@@ -90,7 +93,7 @@ func carryOut(c *cli.Context, r *request) error {
 				return err
 			}
 		}
-		// Even an empty plan writes its undo file, so that an older one is not taken for this run's.
+		// Even an empty plan writes its undo file, so that a pipeline always has one to keep.
 		return withUndoLog(c, r, plan, func(record func(engine.Event) error) error {
 			if len(plan.Operations) == 0 {
 				return out.Report(nil)

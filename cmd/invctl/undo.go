@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
@@ -36,11 +37,24 @@ func runUndo(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if filepath.Clean(c.String(flagUndoOut)) != filepath.Clean(c.Args().First()) { // a refused undo must keep its own input
+		if err := retireUndoLog(c); err != nil {
+			return err
+		}
+	}
 	r := &request{files: undo.Files, undo: undo, options: engine.Options{MaxUnavailable: c.Int(flagMaxUnavailable)}}
 	if err := r.complete(c); err != nil {
 		return err
 	}
 	return carryOut(c, r)
+}
+
+// retireUndoLog comes before all that can fail, so that `apply || undo` never takes back an earlier run.
+func retireUndoLog(c *cli.Context) error {
+	if !c.IsSet(flagUndoOut) || c.Bool(flagDryRun) {
+		return nil
+	}
+	return engine.RetireUndoLog(c.String(flagUndoOut))
 }
 
 // withUndoLog gives a run a function that records its events, in the file of --undo-out if there is one.

@@ -149,6 +149,8 @@ func (p *claimPlanner) planTaking(o *Object, wanted claim.Holding) {
 	for _, h := range p.byKey[wanted.Key] {
 		switch other := h.object; {
 		case other == o, isLeftToUnique(o, wanted.Rule, other, other.Live.Values):
+		case h.InParts() && losesData(other.Kind, h.Top, h.Holder) && p.frees(h):
+			p.report.Refuse(o, wanted.Top.Name, "%s has the %s, and this plan would erase it there: first apply a document that keeps it", other.WithID(), what)
 		case wanted.Unenforced && (p.set.isIdle(other, other.Live.Values, h.Rule) || p.set.isIdle(o, o.Values(), wanted.Rule)):
 		case p.frees(h):
 			p.set.Handovers = append(p.set.Handovers, Handover{h.Holding, other, o.taking()})

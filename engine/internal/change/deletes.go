@@ -32,6 +32,7 @@ func planDeletes(s *Set, report *diag.Report, links *linkPlanner) {
 	for _, o := range deleted {
 		p.addStep(o)
 		checkUsersRead(s.Bindings, o.Object, report)
+		refuseErasingWhatIsSpared(o, s.Bindings.Label, report)
 		if o.Live.Undeletable != "" {
 			report.Refuse(o, "", "it cannot be deleted: %s", o.Live.Undeletable)
 		}

@@ -98,6 +98,7 @@ func (s *Set) proposal(o *Object) spec.Proposal {
 		Stated:     o.stated(),
 		Want:       want,
 		Source:     s.Bindings.Site.Sources[o.Ref],
+		Replaces:   o.Predecessor != nil,
 		Restart:    o.Update != nil && plan.Costs(&o.Update.Operation, spec.Restart),
 		Changes:    func(field string) bool { return o.IsNew() || o.Changes(field) || o.linked.Has(field) },
 		Read:       func(ref spec.Ref) spec.Values { return s.read(ref, (*Object).withLinks) },

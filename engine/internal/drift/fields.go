@@ -144,6 +144,9 @@ func (f *finder) compareParts(field *spec.Field, live, public []any) {
 		}
 	}
 	if added, _ := exporter.Declarable(field, others).([]any); f.takesAll(field) {
+		if unexported := f.o.Kind.Unexported; unexported != nil {
+			exporter.DropFromParts(field, added, unexported(f.o.Live.Values))
+		}
 		for _, part := range added {
 			f.write(spec.Append, inSpec(field), &element, part)
 		}

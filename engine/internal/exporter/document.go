@@ -86,7 +86,7 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 			continue
 		}
 		value, whole := v.fieldValue(e, field, shown[field.Name])
-		dropFromParts(field, value, unexported)
+		DropFromParts(field, value, unexported)
 		whole = whole && !slices.ContainsFunc(hiddenValues, func(h hidden) bool { return h.top == field.Name && h.counts })
 		ownership := ownershipFor(field, options.Ownership, whole)
 		if guest := e.kind.Guest; guest != nil && field.Name == guest.Power {
@@ -115,8 +115,8 @@ func (v *view) document(e *entry, options Options, private *privacy, left *omiss
 	return doc
 }
 
-// dropFromParts takes out of each part the fields that are named as "disks.mode" is.
-func dropFromParts(field *spec.Field, value any, unexported []string) {
+// DropFromParts takes out of each part the fields that are named as "disks.mode" is.
+func DropFromParts(field *spec.Field, value any, unexported []string) {
 	for _, name := range unexported {
 		if inner, ok := strings.CutPrefix(name, field.Name+"."); ok {
 			for _, part := range (spec.Values{field.Name: value}).Records(field.Name) {
