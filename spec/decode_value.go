@@ -152,6 +152,8 @@ func (d *decoder) list(n *tree.Node, field *Field) any {
 				id := partIdentity(value, field.Key)
 				if first, repeated := seen[id]; !repeated {
 					seen[id] = i
+				} else if first == i {
+					d.fail(item, "two items of one of its lists mean the same: remove one")
 				} else if len(field.Key) > 0 {
 					d.fail(item, "has the same %s as %s[%d]", strings.Join(field.Key, " and "), field.Name, first)
 				} else {

@@ -117,6 +117,10 @@ var newObjectRefusals = []refusal{
 	refused("needs a key", policyWith("action: reject, rules: [{type: header, compare: equal_to, value: a}]")),
 	refused("takes equal_to or regex", policyWith("action: reject, rules: [{type: file_type, compare: contains, value: a}]")),
 	refused("takes equal_to, and no key", policyWith("action: reject, rules: [{type: ssl_verify_result, compare: contains, value: 0}]")),
+	refused("such as CN", policyWith("action: reject, rules: [{type: ssl_dn_field, key: 2.5.4.3, compare: equal_to, value: a}]")),
+	refused("is not a regular expression", policyWith("action: reject, rules: [{type: host_name, compare: regex, value: '*.example.com'}]")),
+	refused("missing closing )", policyWith("action: reject, rules: [{type: path, compare: regex, value: '^/(a|b'}]")),
+	refused("has a control character", policyWith(`action: reject, rules: [{type: path, compare: regex, value: "a\tb"}]`)),
 	refused("does not take in a path rule", policyWith("action: reject, rules: [{type: path, compare: contains, value: a b}]")),
 	refused("not a usable address", "LoadBalancer/x spec: {subnet: app, address: 10.9.0.5}"),
 	refused("needs one", listenerWith("protocol: terminated_https")),
@@ -180,6 +184,33 @@ func TestThePlanRefusesNewObjectsThatTheServicesWould(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), row.message) {
 			t.Errorf("%.200q: got the error %v, want one with %q", row.lines, err, row.message)
 		}
+	}
+}
+
+func TestARegexMayUseWhatGoLacks(t *testing.T) {
+	for _, value := range []string{`^/(?!admin)`, `(?<=a)b`, `(a)\1`, `(?#a ( b)c`, `a{2000}`, `[]a]`, `a\Z`} {
+		if err := checkRegex(value); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAVolumeBootsAsItsSnapshotsVolumeDoes(t *testing.T) {
+	t.Parallel()
+	s := newCatalogue(t)
+	s.lists(stagedCinder+"volumes/detail", `{"id": "v1", "name": "data", "bootable": "false"}`,
+		`{"id": "v2", "name": "root", "bootable": "true", "volume_image_metadata": {"min_ram": "1024"}}`)
+	s.lists(stagedCinder+"snapshots", `{"id": "s1", "name": "data", "status": "available", "size": 1, "volume_id": "v1"}`,
+		`{"id": "s2", "name": "root", "status": "available", "size": 1, "volume_id": "v2"}`)
+	d := s.driver()
+	plan := func(snapshot, flavor string) error {
+		_, err := d.Plan(d.Load(inventory("Volume/x spec: {size: 1GiB, snapshot: "+snapshot+"}", "Server/x spec: {bootVolume: x, nics: [], flavor: "+flavor+"}")), engine.Options{})
+		return err
+	}
+	wantError(t, plan("data", "small"), "the volume x is not bootable")
+	wantError(t, plan("root", "m1.tiny"), "the image on the volume x needs 1GiB")
+	if err := plan("root", "small"); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
@@ -56,6 +57,7 @@ func checkAction(v *review, policy spec.Values) error {
 var (
 	headerName  = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+,.^_`|~-]+$")
 	headerValue = regexp.MustCompile(`^([!-~]+|"[\t -~]*")$`)
+	dnField     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9-]*$`)
 	digits      = regexp.MustCompile(`^[0-9]+$`)
 )
 
@@ -65,15 +67,35 @@ func checkL7Rule(rule spec.Values) error {
 	switch {
 	case slices.Contains([]string{"header", "cookie", "ssl_dn_field"}, by) && !headerName.MatchString(key):
 		return fmt.Errorf("a %s rule needs a key, with no spaces or separators", by)
+	case by == "ssl_dn_field" && !dnField.MatchString(key):
+		return errors.New("the key of an ssl_dn_field rule is a letter and then letters, digits and dashes, such as CN")
 	case isFact && (key != "" || compare != "equal_to"):
 		return fmt.Errorf("a %s rule takes equal_to, and no key", by)
 	case by == "ssl_conn_has_cert" && !strings.EqualFold(value, "true"), by == "ssl_verify_result" && !digits.MatchString(value):
 		return errors.New("the value of ssl_conn_has_cert is true, and that of ssl_verify_result is a number")
 	case by == "file_type" && compare != "equal_to" && compare != "regex":
 		return errors.New("a file_type rule takes equal_to or regex")
-	case compare == "regex" || by == "ssl_dn_field":
+	case compare == "regex":
+		return checkRegex(value)
+	case by == "ssl_dn_field":
 	case !headerValue.MatchString(value), by == "cookie" && strings.ContainsAny(value, `"; \`):
 		return fmt.Errorf("the value %q has characters that Octavia does not take in a %s rule", value, by)
+	}
+	return nil
+}
+
+// regexFaults are those that Python and HAProxy share with Go. They take more than Go does, such as lookaheads.
+var regexFaults = []syntax.ErrorCode{
+	syntax.ErrMissingBracket, syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingRepeatArgument, syntax.ErrTrailingBackslash,
+}
+
+func checkRegex(value string) error {
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		return fmt.Errorf("the regular expression %q has a control character", value)
+	}
+	var fault *syntax.Error
+	if _, err := syntax.Parse(value, syntax.Perl); errors.As(err, &fault) && slices.Contains(regexFaults, fault.Code) {
+		return fmt.Errorf("%q is not a regular expression: %s", value, fault.Code)
 	}
 	return nil
 }

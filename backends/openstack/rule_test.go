@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -99,6 +100,18 @@ func TestBadRules(t *testing.T) {
 	}
 }
 
+func TestUndeclaredRulesAreListedApart(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	live := numbered(2, `{"id": "r#", "direction": "ingress", "protocol": "tcp", "port_range_min": 8#, "port_range_max": 8#}`)
+	s.lists(stagedNeutron+"security-groups", `{"id": "g1", "name": "web", "security_group_rules": [`+strings.Join(live, ",")+`]}`)
+	d := s.driver()
+	plan := d.MustPlan(d.Load(stagedFile("SecurityGroup", "web", "spec: {rules: []}")), engine.Options{})
+	if got, want := fmt.Sprint(plan.Warnings), "[ingress, 4, tcp, 80, 0.0.0.0/0], [ingress, 4, tcp, 81, 0.0.0.0/0]"; !strings.Contains(got, want) {
+		t.Errorf("the warnings are %s, want %s", got, want)
+	}
+}
+
 func TestListsInARule(t *testing.T) {
 	load := func(rest string) (*spec.Files, error) {
 		return spec.Load(spec.Input{Paths: []string{"-"}, Stdin: strings.NewReader(stagedFile("SecurityGroup", "g", rest))}, []*spec.Schema{New().Schema()})
@@ -121,7 +134,7 @@ func TestListsInARule(t *testing.T) {
 		"{protocol: tcp, ports: []}":                              "ports is an empty list",
 		"{protocol: tcp, ports: [80, '']}":                        "ports is empty",
 		"{remote: [10.0.0.0/8, null]}":                            "remote is empty",
-		"{protocol: tcp, ports: [80, 80]}":                        "has the same",
+		"{protocol: tcp, ports: [80, 80]}":                        "two items of one of its lists",
 		"{protocol: tcp, ports: [[80]]}":                          "a list",
 		"{protocol: tcp, ports: [1, 2]}, {protocol: 6, ports: 2}": "as rules[0]",
 		"{ports: " + many + ", remote: " + many + "}":             "more than 1000",

@@ -158,21 +158,23 @@ func checkBootVolume(v *review) {
 		return
 	}
 	root := v.Read(ref)
+	content := root // what says whether it boots, and in how much memory
+	if ref.ID == "" && root["snapshot"] != nil {
+		content = v.Read(root.Ref("snapshot"))
+	} else if ref.ID == "" {
+		content = v.Read(root.Ref("image"))
+	}
 	switch holder := root.Ref("attachedTo"); {
 	case root.Text("obstacle") != "":
 		v.report("bootVolume", "%s", root.Text("obstacle"))
-	case root["bootable"] == false, ref.ID == "" && root["image"] == nil && root["snapshot"] == nil:
-		v.report("bootVolume", "the volume %s is not bootable: make it from an image", v.nameOf(ref))
+	case content["bootable"] == false, ref.ID == "" && root["image"] == nil && root["snapshot"] == nil:
+		v.report("bootVolume", "the volume %s is not bootable: make it from an image, or from a snapshot of a bootable volume", v.nameOf(ref))
 	case holder.ID != "" && v.Read(holder).Ref("bootVolume") != ref:
 		v.report("bootVolume", "the volume %s is attached to the server %s: detach it in an earlier run", v.nameOf(ref), v.nameOf(holder))
 	case slices.Contains(v.Want.Refs("volumes"), ref):
 		v.report("volumes", "%s is the boot volume: take it out of volumes", v.nameOf(ref))
 	}
-	needed := root.Size("minMemory")
-	if ref.ID == "" {
-		needed = v.Read(root.Ref("image")).Size("minMemory")
-	}
-	checkMemory(v, needed, "the image on the volume "+v.nameOf(ref))
+	checkMemory(v, content.Size("minMemory"), "the image on the volume "+v.nameOf(ref))
 }
 
 func checkVolumes(v *review) {

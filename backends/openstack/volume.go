@@ -150,12 +150,16 @@ func readVolume(r *reader, found record, object *backends.Object) (err error) {
 		object.Contents = volumeHolders(r, found)
 		object.Values["obstacle"] = volumeObstacle(found, object.Contents)
 	}
-	object.Values["bootable"] = found.text("bootable") != "false"
-	object.Values["minMemory"] = found.record("volume_image_metadata").size("min_ram", spec.MiB)
+	readBootFacts(found, object.Values)
 	if attached := found.records("attachments"); len(attached) > 0 && !found.flag("multiattach") {
 		setRef(object.Values, "attachedTo", "Server", attached[0].text("server_id"))
 	}
 	return cmp.Or(exportWithServer(r, found, object), r.contain(object, "Snapshot", snapshots, "volume_id", found.id()))
+}
+
+func readBootFacts(volume record, values spec.Values) {
+	values["bootable"] = volume.text("bootable") != "false"
+	values["minMemory"] = volume.record("volume_image_metadata").size("min_ram", spec.MiB)
 }
 
 // volumeTypeID is Unknown for a type that the user cannot list. Before microversion 3.63 a volume has only its type's name.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/values"
@@ -285,6 +286,9 @@ func (c *comparison) removal(absent bool, label string) string {
 			c.Leftovers = append(c.Leftovers, Leftover{Field: name})
 		}
 		left := &c.Leftovers[len(c.Leftovers)-1]
+		if strings.Contains(label, ", ") { // or it would run into its neighbours in a list
+			label = "[" + label + "]"
+		}
 		left.Names = append(left.Names, label)
 	}
 	return ""
