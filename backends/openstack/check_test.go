@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -359,13 +360,75 @@ func TestADeclaredFloatingIPDoesNotLoseItsNIC(t *testing.T) {
 	t.Parallel()
 	d := newEstate(t).driver()
 	const web = "Server/web spec: {nics: [{network: app, address: 10.0.0.9}]}, ownership: {nics: exclusive}"
-	_, err := d.Plan(d.Load(inventory(web, "FloatingIP/f spec: {address: 192.0.2.5, server: web}")), engine.Options{})
-	if err == nil || !strings.Contains(err.Error(), "give it server: null in this run") {
-		t.Errorf("got %v", err)
+	const moved = "FloatingIP/f spec: {address: 192.0.2.5, server: web, fixedAddress: 10.0.0.9}"
+	for _, floating := range []string{"FloatingIP/f spec: {address: 192.0.2.5, server: web}", moved} {
+		_, err := d.Plan(d.Load(inventory(web, floating)), engine.Options{})
+		wantError(t, err, "the NIC with 10.0.0.5 has gone: give it server: null in this run")
 	}
+	added := d.MustPlan(d.Load(inventory("Server/web spec: {nics: [{network: app, address: 10.0.0.9}]}", moved)), engine.Options{})
+	wantWait(t, added, "update FloatingIP/f", "update Server/web")
 	if p := d.MustPlan(d.Load(inventory(web, "FloatingIP/f spec: {address: 192.0.2.5, server: null}")), engine.Options{}); len(p.Warnings) > 0 {
 		t.Errorf("got\n%s", conformance.Describe(p))
 	}
+}
+
+// newBalancedEstate has a load balancer with a floating IP on a declared port, and another on Octavia's.
+func newBalancedEstate(t *testing.T) *conformance.Driver {
+	s := newEstate(t)
+	s.lists(stagedNova + "servers/detail")
+	s.lists(stagedCinder + "volumes/detail")
+	at := func(address string) string {
+		return `"network_id": "n1", "fixed_ips": [{"subnet_id": "sub1", "ip_address": "10.0.0.` + address + `"}]`
+	}
+	s.lists(stagedNeutron+"ports", `{"id": "p0", "device_owner": "network:router_interface", "device_id": "r1", `+at("1")+`}`,
+		`{"id": "p1", "name": "vip", "tags": ["invctl:1:test:Port:vip:::p1"], `+at("11")+`}`, `{"id": "p2", "device_owner": "Octavia", "device_id": "lb-lb2", `+at("12")+`}`, `{"id": "p3", "name": "plain", `+at("13")+`}`)
+	s.lists(stagedNeutron+"floatingips", numbered(4,
+		`{"id": "f#", "floating_network_id": "n0", "floating_ip_address": "192.0.2.#", "port_id": "p#", "fixed_ip_address": "10.0.0.1#", "router_id": "r1"}`)[1:]...)
+	s.lists("/east/lb/v2/lbaas/loadbalancers", numbered(3, `{"id": "lb#", "name": "lb#", "provisioning_status": "ACTIVE", "vip_network_id": "n1", "vip_subnet_id": "sub1",
+		"vip_port_id": "p#", "vip_address": "10.0.0.1#", "tags": ["invctl:1:test:LoadBalancer:lb#:::lb#"]}`)[1:]...)
+	return s.driver()
+}
+
+func wantWait(t *testing.T, p *engine.Plan, later, earlier string) {
+	t.Helper()
+	at := func(step string) int {
+		return slices.IndexFunc(p.Operations, func(op engine.Operation) bool { return op.String() == step })
+	}
+	if i, j := at(later), at(earlier); i < 0 || j < 0 || !slices.Contains(p.Operations[i].DependsOn, p.Operations[j].ID) {
+		t.Errorf("%s does not wait for %s:\n%s", later, earlier, conformance.Describe(p))
+	}
+}
+
+func TestAFloatingIPHoldsOnlyALoadBalancerWhosePortGoesAlong(t *testing.T) {
+	t.Parallel()
+	d := newBalancedEstate(t)
+	pruned := engine.Options{Prune: true}
+	const first, second = "LoadBalancer/lb1", "LoadBalancer/lb2"
+	kept := func(lines ...string) *spec.Files { return d.Load(inventory(append(lines, "Port/vip")...)) }
+	if p := d.MustPlan(kept(second, "FloatingIP/f spec: {address: 192.0.2.1, port: vip}"), pruned); len(p.Operations) != 1 || p.Operations[0].String() != "delete "+first {
+		t.Errorf("got\n%s", conformance.Describe(p))
+	}
+	_, err := d.Plan(kept(second, "FloatingIP/f spec: {address: 192.0.2.1, loadBalancer: lb1}"), pruned)
+	wantError(t, err, "lb1")
+	_, err = d.Plan(d.Load(inventory(first+" spec: {port: vip}", "Port/vip spec: {network: app}")), replace("Port", "vip"))
+	wantError(t, err, "(vip to another object of that name)")
+	_, err = d.Plan(kept(first), pruned)
+	wantError(t, err, "is used by FloatingIP/")
+	p := d.MustPlan(kept(first, "FloatingIP/f spec: {address: 192.0.2.2, loadBalancer: null}"), pruned)
+	wantWait(t, p, "delete "+second, "update FloatingIP/f")
+}
+
+func TestAPortKeepsAnAddressThatIsInUse(t *testing.T) {
+	t.Parallel()
+	d := newBalancedEstate(t)
+	const moved = " spec: {addresses: [{address: 10.0.0.20}]}, ownership: {addresses: exclusive}"
+	_, err := d.Plan(d.Load(inventory("Port/vip"+moved)), engine.Options{})
+	wantError(t, err, "the load balancer lb1 has 10.0.0.11")
+	_, err = d.Plan(d.Load(inventory("Port/plain"+moved)), engine.Options{})
+	wantError(t, err, "the floating IP 192.0.2.3 leads to 10.0.0.13")
+	d.MustPlan(d.Load(inventory("Port/plain"+moved, "FloatingIP/f spec: {address: 192.0.2.3, port: null}")), engine.Options{})
+	p := d.MustPlan(d.Load(inventory("Port/plain"+moved, "FloatingIP/f spec: {address: 192.0.2.3, port: plain, fixedAddress: 10.0.0.20}")), engine.Options{})
+	wantWait(t, p, "update FloatingIP/f", "update Port/plain")
 }
 
 // Case 79.

@@ -42,13 +42,16 @@ var floatingIP = kind{
 		descriptionField,
 		bind("floating_network_id", spec.Field{Name: "network", Type: spec.Reference, To: []string{"Network"}, Where: spec.Values{"external": true}, Flags: fixed, Doc: "The external network that it is from."}),
 		bind("floating_ip_address", addressField("address", spec.Immutable, "The address itself. Only an administrator can choose it for a new one.")),
-		custom(reference("server", "Server", spec.Nullable|spec.Weak, "The server that it leads to, through the first NIC that a router joins to the network; null for nowhere.")),
-		custom(reference("loadBalancer", "LoadBalancer", spec.Nullable, "The load balancer that it leads to; null for nowhere.")),
-		bind("port_id", reference("port", "Port", spec.Nullable, "The port that it leads to; null for nowhere.")),
+		custom(knowing(reference("server", "Server", spec.Nullable|spec.Weak,
+			"The server that it leads to, through the first NIC that a router joins to the network; null for nowhere."), "nics")),
+		// Weak, since a declared port outlives its load balancer. One on Octavia's port lists the floating IP among its contents.
+		custom(reference("loadBalancer", "LoadBalancer", spec.Nullable|spec.Weak, "The load balancer that it leads to; null for nowhere.")),
+		bind("port_id", knowing(reference("port", "Port", spec.Nullable, "The port that it leads to; null for nowhere."), "addresses")),
 		bind("fixed_ip_address", addressField("fixedAddress", 0, "Which address of the server or port it leads to, if there are several.")),
 		custom(spec.Field{Name: "target", Flags: spec.ReadOnly, Doc: "Which of server, loadBalancer and port says best where it leads."}),
 		bind("router_id", fact("routerId", spec.Text, "The ID of the router that it goes through.")),
 		custom(fact("association", spec.Text, "The IDs of all that it leads to now.")),
+		custom(fact("presentAddress", spec.Text, "The fixed address that it leads to now, whatever a plan does with fixedAddress.")),
 		tagsField,
 	},
 	collection: floatingIPs, markers: inDescriptionThenTags{},
@@ -68,6 +71,7 @@ func expandFloatingIP(declared spec.Values) (spec.Values, error) {
 
 func readFloatingIP(r *reader, found record, object *backends.Object) error {
 	object.Contents = refs("PortForwarding", found.ids("port_forwardings"))
+	object.Values["presentAddress"] = found.text("fixed_ip_address")
 	target, err := r.one(ports, found.text("port_id"))
 	if target == nil {
 		return err

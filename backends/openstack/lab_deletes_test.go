@@ -71,6 +71,39 @@ func TestWhatALoadBalancerUsesIsNotDeleted(t *testing.T) {
 	p.refuses("belongs to a Kubernetes service", documents("LoadBalancer/lb spec: {tags: []}, ownership: {tags: exclusive}"), engine.Options{})
 }
 
+func TestAPortAndItsFloatingIPOutliveTheirLoadBalancers(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	files := func(address string, lines ...string) string {
+		return appNetwork(append(lines, "Router/edge spec: {externalNetwork: public, subnets: [app]}",
+			"Port/vip spec: {network: app, addresses: [{address: "+address+"}]}, ownership: {addresses: exclusive}")...)
+	}
+	const balancer = "LoadBalancer/lb spec: {port: vip}"
+	leadsTo := func(address string) {
+		t.Helper()
+		floating := p.all(floatingIPs)[0]
+		equal(t, "the floating IP's target", floating.text("port_id")+" "+floating.text("fixed_ip_address"), p.named(ports, "vip").id()+" "+address)
+	}
+	first := files("10.0.0.9", balancer, "FloatingIP/f spec: {network: public, loadBalancer: lb}")
+	p.apply(first)
+	old := p.named(loadBalancers, "lb").id()
+	p.converge(first, replace("LoadBalancer", "lb"))
+	if now := p.named(loadBalancers, "lb"); now.id() == old || now.text("vip_address") != "10.0.0.9" {
+		t.Errorf("the load balancer is now %v", now)
+	}
+	leadsTo("10.0.0.9")
+
+	const onPort = "FloatingIP/f spec: {network: public, port: vip}"
+	p.refuses("the load balancer lb has 10.0.0.9", files("10.0.0.10", balancer, onPort), engine.Options{})
+	p.converge(files("10.0.0.9", onPort), prune)
+	equal(t, "the number of load balancers", len(p.all(loadBalancers)), 0)
+	leadsTo("10.0.0.9")
+
+	p.refuses("would lead nowhere", files("10.0.0.10", onPort), engine.Options{})
+	p.converge(files("10.0.0.10", "FloatingIP/f spec: {network: public, port: vip, fixedAddress: 10.0.0.10}"), engine.Options{})
+	leadsTo("10.0.0.10")
+}
+
 // Case 48.
 func TestAnAdoptedPortThatNovaMadeOutlivesItsServer(t *testing.T) {
 	t.Parallel()

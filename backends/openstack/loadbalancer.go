@@ -72,6 +72,9 @@ func readLoadBalancer(r *reader, found record, object *backends.Object) error {
 	vip, err := r.one(ports, found.text("vip_port_id"))
 	if vip != nil && !isPlatformPort(vip) && !strings.HasPrefix(vip.text("name"), "ovn-lb-vip-") {
 		setRef(object.Values, "port", "Port", vip.id())
+		if vip.text("device_owner") != "Octavia" {
+			return nil // the port stays, and its floating IP with it
+		}
 	}
 	return cmp.Or(err, r.contain(object, "FloatingIP", floatingIPs, "port_id", found.text("vip_port_id")))
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
-var checkPort = reviewBy(checkNewTags, checkPortAddresses, checkPortSecurity, checkGroupsAgree)
+var checkPort = reviewBy(checkNewTags, checkPortAddresses, checkAddressesInUseStay, checkPortSecurity, checkGroupsAgree)
 
 func checkPortAddresses(v *review) {
 	if mac := v.written("mac"); mac == "00:00:00:00:00:00" || mac == "ff:ff:ff:ff:ff:ff" {
@@ -20,6 +20,26 @@ func checkPortAddresses(v *review) {
 		default:
 			checkNetworkHasSubnet(v, "addresses", v.Want.Ref("network"))
 			checkFixedAddress(v, "addresses", v.Want.Ref("network"), ip.Text("address"))
+		}
+	}
+}
+
+// checkAddressesInUseStay refuses what Neutron allows: the floating IP or load balancer would keep an address that leads nowhere.
+func checkAddressesInUseStay(v *review) {
+	if v.isNew() || !v.Changes("addresses") {
+		return
+	}
+	before, _ := fixedAddressesOf(v.Self, v.Live)
+	after, _ := fixedAddressesOf(v.Self, v.Want)
+	goes := func(address string) bool { return slices.Contains(before, address) && !slices.Contains(after, address) }
+	for _, balancer := range v.referring("LoadBalancer", "port", v.Self) {
+		if address := balancer.Text("address"); goes(address) {
+			v.report("addresses", "the load balancer %s has %s, and cannot change it: keep the address, or delete the load balancer in an earlier run", v.nameOf(balancer.ref), address)
+		}
+	}
+	for _, floating := range v.referring("FloatingIP", "port", v.Self) {
+		if address := floating.Text("fixedAddress"); goes(address) && floating.Text("association") == associationOf(floating.Values) {
+			v.report("addresses", "the floating IP %s leads to %s, and would lead nowhere: declare it with a new fixedAddress, or with port: null", floating.Text("address"), address)
 		}
 	}
 }

@@ -262,7 +262,7 @@ func checkServerGroups(v *review) {
 	checkGroupsAgree(v)
 }
 
-// lostFloatingIPs returns those whose NIC goes from under them. The plan has no change for such a one, since it leads there now.
+// lostFloatingIPs returns those whose NIC goes from under them. The plan does not point such a one at the server again, since it leads there now.
 func lostFloatingIPs(v *review) []neighbour {
 	if v.isNew() || !v.Changes("nics") {
 		return nil
@@ -270,7 +270,7 @@ func lostFloatingIPs(v *review) []neighbour {
 	return slices.DeleteFunc(v.referring("FloatingIP", "server", v.Self), func(floating neighbour) bool {
 		return floating.Text("association") != associationOf(floating.Values) || !slices.ContainsFunc(v.Live.Records("nics"), func(nic spec.Values) bool {
 			stays := slices.ContainsFunc(v.Want.Records("nics"), func(kept spec.Values) bool { return kept["mac"] == nic["mac"] })
-			return !stays && !nic.Has("port") && nic.Text("address") == floating.Text("fixedAddress")
+			return !stays && !nic.Has("port") && nic.Text("address") == floating.Text("presentAddress")
 		})
 	})
 }
@@ -280,7 +280,7 @@ func checkFloatingIPsKeepTheirNICs(v *review) {
 	for _, floating := range lostFloatingIPs(v) {
 		if v.StatedFor(floating.ref)["server"] != nil {
 			v.report("nics", "the floating IP %s is declared to lead to this server, and would lead nowhere once the NIC with %s has gone: "+
-				"give it server: null in this run, and name the server again in the next", floating.Text("address"), floating.Text("fixedAddress"))
+				"give it server: null in this run, and name the server again in the next", floating.Text("address"), floating.Text("presentAddress"))
 		}
 	}
 }
@@ -288,7 +288,7 @@ func checkFloatingIPsKeepTheirNICs(v *review) {
 func warnOfLostFloatingIPs(v *review) {
 	for _, floating := range lostFloatingIPs(v) {
 		if v.StatedFor(floating.ref)["server"] == nil {
-			v.report("nics", "the floating IP %s leads to %s, and will lead nowhere once that NIC has gone", floating.Text("address"), floating.Text("fixedAddress"))
+			v.report("nics", "the floating IP %s leads to %s, and will lead nowhere once that NIC has gone", floating.Text("address"), floating.Text("presentAddress"))
 		}
 	}
 }

@@ -158,11 +158,19 @@ func (p *deletePlanner) awaitContents(target *Object) {
 		case p.decided[[2]spec.Ref{target.Ref, ref}] || user == target:
 		case p.set.Bindings.Site.Object(ref) == nil:
 			p.blockers[target] = append(p.blockers[target], fmt.Sprintf("%s/%s (id %s)", content.Kind, content.Name, content.ID))
-		case user.IsDeleted():
-			target.Delete.waitFor(user.Delete, Needed)
+		case user.IsDeleted(), movesAway(user, target.Ref):
+			target.Delete.waitFor(cmp.Or(user.Delete, user.Update), Needed)
 			deleteTask(target).Leaving = append(deleteTask(target).Leaving, ref)
 		default:
 			p.block(target, user)
 		}
 	}
+}
+
+// movesAway reports whether an update takes away an object's reference to a target. Only a weak one is undecided by now.
+func movesAway(user *Object, target spec.Ref) (moves bool) {
+	values.EachReference(user.Kind, user.Live.Values, func(top, _ *spec.Field, ref spec.Ref) {
+		moves = moves || ref == target && !values.Holds(top, user.Values(), ref)
+	})
+	return moves && user.Update != nil
 }

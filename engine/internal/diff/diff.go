@@ -182,8 +182,11 @@ func (c *comparison) record(change Change) {
 	c.Changes = append(c.Changes, change)
 	if change.Field.Has(spec.Immutable) || c.top.Has(spec.Immutable) {
 		before, after := change.Show(c.name)
-		c.Problems = append(c.Problems, Problem{Top: c.top.Name, Immutable: true,
-			Message: fmt.Sprintf("%s cannot change in place (%s to %s)", change.Path, values.Flow(before), values.Flow(after))})
+		from, to := values.Flow(before), values.Flow(after)
+		if _, refers := change.After.(spec.Ref); refers && from == to {
+			to = "another object of that name"
+		}
+		c.Problems = append(c.Problems, Problem{Top: c.top.Name, Immutable: true, Message: fmt.Sprintf("%s cannot change in place (%s to %s)", change.Path, from, to)})
 	}
 }
 

@@ -1,6 +1,9 @@
 package order
 
 import (
+	"slices"
+
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/change"
 	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/engine/internal/values"
@@ -17,6 +20,7 @@ func targetsFirst(set *change.Set) (e edges) {
 		case *plan.UpdateTask:
 			e.awaitTargets(set, st, task.Givers)
 			e.awaitTargets(set, st, changedValues(st.Object, task))
+			e.awaitNewParts(set, st)
 			e.awaitMovingAncestors(set, st)
 		case *plan.DeleteTask:
 			e.precedeUnlinksOfTargets(set, st)
@@ -58,6 +62,23 @@ func (e *edges) awaitTargets(set *change.Set, st *change.Step, record spec.Value
 			}
 		})
 	}
+}
+
+// awaitNewParts prefers an object to have the parts that an update was checked against, as a floating IP's is against its
+// port's new address. Other changes are not awaited: a host that enters maintenance may itself wait for a VM to stop.
+func (e *edges) awaitNewParts(set *change.Set, st *change.Step) {
+	if st.Object.Diff == nil {
+		return
+	}
+	values.EachReference(st.Object.Kind, st.Object.Values(), func(top, field *spec.Field, ref spec.Ref) {
+		target := set.At(ref)
+		gains := func(fact string) bool {
+			return slices.ContainsFunc(target.Diff.Parts[fact], func(part backends.PartChange) bool { return part.Before == nil })
+		}
+		if field == top && !top.IsLink() && target.Diff != nil && slices.ContainsFunc(field.Facts, gains) {
+			e.add(st, target.Update, change.Preferred)
+		}
+	})
 }
 
 // awaitSetUp prefers an object's changes and new links to be done.
