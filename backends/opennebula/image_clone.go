@@ -36,6 +36,8 @@ func checkClone(p spec.Proposal) (f findings) {
 	source := p.Read(p.Want.Ref(field))
 	from, to := p.Read(source.Ref("datastore")), p.Read(p.Want.Ref("datastore"))
 	switch holds := source.Text("type"); {
+	case p.Want.Ref(field) == p.Self:
+		f.add(field, "an image cannot be a copy of itself")
 	case p.Want["format"] != nil || p.Want["filesystem"] != nil:
 		f.add(field, "a copy has its original's format and filesystem: leave them out")
 	case isFile(holds), holds == "backup", holds == "filesystem":

@@ -46,6 +46,10 @@ func checkReservation(p spec.Proposal) (f findings) {
 	} else if unusable(parent) != "" {
 		f.add("reservedFrom", "it %s", unusable(parent))
 	}
+	fits := func(addresses spec.Values) bool { return addresses.Int("size") >= p.Want.Int("reservedSize") }
+	if p.Live == nil && p.Want["reservedSize"] != nil && !slices.ContainsFunc(parent.Records(field), fits) {
+		f.add("reservedSize", "no address range of reservedFrom has that many addresses")
+	}
 	for _, wanted := range p.Want.Records(field) {
 		if wanted["id"] != nil || wanted["ip"] == nil {
 			continue
@@ -59,9 +63,24 @@ func checkReservation(p spec.Proposal) (f findings) {
 			f.add(field, "%s: no address range of reservedFrom has all these addresses", firstAddress(wanted))
 		case slices.ContainsFunc(leasesOf(parent, source), isLeased), slices.ContainsFunc(parent.Texts(heldField), isHeld):
 			f.add(field, "%s: some of these addresses are leased, on hold or reserved: free them and apply first", firstAddress(wanted))
+		case isReservedTwice(p, wanted):
+			f.add(field, "%s: the files reserve some of these addresses twice", firstAddress(wanted))
 		}
 	}
 	return f
+}
+
+// isReservedTwice reports whether a new range overlaps another that the plan takes from the same network.
+func isReservedTwice(p spec.Proposal, wanted spec.Values) bool {
+	first, overlapping := ipv4Number(wanted.Text("ip")), 0
+	for _, reservation := range p.Referrers(p.Self.Kind, "reservedFrom", p.Want.Ref("reservedFrom")) {
+		for _, other := range reservation.Records("addressRanges") {
+			if start := ipv4Number(other.Text("ip")); other["id"] == nil && start >= 0 && start < first+wanted.Int("size") && first < start+other.Int("size") {
+				overlapping++
+			}
+		}
+	}
+	return overlapping > 1 // it overlaps itself
 }
 
 // reserve takes addresses from a network, for the reservation that the request names, and returns that one's ID.

@@ -41,17 +41,21 @@ func TestWhatReservationsHoldsAndClonesRefuse(t *testing.T) {
 		c.apply(network("addressRanges: [{ip: 192.0.2.10, size: 20}], heldAddresses: [192.0.2.25]"), storeDoc,
 			doc("VirtualNetwork", "test-part", "reservedFrom: test-net, addressRanges: [{ip: 192.0.2.10, size: 2}]"),
 			doc("Image", "test-off", "datastore: test-images, size: 8MiB, enabled: false"), imageDoc)
+		other := doc("VirtualNetwork", "test-other", "reservedFrom: test-net, addressRanges: [{ip: 192.0.2.16, size: 3}]")
 		for documents, message := range map[string]string{
-			part("reservedFrom: test-net"):                                                  "either addressRanges or reservedSize",
-			part("reservedFrom: test-part, reservedSize: 1"):                                "a reservation itself",
-			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.28, size: 3}]"):      "has all these addresses",
-			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.11, size: 2}]"):      "leased, on hold or reserved",
-			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.24, size: 2}]"):      "leased, on hold or reserved",
-			network("heldAddresses: [192.0.2.11]"):                                          "leased or reserved",
-			network("addressRanges: [{ip: 192.0.2.10, size: 5}]"):                           "is in no address range",
-			doc("Image", "test-new", "cloneOf: test-off, datastore: test-images"):           "is disabled",
-			doc("Image", "test-new", "cloneOf: test-image, datastore: default"):             "its original's driver",
-			doc("Image", "test-new", "cloneOf: test-image, datastore: default, size: 8MiB"): "or cloneOf",
+			part("reservedFrom: test-net"):                                                     "either addressRanges or reservedSize",
+			part("reservedFrom: test-part, reservedSize: 1"):                                   "a reservation itself",
+			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.28, size: 3}]"):         "has all these addresses",
+			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.11, size: 2}]"):         "leased, on hold or reserved",
+			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.24, size: 2}]"):         "leased, on hold or reserved",
+			part("reservedFrom: test-net, reservedSize: 21"):                                   "has that many addresses",
+			part("reservedFrom: test-net, addressRanges: [{ip: 192.0.2.14, size: 3}]") + other: "some of these addresses twice",
+			doc("Image", "test-new", "cloneOf: test-new, datastore: test-images"):              "a copy of itself",
+			network("heldAddresses: [192.0.2.11]"):                                             "leased or reserved",
+			network("addressRanges: [{ip: 192.0.2.10, size: 5}]"):                              "is in no address range",
+			doc("Image", "test-new", "cloneOf: test-off, datastore: test-images"):              "is disabled",
+			doc("Image", "test-new", "cloneOf: test-image, datastore: default"):                "its original's driver",
+			doc("Image", "test-new", "cloneOf: test-image, datastore: default, size: 8MiB"):    "or cloneOf",
 		} {
 			c.refuses(engine.Options{}, message, documents)
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 func names(omit string, kind *spec.Kind, field *spec.Field) bool {
-	return strings.EqualFold(omit, field.Name) || strings.EqualFold(omit, kind.Name+"."+field.Name)
+	qualified := func(kindName string) bool { return strings.EqualFold(omit, kindName+"."+field.Name) }
+	return strings.EqualFold(omit, field.Name) || qualified(kind.Name) || slices.ContainsFunc(kind.ShortNames, qualified)
 }
 
 func (o Options) omits(kind *spec.Kind, field *spec.Field) bool {
