@@ -67,9 +67,10 @@ func Find(files *spec.Files, sites []*live.Site, options FindOptions) ([]*Bindin
 }
 
 // Preview matches on a survey of a site, to learn which objects must be read whole. It resolves only absent children
-// and the templates of new objects, and reports nothing: planning will find the same faults.
-func Preview(files *spec.Files, site *live.Site, replace []plan.Pattern) *Draft {
+// and the templates of new objects, and reports nothing: planning will find the same faults. It must match as BindWithout does.
+func Preview(files *spec.Files, site *live.Site, replace, leaving []plan.Pattern) *Draft {
 	m := newMatcher(files, site)
+	m.leaving = maps.Collect(m.b.NamedByID(leaving))
 	m.matchAll(replace)
 	m.resolver.resolveAbsentChildren()
 	m.resolver.resolveTemplates()

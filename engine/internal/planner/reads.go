@@ -115,7 +115,7 @@ func Details(files *spec.Files, inventory *live.Site, options Options, done map[
 	if !inventory.HasPartial() {
 		return nil
 	}
-	job, draft := jobFor(options), bind.Preview(files, inventory, options.Replace)
+	job, draft := jobFor(options), bind.Preview(files, inventory, options.Replace, options.created)
 	b := draft.Bindings
 	deletions, _ := job.deletions(b) // its faults will be found again, by planning
 	deletedKinds := map[string]bool{}

@@ -14,5 +14,5 @@ func Sources(files *spec.Files, inventory *live.Site, options Options, hasSource
 	if !jobFor(options).compares || !slices.ContainsFunc(files.Documents, wanted) {
 		return nil
 	}
-	return slices.DeleteFunc(bind.Preview(files, inventory, options.Replace).Declared, func(o *bind.Object) bool { return !o.IsNew() || !wanted(o.Doc) })
+	return slices.DeleteFunc(bind.Preview(files, inventory, options.Replace, options.created).Declared, func(o *bind.Object) bool { return !o.IsNew() || !wanted(o.Doc) })
 }
