@@ -30,6 +30,9 @@ func (c *checker) claim(kind *Kind, claim Claim) {
 	if support := claim.RestsOn; support != nil && c.assert(len(claim.Within) > 0 && support.Provides != nil, where, "RestsOn needs Within and Provides") {
 		if provider := c.typed(where, "Within", siblings, claim.Within[0], Reference, "a Reference, as RestsOn needs"); provider != nil {
 			c.exist(where, "RestsOn", c.targetFields(provider), support.Field)
+			if support.Unless != "" {
+				c.exist(where, "RestsOn", c.targetFields(provider), support.Unless)
+			}
 		}
 	}
 }

@@ -16,6 +16,7 @@ type Claim struct {
 	// A new value is claimed only where the document states it. Where the platform does not report a CreateOnly
 	// field, an object is taken to hold what its document states. Links are ordered without a claim: one on them
 	// says only that an object which has any is given Idle before it is replaced.
+	// CreateOnly text of a part names something that exists already, such as a disk's file. An undo never erases that.
 	Field string
 	// Within are the fields of the part, or else of the object, that narrow the value, as a network does an address. Each must be set.
 	Within []string
@@ -39,6 +40,8 @@ type Claim struct {
 // Support is what a claim rests on.
 type Support struct {
 	Field string
+	// Unless, if set, names a field that can withhold a value which Field has, as a network's held addresses do.
+	Unless string
 	// Provides reports whether an object with these fields has the value to give.
 	Provides func(provider Values, held any) bool
 }

@@ -88,6 +88,16 @@ func removeNetwork(ctx context.Context, h handle, live *node) error {
 	return networkLifecycle.remove(ctx, h, live)
 }
 
+// isFreed reports whether a lease is that of a VM which the plan takes it from. The VM's claim has that done first.
+func isFreed(p spec.Proposal, l lease, ip string) bool {
+	vm := spec.Ref{Kind: "VirtualMachine", ID: l.vm}
+	if l.vm == "" || isShared(p.Live, ip) {
+		return false
+	}
+	after := p.Read(vm)
+	return p.Deletes(vm) || after.Has("nics") && partWith(slices.Concat(after.Records("nics"), after.Records("aliases")), "ip", ip) == nil
+}
+
 func checkHolds(p spec.Proposal) (f findings) {
 	if !p.Changes(heldField) && !p.Changes("addressRanges") {
 		return nil
@@ -97,7 +107,7 @@ func checkHolds(p spec.Proposal) (f findings) {
 		switch {
 		case addresses == nil && p.Want["reservedSize"] == nil:
 			f.add(heldField, "%s is in no address range, so the network would lose an address that is on hold: release it, or give it a range", ip)
-		case slices.ContainsFunc(leasesOf(p.Live, addresses), func(l lease) bool { return l.offset == offset && !l.held }):
+		case slices.ContainsFunc(leasesOf(p.Live, addresses), func(l lease) bool { return l.offset == offset && !l.held && !isFreed(p, l, ip) }):
 			f.add(heldField, "%s is leased or reserved: free it and apply first", ip)
 		}
 	}

@@ -43,7 +43,7 @@ func addressClaim(field string) spec.Claim {
 			}
 			return nil
 		},
-		RestsOn: &spec.Support{Field: "addressRanges", Provides: provides},
+		RestsOn: &spec.Support{Field: "addressRanges", Unless: heldField, Provides: provides},
 	}
 }
 
@@ -51,7 +51,7 @@ var poweredOff = spec.Values{"powerState": poweroff}
 
 func provides(network spec.Values, address any) bool {
 	addresses, _ := rangeWith(network, format(address))
-	return addresses != nil
+	return addresses != nil && !slices.Contains(network.List(heldField), address)
 }
 
 // heldAddress is for the addresses that a NIC states among its attributes, and reports among its settings.

@@ -189,7 +189,7 @@ func (p *claimPlanner) frees(h holder) bool {
 
 // providerOf returns the existing object that a holding rests on, if the plan changes what that provides.
 func (p *claimPlanner) providerOf(h claim.Holding) *Object {
-	if ref := h.Provider(); ref != (spec.Ref{}) && p.set.At(ref).Changes(h.RestsOn.Field) {
+	if ref := h.Provider(); ref != (spec.Ref{}) && slices.ContainsFunc(fieldsOf(h.RestsOn), p.set.At(ref).Changes) {
 		return p.set.At(ref)
 	}
 	return nil
@@ -208,10 +208,28 @@ func (p *claimPlanner) keepSupports() {
 		case p.frees(h):
 			p.set.Handovers = append(p.set.Handovers, Handover{h.Holding, h.object, provider.Update})
 		default:
-			p.report.Refuse(provider, h.RestsOn.Field, "%s would no longer provide the %s, which %s has and keeps: free it there first%s",
-				h.RestsOn.Field, p.set.describeClaim(h.object, h.Holding), h.object.WithID(), PruneAdvice(h.object))
+			field, verb := h.RestsOn.Field, "no longer provide"
+			if unless := h.RestsOn.Unless; unless != "" && !h.RestsOn.Provides(withField(provider.Live.Values, unless, provider.Values()), h.Value) {
+				field, verb = unless, "withhold"
+			}
+			p.report.Refuse(provider, field, "%s would %s the %s, which %s has and keeps: free it there first%s",
+				field, verb, p.set.describeClaim(h.object, h.Holding), h.object.WithID(), PruneAdvice(h.object))
 		}
 	}
+}
+
+// withField returns a record with one field as another record has it.
+func withField(record spec.Values, name string, from spec.Values) spec.Values {
+	record = maps.Clone(record)
+	record[name] = from[name]
+	return record
+}
+
+func fieldsOf(support *spec.Support) []string {
+	if support.Unless == "" {
+		return []string{support.Field}
+	}
+	return []string{support.Field, support.Unless}
 }
 
 func (s *Set) changesSupport(o *Object) bool {
@@ -226,7 +244,7 @@ func SupportFields(schema *spec.Schema, provider *spec.Kind) (names []string) {
 		}
 		for _, rule := range claim.RulesOf(kind) {
 			if rule.RestsOn != nil && slices.Contains(rule.Sibling(kind, rule.Within[0]).To, provider.Name) {
-				names = append(names, rule.RestsOn.Field)
+				names = append(names, fieldsOf(rule.RestsOn)...)
 			}
 		}
 	}
