@@ -83,6 +83,10 @@ func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
 		if !s.exact || slices.ContainsFunc(s.before.objects, func(o backends.Object) bool { return o.Marker != "" && stampOf(&o).id == "" }) {
 			return // an undo also completes a create that an earlier run left unfinished
 		}
+		s.options.KeepReplaced = len(s.options.Replace) > 0 && rapid.Bool().Draw(t, "keep")
+		if _, err := harnessOn(t, s.platform.Fork()).plan(s.text(), s.options); err != nil {
+			s.options.KeepReplaced = false // only a delete frees what the successor needs
+		}
 		path := filepath.Join(scratchDir(t), "undo.json")
 		h, v, _ := s.run(t, func(h *harness, p *engine.Plan) {
 			files, _ := h.load(s.text())
@@ -98,8 +102,7 @@ func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
 		h = harnessOn(t, h.Platform)
 		h.OnCall = nil
 		p, err := h.undo(path, "")
-		// A replacement that stays may hold a name or an address that another object had, and the plan refuses that.
-		if needsItsLinks(err) || p == nil && len(s.options.Replace) > 0 && strings.Contains(err.Error(), "already has") {
+		if needsItsLinks(err) {
 			return
 		}
 		v.require(err == nil, "undo: %v", err)

@@ -134,10 +134,18 @@ func (u *Undo) Plan(ctx context.Context, session *Session, options Options) (*Pl
 	if err != nil {
 		return nil, err
 	}
-	way, err := u.record.WayBack(u.Files.Inventory, now.sites)
-	if err != nil {
-		return nil, err
+	for refusals := (undo.Refusals{}); ; {
+		way, err := u.record.WayBack(u.Files.Inventory, now.sites, refusals)
+		if err != nil {
+			return nil, err
+		}
+		if p, err := u.planWay(ctx, session, way, options); !refusals.Add(way, err) {
+			return p, err
+		}
 	}
+}
+
+func (u *Undo) planWay(ctx context.Context, session *Session, way *undo.Way, options Options) (*Plan, error) {
 	u.Files.Documents, options = way.Documents, planner.Undoing(Options{MaxUnavailable: options.MaxUnavailable}, way.Delete)
 	snapshot, err := session.Read(ctx, u.Files, options)
 	if err != nil {

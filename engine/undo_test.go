@@ -86,6 +86,7 @@ func TestUndoOfAReplacement(t *testing.T) {
 	text := manifest("ours", "Network lan", "VM web {powerState: running, nics: [{slot: 0, network: lan, ip: a}]}")
 	for _, kept := range []bool{true, false} {
 		h := newHarness(t)
+		h.Partial = true // so that the old one must be asked for, although the new one has its key
 		h.mustApply(text, plainly)
 		old := h.ref("VM", "web")
 		p := h.mustUndo(h.recorded(t, text, engine.Options{Replace: h.patterns("VM/web"), KeepReplaced: kept}), "")
@@ -119,4 +120,73 @@ func TestUndoBringsBackAFieldThatFollowedAnother(t *testing.T) {
 	h.Set(h.ref("VM", "web"), "note", "one") // as the platform would have
 	h.expectWarnings(h.mustUndo(path, ""))
 	h.mustPlanEmpty(before, plainly)
+}
+
+// refusing has the VM's check refuse one number of CPUs, in the name of a field.
+func refusing(cpus int64, field string, active *bool) func(*spec.Schema) {
+	return func(schema *spec.Schema) {
+		schema.Kind("VM").Check = func(p spec.Proposal) []spec.FieldError {
+			if *active && p.Changes("cpus") && p.Want.Int("cpus") == cpus {
+				return []spec.FieldError{{Field: field, Message: "not now"}}
+			}
+			return nil
+		}
+	}
+}
+
+func TestUndoListsWhatThePlannerRefusesAndGoesOn(t *testing.T) {
+	for field, c := range map[string]struct {
+		left     string
+		warnings []string
+	}{
+		"cpus":   {"VM web {cpus: 2, note: old}", []string{"cpus cannot come back: not now"}},
+		"hotAdd": {"VM web {cpus: 2, note: new}", []string{"cpus cannot come back: hotAdd: not now", "note cannot come back"}},
+	} {
+		refuses := false
+		h := newHarness(t, refusing(1, field, &refuses))
+		before := manifest("ours", "VM web {cpus: 1, note: old}")
+		h.mustApply(before, plainly)
+		path := h.recorded(t, manifest("ours", "Folder new", "VM web {cpus: 2, note: new}"), plainly)
+		refuses = true
+		h.expectWarnings(h.mustUndo(path, ""), c.warnings...)
+		h.mustPlanEmpty(manifest("ours", c.left), engine.Options{Prune: true})
+		refuses = false
+		h.expectWarnings(h.mustUndo(path, ""))
+		h.mustPlanEmpty(before, plainly)
+	}
+}
+
+func TestUndoKeepsTheSuccessorOfAnObjectThatCannotReturn(t *testing.T) {
+	h := newHarness(t)
+	text := manifest("ours", "VM web {powerState: running}")
+	h.mustApply(text, plainly)
+	path := h.recorded(t, text, engine.Options{Replace: h.patterns("VM/web"), KeepReplaced: true})
+	h.Schema().Kind("VM").Check = func(spec.Proposal) []spec.FieldError {
+		return []spec.FieldError{{Field: "powerState", Message: "no room"}}
+	}
+	_, err := h.undo(path, "")
+	h.expectError(err, "no room")
+	h.mustPlanEmpty(text, plainly)
+}
+
+func TestUndoListsWhatCannotBeMadeAgain(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Network lan", "Network wan", "Subnet s {network: lan, cidr: a}", "Folder f"), plainly)
+	path := h.recorded(t, manifest("ours", "Folder f"), engine.Options{Prune: true})
+	h.Schema().Kind("Network").Check = func(p spec.Proposal) (refusals []spec.FieldError) {
+		if p.Want[spec.NameField] == "lan" {
+			refusals = append(refusals, spec.FieldError{Field: "mtu", Message: "too large"})
+		}
+		return refusals
+	}
+	h.expectWarnings(h.mustUndo(path, ""), "is made anew", "it was deleted, and cannot come back", "cannot come back: mtu: too large")
+	h.mustPlanEmpty(manifest("ours", "Network wan", "Folder f"), engine.Options{Prune: true})
+}
+
+func TestUndoClearsOnlyWhatADocumentCan(t *testing.T) {
+	h := newHarness(t, func(schema *spec.Schema) { schema.Kind("VM").Field("boot").Flags = spec.Nullable })
+	h.mustApply(manifest("ours", "Group g", "User u", "VM web"), plainly)
+	path := h.recorded(t, manifest("ours", "Group g", "User u {primaryGroup: g}", "VM web {boot: {delay: 1}}"), plainly)
+	h.expectWarnings(h.mustUndo(path, ""), "primaryGroup cannot come back", "it stays in its Group")
+	h.mustPlanEmpty(manifest("ours", "VM web {boot: null}"), plainly)
 }

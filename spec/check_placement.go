@@ -45,6 +45,7 @@ var placements = []placement{
 	{"Unordered", flagged(Unordered), ofType(List), "a List"},
 	{"AlwaysShared", flagged(AlwaysShared), ofType(Map), onMap},
 	{"Weak", flagged(Weak), func(p placed) bool { return p.holds(Reference) && !p.relates() }, "a reference, and no link"},
+	{"Cascades", flagged(Cascades), func(p placed) bool { return p.topLevel() && p.Type == Reference && p.Has(Weak) }, "a top-level Reference that is Weak"},
 	{"Deferrable", flagged(Deferrable), func(p placed) bool { return p.containsReference() && !p.relates() }, "a field with references in it, and no link"},
 	{"Members", flagged(Members), ofType(Links), "Links"},
 	{"AtCreate", flagged(AtCreate), ofType(Link, Links), "a link"},

@@ -92,6 +92,9 @@ const (
 	// That call's Stated also has the kind's CreateOnly text, such as whose password it is. A field or a map's key
 	// that the platform reports as Unknown rotates without this flag.
 	Rotates
+	// Cascades, on a top-level Weak reference, says that the platform deletes the object with the one that it refers to, as it does
+	// an access rule with its subject. A plan shows that, and an undo makes the object again, from the fields that a survey has.
+	Cascades
 )
 
 // Field describes one field of a kind, a record or a part. Most need only a Name, a Type and a Doc. These two

@@ -25,7 +25,7 @@ var (
 
 // The references are Weak, since oned makes some rules by itself, and drops a rule with whatever it names.
 func acl() *kind {
-	const fixed, named = spec.Immutable, spec.Immutable | spec.Weak
+	const fixed, named = spec.Immutable, spec.Immutable | spec.Weak | spec.Cascades
 	k := &kind{
 		Kind: spec.Kind{
 			Name: "ACL", Doc: "A rule that gives rights over some kinds of object. It has no name, and is known by all that it says.",

@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/invctl/invctl/engine/internal/diag"
@@ -40,6 +41,7 @@ func planDeletes(s *Set, report *diag.Report, links *linkPlanner) {
 	for _, user := range s.Existing {
 		if !user.Live.External {
 			p.awaitReferrer(user)
+			p.showCascades(user)
 		}
 	}
 	for _, user := range s.Declared {
@@ -106,6 +108,32 @@ func (p *deletePlanner) awaitReferrer(user *Object) {
 		}
 		task.Leaving = append(task.Leaving, user.Ref)
 	})
+}
+
+// showCascades lists an object under each delete that takes it along. What the platform keeps for itself is left out.
+func (p *deletePlanner) showCascades(user *Object) {
+	if user.IsDeleted() || user.OffLimits() != "" {
+		return
+	}
+	for i := range user.Kind.Fields {
+		field := &user.Kind.Fields[i]
+		if ref := user.Live.Values.Ref(field.Name); field.Has(spec.Cascades) && ref.ID != "" && p.set.At(ref).IsDeleted() {
+			target := p.set.At(ref)
+			if task := deleteTask(target); !slices.Contains(task.Cascades, user.Ref) {
+				task.Cascades = append(task.Cascades, user.Ref)
+				target.Delete.Changes = append(target.Delete.Changes, plan.Change{Field: user.String(), Before: p.display(user), Reason: "the platform deletes it too"})
+			}
+		}
+	}
+}
+
+// display returns what a document could say of an object.
+func (p *deletePlanner) display(o *Object) any {
+	stated := maps.Clone(o.Live.Values)
+	maps.DeleteFunc(stated, func(name string, value any) bool {
+		return values.Empty(value) || o.Kind.Field(name) == nil || o.Kind.Field(name).Has(spec.ReadOnly)
+	})
+	return values.Namer(p.set.Bindings.Label).Display(&spec.Field{Type: spec.Record, Fields: o.Kind.Fields}, stated)
 }
 
 // blockByNewReferences blocks the delete of what a document is about to refer to.

@@ -128,6 +128,8 @@ type UnlinkTask struct {
 
 // DeleteTask deletes an object.
 type DeleteTask struct {
+	// Cascades are the objects that the platform deletes with it.
+	Cascades []spec.Ref
 	// Leaving are the members and contents that the plan accounts for. The delete waits for such contents to go.
 	Leaving []spec.Ref
 	// MayRemain are contents that need not go first: the platform drops their reference or link with the object.

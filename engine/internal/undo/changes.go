@@ -33,8 +33,9 @@ func changesOf(field *spec.Field, result *diff.Result, before, public spec.Value
 	return changes
 }
 
+func label(ref spec.Ref) string { return cmp.Or(ref.Name, "id:"+ref.ID) }
+
 func partChange(field *spec.Field, part backends.PartChange, result *diff.Result, before spec.Values) Change {
-	name := func(ref spec.Ref) string { return cmp.Or(ref.Name, "id:"+ref.ID) }
 	old, now := exporter.DeclarableElement(field, part.Before), exporter.DeclarableElement(field, part.After)
 	c := Change{Field: field.Name}
 	one := func(part any, absent bool) *Side {
@@ -48,16 +49,16 @@ func partChange(field *spec.Field, part backends.PartChange, result *diff.Result
 	}
 	switch {
 	case part.Before == nil:
-		c.Path, c.Before, c.After = diff.PartPath(field, now, name), one(now, true), one(now, false)
+		c.Path, c.Before, c.After = diff.PartPath(field, now, label), one(now, true), one(now, false)
 	case part.After == nil:
-		c.Path, c.After = diff.PartPath(field, old, name), one(old, true)
+		c.Path, c.After = diff.PartPath(field, old, label), one(old, true)
 		if !erases(field, part, result, before) { // an empty disk is not the one that was there
 			c.Before = one(old, false)
 		}
 	default:
 		was, is := part.Before.(spec.Values), part.After.(spec.Values)
 		patch := only(is, slices.DeleteFunc(slices.Collect(maps.Keys(is)), func(key string) bool { return values.Fingerprint(was[key]) == values.Fingerprint(is[key]) }))
-		c.Path = diff.PartPath(field, old, name)
+		c.Path = diff.PartPath(field, old, label)
 		if restored, ok := oldValue(new(field.Element()), patch, was, old); ok {
 			c.Before = one(withKey(restored.(spec.Values), was, field), false)
 		}
@@ -96,11 +97,11 @@ func oldSide(field *spec.Field, patch, live, public any) *Side {
 // oldValue returns what a document would say to restore what a patch overwrites, and whether it can be said.
 func oldValue(field *spec.Field, patch, live, public any) (any, bool) {
 	changed, isRecord := patch.(spec.Values)
+	if values.Empty(live) && (!isRecord || field.Has(spec.Nullable)) { // a backend clears only what a document can
+		return nil, field.Type == spec.Text || field.Type == spec.List || field.Has(spec.Nullable)
+	}
 	if !isRecord {
 		_, secret := patch.(spec.Secret)
-		if values.Empty(live) {
-			return nil, field.Type == spec.Text || field.Type == spec.List || field.Has(spec.Nullable) || len(field.To) > 0
-		}
 		// As in a plan, a key that is removed may have been a secret.
 		value := exporter.Declarable(field, public)
 		return value, value != nil && !secret && (patch != nil || !field.Has(spec.MayBeSecret))

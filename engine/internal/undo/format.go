@@ -44,6 +44,8 @@ type Object struct {
 	Replaces string `json:"replaces,omitempty"`
 	// Deleted has, for an object that is deleted, the operation that does it.
 	Deleted int `json:"deleted,omitempty"`
+	// Cascaded says that the operation deletes another object, with which the platform takes this one.
+	Cascaded bool `json:"cascaded,omitempty"`
 	// Key and Protected are what its marker said before, if it was this inventory's.
 	Key       string `json:"key,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
@@ -51,6 +53,8 @@ type Object struct {
 	Whole   map[string]any `json:"whole,omitempty"`
 	Changes []Change       `json:"changes,omitempty"`
 	Lost    []string       `json:"lost,omitempty"` // what was known from the start not to come back
+	// Attached has the parts that the run gave it out of what was there before. Before says that each is absent.
+	Attached []Change `json:"attached,omitempty"`
 	// WaitFor is its document's, so that restarts roll on the way back as they did on the way there.
 	WaitFor *WaitFor `json:"waitFor,omitempty"`
 }

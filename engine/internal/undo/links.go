@@ -30,6 +30,7 @@ func (t *tracer) undoLinks(links []Link) {
 		}
 	}
 	movesBack := map[relation.Membership]bool{}
+	stuck := map[relation.Membership]bool{} // the move back is refused
 	for _, link := range removed {
 		if movesBack[link.Membership()] = link.OneGroup; isLive[link] && link.Includes == "" {
 			continue
@@ -37,10 +38,12 @@ func (t *tracer) undoLinks(links []Link) {
 		if group, inOne := groups[link.Membership()]; link.OneGroup && inOne && t.hasMovedOn(link, group, made) {
 			t.refuse(&Object{Site: t.site.Name, Ref: Ref(link.Member), Label: t.document(link.Member).Name}, "it has moved to another %s since", group.Kind)
 		}
-		t.state(link, false)
+		stuck[link.Membership()] = !t.state(link, false) && link.OneGroup
 	}
 	for _, link := range made {
 		switch {
+		case isLive[link] && stuck[link.Membership()]:
+			t.keep(link.Group, link.Member.Kind+"/"+t.document(link.Member).Name)
 		case !isLive[link], slices.Contains(removed, link), movesBack[link.Membership()], t.doomed[link.Member] != nil:
 		case t.cannotLeave(link):
 			member := t.document(link.Member)
@@ -69,7 +72,8 @@ func (t *tracer) hasMovedOn(old relation.Link, group spec.Ref, made []relation.L
 
 func (t *tracer) isThere(ref spec.Ref) bool { return t.docs[ref] != nil || t.site.Object(ref) != nil }
 
-func (t *tracer) state(link relation.Link, absent bool) {
+// state has a document say that a link is there, or is absent. It reports false if that has been refused.
+func (t *tracer) state(link relation.Link, absent bool) bool {
 	for _, end := range []spec.Ref{link.Member, link.Group} { // an orphan would keep its links
 		if object := t.site.Object(end); object != nil {
 			if _, status := marker.Classify(object, t.inventory); status == marker.Owned {
@@ -82,7 +86,10 @@ func (t *tracer) state(link relation.Link, absent bool) {
 			continue
 		}
 		doc, name, other := t.document(end.Object), end.Field.Name, link.Opposite(end.Object)
-		switch {
+		switch why := t.refusal(end.Object, name); {
+		case why != "":
+			t.lose(end.Object.Kind, doc.Name, "its link to %s/%s cannot be as it was: %s", other.Kind, t.nameOf(other), why)
+			return false
 		case absent:
 			doc.Absent[name] = append(doc.Absent[name], other)
 		case end.Field.Type == spec.Link:
@@ -90,6 +97,14 @@ func (t *tracer) state(link relation.Link, absent bool) {
 		default:
 			doc.Spec[name], doc.Ownership[name] = append(doc.Spec.List(name), other), bind.Additive
 		}
-		return
+		break
 	}
+	return true
+}
+
+func (t *tracer) nameOf(ref spec.Ref) string {
+	if object := t.site.Object(ref); object != nil && object.Values.Text(spec.NameField) != "" {
+		return object.Values.Text(spec.NameField)
+	}
+	return label(ref)
 }

@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/invctl/invctl/backends"
@@ -75,6 +74,11 @@ func (w *recorder) note(op *plan.Operation) {
 		o := w.object(op)
 		o.Replaces = task.Predecessor.ID
 		w.noteChanges(o, task.Goal, nil)
+		for i := range kind.Fields {
+			for _, part := range task.Values.List(kind.Fields[i].Name) {
+				o.noteAttached(kind, &kind.Fields[i], part)
+			}
+		}
 	case *plan.UpdateTask:
 		w.object(op).WaitFor = w.waits[[2]string{op.Kind, op.Name}]
 		w.noteChanges(w.object(op), task.Goal, current)
@@ -93,6 +97,10 @@ func (w *recorder) note(op *plan.Operation) {
 		o := w.object(op)
 		if o.Deleted = op.ID; !kind.HoldsData {
 			o.Whole = toJSON(w.whole(kind, current)).(spec.Values)
+		}
+		for _, ref := range task.Cascades {
+			w.Objects = append(w.Objects, Object{Site: op.Site, Ref: Ref(ref), Label: label(ref), Operations: []int{op.ID}, Deleted: op.ID, Cascaded: true,
+				Whole: toJSON(w.whole(work.Schema.Kind(ref.Kind), w.site.Object(ref))).(spec.Values)})
 		}
 	}
 }
@@ -143,12 +151,17 @@ func (w *recorder) noteChanges(o *Object, goal diff.Goal, current *backends.Obje
 	if current != nil {
 		before = current.Values
 	}
-	result := diff.Compare(goal, before, func(ref spec.Ref) string { return cmp.Or(ref.Name, "id:"+ref.ID) })
+	result := diff.Compare(goal, before, label)
 	public := w.redactor.Public(goal.Kind, before)
 	for i := range goal.Kind.Fields {
 		field := &goal.Kind.Fields[i]
 		if current == nil && goal.Ownership[field.Name] == spec.Initial {
 			continue
+		}
+		for _, part := range result.Parts[field.Name] {
+			if part.Before == nil {
+				o.noteAttached(goal.Kind, field, part.After)
+			}
 		}
 		changes := changesOf(field, result, before, public)
 		if result.Touches(field.Follows) && !goal.Values.Has(field.Name) && !values.Empty(public[field.Name]) {

@@ -11,6 +11,8 @@ import (
 	"github.com/invctl/invctl/spec"
 )
 
+const keyField = "metadata.name"
+
 func byID(ref spec.Ref) string { return "id:" + ref.ID }
 
 // goal returns what one side of some changes says, and whether it can be said of them all.
@@ -69,11 +71,20 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 		t.lose(kind.Name, o.Label, "%s", lost)
 	}
 	var possible []Change
+	ref, older := live.RefTo(current), t.wouldErase(o, current)
 	for _, c := range o.Changes {
 		differs, known := t.differs(before, c, current)
-		if unwritten, _ := t.differs(after, c, current); !known && !unwritten {
-			t.lose(kind.Name, o.Label, "%s cannot come back: what it was is secret, was erased, or has gone", c.Path)
-		} else if known {
+		switch unwritten, _ := t.differs(after, c, current); {
+		case !known && !unwritten:
+			t.lose(kind.Name, o.Label, "%s cannot come back: what it was is secret, was erased or has gone, or it had no value and cannot be cleared", c.Path)
+		case !known:
+		case differs && c.Before.Absent && slices.Contains(older, c.Path):
+			t.lose(kind.Name, o.Label, "%s stays, since removing it would erase what was there before the run", c.Path)
+		case t.refusal(ref, c.Field) != "":
+			if differs {
+				t.lose(kind.Name, o.Label, "%s cannot come back: %s", c.Path, t.refusal(ref, c.Field))
+			}
+		default:
 			possible = append(possible, c)
 		}
 		if differs {
@@ -85,12 +96,14 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 	for _, c := range o.Changes {
 		t.keepWhatIsUsed(o, only(then, []string{c.Field}))
 	}
-	doc := t.document(live.RefTo(current))
+	doc := t.document(ref)
 	doc.Spec, doc.Absent, doc.Ownership = goal.Values, goal.Absent, goal.Ownership
 	if o.WaitFor != nil {
 		doc.WaitFor = spec.WaitFor(*o.WaitFor)
 	}
-	if o.Key != "" && o.Key != m.Key {
+	if why := t.refusal(ref, keyField); why != "" && o.Key != "" && o.Key != m.Key {
+		t.lose(kind.Name, o.Label, "%s cannot come back: %s", keyField, why)
+	} else if o.Key != "" && o.Key != m.Key {
 		doc.Name, doc.RenamedFrom = o.Key, m.Key
 	}
 	if o.Key != "" && o.Protected != m.Protect {

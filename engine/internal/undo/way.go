@@ -21,6 +21,8 @@ type Way struct {
 	Documents []*spec.Document
 	Delete    []plan.Pattern
 	Lost      []plan.Warning // what cannot come back
+
+	statements []placed // by the column of their position
 }
 
 // Selections says what must be read of a site to find the way back: the objects whole, and the names of the kinds that were created.
@@ -43,7 +45,8 @@ func (r *Record) Selections(site *live.Site) (survey []backends.Selection) {
 }
 
 // WayBack compares the record with the sites as they are now. It refuses an object that has changed since.
-func (r *Record) WayBack(inventory string, sites []*live.Site) (*Way, error) {
+// It leaves out, and lists, what the planner has refused.
+func (r *Record) WayBack(inventory string, sites []*live.Site, refusals Refusals) (*Way, error) {
 	way, progress := &Way{}, map[int]Event{}
 	for _, event := range r.Events {
 		progress[event.Operation] = event
@@ -51,8 +54,9 @@ func (r *Record) WayBack(inventory string, sites []*live.Site) (*Way, error) {
 	var errs []error
 	for _, site := range sites {
 		t := &tracer{Way: way, site: site, inventory: inventory, progress: progress, now: map[spec.Ref]spec.Ref{}, docs: map[spec.Ref]*spec.Document{},
-			doomed: map[spec.Ref]*Object{}, keys: map[[2]string]bool{}}
+			doomed: map[spec.Ref]*Object{}, keys: map[[2]string]bool{}, successors: map[spec.Ref]spec.Ref{}, refusals: refusals}
 		t.trace(r)
+		t.place()
 		errs = append(errs, t.errs...)
 	}
 	return way, errors.Join(errs...)
@@ -69,7 +73,10 @@ type tracer struct {
 	docs   map[spec.Ref]*spec.Document
 	doomed map[spec.Ref]*Object // the created objects that are to be deleted
 	keys   map[[2]string]bool   // those that are taken, with their kind
-	errs   []error
+	// successors has, for each replaced object, the one that took its place, if that is there.
+	successors map[spec.Ref]spec.Ref
+	refusals   Refusals
+	errs       []error
 }
 
 func (t *tracer) started(operation int) bool { _, ok := t.progress[operation]; return ok }
@@ -88,11 +95,10 @@ func (t *tracer) trace(r *Record) {
 			t.keys[[2]string{object.Kind, m.Key}] = true
 		}
 	}
-	successors := map[spec.Ref]spec.Ref{}
 	for _, o := range objects {
 		if o.Ref.ID == "" {
 			t.findCreated(o)
-			successors[spec.Ref{Kind: o.Ref.Kind, ID: o.Replaces}] = t.now[spec.Ref(o.Ref)]
+			t.successors[spec.Ref{Kind: o.Ref.Kind, ID: o.Replaces}] = t.now[spec.Ref(o.Ref)]
 		}
 	}
 	var deleted []*Object
@@ -102,8 +108,9 @@ func (t *tracer) trace(r *Record) {
 		case o.Ref.ID == "":
 			t.undoCreate(o, current)
 		case current != nil:
-		case successors[spec.Ref(o.Ref)] != spec.Ref{}: // that stays, and keeps what led to the old one
-			t.now[spec.Ref(o.Ref)] = successors[spec.Ref(o.Ref)]
+		case t.successors[spec.Ref(o.Ref)] != spec.Ref{}: // that stays, and keeps what led to the old one
+			t.now[spec.Ref(o.Ref)] = t.successors[spec.Ref(o.Ref)]
+		case o.Cascaded && slices.ContainsFunc(deleted, func(other *Object) bool { return other.Ref == o.Ref }): // it named two that went
 		case t.started(o.Deleted):
 			deleted = append(deleted, o)
 		default:
@@ -117,7 +124,7 @@ func (t *tracer) trace(r *Record) {
 	}
 	t.remake(deleted)
 	for _, o := range objects {
-		if current := t.site.Object(spec.Ref(o.Ref)); current != nil {
+		if current := t.site.Object(spec.Ref(o.Ref)); current != nil && !o.Cascaded {
 			t.undoUpdate(o, current)
 		}
 	}
@@ -167,13 +174,15 @@ func (t *tracer) undoCreate(o *Object, current *backends.Object) {
 		return
 	}
 	m, status := marker.Classify(current, t.inventory)
-	switch {
+	switch older := t.wouldErase(o, current); {
 	case o.Replaces != "" && t.site.Object(spec.Ref{Kind: o.Ref.Kind, ID: o.Replaces}) == nil:
 		t.lose(o.Ref.Kind, o.Label, "it stays, since the object that it replaced (id %s) has gone", o.Replaces)
 	case status == marker.Foreign, status == marker.Owned && m.Key != o.Ref.Name:
 		t.refuse(o, "its marker has changed since")
 	case m.Protect:
 		t.lose(o.Ref.Kind, o.Label, "it stays, since it is protected")
+	case len(older) > 0:
+		t.lose(o.Ref.Kind, o.Label, "it stays, since deleting it would erase what was there before the run: %s", values.Enumerate(older))
 	default:
 		for _, c := range o.Changes {
 			t.checkUnchanged(o, c, current)
@@ -234,14 +243,20 @@ func (t *tracer) newDocument(ref spec.Ref, key string) *spec.Document {
 
 // remake declares again the deleted objects that held no data, unless they need one that did.
 func (t *tracer) remake(deleted []*Object) {
-	keys := map[*Object]string{}
+	keys, reasons := map[*Object]string{}, map[*Object]string{}
 	for _, o := range deleted {
 		if t.now[spec.Ref(o.Ref)] = (spec.Ref{}); o.Whole != nil {
 			keys[o] = o.Key
 			if o.Key == "" {
 				keys[o] = t.freeKey(spec.Ref(o.Ref), o.Label)
 			}
-			t.now[spec.Ref(o.Ref)] = spec.Ref{Kind: o.Ref.Kind, Name: keys[o]}
+			ref := spec.Ref{Kind: o.Ref.Kind, Name: keys[o]}
+			if why := t.refusal(ref, ""); why != "" {
+				reasons[o] = ": " + why
+				delete(keys, o)
+			} else {
+				t.now[spec.Ref(o.Ref)] = ref
+			}
 		}
 	}
 	wholes := map[*Object]spec.Values{}
@@ -262,7 +277,7 @@ func (t *tracer) remake(deleted []*Object) {
 			t.newDocument(t.now[spec.Ref(o.Ref)], key).Spec = wholes[o]
 			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets")
 		} else {
-			t.lose(o.Ref.Kind, o.Label, "it was deleted, and cannot come back")
+			t.lose(o.Ref.Kind, o.Label, "it was deleted, and cannot come back%s", reasons[o])
 		}
 	}
 }
