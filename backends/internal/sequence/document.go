@@ -148,7 +148,7 @@ func (docs documents) body(d *document) string {
 		}
 		var keys []string
 		for _, p := range within(removed) {
-			keys = append(keys, docs.key(field, p.key))
+			keys = append(keys, docs.key(d, field, p.key))
 		}
 		if keys != nil {
 			absent = append(absent, field.Name+": "+list(keys))
@@ -209,11 +209,15 @@ func (docs documents) part(d *document, field *spec.Field, item path, paths []pa
 }
 
 // key names an item under absent.
-func (docs documents) key(field *spec.Field, key string) string {
+func (docs documents) key(d *document, field *spec.Field, key string) string {
 	if len(field.Key) == 0 {
 		return docs.scalar(field, key)
 	}
-	return mapping([]string{field.Key[0] + ": " + docs.scalar(field.Field(field.Key[0]), key)})
+	name := field.Key[0]
+	if i := slices.IndexFunc(d.recipe.Parts, func(part Part) bool { return part.Field == field.Name && part.KeyField != "" }); i >= 0 {
+		name = d.recipe.Parts[i].KeyField
+	}
+	return mapping([]string{name + ": " + docs.scalar(field.Field(name), key)})
 }
 
 // plain matches what needs no quotes: a word, or a mapping that a recipe spells out.
