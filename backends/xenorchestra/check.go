@@ -2,8 +2,6 @@ package xenorchestra
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/invctl/invctl/spec"
@@ -22,19 +20,12 @@ func (f *findings) addError(field string, err error) {
 	}
 }
 
-// checkNameInAnyCase is for users and groups, whose names the server compares without regard to case.
-func checkNameInAnyCase(p spec.Proposal) []spec.FieldError {
-	if !p.Changes(spec.NameField) {
-		return nil
-	}
-	var found findings
-	strays := p.Strays()
-	for _, id := range slices.Sorted(maps.Keys(strays)) {
-		if name := strays[id].Text(spec.NameField); strings.EqualFold(name, p.Want.Text(spec.NameField)) {
-			found.add(spec.NameField, "%q (id %s) has that name already, since case does not count: write it so to use that one, or choose another", name, id)
-		}
-	}
-	return found
+// nameInAnyCase is for users and groups, whose names the server compares without regard to case.
+// Its own check misses creates that arrive together.
+func nameInAnyCase(noun string) []spec.Claim {
+	return []spec.Claim{{Name: "case-insensitive " + noun + " name", Field: spec.NameField, Held: func(object spec.Values, _ func(spec.Ref) spec.Values) []any {
+		return []any{strings.ToLower(object.Text(spec.NameField))}
+	}}}
 }
 
 // textOf returns a text that may have been given as a secret.

@@ -21,7 +21,7 @@ var groupFields = fields{
 
 var groupKind = kind{
 	Kind: spec.Kind{
-		Name: kindGroup, Unique: true, Check: checkNameInAnyCase,
+		Name: kindGroup, Unique: true, Claims: nameInAnyCase("group"),
 		Doc: "A group of users. One that is synchronised from a directory can only be referred to.",
 	},
 	fields: groupFields,

@@ -137,9 +137,12 @@ func TestWhatTheServerWouldRefuseIsRefusedInThePlan(t *testing.T) {
 		}, longBootedWithoutDrivers), document("Network", "Trunk", "mtu: 9000"), `cannot replug the VM "web"`},
 
 		"one's own permission":   {nil, document("User", simulator.AdminEmail, "permission: none"), "cannot change its own permission"},
-		"a user in another case": {nil, document("User", "new", "password: {env: PASSWORD}, name: "+strings.ToUpper(simulator.AdminEmail)), "case does not count"},
+		"a user in another case": {nil, document("User", "new", "password: {env: PASSWORD}, name: "+strings.ToUpper(simulator.AdminEmail)), "already has the case-insensitive"},
 		"a group in another case": {func(l *lab, _ string) { l.byHand("group.create", simulator.Params{"name": "Ops"}) },
-			document("Group", "ops", ""), "case does not count"},
+			document("Group", "ops", ""), "already has the case-insensitive"},
+		"two new groups in two cases": {nil, document("Group", "a", "name: Ops") + document("Group", "b", "name: ops"), "same case-insensitive group name"},
+		"two new users in two cases": {nil, document("User", "a", "name: Ann, password: {env: PASSWORD}") + document("User", "b", "name: ann, password: {env: PASSWORD}"),
+			"same case-insensitive user name"},
 		"an empty cloud config": {func(l *lab, _ string) {
 			l.byHand("cloudConfig.create", simulator.Params{"name": "base", "template": "x"})
 		},

@@ -55,7 +55,7 @@ var userFields = fields{
 
 var userKind = kind{
 	Kind: spec.Kind{
-		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true, KeepsVersions: true, Check: checkUser,
+		Name: kindUser, Doc: "An account in Xen Orchestra.", Unique: true, Claims: nameInAnyCase("user"), KeepsVersions: true, Check: checkUser,
 	},
 	fields: userFields,
 	api:    "user",
@@ -69,8 +69,7 @@ var userKind = kind{
 	},
 }
 
-func checkUser(p spec.Proposal) []spec.FieldError {
-	refusals := checkNameInAnyCase(p)
+func checkUser(p spec.Proposal) (refusals []spec.FieldError) {
 	if providers := p.Live.Texts("providers"); len(providers) > 0 && p.Changes("password") {
 		refusals = append(refusals, spec.FieldError{Field: "password", Message: "the user comes from " + strings.Join(providers, " and ") + ": change the password there"})
 	}

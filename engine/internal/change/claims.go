@@ -39,6 +39,7 @@ func isFreeName(kind *spec.Kind, rule *claim.Rule) bool {
 // isLeftToUnique reports whether a name that o takes is one that Kind.Unique already keeps apart from that of another object.
 func isLeftToUnique(o *Object, rule *claim.Rule, other *Object, theirs spec.Values) bool {
 	return isFreeName(o.Kind, rule) && o.Kind.Unique && other.Kind == o.Kind && (other.IsNew() || !other.Live.External) &&
+		o.Values().Text(spec.NameField) == theirs.Text(spec.NameField) && // Held may make two spellings one
 		values.Tuple(o.Values(), o.Kind.Scope) == values.Tuple(theirs, o.Kind.Scope)
 }
 
