@@ -158,7 +158,7 @@ func (s *socket) readMessage(life context.Context) (string, error) {
 		return s.start.String(), err
 	}
 	rest, err := io.ReadAll(reader)
-	return string(s.start.Bytes()) + string(rest), err
+	return s.start.String() + string(rest), err
 }
 
 func (s *socket) expect() (int64, chan message) {
