@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine"
 	"github.com/invctl/invctl/spec"
 )
@@ -79,6 +80,16 @@ func TestUndoRefusesAnObjectThatHasChangedSince(t *testing.T) {
 		if h.expectError(err, want); len(h.TakeCalls()) > 0 {
 			t.Errorf("%s: it wrote", want)
 		}
+	}
+}
+
+func TestUndoSparesAnObjectThatWasReleasedSince(t *testing.T) {
+	h := newHarness(t)
+	path := h.recorded(t, manifest("ours", "Network lan", "Folder apps", "VM web {folder: apps}"), plainly)
+	h.Change(h.ref("VM", "web"), func(object *backends.Object) { object.Marker = "" })
+	h.expectWarnings(h.mustUndo(path, ""), "it stays, since it has been released", "it stays, since VM/web needs it")
+	if vms, networks := len(h.Objects("VM")), len(h.Objects("Network")); vms != 1 || networks != 0 {
+		t.Errorf("%d VMs and %d networks are left, want only the VM", vms, networks)
 	}
 }
 

@@ -42,6 +42,8 @@ type Object struct {
 	Operations []int  `json:"operations"`
 	// Replaces is the ID of the object that a new one takes the place of.
 	Replaces string `json:"replaces,omitempty"`
+	// Marked says that a new object gets a marker.
+	Marked bool `json:"marked,omitempty"`
 	// Deleted has, for an object that is deleted, the operation that does it.
 	Deleted int `json:"deleted,omitempty"`
 	// Cascaded says that the operation deletes another object, with which the platform takes this one.

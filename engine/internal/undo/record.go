@@ -72,7 +72,7 @@ func (w *recorder) note(op *plan.Operation) {
 	switch task := work.Task.(type) {
 	case *plan.CreateTask:
 		o := w.object(op)
-		o.Replaces = task.Predecessor.ID
+		o.Replaces, o.Marked = task.Predecessor.ID, task.Marker != nil
 		w.noteChanges(o, task.Goal, nil)
 		for i := range kind.Fields {
 			for _, part := range task.Values.List(kind.Fields[i].Name) {
