@@ -139,7 +139,8 @@ func (u *Undo) Plan(ctx context.Context, session *Session, options Options) (*Pl
 		if err != nil {
 			return nil, err
 		}
-		if p, err := u.planWay(ctx, session, way, options); !refusals.Add(way, err) {
+		p, err := u.planWay(ctx, session, way, options)
+		if err == nil && !refusals.AddTaken(way, p) || err != nil && !refusals.Add(way, err) {
 			return p, err
 		}
 	}

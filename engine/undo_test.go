@@ -201,3 +201,16 @@ func TestUndoClearsOnlyWhatADocumentCan(t *testing.T) {
 	h.expectWarnings(h.mustUndo(path, ""), "primaryGroup cannot come back", "it stays in its Group")
 	h.mustPlanEmpty(manifest("ours", "VM web {boot: null}"), plainly)
 }
+
+func TestUndoLeavesWhatHasTakenADeletedObjectsPlace(t *testing.T) {
+	for _, inventory := range []string{"ours", ""} {
+		h := newHarness(t)
+		h.mustApply(manifest("ours", "Balancer b {note: old}", "Network lan", "Folder f"), plainly)
+		path := h.recorded(t, manifest("ours", "Folder f"), engine.Options{Prune: true})
+		later := manifest(inventory, "Balancer b {note: new}")
+		h.mustApply(later, plainly)
+		h.expectWarnings(h.mustUndo(path, ""), "is made anew", "has taken its place")
+		h.mustPlanEmpty(later, plainly)
+		h.mustPlanEmpty(manifest("ours", "Network lan", "Folder f"), plainly)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/invctl/invctl/engine/internal/live"
+	"github.com/invctl/invctl/engine/internal/plan"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -34,6 +35,23 @@ func (r Refusals) Add(way *Way, err error) bool {
 				s := way.statements[refusal.Position.Column-1]
 				r[s.statement] = strings.TrimPrefix(strings.TrimPrefix(refusal.Message, s.prefix), s.field+": ")
 			}
+		}
+	}
+	return len(r) > known
+}
+
+// AddTaken gives up each deleted object whose document has found another object, which a plan would change.
+// It reports whether there is any. What an earlier undo has made again needs no change, or only its completion.
+func (r Refusals) AddTaken(way *Way, p *plan.Plan) bool {
+	known, remade := len(r), map[statement]bool{}
+	for _, s := range way.statements {
+		remade[s.statement] = s.object.ID == ""
+	}
+	for i := range p.Operations {
+		op := &p.Operations[i]
+		s := statement{site: op.Site, object: spec.Ref{Kind: op.Kind, Name: op.Name}}
+		if task, updates := plan.WorkOf(op).Task.(*plan.UpdateTask); updates && !task.Completes && op.LiveID != "" && remade[s] {
+			r[s] = "id " + op.LiveID + " has taken its place, and differs from it"
 		}
 	}
 	return len(r) > known
