@@ -158,7 +158,7 @@ func (c *checker) fields(path string, kind *Kind, holder *Field, fields []Field)
 // shape checks that a field has what its type needs.
 func (c *checker) shape(where string, field placed) {
 	c.assert(field.Type >= Text && field.Type <= Children, where, "has an unknown Type")
-	c.assert(field.Flags < Rotates<<1, where, "has an unknown flag")
+	c.assert(field.Flags < Cascades<<1, where, "has an unknown flag")
 	c.assert(field.topLevel() || !field.relates() && field.Type != Parts, where, "links, Parts and Children belong at the top level of a kind")
 	c.assert(field.Type != Record || len(field.Fields) > 0, where, "a Record needs Fields")
 	c.assert(field.Of >= Text && field.Of < Record, where, "Of must be a scalar type")
