@@ -93,6 +93,27 @@ func TestUndoSparesAnObjectThatWasReleasedSince(t *testing.T) {
 	}
 }
 
+func TestUndoSparesAReleasedObjectWhoseCreateFailed(t *testing.T) {
+	h, path := newHarness(t), filepath.Join(t.TempDir(), "undo.json")
+	text := manifest("ours", "VM web")
+	files, _ := h.load(text)
+	if _, err := h.apply(text, plainly, func(p *engine.Plan) {
+		h.record(path, files, p)
+		note := h.applyOptions.OnEvent
+		h.applyOptions.OnEvent = func(event engine.Event) {
+			if event.Status == engine.Done {
+				event.Status = engine.Failed // as when its guest is late
+			}
+			note(event)
+		}
+	}); err != nil {
+		t.Fatal(err)
+	}
+	h.Change(h.ref("VM", "web"), func(object *backends.Object) { object.Marker = "" })
+	h.expectWarnings(h.mustUndo(path, ""), "it stays, since it has been released")
+	h.mustPlanEmpty(text, plainly)
+}
+
 func TestUndoOfAReplacement(t *testing.T) {
 	text := manifest("ours", "Network lan", "VM web {powerState: running, nics: [{slot: 0, network: lan, ip: a}]}")
 	for _, kept := range []bool{true, false} {

@@ -179,8 +179,10 @@ func (t *tracer) undoCreate(o *Object, current *backends.Object) {
 		t.lose(o.Ref.Kind, o.Label, "it stays, since the object that it replaced (id %s) has gone", o.Replaces)
 	case status == marker.Foreign, status == marker.Owned && m.Key != o.Ref.Name:
 		t.refuse(o, "its marker has changed since")
-	case status != marker.Owned && o.Marked && t.progress[o.Operations[0]].Done: // a create that was cut short may lack its marker
+	case status != marker.Owned && o.Marked && t.progress[o.Operations[0]].Done:
 		t.lose(o.Ref.Kind, o.Label, "it stays, since it has been released")
+	case status != marker.Owned && o.Marked:
+		t.lose(o.Ref.Kind, o.Label, "it stays, since it has been released, or its create failed before it was marked")
 	case m.Protect:
 		t.lose(o.Ref.Kind, o.Label, "it stays, since it is protected")
 	case len(older) > 0:
