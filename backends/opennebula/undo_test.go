@@ -59,3 +59,20 @@ func TestRulesGoAndComeBackWithTheirGroup(t *testing.T) {
 		c.tenant("test-alice", c.id("group", "test-team")).apply(doc("Template", "test-hers", "cpu: 1"))
 	})
 }
+
+func TestUndoGivesDevicesTheirSettingsBack(t *testing.T) {
+	t.Parallel()
+	eachServer(t, func(t *testing.T, c *cloud) {
+		documents := groundDocs + doc("Image", "test-data", "datastore: test-images, size: 64MiB, persistent: true") +
+			vmDoc(`disks: [{name: data, image: test-data, attributes: {CACHE: none, READONLY: "YES"}}],
+  nics: [{name: front, network: test-net, ip: 192.0.2.19, attributes: {INBOUND_AVG_BW: "100", PIN: {env: FIRST_SECRET}}}]`)
+		c.apply(documents)
+		vm := c.id("vm", "test-vm")
+		run := clitest.New(t, c.env).Record(inventory(documents), "--replace", "vm/test-vm", "--keep-replaced")
+		run.Undo("nics[front] comes back without its own PIN")
+		c.expect("vm", vm, "TEMPLATE/DISK/READONLY", "YES")
+		c.expect("vm", vm, "TEMPLATE/DISK/CACHE", "none")
+		c.expect("vm", vm, "TEMPLATE/NIC/INBOUND_AVG_BW", "100")
+		c.expect("vm", vm, "TEMPLATE/NIC/PIN", "")
+	})
+}

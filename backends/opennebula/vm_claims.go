@@ -2,6 +2,7 @@ package opennebula
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,7 +68,19 @@ func heldAddress(key string) func(spec.Values, func(spec.Ref) spec.Values) []any
 }
 
 // deviceSettings are what a disk's or NIC's attributes are compared with, and what it needs to come back as it was.
-var deviceSettings = spec.Field{Name: "settings", Type: spec.Map, Of: spec.Text, Flags: spec.ReadOnly, Doc: "The keys that somebody may have chosen for it."}
+// A document may have given any key as a secret, so only OpenNebula's own go into an undo file.
+var deviceSettings = spec.Field{
+	Name: "settings", Type: spec.Map, Of: spec.Text, Flags: spec.ReadOnly, Doc: "The keys that somebody may have chosen for it.",
+	SecretKey: func(key string) bool { return !plainSettings.MatchString(key) },
+}
+
+var plainSettings = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
+	CACHE IO IOTHREAD DISCARD READONLY SHAREABLE DEV_PREFIX DRIVER FS ORDER SERIAL OPENNEBULA_MANAGED VIRTIO_(BLK_)?QUEUES
+	(TOTAL|READ|WRITE|SIZE)_(BYTES|IOPS)_SEC(_MAX|_MAX_LENGTH)? CEPH_(HOST|USER|CONF) (EC_)?POOL_NAME RBD_FORMAT LVM_THIN_ENABLE
+	CEPH_TRASH QCOW2_STANDALONE SPARSE MOUNT_(POINT|TAG) VXLAN_(MODE|TEP|MC) QINQ_TYPE TRUST SPOOFCHK
+	MAC IP6 EXTERNAL SSH RDP BRIDGE PHYDEV (OUTER_)?VLAN_ID VLAN_TAGGED_ID CVLANS (GUEST_)?MTU FILTER(_IP_SPOOFING|_MAC_SPOOFING)?
+	(IN|OUT)BOUND_(AVG_BW|PEAK_BW|PEAK_KB) GATEWAY6? DNS SEARCH_DOMAIN ROUTES NETWORK_(ADDRESS|MASK) (IP6_)?(METHOD|METRIC)
+	FLOATING_(IP|ONLY) VROUTER_(MAC|IP|IP6|IP6_LINK|IP6_ULA|IP6_GLOBAL|MANAGEMENT)`), "|") + `)$`)
 
 // derivedKeys are those of a DISK or NIC that have a field, or that oned always works out for itself.
 var derivedKeys = func() map[string]bool {

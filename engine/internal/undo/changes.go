@@ -53,6 +53,7 @@ func partChange(field *spec.Field, part backends.PartChange, result *diff.Result
 	case part.After == nil:
 		c.Path, c.After = diff.PartPath(field, old, label), one(old, true)
 		if !erases(field, part, result, before) { // an empty disk is not the one that was there
+			c.Without = addSettings(field, old, part.Before)
 			c.Before = one(old, false)
 		}
 	default:
@@ -65,6 +66,32 @@ func partChange(field *spec.Field, part backends.PartChange, result *diff.Result
 		c.After = one(withKey(patch, was, field), false)
 	}
 	return c
+}
+
+// addSettings gives a removed part the read-only maps of the live one, from which a backend adds it again as it was.
+// It returns the keys that it leaves out.
+func addSettings(field *spec.Field, part, live any) (secret []string) {
+	record, _ := part.(spec.Values)
+	liveRecord, _ := live.(spec.Values)
+	for i := range field.Fields {
+		inner := &field.Fields[i]
+		if record == nil || inner.Type != spec.Map || !inner.Has(spec.ReadOnly) {
+			continue
+		}
+		settings := spec.Values{}
+		for key, value := range liveRecord.Record(inner.Name) {
+			if isRecordable(inner, spec.Values{key: value}) {
+				settings[key] = value
+			} else {
+				secret = append(secret, key)
+			}
+		}
+		if len(settings) > 0 {
+			record[inner.Name] = settings
+		}
+	}
+	slices.Sort(secret)
+	return secret
 }
 
 func erases(field *spec.Field, part backends.PartChange, result *diff.Result, before spec.Values) bool {

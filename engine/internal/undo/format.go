@@ -75,6 +75,8 @@ type Change struct {
 	Path   string `json:"path"`
 	Before *Side  `json:"before,omitempty"`
 	After  *Side  `json:"after,omitempty"`
+	// Without has the settings of a removed part that Before leaves out, since they may be secret.
+	Without []string `json:"without,omitempty"`
 }
 
 // Side has the field's value or, with Absent, the parts that it lacks.

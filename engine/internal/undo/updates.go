@@ -8,6 +8,7 @@ import (
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/live"
 	"github.com/invctl/invctl/engine/internal/marker"
+	"github.com/invctl/invctl/engine/internal/values"
 	"github.com/invctl/invctl/spec"
 )
 
@@ -85,7 +86,9 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 				t.lose(kind.Name, o.Label, "%s cannot come back: %s", c.Path, t.refusal(ref, c.Field))
 			}
 		default:
-			possible = append(possible, c)
+			if possible = append(possible, c); differs && len(c.Without) > 0 {
+				t.lose(kind.Name, o.Label, "%s comes back without its own %s, which may have been secret", c.Path, values.Enumerate(c.Without))
+			}
 		}
 		if differs {
 			t.checkUnchanged(o, c, current)
