@@ -19,6 +19,7 @@ func TestUndoOfARole(t *testing.T) {
 		in := func(role string) string {
 			return inventory(rolesDoc, doc("VirtualMachine", "test-vm", "vmGroup: {group: test-roles, role: "+role+"}"))
 		}
+		c.make("vmgroup", "NAME=test-roles ROLE=[NAME=web,POLICY=ANTI_AFFINED] ROLE=[NAME=db]")
 		c.apply(rolesDoc, doc("VirtualMachine", "test-vm", heldVM))
 		cli, vm := clitest.New(t, c.env), c.id("vm", "test-vm")
 		joined := cli.Record(in("web"))

@@ -100,6 +100,7 @@ func TestATenantWhoSeesNoHostsDeclaresAVMGroup(t *testing.T) {
 	eachServer(t, func(t *testing.T, c *cloud) {
 		alice := c.tenant("test-alice", 1)
 		alice.apply(rolesDoc)
+		c.removeLater(c.handle("vmgroup", c.id("vmgroup", "test-roles"))) // it has no marker, so a delete leaves it
 		c.expect("vmgroup", c.id("vmgroup", "test-roles"), "UNAME", "test-alice")
 		alice.refuses(engine.Options{}, "hides objects of kind Host", hostDoc)
 	})
