@@ -110,6 +110,7 @@ func (c *vmCheck) checkBlocks() {
 		{"changing_dynamic_range", "minMemory", c.Changes("minMemory") ||
 			c.Changes("memory") && c.Live.Bool("fixedMemory") && !c.memoryLimits().isFixed()},
 		{"changing_static_range", "memory", c.Live.Bool("fixedMemory") && c.Want.Size("memory") < c.Live.Size("staticMemoryMin")},
+		{"changing_static_range", nestedField.Name, c.pinsMemory()},
 	}
 	for _, need := range needs {
 		if need.needed && slices.Contains(c.Live.Texts("blockedOperations"), need.operation) && slices.Contains(c.Want.Texts("blockedOperations"), need.operation) {

@@ -251,5 +251,8 @@ func (e *editor) prepareBoot(ctx context.Context, want spec.Values, template *ma
 			return err
 		}
 	}
-	return e.setMinMemory(ctx, want)
+	if err := e.setMinMemory(ctx, want); err != nil {
+		return err
+	}
+	return e.pinMemory(ctx, machineOf(e.live).Nested)
 }

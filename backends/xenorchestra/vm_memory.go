@@ -69,6 +69,9 @@ func (l memoryLimits) isFixed() bool {
 	return l.Dynamic[0] == l.Dynamic[1] && l.Dynamic[1] == l.Static[1]
 }
 
+// hasOnlyHeadroom reports whether only a higher static maximum keeps the memory from being fixed.
+func (l memoryLimits) hasOnlyHeadroom() bool { return l.Dynamic[0] == l.Dynamic[1] && !l.isFixed() }
+
 // liveMin is the least memory that a running VM can be given. Fixed memory is not made dynamic to spare a restart.
 func (l memoryLimits) liveMin() int64 {
 	if l.isFixed() {

@@ -3,6 +3,7 @@ package xenorchestra
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/backends/xenorchestra/internal/api"
@@ -33,10 +34,12 @@ func hasNewNesting(platformVersion string) bool {
 	return major > 3 || major == 3 && minor >= 4
 }
 
+const newNestingParam = "nestedVirt"
+
 func (v *view) nestingParam(poolID string) string {
 	for _, pool := range v.pools {
 		if pool.ID == poolID && hasNewNesting(pool.PlatformVersion) {
-			return "nestedVirt"
+			return newNestingParam
 		}
 	}
 	return "expNestedHvm"
@@ -51,6 +54,22 @@ func (e *editor) switchNesting(ctx context.Context, changed spec.Values, nested 
 	return e.setParams(ctx, nestedField.Name, api.Params{machineOf(e.live).nestingParam: nested}, func(vm backends.Object) bool {
 		return machineOf(vm).Nested == nested
 	})
+}
+
+// pinMemory lowers the static maximum of a halted VM whose memory is otherwise fixed. The pool starts a nested VM only
+// if all three limits agree, and no field states this one.
+func (e *editor) pinMemory(ctx context.Context, nested bool) error {
+	m := machineOf(e.live)
+	if !nested || m.nestingParam != newNestingParam || powerOf(e.live.Values) != halted || !m.Memory.hasOnlyHeadroom() {
+		return nil
+	}
+	return e.lowerStaticMax(ctx)
+}
+
+// needsPinnedMemory reports whether an update of a nested VM starts it, or touches its nesting or its memory.
+func needsPinnedMemory(call backends.Call) bool {
+	return call.Want.Bool(nestedField.Name) &&
+		(powerOf(call.Want) != halted || slices.ContainsFunc([]string{nestedField.Name, "memory", "minMemory"}, call.Values.Has))
 }
 
 // outcome returns the fields that hold a setting once the plan has run: a new VM takes what it omits from its template.
@@ -83,10 +102,27 @@ func (c *vmCheck) checkPlatform() {
 		c.add("powerState", "the VM uses nested virtualisation, and cannot be suspended")
 	}
 	if nested && hasNewNesting(c.pool.Text("platformVersion")) && (c.starts() || c.sets("memory", "minMemory") && c.hotPlugs()) {
-		if limits := c.memoryLimits(); !limits.isFixed() {
-			c.add(nestedField.Name, "needs fixed memory, and the VM's would be dynamic: set both memory and minMemory to %s", spec.Bytes(limits.Static[1]))
-		}
+		c.checkFixedMemory()
 	}
+}
+
+func (c *vmCheck) checkFixedMemory() {
+	const dynamic = "needs fixed memory, and the VM's would be dynamic: "
+	switch limits := c.memoryLimits(); {
+	case limits.isFixed(), c.pinsMemory():
+	case c.hotPlugs():
+		c.add(nestedField.Name, dynamic+"set both memory and minMemory to its static maximum, which is %s", spec.Bytes(limits.Static[1]))
+	case c.Live == nil && removesDrive(c.Want):
+		c.add(nestedField.Name, dynamic+"remove %s, and set both memory and minMemory to %s", destroyDriveField, spec.Bytes(limits.Dynamic[1]))
+	default:
+		c.add(nestedField.Name, dynamic+"set both memory and minMemory to %s", spec.Bytes(limits.Dynamic[1]))
+	}
+}
+
+// pinsMemory reports whether pinMemory will write.
+func (c *vmCheck) pinsMemory() bool {
+	return c.outcome(nestedField.Name).Bool(nestedField.Name) && hasNewNesting(c.pool.Text("platformVersion")) && c.memoryLimits().hasOnlyHeadroom() &&
+		!c.hotPlugs() && (c.starts() || c.sets(nestedField.Name, "memory", "minMemory")) && (c.Live != nil || !removesDrive(c.Want))
 }
 
 // warnOfFirmware is for a change that the pool accepts, and that a guest seldom survives.

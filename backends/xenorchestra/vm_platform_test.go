@@ -42,6 +42,32 @@ func TestAnOlderPoolHasAnotherSwitchForNesting(t *testing.T) {
 	equal[any](t, "the switch after a change", l.Record(id)["expNestedHvm"], false)
 }
 
+func TestNestingLowersAStaticMaximumThatWasLeftBehind(t *testing.T) {
+	t.Parallel()
+	const nested = "memory: 2GiB, minMemory: 2GiB, nestedVirtualization: true"
+	for name, c := range map[string]struct {
+		before, after string
+		boots         int
+	}{
+		"with the memory":  {"", nested, 1},
+		"after the memory": {"memory: 2GiB", nested, 1},
+		"while halted":     {"powerState: halted", nested + ", powerState: halted", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			id := l.apply(vm("memory: 4GiB, minMemory: 2GiB"))["web"]
+			l.apply(vm(c.before))
+			l.apply(vm("blockedOperations: [changing_static_range]"))
+			l.refuses("changing_static_range operation, which is blocked", converge, vm(c.after))
+			boots := l.Boots(id)
+			l.apply(vm(c.after+", blockedOperations: []", "ownership: {blockedOperations: exclusive}"))
+			equal(t, "the static maximum and the restarts",
+				[]any{l.Record(id)["memory"].(map[string]any)["static"].([]any)[1], l.Boots(id) - boots}, []any{2 * gib, c.boots})
+		})
+	}
+}
+
 func TestHardwareThatCannotStartIsRefusedInThePlan(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

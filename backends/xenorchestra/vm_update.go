@@ -152,6 +152,7 @@ func (e *editor) changeHardware(ctx context.Context, call backends.Call) error {
 		func(ctx context.Context) error { return e.changeCPUs(ctx, call.Values, call.Stated) },
 		func(ctx context.Context) error { return e.changeMemory(ctx, call.Values) },
 		func(ctx context.Context) error { return e.setMinMemory(ctx, call.Stated) },
+		func(ctx context.Context) error { return e.pinMemory(ctx, needsPinnedMemory(call)) },
 		func(ctx context.Context) error { return e.switchNesting(ctx, call.Values, true) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["nics"], e.changeNIC) },
 		func(ctx context.Context) error { return eachPart(ctx, call.Parts["disks"], e.changeDisk) },
