@@ -21,11 +21,12 @@ type acl struct {
 var aclActions = []string{"viewer", "operator", "admin"}
 
 // The ends of an ACL are Weak because the server grants some by itself, and drops them with their subject or VM.
+// It keeps those of a deleted network, but they name nothing, and are no longer listed.
 var aclFields = fields{
 	custom(spec.Field{Name: "subject", Type: spec.Reference, To: []string{kindUser, kindGroup}, Flags: spec.Required | spec.Immutable | spec.Weak | spec.Cascades,
 		Doc: "Who has the role, such as Group/operators."}),
 	custom(spec.Field{Name: "object", Type: spec.Reference, To: []string{kindVM, kindNetwork, kindStorage, kindTemplate, kindHost, kindPool},
-		Flags: spec.Required | spec.Immutable | spec.Weak, Doc: "What it applies to, such as VirtualMachine/web."}),
+		Flags: spec.Required | spec.Immutable | spec.Weak | spec.Cascades, Doc: "What it applies to, such as VirtualMachine/web."}),
 	custom(spec.Field{Name: "action", Enum: aclActions, Flags: spec.Required | spec.Immutable, Doc: "The role."}),
 }
 

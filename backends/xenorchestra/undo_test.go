@@ -20,3 +20,13 @@ func TestRolesGoAndComeBackWithTheirGroup(t *testing.T) {
 	deleted.Undo("Group/ops: it was deleted, and is made anew", "ACL/")
 	cli.Empty("-f", role)
 }
+
+func TestRolesComeBackWithTheirNetwork(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t, newLab(t).env)
+	group := inventory + document("Group", "ops", "")
+	all := cli.File(group + document("Network", "back", "pool: lab") + document("ACL", "view", "subject: Group/ops, object: Network/back, action: viewer"))
+	cli.Apply("-f", all)
+	cli.Record(group, "--prune").Undo("Network/back: it was deleted, and is made anew", "ACL/")
+	cli.Empty("-f", all)
+}
