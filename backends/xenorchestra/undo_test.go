@@ -30,3 +30,11 @@ func TestRolesComeBackWithTheirNetwork(t *testing.T) {
 	cli.Record(group, "--prune").Undo("Network/back: it was deleted, and is made anew", "ACL/")
 	cli.Empty("-f", all)
 }
+
+func TestUndoKeepsTheCoresThatTheRunStated(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	id := l.apply(vm("cpus: 4, maxCpus: 4, coresPerSocket: 2"))["web"]
+	clitest.New(t, l.env).Record(inventory + vm("cpus: 2, maxCpus: 2, coresPerSocket: 2")).Undo()
+	equal(t, "topology", l.topology(id), []any{4.0, 4.0, 2.0, "Running"})
+}

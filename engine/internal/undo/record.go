@@ -164,8 +164,11 @@ func (w *recorder) noteChanges(o *Object, goal diff.Goal, current *backends.Obje
 			}
 		}
 		changes := changesOf(field, result, before, public)
-		if result.Touches(field.Follows) && !goal.Values.Has(field.Name) && !values.Empty(public[field.Name]) {
-			changes = []Change{{Field: field.Name, Path: field.Name, Before: &Side{Value: toJSON(public[field.Name])}}} // what it becomes is not known
+		if len(changes) == 0 && result.Touches(field.Follows) && !values.Empty(public[field.Name]) { // the way back must state it, or it follows again
+			changes = []Change{{Field: field.Name, Path: field.Name, Before: &Side{Value: toJSON(public[field.Name])}}}
+			if goal.Values.Has(field.Name) && goal.Ownership[field.Name] != spec.Initial { // otherwise, what it becomes is not known
+				changes[0].After = changes[0].Before
+			}
 		}
 		for _, c := range changes {
 			if current == nil {
