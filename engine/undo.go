@@ -92,7 +92,9 @@ func (l *UndoLog) Close() error { return errors.Join(l.err, l.file.Sync(), l.fil
 // Undo is an undo file that has been read.
 type Undo struct {
 	// Files has the run's Inventory and sites, whose secrets are still to be read. Plan adds the documents that lead back.
-	Files  *spec.Files
+	Files *spec.Files
+	// Lost has, after Plan, those of the plan's warnings that say what will not be as it was.
+	Lost   []Warning
 	record undo.Record
 }
 
@@ -161,5 +163,6 @@ func (u *Undo) planWay(ctx context.Context, session *Session, way *undo.Way, opt
 		return slices.ContainsFunc(way.Documents, func(doc *spec.Document) bool { return doc.ID == "" && doc.Kind.Name == w.Kind && doc.Name == w.Name })
 	})
 	p.Warnings, p.Orphans, p.Copies = slices.Insert(p.Warnings, 0, way.Lost...), []Object{}, []Object{}
+	u.Lost = way.Lost
 	return p, nil
 }

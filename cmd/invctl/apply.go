@@ -118,7 +118,11 @@ func newRunOutput(c *cli.Context, r *request, plan *engine.Plan) runOutput {
 	if c.Bool(flagDryRun) {
 		missing = plan.Missing(r.allowed(plan))
 	}
-	return render.NewTextRun(os.Stdout, plan, textOptions(os.Stdout, c.Command.Name, missing))
+	options := textOptions(os.Stdout, c.Command.Name, missing)
+	if r.undo != nil {
+		options.Lost = len(r.undo.Lost)
+	}
+	return render.NewTextRun(os.Stdout, plan, options)
 }
 
 // execute starts nothing new once record has failed.

@@ -31,5 +31,8 @@ func (r Run) Undo(warnings ...string) Run {
 	if len(lines) != len(warnings) || slices.ContainsFunc(warnings, func(want string) bool { return !strings.Contains(listed, want) }) {
 		r.cli.t.Fatalf("invctl undo: want the warnings %q, got\n%s", warnings, output)
 	}
+	if len(warnings) > 0 && (strings.Contains(output, "Complete") || !strings.Contains(output, "Not all is as it was")) {
+		r.cli.t.Fatalf("invctl undo does not end by saying that it was partial:\n%s", output)
+	}
 	return Run{output, r.cli, record}
 }

@@ -279,7 +279,7 @@ func (t *tracer) remake(deleted []*Object) {
 	for _, o := range deleted {
 		if key, possible := keys[o]; possible {
 			t.newDocument(t.now[spec.Ref(o.Ref)], key).Spec = wholes[o]
-			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets")
+			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets or guest data")
 		} else {
 			t.lose(o.Ref.Kind, o.Label, "it was deleted, and cannot come back%s", reasons[o])
 		}

@@ -28,12 +28,14 @@ func (*TextRun) Event(engine.Event) {}
 
 // Report prints the counts and, unless all went well, what was done, what failed and what was not tried.
 func (r *TextRun) Report(report engine.Report) error {
-	if len(report) == 0 {
-		return nil
-	}
 	out, events := bufio.NewWriter(r.w), byStatus(report)
 	if len(events[engine.Done]) == len(report) {
-		fmt.Fprintln(out, "\n"+r.options.paint(green, "Complete: "+Count(len(report), "operation")+" done."))
+		done := Count(len(report), "operation") + " done."
+		if r.options.Lost > 0 {
+			fmt.Fprintln(out, "\n"+r.options.paint(notice, "Not all is as it was: "+done+" See the "+Count(r.options.Lost, "warning")+" above."))
+		} else if len(report) > 0 {
+			fmt.Fprintln(out, "\n"+r.options.paint(green, "Complete: "+done))
+		}
 		return out.Flush()
 	}
 	r.list(out, green, "Done:", events[engine.Done])

@@ -16,6 +16,7 @@ type Options struct {
 	Palette
 	Command string         // the one that would run the plan
 	Missing engine.Consent // what that command still needs
+	Lost    int            // how many of an undo's warnings say what does not come back
 }
 
 var signStyles = map[string]style{"+": green, "-": red, "~": yellow}
