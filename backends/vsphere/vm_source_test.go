@@ -177,7 +177,7 @@ func TestAReplacementThatIsBoundToFailStopsNothing(t *testing.T) {
 		{fromOVA("vAppProperties: {hostnme: a}"), "", "choose among hostname, login, ssh"},
 		{fromOVA("vAppProperties: {ssh: perhaps}"), "", "ssh takes true or false"},
 		{fromOVA(`disks: [{slot: "scsi0:0", size: 1GiB}]`), "", "smaller than the OVF's, which has 2GiB"},
-		{fromOVA(`disks: [{slot: "scsi0:0", file: "[a] b.vmdk"}]`), "", "the OVF has a disk in scsi0:0"},
+		{fromOVA(`disks: [{slot: "scsi0:0", file: "[a] b.vmdk", keep: false}]`), "", "the OVF has a disk in scsi0:0"},
 		{fromOVA(`disks: [{slot: "scsi0:1"}]`), "", "the new disk scsi0:1 needs a size"},
 		{`template: LibraryItem/ubuntu, disks: [{slot: "scsi0:0", size: 1MiB}]`, "", "smaller than the template's"},
 		{fromOVA("secureBoot: true"), "", "secure boot needs firmware: efi"},
