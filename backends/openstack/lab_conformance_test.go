@@ -20,7 +20,7 @@ var (
 )
 
 func given(lines ...string) string {
-	return documents(append([]string{"Network/app", "Subnet/app spec: {network: app, cidr: 10.0.0.0/24}"}, lines...)...)
+	return documents(append([]string{"Network/app", appSubnet}, lines...)...)
 }
 
 func TestConformance(t *testing.T) {

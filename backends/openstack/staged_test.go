@@ -175,8 +175,11 @@ func documents(lines ...string) string {
 
 // appNetwork is an inventory with a network and a subnet, both called app, and further documents.
 func appNetwork(lines ...string) string {
-	return documents(append([]string{"Inventory/test", "Network/app", "Subnet/app spec: {network: app, cidr: 10.0.0.0/24}"}, lines...)...)
+	return documents(append([]string{"Inventory/test", "Network/app", appSubnet}, lines...)...)
 }
+
+// appSubnet keeps the addresses that Neutron picks at random apart from those that the tests state.
+const appSubnet = "Subnet/app spec: {network: app, cidr: 10.0.0.0/24, allocationPools: [{start: 10.0.0.100, end: 10.0.0.199}]}"
 
 // tinyServer declares a server on the network app, with more fields and, after them, more of the document.
 func tinyServer(name, fields string, rest ...string) string {
