@@ -47,7 +47,7 @@ func (j judge) goal(plan *engine.Plan) {
 		if o := j.after.object(d); o == nil {
 			j.add("goal", "%s does not exist", d)
 		} else {
-			j.values(d, o)
+			j.values(d, o, plan)
 			j.shownPower(d, o, plan)
 		}
 	}
@@ -88,11 +88,18 @@ func (j judge) spared(l link) bool {
 	return orphan(from) || orphan(to) || j.excused(nil, from, path{field: l.field, key: l.to}, Present, Present)
 }
 
-func (j judge) values(d *document, o *Object) {
+// disclaims reports whether a plan warns that it cannot change one value of a document.
+func disclaims(plan *engine.Plan, d *document, p path) bool {
+	return slices.ContainsFunc(plan.Warnings, func(w engine.Warning) bool {
+		return w.Kind == d.kind.Name && w.Name == d.key && strings.Contains(w.Message, fmt.Sprintf("does not report %s,", p))
+	})
+}
+
+func (j judge) values(d *document, o *Object, plan *engine.Plan) {
 	stated, isNew := j.after.stated(d), j.before.byRef[o.ref()] == nil
 	for _, p := range sortedPaths(stated) {
 		got, reported := o.facts[p]
-		if p.key != "" && p.inner == "" && stated[p] == Present && hasItem(o.facts, p) {
+		if p.key != "" && p.inner == "" && stated[p] == Present && hasItem(o.facts, p) || disclaims(plan, d, p) {
 			continue
 		}
 		if got != stated[p] && (isNew && reported || !d.kind.Field(p.field).Has(spec.CreateOnly)) && !j.excused(nil, o, p, stated[p], got) {

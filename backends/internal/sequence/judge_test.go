@@ -40,10 +40,13 @@ func TestJudges(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil func(*estate)
 		err   string // of the run
+		warns string // in the plan
 		want  string // the judge that objects
 	}{
 		"all is well":          {spoil: func(*estate) {}},
 		"a value did not take": {spoil: func(e *estate) { e.web.Set("cpus", 1) }, want: "goal"},
+		"the plan said so":     {spoil: func(e *estate) { e.web.Set("cpus", 1) }, warns: "does not report cpus, so"},
+		"it said so of memory": {spoil: func(e *estate) { e.web.Set("cpus", 1) }, warns: "does not report memory, so", want: "goal"},
 		"an omitted field":     {spoil: func(e *estate) { e.web.Set("memory", "1MiB") }, want: "undeclared"},
 		"an omitted part":      {spoil: func(e *estate) { delete(e.web.facts, parsePath("nics[0].mac")) }, want: "undeclared"},
 		"a link":               {spoil: func(e *estate) { e.web.Add("peers", e.stranger.ref()) }, want: "undeclared"},
@@ -66,7 +69,7 @@ func TestJudges(t *testing.T) {
 				before: view{newState(testSchema, newEstate(1).all), docs}, after: view{newState(testSchema, after.all), docs},
 			}
 			if c.err == "" {
-				j.goal(&engine.Plan{})
+				j.goal(&engine.Plan{Warnings: []engine.Warning{{Kind: vmKind, Name: "web", Message: c.warns}}})
 			} else {
 				j.unfinished, j.told = true, j.inError(errors.New(c.err))
 				j.leftOff()
