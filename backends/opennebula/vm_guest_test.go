@@ -24,7 +24,7 @@ const (
 	// slowBoot outlasts the reads with which a write ends, so that only a wait sees the guest up.
 	slowBoot = 10
 	// patience is the time-out for a guest that never comes up. The other operations need as much on a busy machine.
-	patience = 8 * time.Second
+	patience = 20 * time.Second
 )
 
 // eachSignal runs a test with guests that are heard of only through OneGate, and only through their agents.

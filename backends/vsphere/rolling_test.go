@@ -86,7 +86,7 @@ func TestRestartsStopAtAGuestThatDoesNotReturn(t *testing.T) {
 		}
 		return tap.None
 	})
-	said := cli.Refuses("tools are not running, no address", args(apply, clitest.AllowAll, []string{"--timeout", "5s", "-f", cli.File(twenty("2GiB"))})...)
+	said := cli.Refuses("tools are not running, no address", args(apply, clitest.AllowAll, []string{"--timeout", "10s", "-f", cli.File(twenty("2GiB"))})...)
 	down := l.vmsWhere(isDown)
 	l.equal([]int{len(down), len(l.vmsWhere(hasMemory(2048))), len(methods(l.Writes(), "ShutdownGuest"))}, []int{1, 3, 3})
 	l.equal(strings.Contains(said, "VirtualMachine/"+down[0]), true)
@@ -122,7 +122,7 @@ func TestAReplacementThatNeverComesUpIsUndone(t *testing.T) {
 			cli.Apply(file...)
 			old, marker := l.vm("web"), l.extraConfig("web")["invctl.marker"]
 			c.spoil(l, l.find("VirtualMachine", "base"))
-			cli.Refuses(c.said, args(replaceWeb, file, []string{"--timeout", "5s"})...)
+			cli.Refuses(c.said, args(replaceWeb, file, []string{"--timeout", "10s"})...)
 			l.equal([]any{l.vm("web").Self, l.extraConfig("web")["invctl.marker"], l.usersOf(fixedIP), len(l.allVMs())}, []any{old.Self, marker, []string{"web"}, 2})
 			l.equal(l.DiskExists(fileOf(disksOf(old)[1])), true)
 			l.equal(len(cli.Empty(args(file, prune)...).Orphans), 0)

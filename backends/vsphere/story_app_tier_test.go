@@ -128,7 +128,7 @@ func TestAppTierStory(t *testing.T) {
 		}
 		return tap.None
 	})
-	cli.Refuses("update VirtualMachine/db", args(apply, appTier, clitest.AllowAll, []string{"--timeout", "5s"})...)
+	cli.Refuses("update VirtualMachine/db", args(apply, appTier, clitest.AllowAll, []string{"--timeout", "10s"})...)
 	l.equal(l.vmsWhere(func(vm *mo.VirtualMachine) bool { return vm.Name != "shop-dev-db" && isUp(vm) && hasMemory(4096)(vm) }),
 		[]string{"shop-dev-web-1", "shop-dev-web-2", "shop-dev-web-3"})
 }

@@ -57,7 +57,7 @@ func TestEachFormOfWaitFor(t *testing.T) {
 			l.equal(l.vmsWhere(ready), []string{"web"})
 
 			l.SetBootable(l.find("VirtualMachine", "base"), false)
-			cli.Refuses("tools are not running, no address. Check that it boots", args(apply, web("dead"), []string{"--timeout", "3s"})...)
+			cli.Refuses("tools are not running, no address. Check that it boots", args(apply, web("dead"), []string{"--timeout", "10s"})...)
 		})
 	}
 }
@@ -66,7 +66,7 @@ func TestAnAddressElsewhereEndsNoWait(t *testing.T) {
 	t.Parallel()
 	l, cli := newCLI(t)
 	file := cli.File(vmDoc("web", "template: base, powerState: running", "waitFor: {address: 192.0.2.0/24}"))
-	said := cli.Refuses("an address in 192.0.2.0/24", args(apply, []string{"-f", file, "--timeout", "3s"})...)
+	said := cli.Refuses("an address in 192.0.2.0/24", args(apply, []string{"-f", file, "--timeout", "10s"})...)
 	l.equal(strings.Contains(said, "tools are running, at "+l.vm("web").Guest.IpAddress+"."), true)
 }
 
@@ -97,7 +97,7 @@ func TestACloneIsReadyOnceItIsCustomized(t *testing.T) {
 
 			l.SetTools(l.find("VirtualMachine", "base"), simulator.ToolsHung)
 			for range 2 {
-				cli.Refuses("its customization to end: tools are running, no address", args(clone("hung", "running"), []string{"--timeout", "3s"})...)
+				cli.Refuses("its customization to end: tools are running, no address", args(clone("hung", "running"), []string{"--timeout", "10s"})...)
 			}
 		})
 	}

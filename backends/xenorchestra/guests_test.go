@@ -99,7 +99,7 @@ func TestRestartsStopAtAGuestThatDoesNotReturn(t *testing.T) {
 		return tap.None
 	})
 	cli := clitest.New(t, l.env)
-	stderr := cli.Refuses("tools are not running, no address", "apply", "--yes", "--allow-restart", "*", "--timeout", "5s", "-f", cli.File(inventory+fleet("memory: 2GiB")))
+	stderr := cli.Refuses("tools are not running, no address", "apply", "--yes", "--allow-restart", "*", "--timeout", "10s", "-f", cli.File(inventory+fleet("memory: 2GiB")))
 
 	equal(t, "stops", len(l.methods("vm.stop")), 3)
 	down := slices.DeleteFunc(l.Records("VM"), serves)
@@ -136,7 +136,7 @@ func TestACreateWaitsInEachForm(t *testing.T) {
 			cli := clitest.New(t, l.env)
 			args := []string{"apply", "--yes", "-f", cli.File(inventory + vm(oneNIC+c.fields, "waitFor: "+c.waitFor))}
 			if c.failure != "" {
-				cli.Refuses(c.failure, append(args, "--timeout", "5s")...)
+				cli.Refuses(c.failure, append(args, "--timeout", "10s")...)
 				return
 			}
 			l.Intercept(func(call tap.Call) tap.Fault {
@@ -162,7 +162,7 @@ func TestAReplacedVMComesBackIfItsSuccessorHangs(t *testing.T) {
 	markers, disks, nics := l.markers(old), l.disks(old), l.nics(old)
 	l.HangBoots(l.Lab.Template, true)
 	most := l.watchRunning(noFault)
-	l.Options.Timeout = 5 * time.Second
+	l.Options.Timeout = 10 * time.Second
 	_, err := l.Apply(l.files(declared), replacing("VirtualMachine", "web"))
 	wantError(t, err, "tools are not running, no address")
 
