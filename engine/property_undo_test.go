@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,12 +69,29 @@ func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wron
 		return slices.ContainsFunc(want.refs(), func(ref spec.Ref) bool { return listed(want, ref) && strings.Contains(line+" ", want.label(want, ref)) }) ||
 			slices.ContainsFunc(got.refs(), func(ref spec.Ref) bool { return listed(got, ref) && strings.Contains(line, got.label(want, ref)) })
 	}
+	unlinked := withoutLinksTo(want, func(ref spec.Ref) bool { return listed(want, ref) && !got.has(ref) }).lines(want)
 	for line := range strings.Lines(differences(want, want, got)) {
-		if !mentionsListed(line) {
+		if !mentionsListed(line) && !slices.Contains(unlinked, strings.TrimSpace(strings.TrimPrefix(line, "got"))) {
 			wrong = append(wrong, line)
 		}
 	}
 	return wrong
+}
+
+// withoutLinksTo returns a world's objects as they are once some have gone, and taken their memberships along.
+func withoutLinksTo(w *world, gone func(spec.Ref) bool) *world {
+	left := &world{objects: slices.Clone(w.objects), byRef: w.byRef}
+	for i := range left.objects {
+		object := &left.objects[i]
+		object.Values = maps.Clone(object.Values)
+		for _, field := range fieldsOf(object.Kind, func(f *spec.Field) bool { return f.Type == spec.Links }) {
+			links := slices.DeleteFunc(slices.Clone(object.Values.List(field.Name)), func(other any) bool { return gone(other.(spec.Ref)) })
+			if object.Values[field.Name] = links; len(links) == 0 {
+				delete(object.Values, field.Name)
+			}
+		}
+	}
+	return left
 }
 
 func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
