@@ -114,6 +114,27 @@ func TestUndoSparesAReleasedObjectWhoseCreateFailed(t *testing.T) {
 	h.mustPlanEmpty(text, plainly)
 }
 
+func TestUndoEndsATemporaryName(t *testing.T) {
+	h := newHarness(t)
+	before := manifest("ours", "Folder outer {name: a}", "Folder inner {name: a, parent: outer}")
+	h.mustApply(before, plainly)
+	h.mustUndo(h.recorded(t, manifest("ours", "Folder outer {name: b, parent: inner}", "Folder inner {name: a, parent: null}"), plainly), "")
+	h.mustPlanEmpty(before, plainly)
+}
+
+func TestUndoAsksForTheAddressThatAMovedNICHad(t *testing.T) {
+	h := newHarness(t)
+	with := func(a, b string) string {
+		return manifest("ours", "Network old", "Network new", "VM a {nics: [{slot: 0, "+a+"}]}", "VM b {nics: [{slot: 0, network: old, ip: "+b+"}]}")
+	}
+	h.mustApply(with("network: old, ip: x", "y"), plainly)
+	path := h.recorded(t, with("network: new, ip: x", "x"), plainly)
+	if p := h.mustUndo(path, ""); len(p.Operations) != 2 || p.Operations[0].Name != "b" || len(p.Operations[1].DependsOn) != 1 {
+		t.Errorf("a does not wait for b to free the address:\n%s", describe(p))
+	}
+	h.mustPlanEmpty(with("network: old, ip: x", "y"), plainly)
+}
+
 func TestUndoOfAReplacement(t *testing.T) {
 	text := manifest("ours", "Network lan", "VM web {powerState: running, nics: [{slot: 0, network: lan, ip: a}]}")
 	for _, kept := range []bool{true, false} {

@@ -135,10 +135,11 @@ func (g *graph) addTemporaryName(frees *node, report *diag.Report) *node {
 	rename.Reason = "frees its name for another object"
 
 	if task, updates := frees.Work.Task.(*plan.UpdateTask); updates { // it now starts from the temporary name
-		task.Seen = maps.Clone(task.Seen)
-		task.Seen[spec.NameField] = temporary
+		name := cmp.Or(o.Values().Text(spec.NameField), o.LiveName())
+		task.Seen, task.Goal.Values = maps.Clone(task.Seen), maps.Clone(task.Goal.Values)
+		task.Seen[spec.NameField], task.Goal.Values[spec.NameField] = temporary, name // the documents of an undo may state none
 		frees.Changes = slices.DeleteFunc(frees.Changes, func(c plan.Change) bool { return c.Field == spec.NameField })
-		frees.Changes = slices.Insert(frees.Changes, 0, plan.Change{Field: spec.NameField, Before: temporary, After: cmp.Or(o.Values().Text(spec.NameField), o.LiveName())})
+		frees.Changes = slices.Insert(frees.Changes, 0, plan.Change{Field: spec.NameField, Before: temporary, After: name})
 	}
 	return rename
 }

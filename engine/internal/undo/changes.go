@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/invctl/invctl/backends"
+	"github.com/invctl/invctl/engine/internal/claim"
 	"github.com/invctl/invctl/engine/internal/diff"
 	"github.com/invctl/invctl/engine/internal/exporter"
 	"github.com/invctl/invctl/engine/internal/values"
@@ -14,9 +15,9 @@ import (
 
 // changesOf splits what a comparison would send for one field into changes that can each be undone or not.
 // public is the object before, without what must not be written to a file.
-func changesOf(field *spec.Field, result *diff.Result, before, public spec.Values) (changes []Change) {
+func changesOf(kind *spec.Kind, field *spec.Field, result *diff.Result, before, public spec.Values) (changes []Change) {
 	for _, part := range result.Parts[field.Name] {
-		changes = append(changes, partChange(field, part, result, before))
+		changes = append(changes, partChange(kind, field, part, result, before))
 	}
 	patch, sent := result.Values[field.Name]
 	if !sent {
@@ -35,7 +36,7 @@ func changesOf(field *spec.Field, result *diff.Result, before, public spec.Value
 
 func label(ref spec.Ref) string { return cmp.Or(ref.Name, "id:"+ref.ID) }
 
-func partChange(field *spec.Field, part backends.PartChange, result *diff.Result, before spec.Values) Change {
+func partChange(kind *spec.Kind, field *spec.Field, part backends.PartChange, result *diff.Result, before spec.Values) Change {
 	old, now := exporter.DeclarableElement(field, part.Before), exporter.DeclarableElement(field, part.After)
 	c := Change{Field: field.Name}
 	one := func(part any, absent bool) *Side {
@@ -61,11 +62,23 @@ func partChange(field *spec.Field, part backends.PartChange, result *diff.Result
 		patch := only(is, slices.DeleteFunc(slices.Collect(maps.Keys(is)), func(key string) bool { return values.Fingerprint(was[key]) == values.Fingerprint(is[key]) }))
 		c.Path = diff.PartPath(field, old, label)
 		if restored, ok := oldValue(new(field.Element()), patch, was, old); ok {
+			maps.Copy(restored.(spec.Values), only(old.(spec.Values), claimedWithin(kind, field, patch)))
 			c.Before = one(withKey(restored.(spec.Values), was, field), false)
 		}
 		c.After = one(withKey(patch, was, field), false)
 	}
 	return c
+}
+
+// claimedWithin lists the fields of a part whose claims a patch gives up by moving it, as a NIC leaves its address on the old network.
+// The way back must ask for them, or the platform picks others.
+func claimedWithin(kind *spec.Kind, field *spec.Field, patch spec.Values) (names []string) {
+	for _, rule := range claim.RulesOf(kind) {
+		if rule.Top == field && rule.InParts() && rule.Leaf.Type == spec.Text && slices.ContainsFunc(rule.Within, patch.Has) {
+			names = append(names, rule.Leaf.Name)
+		}
+	}
+	return names
 }
 
 // addSettings gives a removed part the read-only maps of the live one, from which a backend adds it again as it was.

@@ -163,7 +163,7 @@ func (w *recorder) noteChanges(o *Object, goal diff.Goal, current *backends.Obje
 				o.noteAttached(goal.Kind, field, part.After)
 			}
 		}
-		changes := changesOf(field, result, before, public)
+		changes := changesOf(goal.Kind, field, result, before, public)
 		if len(changes) == 0 && result.Touches(field.Follows) && !values.Empty(public[field.Name]) { // the way back must state it, or it follows again
 			changes = []Change{{Field: field.Name, Path: field.Name, Before: &Side{Value: toJSON(public[field.Name])}}}
 			if goal.Values.Has(field.Name) && goal.Ownership[field.Name] != spec.Initial { // otherwise, what it becomes is not known
