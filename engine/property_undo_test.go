@@ -62,7 +62,8 @@ func scratchDir(t *rapid.T) string {
 func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wrong []string) {
 	listed := func(w *world, ref spec.Ref) bool {
 		return slices.ContainsFunc(p.Warnings, func(warning engine.Warning) bool {
-			return warning.Kind == ref.Kind && (warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
+			remade := !want.has(ref) && w.name(ref) == "" && strings.HasPrefix(warning.Name, "id:") // it has no name, and another ID
+			return warning.Kind == ref.Kind && (remade || warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
 		})
 	}
 	mentionsListed := func(line string) bool {

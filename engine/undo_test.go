@@ -135,6 +135,18 @@ func TestUndoAsksForTheAddressThatAMovedNICHad(t *testing.T) {
 	h.mustPlanEmpty(with("network: old, ip: x", "y"), plainly)
 }
 
+func TestUndoSaysThatWhatItRemakesBecomesOwned(t *testing.T) {
+	h := newHarness(t)
+	pool := func(rest string) string { return manifest("ours", "Balancer lb", "Pool web {balancer: lb}"+rest) }
+	h.mustApply(pool(""), plainly)
+	member := h.Add("Member", "", spec.Values{"pool": h.ref("Pool", "web"), "address": "a", "port": int64(1)})
+	p := h.mustUndo(h.recorded(t, pool(", absent: {members: ['id:"+member.ID+"']}"), plainly), "")
+	h.expectWarnings(p, "It was unowned, and will be this inventory's")
+	if orphans := h.mustPlan(pool(""), plainly).Orphans; len(orphans) != 1 || orphans[0].Name != "id-"+member.ID {
+		t.Errorf("got the orphans %v", orphans)
+	}
+}
+
 func TestUndoOfAReplacement(t *testing.T) {
 	text := manifest("ours", "Network lan", "VM web {powerState: running, nics: [{slot: 0, network: lan, ip: a}]}")
 	for _, kept := range []bool{true, false} {

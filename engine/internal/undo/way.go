@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/invctl/invctl/backends"
 	"github.com/invctl/invctl/engine/internal/diff"
@@ -252,7 +253,7 @@ func (t *tracer) remake(deleted []*Object) {
 		if t.now[spec.Ref(o.Ref)] = (spec.Ref{}); o.Whole != nil {
 			keys[o] = o.Key
 			if o.Key == "" {
-				keys[o] = t.freeKey(spec.Ref(o.Ref), o.Label)
+				keys[o] = t.freeKey(spec.Ref(o.Ref), strings.Replace(o.Label, "id:", "id-", 1)) // id: is for patterns
 			}
 			ref := spec.Ref{Kind: o.Ref.Kind, Name: keys[o]}
 			if why := t.refusal(ref, ""); why != "" {
@@ -278,8 +279,11 @@ func (t *tracer) remake(deleted []*Object) {
 	}
 	for _, o := range deleted {
 		if key, possible := keys[o]; possible {
-			t.newDocument(t.now[spec.Ref(o.Ref)], key).Spec = wholes[o]
-			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets or guest data")
+			doc, owner := t.newDocument(t.now[spec.Ref(o.Ref)], key), ""
+			if doc.Spec = wholes[o]; o.Key == "" && t.inventory != "" && doc.Kind.MarkerLimit > 0 {
+				owner = ". It was unowned, and will be this inventory's: declare or release it before you use --prune"
+			}
+			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets or guest data%s", owner)
 		} else {
 			t.lose(o.Ref.Kind, o.Label, "it was deleted, and cannot come back%s", reasons[o])
 		}
