@@ -25,7 +25,7 @@ func checkNotReserved(p spec.Proposal) (refusals []spec.FieldError) {
 	return refusals
 }
 
-// checkAddresses refuses a state of one object in which an ip has two VMs, or is reserved.
+// checkAddresses refuses a state of one object in which an ip has two NICs, or is reserved.
 func (p *Platform) checkAddresses(changed *backends.Object) error {
 	if changed.Values["nics"] == nil && changed.Values["reserved"] == nil {
 		return nil
@@ -37,8 +37,8 @@ func (p *Platform) checkAddresses(changed *backends.Object) error {
 			if lease[0] == nil || lease[1] == nil {
 				continue
 			}
-			if other, held := holders[lease]; held && other != vm.ID {
-				return refuse("two VMs would have the address %v", lease)
+			if _, held := holders[lease]; held {
+				return refuse("two NICs would have the address %v", lease)
 			}
 			holders[lease] = vm.ID
 		}
