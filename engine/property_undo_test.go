@@ -62,8 +62,9 @@ func scratchDir(t *rapid.T) string {
 func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wrong []string) {
 	listed := func(w *world, ref spec.Ref) bool {
 		return slices.ContainsFunc(p.Warnings, func(warning engine.Warning) bool {
-			remade := !want.has(ref) && w.name(ref) == "" && strings.HasPrefix(warning.Name, "id:") // it has no name, and another ID
-			return warning.Kind == ref.Kind && (remade || warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
+			// A new object may have no marker to give its key, and one that is made again no name.
+			isNew := !want.has(ref) && (warning.Name == names[spec.Ref{Kind: ref.Kind, Name: w.name(ref)}] || w.name(ref) == "" && strings.HasPrefix(warning.Name, "id:"))
+			return warning.Kind == ref.Kind && (isNew || warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
 		})
 	}
 	mentionsListed := func(line string) bool {
@@ -117,6 +118,9 @@ func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
 		names := map[spec.Ref]string{}
 		for _, op := range v.plan.Operations {
 			names[spec.Ref{Kind: op.Kind, ID: op.LiveID}] = op.Name
+			if i := slices.IndexFunc(op.Changes, func(c engine.Change) bool { return c.Field == spec.NameField }); i >= 0 && op.Action == engine.Create {
+				names[spec.Ref{Kind: op.Kind, Name: op.Changes[i].After.(string)}] = op.Name
+			}
 		}
 		h = harnessOn(t, h.Platform)
 		h.OnCall = nil

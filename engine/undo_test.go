@@ -268,3 +268,13 @@ func TestUndoLeavesWhatHasTakenADeletedObjectsPlace(t *testing.T) {
 		h.mustPlanEmpty(manifest("ours", "Network lan", "Folder f"), plainly)
 	}
 }
+
+func TestUndoDoesNotTakeANamesakeForADeletedObject(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "Network lan", "Folder f"), plainly)
+	namesake := h.Add("Network", "lan", h.Objects("Network")[0].Values)
+	p := h.mustUndo(h.recorded(t, manifest("ours", "Folder f"), engine.Options{Prune: true}), "")
+	if h.expectWarnings(p, "cannot come back: another object has its name"); len(p.Operations) > 0 {
+		t.Errorf("%v is changed:\n%s", namesake, describe(p))
+	}
+}

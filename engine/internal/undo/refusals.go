@@ -40,10 +40,10 @@ func (r Refusals) Add(way *Way, err error) bool {
 	return len(r) > known
 }
 
-// AddTaken gives up each deleted object whose document has found another object, which a plan would change.
+// AddTaken gives up each deleted object whose document has found another object, which lacks its marker or which a plan would change.
 // It reports whether there is any. What an earlier undo has made again needs no change, or only its completion.
 func (r Refusals) AddTaken(way *Way, p *plan.Plan) bool {
-	known, remade := len(r), map[statement]bool{}
+	known, remade, created := len(r), map[statement]bool{}, map[statement]bool{}
 	for _, s := range way.statements {
 		remade[s.statement] = s.object.ID == ""
 	}
@@ -52,6 +52,12 @@ func (r Refusals) AddTaken(way *Way, p *plan.Plan) bool {
 		s := statement{site: op.Site, object: spec.Ref{Kind: op.Kind, Name: op.Name}}
 		if task, updates := plan.WorkOf(op).Task.(*plan.UpdateTask); updates && !task.Completes && op.LiveID != "" && remade[s] {
 			r[s] = "id " + op.LiveID + " has taken its place, and differs from it"
+		}
+		created[s] = created[s] || op.Action == plan.Create
+	}
+	for _, s := range way.toCreate {
+		if !created[s] && r[s] == "" {
+			r[s] = "another object has its name"
 		}
 	}
 	return len(r) > known

@@ -23,7 +23,8 @@ type Way struct {
 	Delete    []plan.Pattern
 	Lost      []plan.Warning // what cannot come back
 
-	statements []placed // by the column of their position
+	statements []placed    // by the column of their position
+	toCreate   []statement // the deleted objects that no marker shows to have been made again, although one would
 }
 
 // Selections says what must be read of a site to find the way back: the objects whole, and the names of the kinds that were created.
@@ -74,6 +75,7 @@ type tracer struct {
 	docs   map[spec.Ref]*spec.Document
 	doomed map[spec.Ref]*Object // the created objects that are to be deleted
 	keys   map[[2]string]bool   // those that are taken, with their kind
+	marked map[[2]string]bool   // those of them that a marker has
 	// successors has, for each replaced object, the one that took its place, if that is there.
 	successors map[spec.Ref]spec.Ref
 	refusals   Refusals
@@ -96,6 +98,7 @@ func (t *tracer) trace(r *Record) {
 			t.keys[[2]string{object.Kind, m.Key}] = true
 		}
 	}
+	t.marked = maps.Clone(t.keys)
 	for _, o := range objects {
 		if o.Ref.ID == "" {
 			t.findCreated(o)
@@ -280,8 +283,11 @@ func (t *tracer) remake(deleted []*Object) {
 	for _, o := range deleted {
 		if key, possible := keys[o]; possible {
 			doc, owner := t.newDocument(t.now[spec.Ref(o.Ref)], key), ""
-			if doc.Spec = wholes[o]; o.Key == "" && t.inventory != "" && doc.Kind.MarkerLimit > 0 {
-				owner = ". It was unowned, and will be this inventory's: declare or release it before you use --prune"
+			if doc.Spec = wholes[o]; t.inventory != "" && doc.Kind.MarkerLimit > 0 && !t.marked[[2]string{o.Ref.Kind, key}] {
+				t.toCreate = append(t.toCreate, statement{site: t.site.Name, object: t.now[spec.Ref(o.Ref)]})
+				if o.Key == "" {
+					owner = ". It was unowned, and will be this inventory's: declare or release it before you use --prune"
+				}
 			}
 			t.lose(o.Ref.Kind, o.Label, "it was deleted, and is made anew, with another ID and without its secrets or guest data%s", owner)
 		} else {
