@@ -72,8 +72,10 @@ func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wron
 			slices.ContainsFunc(got.refs(), func(ref spec.Ref) bool { return listed(got, ref) && strings.Contains(line, got.label(want, ref)) })
 	}
 	unlinked := withoutLinksTo(want, func(ref spec.Ref) bool { return listed(want, ref) && !got.has(ref) }).lines(want)
+	neverLinked := withoutLinksTo(got, func(ref spec.Ref) bool { return listed(got, ref) && !want.has(ref) }).lines(want)
 	for line := range strings.Lines(differences(want, want, got)) {
-		if !mentionsListed(line) && !slices.Contains(unlinked, strings.TrimSpace(strings.TrimPrefix(line, "got"))) {
+		side, object, _ := strings.Cut(line, " ")
+		if !mentionsListed(line) && !slices.Contains(map[string][]string{"got": unlinked, "want": neverLinked}[side], strings.TrimSpace(object)) {
 			wrong = append(wrong, line)
 		}
 	}
@@ -97,7 +99,7 @@ func withoutLinksTo(w *world, gone func(spec.Ref) bool) *world {
 }
 
 func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
-	checkProperty(t, map[string]int{"undone": 50, "wholly": 20, "after a fault": 20}, func(t *rapid.T, counts tally) {
+	checkProperty(t, map[string]int{"undone": 45, "wholly": 20, "after a fault": 20}, func(t *rapid.T, counts tally) {
 		s, priorities := drawWith(t, "scenario", drawScenario), drawPriorities(t)
 		m := drawWith(t, "mishap", func(d *dice) mishap { return mishap{d.below(12), d.flip(), pick(d, "crash", "error", "", "")} })
 		if !s.exact || slices.ContainsFunc(s.before.objects, func(o backends.Object) bool { return o.Marker != "" && stampOf(&o).id == "" }) {

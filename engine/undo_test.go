@@ -114,6 +114,16 @@ func TestUndoSparesAReleasedObjectWhoseCreateFailed(t *testing.T) {
 	h.mustPlanEmpty(text, plainly)
 }
 
+func TestAnObjectThatAnUndoSparesKeepsItsLinks(t *testing.T) {
+	h := newHarness(t)
+	h.mustApply(manifest("ours", "SecurityGroup old"), plainly)
+	text := manifest("ours", "SecurityGroup old", "SecurityGroup new", "VM web {securityGroups: [old, new]}")
+	path := h.recorded(t, text, plainly)
+	h.Change(h.ref("VM", "web"), func(object *backends.Object) { object.Marker = "" })
+	h.expectWarnings(h.mustUndo(path, ""), "it stays, since it has been released", "it stays, since VM/web needs it")
+	h.mustPlanEmpty(text, plainly)
+}
+
 func TestUndoEndsATemporaryName(t *testing.T) {
 	h := newHarness(t)
 	before := manifest("ours", "Folder outer {name: a}", "Folder inner {name: a, parent: outer}")

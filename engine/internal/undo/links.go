@@ -23,7 +23,9 @@ func (t *tracer) undoLinks(links []Link) {
 			continue
 		}
 		link := table.Link(writer, t.site.Schema.Kind(writer.Kind).Field(l.Field), other)
-		if l.Made {
+		if member := t.spared[link.Member]; l.Made && member != nil { // it would be cut off
+			t.keep(link.Group, link.Member.Kind+"/"+member.Label)
+		} else if l.Made {
 			made = append(made, link)
 		} else if !slices.Contains(removed, link) && t.doomed[writer] == nil && t.doomed[other] == nil {
 			removed = append(removed, link)

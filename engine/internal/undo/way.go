@@ -56,7 +56,7 @@ func (r *Record) WayBack(inventory string, sites []*live.Site, refusals Refusals
 	var errs []error
 	for _, site := range sites {
 		t := &tracer{Way: way, site: site, inventory: inventory, progress: progress, now: map[spec.Ref]spec.Ref{}, docs: map[spec.Ref]*spec.Document{},
-			doomed: map[spec.Ref]*Object{}, keys: map[[2]string]bool{}, successors: map[spec.Ref]spec.Ref{}, refusals: refusals}
+			doomed: map[spec.Ref]*Object{}, spared: map[spec.Ref]*Object{}, keys: map[[2]string]bool{}, successors: map[spec.Ref]spec.Ref{}, refusals: refusals}
 		t.trace(r)
 		t.place()
 		errs = append(errs, t.errs...)
@@ -74,6 +74,7 @@ type tracer struct {
 	now    map[spec.Ref]spec.Ref
 	docs   map[spec.Ref]*spec.Document
 	doomed map[spec.Ref]*Object // the created objects that are to be deleted
+	spared map[spec.Ref]*Object // those that stay for a reason of their own, and replaced none
 	keys   map[[2]string]bool   // those that are taken, with their kind
 	marked map[[2]string]bool   // those of them that a marker has
 	// successors has, for each replaced object, the one that took its place, if that is there.
@@ -196,6 +197,10 @@ func (t *tracer) undoCreate(o *Object, current *backends.Object) {
 			t.checkUnchanged(o, c, current)
 		}
 		t.doomed[live.RefTo(current)] = o
+		return
+	}
+	if o.Replaces == "" {
+		t.spared[live.RefTo(current)] = o
 	}
 }
 
