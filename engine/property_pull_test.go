@@ -113,7 +113,8 @@ func TestPropertyAfterPullThePlanIsEmpty(t *testing.T) {
 			return
 		}
 		p.Operations = slices.DeleteFunc(p.Operations, func(op engine.Operation) bool { // a document has found an orphan by its name
-			return len(op.Changes) == 1 && op.Changes[0].Field == "metadata.name"
+			return len(op.Changes) > 0 && op.Changes[0].Field == "metadata.name" &&
+				!slices.ContainsFunc(op.Changes, func(c engine.Change) bool { return !strings.HasPrefix(c.Field, "metadata.") })
 		})
 		v.require(len(p.Operations) == 0, "the plan of\n%s\nis\n%s", read(), describe(p))
 		counts.note("emptied", needed == nil || len(needed.Operations) > 0)

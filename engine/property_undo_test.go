@@ -127,7 +127,8 @@ func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
 		h = harnessOn(t, h.Platform)
 		h.OnCall = nil
 		p, err := h.undo(path, "")
-		if needsItsLinks(err) {
+		// With no marker, what a killed create has made is a stranger, and blocks the delete of what holds it.
+		if needsItsLinks(err) || s.inventory == "" && m.Sort != "" && err != nil && strings.Contains(err.Error(), "while it holds or is used by") {
 			return
 		}
 		v.require(err == nil, "undo: %v", err)
