@@ -58,13 +58,14 @@ func scratchDir(t *rapid.T) string {
 }
 
 // unlisted returns how the objects that the first world had differ in the second, and those that only the second has.
-// It passes over what the plan's warnings name, and over references to those.
-func unlisted(want, got *world, p *engine.Plan, names map[spec.Ref]string) (wrong []string) {
+// It passes over what the plan's warnings name, and over references to those. A warning has the name that the run left, as in ran.
+func unlisted(want, ran, got *world, p *engine.Plan, names map[spec.Ref]string) (wrong []string) {
 	listed := func(w *world, ref spec.Ref) bool {
 		return slices.ContainsFunc(p.Warnings, func(warning engine.Warning) bool {
 			// A new object may have no marker to give its key, and one that is made again no name.
 			isNew := !want.has(ref) && (warning.Name == names[spec.Ref{Kind: ref.Kind, Name: w.name(ref)}] || w.name(ref) == "" && strings.HasPrefix(warning.Name, "id:"))
-			return warning.Kind == ref.Kind && (isNew || warning.Name == names[ref] || w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
+			return warning.Kind == ref.Kind && (isNew || warning.Name == names[ref] || ran.has(ref) && warning.Name == ran.name(ref) ||
+				w.has(ref) && (warning.Name == w.name(ref) || warning.Name == stampOf(w.byRef[ref]).key))
 		})
 	}
 	mentionsListed := func(line string) bool {
@@ -126,13 +127,14 @@ func TestPropertyUndoGivesThePlatformBack(t *testing.T) {
 		}
 		h = harnessOn(t, h.Platform)
 		h.OnCall = nil
+		ran := worldOf(h.Platform)
 		p, err := h.undo(path, "")
 		// With no marker, what a killed create has made is a stranger, and blocks the delete of what holds it.
 		if needsItsLinks(err) || s.inventory == "" && m.Sort != "" && err != nil && strings.Contains(err.Error(), "while it holds or is used by") {
 			return
 		}
 		v.require(err == nil, "undo: %v", err)
-		wrong := unlisted(s.before, worldOf(h.Platform), p, names)
+		wrong := unlisted(s.before, ran, worldOf(h.Platform), p, names)
 		v.require(len(wrong) == 0, "after the undo\n%s\nthere is still\n%s", describe(p), strings.Join(wrong, ""))
 		counts.note("undone", len(p.Operations) > 0)
 		counts.note("wholly", len(p.Operations) > 0 && len(p.Warnings) == 0)
