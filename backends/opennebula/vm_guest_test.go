@@ -23,8 +23,9 @@ const (
 	reporting = `context: {TOKEN: "YES", REPORT_READY: "YES"}, `
 	// slowBoot outlasts the reads with which a write ends, so that only a wait sees the guest up.
 	slowBoot = 10
-	// patience is the time-out for a guest that never comes up. The other operations need as much on a busy machine.
-	patience = 20 * time.Second
+	// patience is the time-out for a guest that never comes up. It limits the other operations too, so the tests that
+	// use it do not run beside the rest, which can starve them.
+	patience = 12 * time.Second
 )
 
 // eachSignal runs a test with guests that are heard of only through OneGate, and only through their agents.
@@ -103,7 +104,6 @@ func TestRestartsRoll(t *testing.T) {
 }
 
 func TestRestartsStopAtAGuestThatDoesNotReturn(t *testing.T) {
-	t.Parallel()
 	eachSignal(t, func(t *testing.T, c *cloud, fields string) {
 		const broken = 3
 		mostDown := c.watchFleet(fields, func(call tap.Call) {
@@ -157,7 +157,6 @@ func TestATemplatesReadyIsNotItsVMs(t *testing.T) {
 }
 
 func TestAReplacementWhoseGuestNeverComesUpGivesEverythingBack(t *testing.T) {
-	t.Parallel()
 	c := simulated(t, simulator.Options{Monitor: true})
 	files := c.Load(inventory(groundDocs, dataDocs, firewallDocs, vmDoc(reporting+heldFields)))
 	c.applyFiles(files)

@@ -15,7 +15,8 @@ const httpPool = "Pool/a spec: {loadBalancer: shared, protocol: http}"
 
 // addSharedBalancer makes the load balancer, subnet and network called shared. One is slow to make, so the cases for its children share it.
 func (p *project) addSharedBalancer() {
-	subnetID := p.add(subnets, `"name": "shared", "cidr": "10.8.0.0/24", "ip_version": 4, "network_id": %q`, p.add(networks, `"name": "shared"`))
+	subnetID := p.add(subnets, `"name": "shared", "cidr": "10.8.0.0/24", "ip_version": 4, "network_id": %q,
+		"allocation_pools": [{"start": "10.8.0.100", "end": "10.8.0.199"}]`, p.add(networks, `"name": "shared"`))
 	// Nothing waits for it here: invctl must, before its first write to it.
 	p.do(api.Octavia, http.MethodPost, loadBalancers.path, `{"loadbalancer": {"name": "shared", "vip_subnet_id": %q}}`, subnetID)
 }
