@@ -80,8 +80,9 @@ func (w *recorder) note(op *plan.Operation) {
 			}
 		}
 	case *plan.UpdateTask:
-		w.object(op).WaitFor = w.waits[[2]string{op.Kind, op.Name}]
-		w.noteChanges(w.object(op), task.Goal, current)
+		o := w.object(op)
+		o.WaitFor = w.waits[[2]string{op.Kind, op.Name}]
+		w.noteChanges(o, task.Goal, current)
 		w.noteIncluded(op.ID, task.Goal, current)
 	case *plan.MarkTask:
 		o := w.object(op)

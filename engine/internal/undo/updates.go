@@ -104,9 +104,11 @@ func (t *tracer) undoUpdate(o *Object, current *backends.Object) {
 	if o.WaitFor != nil {
 		doc.WaitFor = spec.WaitFor(*o.WaitFor)
 	}
-	if why := t.refusal(ref, keyField); why != "" && o.Key != "" && o.Key != m.Key {
+	switch why := t.refusal(ref, keyField); {
+	case o.Key == "" || o.Key == m.Key:
+	case why != "":
 		t.lose(kind.Name, o.Label, "%s cannot come back: %s", keyField, why)
-	} else if o.Key != "" && o.Key != m.Key {
+	default:
 		doc.Name, doc.RenamedFrom = o.Key, m.Key
 	}
 	if o.Key != "" && o.Protected != m.Protect {
